@@ -1,0 +1,120 @@
+package bundle
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+)
+
+// The reasons for which Open refuses a bundle. Test for them with errors.Is.
+var (
+	ErrUnsigned  = errors.New("the bundle is unsigned")
+	ErrWrongKey  = errors.New("the bundle is signed by another key")
+	ErrTruncated = errors.New("the bundle is truncated")
+	ErrAltered   = errors.New("the bundle was altered")
+)
+
+// Bundle is an open, verified bundle. It is safe for concurrent use.
+type Bundle struct {
+	Manifest
+	file    *os.File
+	entries entries
+}
+
+// Open checks the bundle at path: the manifest against publicKey (the text of
+// a minisign public key) and every layer against the manifest. Layers are read
+// from the file until Close, so replace a bundle by renaming a new one over it.
+func Open(path string, publicKey []byte) (*Bundle, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	b := &Bundle{file: file}
+	if err := b.verify(publicKey); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), file.Close())
+	}
+	return b, nil
+}
+
+// Inspect returns the manifest of the bundle at path, without verifying it.
+func Inspect(path string) (Manifest, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return Manifest{}, err
+	}
+	defer file.Close()
+	_, text, err := readIndex(file)
+	if err != nil {
+		return Manifest{}, fmt.Errorf("%s: %w", path, err)
+	}
+	return parseManifest(text)
+}
+
+// Layer returns a component's layer. An empty version means the default one.
+// The error for a layer that the bundle lacks says what it has instead.
+func (b *Bundle) Layer(name, version, architecture string) (Layer, error) {
+	if version == "" {
+		version = b.DefaultVersion(name)
+	}
+	var others []string
+	for _, c := range b.Components {
+		if c.Name != name {
+			continue
+		}
+		if c.Version == version && c.Architecture == architecture {
+			return Layer{Component: c, Data: b.entries[c.entryName()]}, nil
+		}
+		others = append(others, c.Version+" for "+c.Architecture)
+	}
+	if len(others) == 0 {
+		return Layer{}, fmt.Errorf("the bundle has no %s", name)
+	}
+	return Layer{}, fmt.Errorf("the bundle has no %s %s for %s, only %s", name, version, architecture, strings.Join(others, ", "))
+}
+
+// Close closes the bundle's file.
+func (b *Bundle) Close() error { return b.file.Close() }
+
+func (b *Bundle) verify(publicKey []byte) error {
+	index, text, err := readIndex(b.file)
+	if err != nil {
+		return err
+	}
+	b.entries = index
+	signature, err := index.readSmall(signatureName)
+	if err != nil {
+		return err
+	}
+	if err := checkSignature(text, signature, publicKey); err != nil {
+		return err
+	}
+	if b.Manifest, err = parseManifest(text); err != nil {
+		return err
+	}
+
+	listed := map[string]bool{manifestName: true, signatureName: true}
+	for _, c := range b.Components {
+		listed[c.entryName()] = true
+		if err := verifyEntry(c, index[c.entryName()]); err != nil {
+			return err
+		}
+	}
+	for name := range index {
+		if !listed[name] {
+			return fmt.Errorf("%w: it holds %q, which its manifest does not list", ErrAltered, name)
+		}
+	}
+	return nil
+}
+
+func verifyEntry(c Component, entry *io.SectionReader) error {
+	switch {
+	case entry == nil:
+		return fmt.Errorf("%w: layer %s %s is missing", ErrAltered, c.Name, c.Version)
+	case entry.Size() != c.Size:
+		return fmt.Errorf("%w: layer %s %s has %d bytes, not %d", ErrAltered, c.Name, c.Version, entry.Size(), c.Size)
+	}
+	return Layer{Component: c, Data: entry}.Verify()
+}

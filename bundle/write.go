@@ -1,0 +1,50 @@
+package bundle
+
+import (
+	"archive/tar"
+	"bytes"
+	"encoding/json"
+	"io"
+)
+
+// Write writes a bundle of the layers to w, signed with privateKey, a key from
+// GenerateKey. Equal arguments give equal bytes.
+func Write(w io.Writer, privateKey []byte, layers []Layer) error {
+	manifest := Manifest{FormatVersion: formatVersion}
+	for _, layer := range layers {
+		if err := layer.Verify(); err != nil {
+			return err
+		}
+		manifest.Components = append(manifest.Components, layer.Component)
+	}
+	if err := manifest.validate(); err != nil {
+		return err
+	}
+	text, err := json.MarshalIndent(manifest, "", "  ")
+	if err != nil {
+		return err
+	}
+	signature, err := sign(text, privateKey)
+	if err != nil {
+		return err
+	}
+
+	archive := tar.NewWriter(w)
+	if err := writeEntry(archive, manifestName, 0o644, int64(len(text)), bytes.NewReader(text)); err != nil {
+		return err
+	}
+	if err := writeEntry(archive, signatureName, 0o644, int64(len(signature)), bytes.NewReader(signature)); err != nil {
+		return err
+	}
+	written := map[string]bool{}
+	for _, layer := range layers {
+		if written[layer.Digest] {
+			continue
+		}
+		written[layer.Digest] = true
+		if err := writeEntry(archive, layer.entryName(), 0o644, layer.Size, layer.Reader()); err != nil {
+			return err
+		}
+	}
+	return archive.Close()
+}
