@@ -1,0 +1,77 @@
+"""airlift.host.files: directories and files, any number in one task.
+
+A directory that is listed here belongs to Airlift: it is deleted, with all that
+is in it, when the host is released.
+"""
+
+import os
+import stat
+import tempfile
+from pathlib import Path
+from typing import Any, ClassVar
+
+from ..plugin_utils.local_action import LocalAction, execute, manage
+
+ATTRIBUTES = {
+    "path": {"type": "path", "required": True},
+    "mode": {"type": "str", "required": True},
+    "owner": {"type": "str", "default": "root"},
+    # The account whose primary group to use.
+    "group": {"type": "str", "default": "root"},
+}
+
+
+class ActionModule(LocalAction):
+    ARGUMENTS: ClassVar[dict[str, Any]] = {
+        "directories": {"type": "list", "elements": "dict", "default": [], "options": ATTRIBUTES},
+        "files": {
+            "type": "list",
+            "elements": "dict",
+            "default": [],
+            "options": {**ATTRIBUTES, "content": {"type": "str", "required": True}},
+        },
+    }
+
+    def converge(self, arguments: dict[str, Any]) -> bool:
+        changes = [ensure_directory(item) for item in arguments["directories"]]
+        changes += [ensure_file(item) for item in arguments["files"]]
+        return any(changes)
+
+
+def ensure_directory(item: dict[str, str]) -> bool:
+    path = Path(item["path"])
+    manage("directory", str(path))
+    missing = not path.is_dir()
+    if missing:
+        path.mkdir(mode=0o700)
+    return ensure_attributes(path, item) or missing
+
+
+def ensure_file(item: dict[str, str]) -> bool:
+    path = Path(item["path"])
+    manage("file", str(path))
+    content = item["content"].encode()
+    if path.is_file() and not path.is_symlink() and path.read_bytes() == content:
+        return ensure_attributes(path, item)
+    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.", delete_on_close=False) as new:
+        new.write(content)
+        new.flush()
+        ensure_attributes(Path(new.name), item)
+        os.fsync(new.fileno())
+        os.replace(new.name, path)
+    return True
+
+
+def ensure_attributes(path: Path, item: dict[str, str]) -> bool:
+    mode, uid, gid = int(item["mode"], 8), id_of("-u", item["owner"]), id_of("-g", item["group"])
+    found = path.stat()
+    if (stat.S_IMODE(found.st_mode), found.st_uid, found.st_gid) == (mode, uid, gid):
+        return False
+    os.chown(path, uid, gid)
+    path.chmod(mode)
+    return True
+
+
+def id_of(flag: str, account: str) -> int:
+    # The host's id is asked, since the runtime's C library cannot load the host's name services.
+    return 0 if account == "root" else int(execute("id", flag, account))

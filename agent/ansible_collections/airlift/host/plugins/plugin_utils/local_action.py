@@ -1,0 +1,67 @@
+"""The base of this collection's actions.
+
+Ansible runs on the host that it manages, so these actions do their work in
+Ansible's own process. That saves a module execution, about half a second of
+processor time, for each. They also record what they manage, from which the
+agent makes the receipt and learns what to remove.
+"""
+
+import os
+import subprocess
+from pathlib import Path
+from typing import Any, ClassVar
+
+from ansible.errors import AnsibleActionFail
+from ansible.plugins.action import ActionBase
+
+
+class LocalAction(ActionBase):
+    TRANSFERS_FILES = False
+    _requires_connection = False
+    _supports_check_mode = False
+
+    ARGUMENTS: ClassVar[dict[str, Any]]
+
+    def converge(self, arguments: dict[str, Any]) -> bool:
+        """Brings the host in line with the arguments, and tells whether that changed it."""
+        raise NotImplementedError
+
+    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+        result: dict[str, Any] = super().run(tmp, task_vars)
+        _, arguments = self.validate_argument_spec(self.ARGUMENTS)
+        try:
+            result["changed"] = self.converge(arguments)
+        except OSError as error:
+            raise AnsibleActionFail(str(error)) from None
+        return result
+
+
+def manage(kind: str, name: str) -> None:
+    """Records that this run manages something. Call it before touching that thing."""
+    if name != name.strip() or "\n" in name:
+        raise AnsibleActionFail(f"{name!r} cannot be the name of a managed {kind}")
+    line = f"{kind} - {name}\n"
+    with Path(os.environ["AIRLIFT_MANAGED"]).open("a") as managed:
+        managed.write(line)
+    with Path(os.environ["AIRLIFT_LEDGER"]).open("a+") as ledger:
+        ledger.seek(0)
+        if line not in ledger.readlines():
+            ledger.write(line)
+            ledger.flush()
+            os.fsync(ledger.fileno())
+
+
+def attempt(*command: str) -> subprocess.CompletedProcess[str]:
+    """Runs one of the host's programs, without the runtime's locale."""
+    environment = {"PATH": os.environ["PATH"], "LC_ALL": "C"}
+    return subprocess.run(
+        command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", check=False
+    )
+
+
+def execute(*command: str) -> str:
+    """Is attempt, but fails the task if the program fails."""
+    done = attempt(*command)
+    if done.returncode != 0:
+        raise AnsibleActionFail(f"{' '.join(command)}: {done.stderr.strip()}")
+    return done.stdout

@@ -1,0 +1,109 @@
+package agent
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"airlift.example/airlift/bundle"
+)
+
+// Run is one playbook run, with all that it needs.
+type Run struct {
+	Bundle *bundle.Bundle
+	// Layers are pushed beside the Ansible runtime and nft, which always are.
+	Layers  []LayerRef
+	Content *Content
+	// Playbook is a file name in Content's playbooks. Its one host is localhost.
+	Playbook string
+	// Vars must encode as JSON. They may hold secrets, and no string in them is
+	// ever read as a template.
+	Vars map[string]any
+	// Report, if set, is told of progress, one event at a time.
+	Report func(Event)
+}
+
+// Inputs is a digest of all that decides the run's result. A host whose
+// Inspection has the same Inputs and no Drift needs no run.
+func (r Run) Inputs() (string, error) {
+	if r.Bundle == nil || r.Content == nil || r.Playbook == "" {
+		return "", errors.New("a Run needs a Bundle, Content and a Playbook")
+	}
+	digests := []string{r.Content.layer.Digest}
+	for _, ref := range withRuntime(r.Layers) {
+		if ref.Version == "" {
+			ref.Version = r.Bundle.DefaultVersion(ref.Name)
+		}
+		for _, c := range r.Bundle.Components {
+			if c.Name == ref.Name && c.Version == ref.Version {
+				digests = append(digests, c.Digest)
+			}
+		}
+	}
+	slices.Sort(digests)
+	text, err := json.Marshal([]any{r.Playbook, r.Vars, r.Layers, digests})
+	return fmt.Sprintf("%x", sha256.Sum256(text)), err
+}
+
+// Converge marks the host as owner's, pushes the layers that it lacks and runs
+// the playbook. After a success it removes the layers, files, units and rules
+// that only earlier runs asked for, and leaves a receipt. It waits for any run
+// that is still going on the host. A failed playbook gives a *TaskError.
+//
+// Call Preflight first: Converge does not.
+func (h *Host) Converge(ctx context.Context, owner Owner, run Run) error {
+	inputs, err := run.Inputs()
+	if err != nil {
+		return err
+	}
+	if run.Report == nil {
+		run.Report = func(Event) {}
+	}
+	vars, err := encodeVars(run.Vars)
+	if err != nil {
+		return err
+	}
+	layers, err := h.findLayers(ctx, run.Bundle, withRuntime(run.Layers))
+	if err != nil {
+		return err
+	}
+	// Services run from these, so every inspection checks them.
+	serviceLayers := slices.DeleteFunc(slices.Clone(layers), func(l bundle.Layer) bool { return l.Name == runtimeLayer })
+	layers = append(layers, run.Content.layer)
+	if err := h.push(ctx, owner, layers, run.Report); err != nil {
+		return err
+	}
+
+	return h.play(ctx, owner, run,
+		newScript("fence", "layers", "measure", "remove", "play").
+			call("claim", owner.words()...).
+			call("begin_run", vars).
+			call("switch_layers", links(layers)...),
+		script("").
+			call("prune", runDir+"/managed").
+			call("keep_only_layers", links(layers)...).
+			call("write_receipt", append([]string{inputs}, links(serviceLayers)...)...))
+}
+
+// Release removes all that runs have put on the host, data included, and then
+// the owner mark. It runs no Ansible, and needs the bundle only if the host's
+// copy of nft is gone. A host with another owner is left alone: ErrOtherOwner.
+func (h *Host) Release(ctx context.Context, owner Owner, b *bundle.Bundle) error {
+	begin := newScript("fence", "layers", "remove").call("fence", owner.words()...)
+	_, err := h.change(ctx, owner, nil, begin.call("release"))
+	if refusal(err) != "nft" {
+		return err
+	}
+	nft, err := h.findLayers(ctx, b, []LayerRef{{Name: firewallLayer}})
+	if err != nil {
+		return err
+	}
+	if err := h.push(ctx, owner, nft, func(Event) {}); err != nil {
+		return err
+	}
+	_, err = h.change(ctx, owner, nil, begin.call("switch_layers", links(nft)...).call("release"))
+	return err
+}

@@ -1,0 +1,86 @@
+package agent
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+)
+
+// Inspection is the state of a host, as its owner mark and receipt show it.
+type Inspection struct {
+	// Mark is the host's owner mark, or the zero Owner if it has none.
+	Mark Owner
+	// Inputs is Run.Inputs of the last run. It is empty if there was none or it did not succeed.
+	Inputs string
+	// Drift names each thing that is no longer as that run left it.
+	Drift []string
+	// Probe is the output of the caller's script.
+	Probe string
+}
+
+// Inspect compares the host with its receipt and then runs probe as Query would,
+// all in one shell command that changes nothing and needs no Python. It fails if
+// the owner mark would refuse owner.
+func (h *Host) Inspect(ctx context.Context, owner Owner, probe string) (Inspection, error) {
+	out, err := h.output(ctx, h.rootShell(), newScript("measure").call("inspect")+script(probe))
+	if _, exited := errors.AsType[*exitError](err); exited {
+		// The preflight tells all that is wrong, where the shell tells the first.
+		_, problems := h.Preflight(ctx, Needs{})
+		err = cmp.Or(problems, err)
+	}
+	if err != nil {
+		return Inspection{}, err
+	}
+	return parseInspection(out, owner)
+}
+
+func parseInspection(out string, owner Owner) (Inspection, error) {
+	report, probed, _ := strings.Cut("\n"+out, "\nend\n")
+	found := Inspection{Probe: probed}
+	recorded := map[string]string{}
+	readable := false
+	for line := range strings.SplitSeq(report, "\n") {
+		tag, rest, _ := strings.Cut(line, " ")
+		kind, measured, _ := strings.Cut(rest, " ")
+		value, name, _ := strings.Cut(measured, " ")
+		subject := kind + " " + name
+		switch {
+		case tag == "owner":
+			found.Mark = parseOwner(rest)
+			if err := owner.mayFollow(found.Mark); err != nil {
+				return Inspection{}, err
+			}
+		case tag == "was" && kind == "format":
+			readable = value == "1"
+		case !readable:
+		case tag == "was" && kind == "inputs":
+			found.Inputs = value
+		case tag == "was":
+			recorded[subject] = value
+		case tag == "is":
+			if drift := describeDrift(kind, name, recorded[subject], value); drift != "" {
+				found.Drift = append(found.Drift, drift)
+			}
+		}
+	}
+	return found, nil
+}
+
+func describeDrift(kind, name, was, is string) string {
+	switch {
+	// A service that died while the receipt was written is not thereby meant to be dead.
+	case kind == "running" && is != "active":
+		return name + " is not running"
+	case kind == "running" || is == was:
+		return ""
+	case kind == "layer":
+		return fmt.Sprintf("layer %s is damaged", name)
+	case kind == "unit":
+		return fmt.Sprintf("unit %s is %s", name, is)
+	case is == "absent":
+		return fmt.Sprintf("%s %s is missing", kind, name)
+	}
+	return fmt.Sprintf("%s %s was changed", kind, name)
+}

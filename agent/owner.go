@@ -1,0 +1,62 @@
+package agent
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// The reasons for which a host refuses an Owner. Test for them with errors.Is.
+var (
+	ErrOtherOwner = errors.New("the host has another owner")
+	ErrHostAhead  = errors.New("the host is ahead of the store")
+)
+
+// Owner says on whose behalf a host is changed. The host keeps the latest one as
+// its owner mark, and refuses other owners and lower generations or epochs.
+type Owner struct {
+	// Installation and Resource are identifiers without white space.
+	Installation string
+	Resource     string
+	// Generation counts the resource's specs.
+	Generation int64
+	// Epoch rises whenever another process takes over the work.
+	Epoch int64
+}
+
+func (o Owner) words() []string {
+	return []string{o.Installation, o.Resource, strconv.FormatInt(o.Generation, 10), strconv.FormatInt(o.Epoch, 10)}
+}
+
+func (o Owner) validate() error {
+	if o == (Owner{}) || parseOwner("1 "+strings.Join(o.words(), " ")) != o {
+		return errors.New("an Owner needs an Installation and a Resource, both without white space")
+	}
+	return nil
+}
+
+// parseOwner gives the zero Owner, which is nobody's, for a mark that it cannot read.
+func parseOwner(mark string) Owner {
+	var o Owner
+	if _, err := fmt.Sscanf(strings.TrimSpace(mark), "1 %s %s %d %d", &o.Installation, &o.Resource, &o.Generation, &o.Epoch); err != nil {
+		return Owner{}
+	}
+	return o
+}
+
+// mayFollow explains the judgement that scripts/fence.sh makes on the host.
+func (o Owner) mayFollow(mark Owner) error {
+	const accept = "delete " + ownerFile + " on the host"
+	switch {
+	case mark == Owner{}:
+		return needsOperator("%w: its owner mark is from a later Airlift, or damaged; to go on regardless, %s", ErrHostAhead, accept)
+	case mark.Installation != o.Installation || mark.Resource != o.Resource:
+		return needsOperator("%w, resource %s of installation %s; release it there, or to take it over, %s",
+			ErrOtherOwner, mark.Resource, mark.Installation, accept)
+	case mark.Generation > o.Generation || mark.Epoch > o.Epoch:
+		return needsOperator("%w (generation %d and epoch %d, against %d and %d), so the store may be an old copy; to go on with it, %s",
+			ErrHostAhead, mark.Generation, mark.Epoch, o.Generation, o.Epoch, accept)
+	}
+	return nil
+}

@@ -1,0 +1,159 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"airlift.example/airlift/bundle"
+)
+
+// spareSpace is wanted beyond the layers, for block rounding and a service's first files.
+const spareSpace = 200 << 20
+
+// Needs is what a host must offer, beyond what the agent itself needs.
+type Needs struct {
+	// Bundle, if set, must have the runtime and Layers for the host's
+	// architecture, and the host must have room for those that it lacks.
+	Bundle *bundle.Bundle
+	Layers []LayerRef
+	// Address, if set, must be an IPv4 address of the host.
+	Address netip.Addr
+	// Ports maps each TCP port that must be free to the unit that may hold it already.
+	Ports map[int]string
+	// MaxClockOffset, if set, bounds the difference between the host's clock and ours.
+	MaxClockOffset time.Duration
+}
+
+// Facts describe a host.
+type Facts struct {
+	OS string
+	// Architecture is spelled as GOARCH is.
+	Architecture string
+	// ClockOffset is positive if the host's clock is ahead of ours.
+	ClockOffset time.Duration
+}
+
+// Preflight looks at the host and changes nothing. Its error names everything
+// that the host lacks; the facts are returned even then.
+func (h *Host) Preflight(ctx context.Context, needs Needs) (Facts, error) {
+	asked := time.Now()
+	out, err := h.output(ctx, "exec sh -s", newScript("facts").call("facts", slices.Collect(maps.Values(needs.Ports))...))
+	if err != nil {
+		return Facts{}, err
+	}
+	s := parseSurvey(out)
+	facts := s.facts(asked, time.Now())
+	if problems := s.problems(h.user, facts, needs); len(problems) > 0 {
+		return facts, needsOperator("%s", strings.Join(problems, "; and "))
+	}
+	return facts, nil
+}
+
+// survey holds the lines of scripts/facts.sh, by their first word.
+type survey map[string][]string
+
+func parseSurvey(out string) survey {
+	s := survey{}
+	for line := range strings.SplitSeq(out, "\n") {
+		key, value, _ := strings.Cut(line, " ")
+		s[key] = append(s[key], value)
+	}
+	return s
+}
+
+func (s survey) last(key string) string {
+	if len(s[key]) == 0 {
+		return ""
+	}
+	return s[key][len(s[key])-1]
+}
+
+func (s survey) facts(asked, answered time.Time) Facts {
+	facts := Facts{OS: s.last("os"), Architecture: architecture(s.last("machine"))}
+	if seconds, err := strconv.ParseFloat(s.last("clock"), 64); err == nil {
+		// The host read its clock between the two, so only a time outside them is an offset.
+		switch clock := time.UnixMicro(int64(seconds * 1e6)); {
+		case clock.Before(asked):
+			facts.ClockOffset = clock.Sub(asked)
+		case clock.After(answered):
+			facts.ClockOffset = clock.Sub(answered)
+		}
+	}
+	return facts
+}
+
+func architecture(machine string) string {
+	switch machine {
+	case "x86_64":
+		return "amd64"
+	case "aarch64":
+		return "arm64"
+	}
+	return machine
+}
+
+func (s survey) problems(user string, facts Facts, needs Needs) []string {
+	var problems []string
+	add := func(format string, args ...any) { problems = append(problems, fmt.Sprintf(format, args...)) }
+
+	if kernel := s.last("kernel"); kernel != "" && kernel != "Linux" {
+		add("the host runs %s, not Linux", kernel)
+	}
+	if s["nosystemd"] != nil {
+		add("the host does not run systemd")
+	}
+	if s["lacks"] != nil {
+		add("the host lacks %s; install them", strings.Join(s["lacks"], ", "))
+	}
+	if answer := s.last("nosudo"); strings.Contains(answer, "password") {
+		add("sudo asks user %q for a password; allow passwordless sudo or connect as root", user)
+	} else if s["nosudo"] != nil {
+		add("user %q cannot use sudo (%s); allow passwordless sudo or connect as root", user, answer)
+	}
+	for option := range strings.SplitSeq(s.last("mount"), ",") {
+		if option == "noexec" || option == "ro" {
+			add("the file system of %s is mounted %s; programs must be written there and run", homeDir, option)
+		}
+	}
+	if needs.Bundle != nil && facts.Architecture != "" {
+		if err := s.checkRoom(needs, facts.Architecture); err != nil {
+			add("%s", err)
+		}
+	}
+	if needs.Address.IsValid() && !slices.Contains(s["address"], needs.Address.String()) {
+		add("the host does not have the address %s; correct the address or add it to an interface", needs.Address)
+	}
+	for _, port := range slices.Sorted(maps.Keys(needs.Ports)) {
+		if slices.Contains(s["listens"], fmt.Sprintf("%04X", port)) && slices.Contains(s["pid"], needs.Ports[port]+" 0") {
+			add("port %d is in use by another program; stop that program or use another host", port)
+		}
+	}
+	if needs.MaxClockOffset > 0 && facts.ClockOffset.Abs() > needs.MaxClockOffset {
+		add("the host's clock is off by %s, more than the %s allowed; set it", facts.ClockOffset.Round(time.Second), needs.MaxClockOffset)
+	}
+	return problems
+}
+
+func (s survey) checkRoom(needs Needs, architecture string) error {
+	layers, err := findLayers(needs.Bundle, withRuntime(needs.Layers), architecture)
+	if err != nil {
+		return err
+	}
+	var wanted, blocks, blockSize int64
+	for _, layer := range layers {
+		if !slices.Contains(s["layer"], hexDigest(layer)) {
+			wanted += layer.Size + layer.UnpackedSize
+		}
+	}
+	// Without stat there is no figure, and its absence is reported already.
+	if n, _ := fmt.Sscan(s.last("space"), &blocks, &blockSize); n == 2 && wanted > 0 && blocks*blockSize < wanted+spareSpace {
+		return fmt.Errorf("%s has %d MB free and needs %d MB; make room", homeDir, blocks*blockSize/1e6, (wanted+spareSpace)/1e6)
+	}
+	return nil
+}

@@ -1,0 +1,144 @@
+package agent
+
+import (
+	"bufio"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/pkg/sftp"
+	"golang.org/x/crypto/ssh"
+	"golang.org/x/sync/errgroup"
+
+	"airlift.example/airlift/bundle"
+)
+
+const (
+	runtimeLayer  = "ansible"
+	firewallLayer = "nftables"
+)
+
+var errNoSFTP = errors.New("the host offers no usable SFTP")
+
+// LayerRef names a component of a bundle. An empty Version means the default one.
+// On the host, the layer is at /opt/airlift/current/NAME.
+type LayerRef struct {
+	Name    string
+	Version string
+}
+
+func withRuntime(refs []LayerRef) []LayerRef {
+	return append([]LayerRef{{Name: runtimeLayer}, {Name: firewallLayer}}, refs...)
+}
+
+func findLayers(b *bundle.Bundle, refs []LayerRef, architecture string) ([]bundle.Layer, error) {
+	var layers []bundle.Layer
+	for _, ref := range refs {
+		layer, err := b.Layer(ref.Name, ref.Version, architecture)
+		if err != nil {
+			return nil, operatorError{err}
+		}
+		layers = append(layers, layer)
+	}
+	return layers, nil
+}
+
+func (h *Host) findLayers(ctx context.Context, b *bundle.Bundle, refs []LayerRef) ([]bundle.Layer, error) {
+	machine, err := h.output(ctx, "exec sh -s", "uname -m")
+	if err != nil {
+		return nil, err
+	}
+	return findLayers(b, refs, architecture(strings.TrimSpace(machine)))
+}
+
+func hexDigest(layer bundle.Layer) string { return strings.TrimPrefix(layer.Digest, "sha256:") }
+
+// links gives the NAME=DIGEST arguments of the functions in scripts/layers.sh.
+func links(layers []bundle.Layer) []string {
+	var pairs []string
+	for _, layer := range layers {
+		pairs = append(pairs, layer.Name+"="+hexDigest(layer))
+	}
+	return pairs
+}
+
+// push installs those of the layers that the host lacks or has damaged. Each is
+// unpacked while the next one travels, and stays even if the link is then cut.
+func (h *Host) push(ctx context.Context, owner Owner, layers []bundle.Layer, report func(Event)) error {
+	begin := newScript("fence", "layers").call("claim", owner.words()...)
+	inbox := homeDir + "/incoming/" + rand.Text()
+	args := []string{inbox}
+	for _, layer := range layers {
+		args = append(args, hexDigest(layer))
+	}
+	lacking, err := h.change(ctx, owner, report, begin.call("stage", args...))
+	if err != nil {
+		return err
+	}
+	layers = slices.DeleteFunc(slices.Clone(layers), func(l bundle.Layer) bool { return !strings.Contains(lacking, hexDigest(l)) })
+
+	installs, ctx := errgroup.WithContext(ctx)
+	installs.SetLimit(1)
+	for _, layer := range layers {
+		name := strings.TrimSpace(layer.Name + " " + layer.Version)
+		report(Event{EventUpload, fmt.Sprintf("uploading %s (%s)", name, formatSize(layer.Size))})
+		path := inbox + "/" + layer.Name
+		uploadErr := h.upload(ctx, layer, path)
+		installs.Go(func() error {
+			if uploadErr != nil {
+				return fmt.Errorf("upload %s: %w", name, uploadErr)
+			}
+			if _, err := h.change(ctx, owner, nil, begin.call("install_layer", path, hexDigest(layer))); err != nil {
+				return fmt.Errorf("install %s: %w", name, err)
+			}
+			return nil
+		})
+		if uploadErr != nil {
+			break
+		}
+	}
+	return installs.Wait()
+}
+
+func (h *Host) upload(ctx context.Context, layer bundle.Layer, path string) error {
+	err := h.withSession(ctx, func(session *ssh.Session) error { return uploadBySFTP(session, layer, path) })
+	if errors.Is(err, errNoSFTP) {
+		return h.stream(ctx, "exec cat >"+quote(path), layer.Reader(), func(*bufio.Reader) error { return nil })
+	}
+	return err
+}
+
+func uploadBySFTP(session *ssh.Session, layer bundle.Layer, path string) error {
+	requests, requestsErr := session.StdinPipe()
+	replies, repliesErr := session.StdoutPipe()
+	if err := errors.Join(requestsErr, repliesErr); err != nil {
+		return err
+	}
+	if session.RequestSubsystem("sftp") != nil {
+		return errNoSFTP
+	}
+	client, err := sftp.NewClientPipe(replies, requests, sftp.UseConcurrentWrites(true))
+	if err != nil {
+		return errNoSFTP // as when a login shell prints text
+	}
+	defer client.Close()
+	file, err := client.Create(path)
+	if err != nil {
+		return errNoSFTP // as when SFTP is confined to a directory; cat will name any other cause
+	}
+	if _, err := io.Copy(file, layer.Reader()); err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+func formatSize(bytes int64) string {
+	if bytes < 1e6 {
+		return fmt.Sprintf("%d kB", (bytes+999)/1e3)
+	}
+	return fmt.Sprintf("%.1f MB", float64(bytes)/1e6)
+}

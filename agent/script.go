@@ -1,0 +1,149 @@
+package agent
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"embed"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"strings"
+	"time"
+)
+
+// These repeat the paths in scripts/base.sh.
+const (
+	homeDir    = "/opt/airlift"
+	currentDir = homeDir + "/current"
+	ownerFile  = "/var/lib/airlift-agent/owner"
+	runDir     = "/run/airlift-agent/run"
+)
+
+const (
+	scriptTimeout = 3 * time.Minute
+	outputLimit   = 4 << 20
+	refusalPrefix = "airlift-refused: "
+)
+
+//go:embed scripts
+var scripts embed.FS
+
+// script is shell text. It travels on standard input, so nothing in it shows in
+// the host's process list or in sudo's log.
+type script string
+
+// newScript starts a script with the functions of the named files in scripts/.
+func newScript(files ...string) script {
+	var text strings.Builder
+	for _, name := range append([]string{"base"}, files...) {
+		source, err := scripts.ReadFile("scripts/" + name + ".sh")
+		if err != nil {
+			panic(err) // the names are constants
+		}
+		for line := range strings.Lines(string(source)) {
+			if line = strings.TrimLeft(line, "\t"); line != "\n" && line[0] != '#' {
+				text.WriteString(line)
+			}
+		}
+	}
+	return script(text.String())
+}
+
+// call adds a command whose arguments stay text, whatever they hold.
+func (s script) call(command string, args ...string) script {
+	for _, arg := range args {
+		command += " " + quote(arg)
+	}
+	return s + script(command) + "\n"
+}
+
+func quote(word string) string {
+	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+}
+
+// reader puts the script in braces, so that one that is cut short does not run at all.
+func (s script) reader() io.Reader {
+	return strings.NewReader("{\n" + string(s) + "\n} </dev/null\n")
+}
+
+func (h *Host) rootShell() string {
+	if h.user == "root" {
+		return "exec sh -s"
+	}
+	return "exec sudo -n sh -s"
+}
+
+// output runs a script in the given shell and returns what it printed.
+func (h *Host) output(ctx context.Context, shell string, s script) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, scriptTimeout)
+	defer cancel()
+	var out []byte
+	err := h.stream(ctx, shell, s.reader(), func(r *bufio.Reader) (err error) {
+		out, err = io.ReadAll(io.LimitReader(r, outputLimit))
+		return err
+	})
+	return string(out), err
+}
+
+// refusal returns the reason that a script gave to refuse.
+func refusal(err error) string {
+	if exit, ok := errors.AsType[*exitError](err); ok {
+		if _, reason, found := strings.Cut(exit.stderr, refusalPrefix); found {
+			return reason
+		}
+	}
+	return ""
+}
+
+// whenFree repeats attempt, a script behind the host's lock, while another holds
+// that lock. The waiting is done here so that no command of a daemon that has
+// since died is left queued on the host.
+func whenFree(ctx context.Context, owner Owner, report func(Event), attempt func() error) error {
+	if err := owner.validate(); err != nil {
+		return err
+	}
+	deadline := time.Now().Add(playTimeout + time.Minute)
+	for first := true; ; first = false {
+		err := attempt()
+		reason := refusal(err)
+		if mark, ok := strings.CutPrefix(reason, "owner"); ok {
+			return cmp.Or(owner.mayFollow(parseOwner(mark)), err)
+		}
+		if reason != "busy" {
+			return err
+		}
+		if time.Now().After(deadline) {
+			return needsOperator("an earlier run does not end; look for processes that have a FIFO in /run/airlift-agent/lock open")
+		}
+		if first && report != nil {
+			report(Event{EventWait, "waiting for an earlier run to end"})
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(100*time.Millisecond + rand.N(300*time.Millisecond)):
+		}
+	}
+}
+
+// change runs a script that starts with fence or claim.
+func (h *Host) change(ctx context.Context, owner Owner, report func(Event), s script) (out string, err error) {
+	err = whenFree(ctx, owner, report, func() error {
+		out, err = h.output(ctx, h.rootShell(), s)
+		return err
+	})
+	return out, err
+}
+
+// Query runs a shell script that changes nothing, as root and with `set -eu`,
+// and returns its output.
+func (h *Host) Query(ctx context.Context, shell string) (string, error) {
+	return h.output(ctx, h.rootShell(), newScript()+script(shell))
+}
+
+// Exec runs a shell script as Query does, but alone on the host and only if the
+// host's owner mark allows it. It raises the mark to owner.
+func (h *Host) Exec(ctx context.Context, owner Owner, shell string) (string, error) {
+	return h.change(ctx, owner, nil, newScript("fence").call("claim", owner.words()...)+script(shell))
+}
