@@ -1,0 +1,129 @@
+// Package admission decides whether a change is accepted, and stores it if so.
+package admission
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/store"
+)
+
+// Reason is the class of a Refusal.
+type Reason int
+
+// The reasons to refuse.
+const (
+	Invalid Reason = iota
+	NotFound
+	Protected
+	InUse
+	Outdated
+)
+
+// Refusal is a change that breaks a rule. Nothing of it was stored.
+type Refusal struct {
+	Reason Reason
+	// Message has one line for each broken rule.
+	Message string
+}
+
+func (r *Refusal) Error() string { return r.Message }
+
+func refuse(reason Reason, format string, args ...any) error {
+	return &Refusal{reason, fmt.Sprintf(format, args...)}
+}
+
+// Rule fills in a kind's defaults and checks what depends on other resources or
+// on the bundle. It runs only on a resource that is valid by itself and whose
+// references are resolved. Broken rules go in the Change; its error is the store's.
+type Rule func(*Change) error
+
+// Service admits changes.
+type Service struct {
+	Store *store.Store
+	// Rules holds the rules of the kinds that have their own package.
+	Rules map[string]Rule
+	// Accepted is told of each stored change.
+	Accepted func(*resource.Resource)
+}
+
+// Submission is one or more resources, accepted together or not at all.
+type Submission struct {
+	Resources []*resource.Resource
+	User      resource.User
+	// Whole says that each resource is complete, as in a manifest: an absent list is empty.
+	Whole bool
+	// IfMatch, unless 0, is the generation that the resource must have.
+	IfMatch int64
+}
+
+// Action says what a submission did to one resource.
+type Action string
+
+// The actions.
+const (
+	Created   Action = "created"
+	Updated   Action = "updated"
+	Unchanged Action = "unchanged"
+)
+
+// Submit stores the submission, and returns the action for each resource. On
+// success the resources are as stored, with their ids and their requests.
+func (s *Service) Submit(ctx context.Context, sub Submission) (actions []Action, err error) {
+	err = s.Store.Write(ctx, func(tx *store.Tx) error {
+		actions, err = s.SubmitIn(tx, sub)
+		return err
+	})
+	return actions, err
+}
+
+// SubmitIn is Submit as a part of a larger transaction, which must be rolled back on an error.
+func (s *Service) SubmitIn(tx *store.Tx, sub Submission) ([]Action, error) {
+	b := &batch{Service: s, Submission: sub, tx: tx, admitted: map[string]bool{}, refused: map[[2]string]bool{}}
+	actions := make([]Action, len(sub.Resources))
+	problems := make([][]string, len(sub.Resources))
+	for _, i := range dependencyOrder(sub.Resources) {
+		r := sub.Resources[i]
+		change := &Change{New: r, Tx: tx, Whole: sub.Whole}
+		var err error
+		if actions[i], err = b.admit(change); errors.Is(err, errRefused) {
+			b.refused[[2]string{r.Kind, r.Metadata.Name}], b.refused[[2]string{r.Kind, r.Key()}] = true, true
+		} else if err != nil {
+			return nil, err
+		}
+		for _, problem := range change.Problems {
+			problems[i] = append(problems[i], fmt.Sprintf("%s: %s", r, problem))
+		}
+	}
+	if len(b.refused) > 0 {
+		return nil, &Refusal{Invalid, strings.Join(slices.Concat(problems...), "\n")}
+	}
+	return actions, nil
+}
+
+// dependencyOrder returns the indexes of resources, each after those that it may refer to.
+func dependencyOrder(resources []*resource.Resource) []int {
+	parents := map[string]string{}
+	for _, r := range resources {
+		if r.Kind == resource.KindFolder {
+			parents[strings.ToLower(r.Metadata.Name)], parents[r.Key()] = r.Metadata.FolderID, r.Metadata.FolderID
+		}
+	}
+	order, depths := make([]int, len(resources)), make([]int, len(resources))
+	for i, r := range resources {
+		order[i] = i
+		// The bound ends a cycle, which is refused later.
+		for at := r.Metadata.FolderID; r.Kind == resource.KindFolder && at != "" && depths[i] <= maxFolderDepth; at = parents[strings.ToLower(at)] {
+			depths[i]++
+		}
+	}
+	slices.SortStableFunc(order, func(a, b int) int {
+		return cmp.Or(resource.Rank(resources[a].Kind)-resource.Rank(resources[b].Kind), depths[a]-depths[b])
+	})
+	return order
+}

@@ -1,0 +1,205 @@
+package admission
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+
+	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/store"
+)
+
+// errRefused ends the admission of one resource; the rest of the batch is still checked.
+var errRefused = errors.New("refused")
+
+// Change is one resource on its way in.
+type Change struct {
+	// Old is nil for a new resource.
+	Old, New *resource.Resource
+	Tx       *store.Tx
+	// Whole is Submission.Whole.
+	Whole bool
+	resource.Problems
+}
+
+type batch struct {
+	*Service
+	Submission
+	tx       *store.Tx
+	admitted map[string]bool
+	// refused holds the kind with the name, and with the id, of each refused resource.
+	refused map[[2]string]bool
+}
+
+func (b *batch) admit(c *Change) (Action, error) {
+	if err := b.identify(c); err != nil {
+		return "", err
+	}
+	if err := checkGeneration(c.Old, b.IfMatch); err != nil {
+		return "", err
+	}
+	inherit(c)
+	c.New.Validate(&c.Problems)
+	resolved := true
+	for _, reference := range c.New.Spec.References() {
+		if err := b.resolve(c, reference); errors.Is(err, errRefused) {
+			resolved = false
+		} else if err != nil {
+			return "", err
+		}
+	}
+	if !resolved || len(c.Problems) > 0 {
+		return "", errRefused
+	}
+	if err := b.rule(c.New.Kind)(c); err != nil {
+		return "", err
+	}
+	if len(c.Problems) > 0 {
+		return "", errRefused
+	}
+	return b.store(c)
+}
+
+// identify finds the stored resource that a change is about: by id, or else by kind, name and folder.
+func (b *batch) identify(c *Change) (err error) {
+	metadata := &c.New.Metadata
+	if metadata.FolderID != "" {
+		if err := b.resolve(c, resource.Reference{Path: "metadata.folderId", Kind: resource.KindFolder, Value: &metadata.FolderID}); err != nil {
+			return err
+		}
+	}
+	if metadata.ID != "" {
+		if c.Old, err = b.tx.Get(metadata.ID); err != nil && !errors.Is(err, store.ErrNotFound) {
+			return err
+		}
+	} else {
+		matches, err := b.tx.Named(c.New.Kind, metadata.Name)
+		if err != nil {
+			return err
+		}
+		folder := resource.Key(folderOf(c.New))
+		matches = slices.DeleteFunc(matches, func(r *resource.Resource) bool { return resource.Key(r.Metadata.FolderID) != folder })
+		if len(matches) > 1 {
+			c.Add("metadata.name", "matches several in its folder (%s); set metadata.id", joinIDs(matches))
+		} else if len(matches) == 1 {
+			c.Old = matches[0]
+		}
+	}
+	switch {
+	case c.Old == nil:
+	case c.Old.Kind != c.New.Kind:
+		c.Add("metadata.id", "%s is the id of %s", metadata.ID, c.Old)
+	case c.Old.Deleting():
+		c.Add("metadata", "it is being deleted; submit it again once it is gone")
+	case b.admitted[c.Old.Key()]:
+		c.Add("metadata", "it is given twice")
+	}
+	if len(c.Problems) > 0 {
+		return errRefused
+	}
+	return nil
+}
+
+// folderOf gives the folder of a new resource. A Folder that names none is at the top.
+func folderOf(r *resource.Resource) string {
+	if r.Kind == resource.KindFolder {
+		return r.Metadata.FolderID
+	}
+	return cmp.Or(r.Metadata.FolderID, resource.DefaultFolderID)
+}
+
+// inherit fills in what is read-only, and what every kind keeps when it is absent.
+func inherit(c *Change) {
+	next := &c.New.Metadata
+	if c.Old == nil {
+		*next = resource.Metadata{
+			ID: cmp.Or(next.ID, resource.NewID()), Name: next.Name, Description: next.Description, Labels: next.Labels,
+			FolderID: folderOf(c.New), DeleteProtection: new(c.New.Protected()),
+		}
+		return
+	}
+	old := c.Old.Metadata
+	next.ID, next.Generation, next.DeleteTime = old.ID, old.Generation, old.DeleteTime
+	next.FolderID = cmp.Or(next.FolderID, old.FolderID)
+	next.DeleteProtection = cmp.Or(next.DeleteProtection, old.DeleteProtection)
+	c.New.Status = c.Old.Status
+	kept := c.Old.Spec.Secrets()
+	for path, secret := range c.New.Spec.Secrets() {
+		*secret = cmp.Or(*secret, *kept[path])
+	}
+}
+
+// resolve turns a name into an id. An id stays as it was spelled.
+func (b *batch) resolve(c *Change, reference resource.Reference) error {
+	value := *reference.Value
+	if value == "" {
+		c.Add(reference.Path, "is required")
+		return errRefused
+	}
+	matches, err := b.tx.Find(reference.Kind, value)
+	switch {
+	case err != nil:
+		return err
+	case len(matches) == 0 && (b.refused[[2]string{reference.Kind, value}] || b.refused[[2]string{reference.Kind, resource.Key(value)}]):
+		// The target's own problem is reported, and this one would only bury it.
+	case len(matches) == 0:
+		c.Add(reference.Path, "no %s has the name or id %q", reference.Kind, value)
+	case len(matches) > 1:
+		c.Add(reference.Path, "%q is the name of several of kind %s (%s); give an id", value, reference.Kind, joinIDs(matches))
+	case matches[0].Deleting():
+		c.Add(reference.Path, "%s is being deleted", matches[0])
+	default:
+		if matches[0].Key() != resource.Key(value) {
+			*reference.Value = matches[0].Metadata.ID
+		}
+		return nil
+	}
+	return errRefused
+}
+
+func (b *batch) store(c *Change) (Action, error) {
+	b.admitted[c.New.Key()] = true
+	b.tx.AfterCommit(func() { b.Accepted(c.New) })
+	action := Created
+	if c.Old != nil {
+		before, oldErr := json.Marshal(c.Old)
+		after, newErr := json.Marshal(c.New)
+		if err := errors.Join(oldErr, newErr); err != nil {
+			return "", err
+		}
+		if bytes.Equal(before, after) {
+			// A repeat shares the last request, unless that one's outcome would mislead.
+			last := c.Old.Status.LastChangeRequest
+			if last.Pending() || (last.State == resource.Reconciled && c.Old.Status.State == resource.Reconciled) {
+				return Unchanged, nil
+			}
+			return Unchanged, b.tx.Put(c.New, b.User)
+		}
+		action = Updated
+	}
+	c.New.Metadata.Generation++
+	return action, b.tx.Put(c.New, b.User)
+}
+
+func checkGeneration(stored *resource.Resource, ifMatch int64) error {
+	switch {
+	case ifMatch == 0:
+		return nil
+	case stored == nil:
+		return refuse(Outdated, "If-Match asks for generation %d, and the resource does not exist", ifMatch)
+	case stored.Metadata.Generation != ifMatch:
+		return refuse(Outdated, "%s is at generation %d, not the %d of If-Match; read it again", stored, stored.Metadata.Generation, ifMatch)
+	}
+	return nil
+}
+
+func joinIDs(resources []*resource.Resource) string {
+	var ids []string
+	for _, r := range resources {
+		ids = append(ids, r.Metadata.ID)
+	}
+	return strings.Join(ids, ", ")
+}

@@ -1,0 +1,124 @@
+package admission
+
+import (
+	"context"
+	"errors"
+
+	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/store"
+)
+
+// Deletion asks for one resource to be deleted.
+type Deletion struct {
+	Kind, ID string
+	User     resource.User
+	// IfMatch, unless 0, is the generation that the resource must have.
+	IfMatch int64
+	// Abandon lets a Machine go although its host was never cleaned.
+	Abandon bool
+}
+
+// Delete schedules the deletion, and returns the resource with its request. What
+// is used only by resources that are being deleted is accepted, and goes after them.
+func (s *Service) Delete(ctx context.Context, d Deletion) (r *resource.Resource, err error) {
+	err = s.Store.Write(ctx, func(tx *store.Tx) error {
+		r, err = tx.Get(d.ID)
+		if errors.Is(err, store.ErrNotFound) || (err == nil && r.Kind != d.Kind) {
+			return refuse(NotFound, "no %s has the id %q", d.Kind, d.ID)
+		}
+		if err != nil {
+			return err
+		}
+		if err := checkDeletion(tx, r, d); err != nil {
+			return err
+		}
+		tx.AfterCommit(func() { s.Accepted(r) })
+		if r.Deleting() && r.Status.LastChangeRequest.Pending() {
+			return nil
+		}
+		if err := tx.AdvanceRequests(r.Key(), resource.UnableToReconcile, "the resource was deleted before this request had finished"); err != nil {
+			return err
+		}
+		if !r.Deleting() {
+			r.Metadata.DeleteTime = store.Now()
+		}
+		return tx.Put(r, d.User)
+	})
+	return r, err
+}
+
+func checkDeletion(tx *store.Tx, r *resource.Resource, d Deletion) error {
+	if err := checkGeneration(r, d.IfMatch); err != nil {
+		return err
+	}
+	switch {
+	case r.Protected():
+		return refuse(Protected, "%s has metadata.deleteProtection; set it to false first", r)
+	case r.Key() == resource.DefaultFolderID:
+		return refuse(InUse, "%s is the default folder, which cannot be deleted", r)
+	case r.Kind == resource.KindMachine:
+		return checkClaim(tx, r, d.Abandon)
+	case d.Abandon:
+		return refuse(Invalid, "only a Machine can be abandoned")
+	}
+	referrers, err := tx.Referrers(r.Key())
+	if err != nil {
+		return err
+	}
+	var staying []*resource.Resource
+	for _, referrer := range referrers {
+		if leaving, err := isLeaving(tx, referrer); err != nil {
+			return err
+		} else if !leaving {
+			staying = append(staying, referrer)
+		}
+	}
+	if len(staying) > 0 {
+		return refuse(InUse, "%s is still used by %s; delete those first", r, nameSome(staying))
+	}
+	return nil
+}
+
+// isLeaving also counts a hosting command's Machine, which goes with its claim.
+func isLeaving(tx *store.Tx, r *resource.Resource) (bool, error) {
+	claim, err := tx.ClaimOn(r.Key())
+	if errors.Is(err, store.ErrNotFound) || (err == nil && claim.Hosting != store.HostingCommand) {
+		return r.Deleting(), nil
+	}
+	if err != nil {
+		return false, err
+	}
+	return isEnding(tx, claim)
+}
+
+func isEnding(tx *store.Tx, claim store.Claim) (bool, error) {
+	if claim.DroppedAt > 0 {
+		return true, nil
+	}
+	holder, err := tx.Get(claim.ResourceID)
+	return err == nil && holder.Deleting(), err
+}
+
+// checkClaim also gives up the claim, if that is asked for and allowed.
+func checkClaim(tx *store.Tx, machine *resource.Resource, abandon bool) error {
+	claim, err := tx.ClaimOn(machine.Key())
+	if errors.Is(err, store.ErrNotFound) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	ending, err := isEnding(tx, claim)
+	switch {
+	case err != nil:
+		return err
+	case !ending:
+		return refuse(InUse, "%s is claimed for %s; delete that first", machine, claim.Purpose)
+	case abandon:
+		return tx.RemoveClaim(claim.ID)
+	case claim.DroppedAt > 0:
+		return refuse(InUse, "%s still holds the data and keys of %s, and is cleaned when it answers again; if it never will, delete it with --abandon",
+			machine, claim.Purpose)
+	}
+	return nil
+}

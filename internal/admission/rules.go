@@ -1,0 +1,157 @@
+package admission
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+
+	"airlift.example/airlift/internal/resource"
+)
+
+const maxFolderDepth = 32
+
+func (s *Service) rule(kind string) Rule {
+	switch kind {
+	case resource.KindFolder:
+		return admitFolder
+	case resource.KindSSHPrivateKey:
+		return admitKey
+	case resource.KindVpc:
+		return admitVpc
+	case resource.KindVpcSubnet:
+		return admitSubnet
+	case resource.KindMachine:
+		return admitMachine
+	}
+	if rule, ok := s.Rules[kind]; ok {
+		return rule
+	}
+	return func(*Change) error { return nil }
+}
+
+func admitFolder(c *Change) error {
+	for depth, at := 1, c.New.Metadata.FolderID; at != ""; depth++ {
+		if resource.Key(at) == c.New.Key() {
+			c.Add("metadata.folderId", "a folder cannot be inside itself")
+			return nil
+		}
+		if depth >= maxFolderDepth {
+			c.Add("metadata.folderId", "folders nest %d deep at most", maxFolderDepth)
+			return nil
+		}
+		parent, err := c.Tx.Get(at)
+		if err != nil {
+			return err
+		}
+		at = parent.Metadata.FolderID
+	}
+	return nil
+}
+
+func admitKey(c *Change) error {
+	signer, err := c.New.Spec.(*resource.SSHPrivateKey).Signer()
+	if err == nil {
+		c.New.Status.KeyStatus = &resource.KeyStatus{PublicKey: resource.FormatPublicKey(signer.PublicKey())}
+	}
+	return err
+}
+
+func admitVpc(c *Change) error {
+	if c.Old != nil && c.Old.Spec.(*resource.Vpc).IPv4CIDR != c.New.Spec.(*resource.Vpc).IPv4CIDR {
+		return c.onlyIfUnused("spec.ipv4Cidr")
+	}
+	return nil
+}
+
+func admitSubnet(c *Change) error {
+	subnet := c.New.Spec.(*resource.VpcSubnet)
+	if c.Old != nil {
+		old := c.Old.Spec.(*resource.VpcSubnet)
+		if resource.Key(old.VpcID) != resource.Key(subnet.VpcID) {
+			if err := c.onlyIfUnused("spec.vpcId"); err != nil {
+				return err
+			}
+		}
+		if old.IPv4CIDR != subnet.IPv4CIDR {
+			if err := c.onlyIfUnused("spec.ipv4Cidr"); err != nil {
+				return err
+			}
+		}
+	}
+	vpc, err := c.Tx.Get(subnet.VpcID)
+	if err != nil {
+		return err
+	}
+	if outer := vpc.Spec.(*resource.Vpc).Range(); !outer.Contains(subnet.Range().Addr()) || outer.Bits() > subnet.Range().Bits() {
+		c.Add("spec.ipv4Cidr", "%s is not inside %s, the range of %s", subnet.IPv4CIDR, outer, vpc)
+	}
+	siblings, err := c.Tx.Referrers(subnet.VpcID)
+	for _, sibling := range siblings {
+		if other, ok := sibling.Spec.(*resource.VpcSubnet); ok && sibling.Key() != c.New.Key() && other.Range().Overlaps(subnet.Range()) {
+			c.Add("spec.ipv4Cidr", "%s overlaps %s, the range of %s", subnet.IPv4CIDR, other.IPv4CIDR, sibling)
+		}
+	}
+	return err
+}
+
+// onlyIfUnused refuses a change on which addresses and firewall rules already rest.
+func (c *Change) onlyIfUnused(path string) error {
+	referrers, err := c.Tx.Referrers(c.New.Key())
+	if len(referrers) > 0 {
+		c.Add(path, "cannot change while it is used by %s", nameSome(referrers))
+	}
+	return err
+}
+
+func admitMachine(c *Change) error {
+	machine := c.New.Spec.(*resource.Machine)
+	if c.Old != nil {
+		old := c.Old.Spec.(*resource.Machine)
+		keepHostKeys(&machine.SSH, old.SSH)
+		if holder := c.Old.Status.ClaimedFor; holder != "" {
+			if resource.Key(old.VpcSubnetID) != resource.Key(machine.VpcSubnetID) {
+				c.Add("spec.vpcSubnetId", "cannot change while the Machine is claimed for %s", holder)
+			}
+			if old.PrivateIPv4 != machine.PrivateIPv4 {
+				c.Add("spec.privateIpv4", "cannot change while the Machine is claimed for %s", holder)
+			}
+		}
+	}
+	subnet, err := c.Tx.Get(machine.VpcSubnetID)
+	if err != nil {
+		return err
+	}
+	if within := subnet.Spec.(*resource.VpcSubnet).Range(); !within.Contains(netip.MustParseAddr(machine.PrivateIPv4)) {
+		c.Add("spec.privateIpv4", "%s is not inside %s, the range of %s", machine.PrivateIPv4, within, subnet)
+	}
+	neighbours, err := c.Tx.Referrers(machine.VpcSubnetID)
+	for _, neighbour := range neighbours {
+		if other, ok := neighbour.Spec.(*resource.Machine); ok && neighbour.Key() != c.New.Key() && other.PrivateIPv4 == machine.PrivateIPv4 {
+			c.Add("spec.privateIpv4", "%s is already the address of %s", machine.PrivateIPv4, neighbour)
+		}
+	}
+	return err
+}
+
+func keepHostKeys(next *resource.SSH, old resource.SSH) {
+	next.HostKey = cmp.Or(next.HostKey, old.HostKey)
+	for i := range next.Jump {
+		for _, hop := range old.Jump {
+			if hop.Address == next.Jump[i].Address {
+				next.Jump[i].HostKey = cmp.Or(next.Jump[i].HostKey, hop.HostKey)
+			}
+		}
+	}
+}
+
+func nameSome(resources []*resource.Resource) string {
+	const named = 3
+	text := resources[0].String()
+	for _, r := range resources[1:min(named, len(resources))] {
+		text += ", " + r.String()
+	}
+	if len(resources) > named {
+		text += fmt.Sprintf(" and %d more", len(resources)-named)
+	}
+	return text
+}

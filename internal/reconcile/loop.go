@@ -1,0 +1,165 @@
+// Package reconcile drives each stored resource towards its spec: it queues the
+// work, backs off after faults, repeats it at every resync, and keeps the status
+// and the requests in step. It knows no kind.
+package reconcile
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/store"
+)
+
+const workers = 32
+
+// Controller does the work of one kind. An error that matches
+// agent.ErrNeedsOperator makes the resource UnableToReconcile at once; any other
+// does so only if the failures go on for longer than Config.Patience.
+type Controller interface {
+	// Reconcile returns nil once it has verified that the resource is as its spec says.
+	Reconcile(context.Context, *Pass) error
+	// Delete returns nil once the resource can be forgotten.
+	Delete(context.Context, *Pass) error
+}
+
+// Config is what a Loop needs.
+type Config struct {
+	Store *store.Store
+	// Controllers are by kind. A kind without one is done once it is stored.
+	Controllers map[string]Controller
+	Resync      time.Duration
+	Patience    time.Duration
+	Log         *slog.Logger
+}
+
+// Loop reconciles in the background.
+type Loop struct {
+	Config
+	*Queue
+	// streaks holds a streak for the id of each resource whose last pass failed.
+	streaks sync.Map
+}
+
+// streak is a run of failed passes. Each request gets the whole of the patience.
+type streak struct {
+	requestID string
+	since     time.Time
+}
+
+// New returns a loop that works on what it is told of, until ctx ends.
+func New(ctx context.Context, config Config) *Loop {
+	l := &Loop{Config: config}
+	l.Queue = NewQueue(ctx, workers, config.Resync, l.work)
+	return l
+}
+
+// Resume queues every stored resource.
+func (l *Loop) Resume(ctx context.Context) error {
+	ids, err := store.Fetch(ctx, l.Store, (*store.Tx).IDs)
+	for _, id := range ids {
+		l.Wake(id, false)
+	}
+	return err
+}
+
+// Changed tells the loop of an accepted change.
+func (l *Loop) Changed(r *resource.Resource) {
+	l.Wake(r.Key(), r.Deleting())
+	l.Hasten()
+}
+
+func (l *Loop) work(ctx context.Context, id string) Result {
+	r, err := store.Fetch(ctx, l.Store, func(tx *store.Tx) (*resource.Resource, error) { return tx.Get(id) })
+	if errors.Is(err, store.ErrNotFound) {
+		l.streaks.Delete(id)
+		return Forget
+	}
+	if err != nil {
+		return l.storeFailed(ctx, id, err)
+	}
+	pass := newPass(ctx, l.Store, l.Log, r)
+	failure := l.attempt(ctx, pass)
+	if ctx.Err() != nil {
+		return Retry
+	}
+
+	if failure != nil {
+		if err := pass.fail(failure, l.failingFor(r) >= l.Patience); err != nil {
+			return l.storeFailed(ctx, id, err)
+		}
+		return Retry
+	}
+	l.streaks.Delete(id)
+	if r.Deleting() {
+		l.Log.Info("deleted", "kind", r.Kind, "name", r.Metadata.Name)
+		l.Hasten()
+		return Forget
+	}
+	if err := pass.succeed(); err != nil {
+		return l.storeFailed(ctx, id, err)
+	}
+	if l.Controllers[r.Kind] == nil {
+		return Forget
+	}
+	return Repeat
+}
+
+func (l *Loop) failingFor(r *resource.Resource) time.Duration {
+	requestID := r.Status.LastChangeRequest.ID
+	if known, ok := l.streaks.Load(r.Key()); ok && known.(streak).requestID == requestID {
+		return time.Since(known.(streak).since)
+	}
+	l.streaks.Store(r.Key(), streak{requestID, time.Now()})
+	return 0
+}
+
+func (l *Loop) attempt(ctx context.Context, pass *Pass) (err error) {
+	// A fault in the handling of one resource must not stop the care of all others.
+	defer func() {
+		if cause := recover(); cause != nil {
+			l.Log.Error("panic", "id", pass.Resource.Key(), "cause", cause, "stack", string(debug.Stack()))
+			err = NeedsOperator("Airlift has a bug: %v; the daemon's log has the details", cause)
+		}
+	}()
+	controller := l.Controllers[pass.Resource.Kind]
+	if pass.Resource.Deleting() {
+		return l.remove(ctx, pass, controller)
+	}
+	if controller == nil {
+		return nil
+	}
+	if pass.Resource.Status.State == resource.Scheduled {
+		pass.progress("")
+	}
+	return controller.Reconcile(ctx, pass)
+}
+
+func (l *Loop) remove(ctx context.Context, pass *Pass, controller Controller) error {
+	id := pass.Resource.Key()
+	referrers, err := store.Fetch(ctx, l.Store, func(tx *store.Tx) ([]*resource.Resource, error) { return tx.Referrers(id) })
+	if err != nil {
+		return err
+	}
+	if len(referrers) > 0 {
+		return fmt.Errorf("waiting for %s to be deleted", referrers[0])
+	}
+	if controller != nil {
+		if err := controller.Delete(ctx, pass); err != nil {
+			return err
+		}
+	}
+	return l.Store.Write(ctx, func(tx *store.Tx) error { return tx.Remove(id) })
+}
+
+func (l *Loop) storeFailed(ctx context.Context, id string, err error) Result {
+	if ctx.Err() == nil {
+		l.Log.Error("the store failed", "id", id, "error", err)
+	}
+	return Retry
+}

@@ -1,0 +1,135 @@
+package resource
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+)
+
+// TierStandard is the only tier.
+const TierStandard = "standard"
+
+// maxPassword is bcrypt's limit, in bytes; etcd refuses a longer password.
+const maxPassword = 72
+
+var instanceIDPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$`)
+
+// Etcd is a cluster.
+type Etcd struct {
+	plain
+	Tier             string         `json:"tier"`
+	EtcdVersion      string         `json:"etcdVersion"`
+	VMOfferID        string         `json:"vmOfferId,omitempty"`
+	VolumeOfferID    string         `json:"volumeOfferId,omitempty"`
+	VolumeSizeGiB    int            `json:"volumeSizeGiB"`
+	CreatePublicIPv4 bool           `json:"createPublicIpv4"`
+	RootPassword     string         `json:"rootPassword,omitempty"`
+	Instances        []EtcdInstance `json:"instances"`
+	// In a PUT, nil keeps the value of these two, and an empty one clears it.
+	Addons          []Addon           `json:"addons,omitempty"`
+	MachineSelector map[string]string `json:"machineSelector,omitempty"`
+}
+
+// EtcdInstance is one member of a cluster.
+type EtcdInstance struct {
+	ID          string `json:"id"`
+	VpcSubnetID string `json:"vpcSubnetId"`
+}
+
+// Addon is a program that runs beside a service, on each of its hosts.
+type Addon struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+}
+
+func (a Addon) String() string { return a.Name + "@" + a.Version }
+
+// EtcdStatus is what an Etcd adds to the status.
+type EtcdStatus struct {
+	CACert                string               `json:"caCert"`
+	Port                  int                  `json:"port"`
+	Instances             []EtcdInstanceStatus `json:"instances"`
+	Addons                []string             `json:"addons"`
+	NodeExporterEndpoints []string             `json:"nodeExporterEndpoints"`
+}
+
+// EtcdInstanceStatus is a member as it was last seen.
+type EtcdInstanceStatus struct {
+	ID          string `json:"id"`
+	Machine     string `json:"machine"`
+	MachineID   string `json:"machineId"`
+	PrivateIPv4 string `json:"privateIpV4"`
+	Role        string `json:"role,omitempty"`
+	Health      string `json:"health"`
+	Version     string `json:"version,omitempty"`
+}
+
+// The health of a member. It is unknown while its host cannot be asked.
+const (
+	Healthy       = "healthy"
+	Unhealthy     = "unhealthy"
+	HealthUnknown = "unknown"
+)
+
+// References implements Spec.
+func (e *Etcd) References() []Reference {
+	var references []Reference
+	for i := range e.Instances {
+		references = append(references, Reference{fmt.Sprintf("spec.instances[%d].vpcSubnetId", i), KindVpcSubnet, &e.Instances[i].VpcSubnetID})
+	}
+	return references
+}
+
+// Secrets implements Spec.
+func (e *Etcd) Secrets() map[string]*string {
+	return map[string]*string{"spec.rootPassword": &e.RootPassword}
+}
+
+// Validate implements Spec.
+func (e *Etcd) Validate(p *Problems) {
+	if e.Tier != "" && e.Tier != TierStandard {
+		p.Add("spec.tier", "%q is not offered; the only tier is %s", e.Tier, TierStandard)
+	}
+	if e.VolumeSizeGiB < 0 {
+		p.Add("spec.volumeSizeGiB", "cannot be negative")
+	}
+	if len(e.RootPassword) > maxPassword {
+		p.Add("spec.rootPassword", "is longer than the %d bytes that etcd allows", maxPassword)
+	} else {
+		p.limitText("spec.rootPassword", e.RootPassword, maxPassword)
+	}
+	p.checkLabels("spec.machineSelector", e.MachineSelector)
+	p.checkAddons(e.Addons)
+
+	if !slices.Contains([]int{1, 3, 5, 7}, len(e.Instances)) {
+		p.Add("spec.instances", "a cluster has 1, 3, 5 or 7 instances, not %d", len(e.Instances))
+	}
+	first := map[string]int{}
+	for i, instance := range e.Instances {
+		path := fmt.Sprintf("spec.instances[%d].id", i)
+		earlier, repeated := first[Key(instance.ID)]
+		switch {
+		case instance.ID == "":
+			p.Add(path, "is required")
+		case !instanceIDPattern.MatchString(instance.ID):
+			p.Add(path, "%q must be a ULID or a short name such as node-1: up to 63 letters, digits and - _ .", instance.ID)
+		case repeated:
+			p.Add(path, "%q repeats the id of instances[%d]; ids must be unique, in any letter case", instance.ID, earlier)
+		default:
+			first[Key(instance.ID)] = i
+		}
+	}
+}
+
+func (p *Problems) checkAddons(addons []Addon) {
+	listed := map[string]bool{}
+	for i, addon := range addons {
+		path := fmt.Sprintf("spec.addons[%d]", i)
+		p.requireText(path+".name", addon.Name, 32)
+		p.requireText(path+".version", addon.Version, 16)
+		if listed[addon.Name] {
+			p.Add(path+".name", "%q is listed twice", addon.Name)
+		}
+		listed[addon.Name] = true
+	}
+}

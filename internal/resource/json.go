@@ -1,0 +1,101 @@
+package resource
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"reflect"
+	"strings"
+)
+
+type envelope struct {
+	APIVersion string          `json:"apiVersion"`
+	Kind       string          `json:"kind"`
+	Metadata   json.RawMessage `json:"metadata"`
+	Spec       json.RawMessage `json:"spec"`
+	Status     json.RawMessage `json:"status"`
+}
+
+// UnmarshalJSON reads a reply, and passes over fields that a later daemon may have added.
+func (r *Resource) UnmarshalJSON(text []byte) error {
+	var head struct{ Kind string }
+	if err := json.Unmarshal(text, &head); err != nil {
+		return err
+	}
+	kind, err := FindKind(head.Kind)
+	if err != nil {
+		return err
+	}
+	type withoutMethods Resource
+	*r = *kind.New()
+	return json.Unmarshal(text, (*withoutMethods)(r))
+}
+
+// Decode reads a submitted resource. It refuses unknown fields and ignores the
+// status. If kindName is set, the text may leave its kind out.
+func Decode(text []byte, kindName string) (*Resource, error) {
+	var e envelope
+	if err := DecodeStrictly(text, "", &e); err != nil {
+		return nil, err
+	}
+	if e.APIVersion != "" && !strings.EqualFold(e.APIVersion, APIVersion) {
+		return nil, fmt.Errorf("apiVersion: %q is not served; use %s", e.APIVersion, APIVersion)
+	}
+	if e.Kind == "" {
+		e.Kind = kindName
+	}
+	kind, err := FindKind(e.Kind)
+	if err != nil {
+		return nil, fmt.Errorf("kind: %w", err)
+	}
+	if kindName != "" && kind.Name != kindName {
+		return nil, fmt.Errorf("kind: this route takes a %s, not a %s", kindName, kind.Name)
+	}
+	r := kind.New()
+	if e.Metadata != nil {
+		err = DecodeStrictly(e.Metadata, "metadata", &r.Metadata)
+	}
+	if e.Spec != nil {
+		err = errors.Join(err, DecodeStrictly(e.Spec, "spec", r.Spec))
+	}
+	return r, err
+}
+
+// DecodeStrictly reads one JSON value with no unknown field. Its errors begin with the path.
+func DecodeStrictly(text []byte, path string, into any) error {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(into)
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		path = strings.Trim(path+"."+mismatch.Field, ".")
+		err = fmt.Errorf("expected %s, got %s", DescribeType(mismatch.Type), mismatch.Value)
+	} else if _, syntax := errors.AsType[*json.SyntaxError](err); syntax || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		err = fmt.Errorf("the body is not valid JSON: %w", err)
+	} else if err != nil {
+		err = errors.New(strings.TrimPrefix(err.Error(), "json: "))
+	} else if _, end := decoder.Token(); !errors.Is(end, io.EOF) {
+		err = errors.New("the body holds more than one JSON value")
+	}
+	if err != nil && path != "" {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return err
+}
+
+// DescribeType says in a user's words what a field takes.
+func DescribeType(t reflect.Type) string {
+	switch t.Kind() {
+	case reflect.String:
+		return "text"
+	case reflect.Bool:
+		return "true or false"
+	case reflect.Int, reflect.Int64:
+		return "a whole number"
+	case reflect.Slice:
+		return "a list"
+	default:
+		return "a mapping"
+	}
+}

@@ -1,0 +1,88 @@
+package resource
+
+import (
+	"fmt"
+	"strings"
+)
+
+// The names of the kinds.
+const (
+	KindFolder        = "Folder"
+	KindUserToken     = "UserToken"
+	KindSSHPrivateKey = "SshPrivateKey"
+	KindVpc           = "Vpc"
+	KindVpcSubnet     = "VpcSubnet"
+	KindMachine       = "Machine"
+	KindEtcd          = "Etcd"
+)
+
+// Kind describes one kind of resource.
+type Kind struct {
+	Name string
+	// Segment is the kind's part of a route.
+	Segment string
+	NewSpec func() Spec
+}
+
+// Kinds lists the kinds so that each refers only to itself and to earlier ones.
+func Kinds() []Kind {
+	return []Kind{
+		{KindFolder, "folder", func() Spec { return new(Folder) }},
+		{KindUserToken, "user-token", func() Spec { return new(UserToken) }},
+		{KindSSHPrivateKey, "ssh-private-key", func() Spec { return new(SSHPrivateKey) }},
+		{KindVpc, "vpc", func() Spec { return new(Vpc) }},
+		{KindVpcSubnet, "vpc-subnet", func() Spec { return new(VpcSubnet) }},
+		{KindMachine, "machine", func() Spec { return new(Machine) }},
+		{KindEtcd, "etcd", func() Spec { return new(Etcd) }},
+	}
+}
+
+// FindKind takes a kind's name or segment, in any case, singular or plural.
+func FindKind(text string) (Kind, error) {
+	var names []string
+	wanted := strings.ToLower(strings.ReplaceAll(text, "-", ""))
+	for _, kind := range Kinds() {
+		if name := strings.ToLower(kind.Name); wanted == name || wanted == name+"s" {
+			return kind, nil
+		}
+		names = append(names, kind.Name)
+	}
+	return Kind{}, fmt.Errorf("unknown kind %q; the kinds are %s", text, strings.Join(names, ", "))
+}
+
+// Rank is a kind's place in Kinds.
+func Rank(name string) int {
+	for i, kind := range Kinds() {
+		if kind.Name == name {
+			return i
+		}
+	}
+	return -1
+}
+
+// New returns an empty resource of the kind.
+func (k Kind) New() *Resource {
+	return &Resource{APIVersion: APIVersion, Kind: k.Name, Spec: k.NewSpec()}
+}
+
+// plain is embedded by every spec, which then defines only the methods that apply to it.
+type plain struct{}
+
+func (plain) References() []Reference     { return nil }
+func (plain) Secrets() map[string]*string { return nil }
+func (plain) Validate(*Problems)          {}
+
+// DefaultFolderID is the folder of a resource that names none. It is the same in
+// every installation, so that what `get` prints on one can be applied on another.
+const DefaultFolderID = "00000000000000000000000001"
+
+// Folder groups resources. Folders nest through metadata.folderId.
+type Folder struct{ plain }
+
+// UserToken is a bearer token for the TCP listener.
+type UserToken struct{ plain }
+
+// TokenStatus is set only in the reply that issues a token: the store has its hash alone.
+type TokenStatus struct {
+	Token string `json:"token"`
+}

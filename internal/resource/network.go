@@ -1,0 +1,39 @@
+package resource
+
+import "net/netip"
+
+// Vpc is a private network. VPCs may overlap.
+type Vpc struct {
+	plain
+	IPv4CIDR string `json:"ipv4Cidr"`
+
+	// These mean nothing to Airlift. They are kept for clients that send them.
+	HostingProviderID string   `json:"hostingProviderId,omitempty"`
+	NATFloatingIPID   string   `json:"natFloatingIpId,omitempty"`
+	SecurityGroupIDs  []string `json:"securityGroupIds,omitempty"`
+	ExternallyManaged *bool    `json:"externallyManaged,omitempty"`
+}
+
+// Validate implements Spec.
+func (v *Vpc) Validate(p *Problems) { p.checkCIDR("spec.ipv4Cidr", v.IPv4CIDR) }
+
+// Range returns the range of a valid spec.
+func (v *Vpc) Range() netip.Prefix { return netip.MustParsePrefix(v.IPv4CIDR) }
+
+// VpcSubnet is a part of a VPC.
+type VpcSubnet struct {
+	plain
+	VpcID    string `json:"vpcId"`
+	IPv4CIDR string `json:"ipv4Cidr"`
+}
+
+// References implements Spec.
+func (s *VpcSubnet) References() []Reference {
+	return []Reference{{"spec.vpcId", KindVpc, &s.VpcID}}
+}
+
+// Validate implements Spec.
+func (s *VpcSubnet) Validate(p *Problems) { p.checkCIDR("spec.ipv4Cidr", s.IPv4CIDR) }
+
+// Range returns the range of a valid spec.
+func (s *VpcSubnet) Range() netip.Prefix { return netip.MustParsePrefix(s.IPv4CIDR) }

@@ -1,0 +1,73 @@
+package resource
+
+import "time"
+
+// State is the progress of a resource, or of one request.
+type State string
+
+// The states, in their order.
+const (
+	Scheduled         State = "Scheduled"
+	Reconciling       State = "Reconciling"
+	Reconciled        State = "Reconciled"
+	UnableToReconcile State = "UnableToReconcile"
+)
+
+// Status is the read-only part of a resource.
+type Status struct {
+	State State `json:"state"`
+	// Message is the step under way, or what is wrong.
+	Message            string    `json:"message,omitempty"`
+	ObservedGeneration int64     `json:"observedGeneration"`
+	CreateTime         time.Time `json:"createTime"`
+	CreatedByUser      User      `json:"createdByUser"`
+	LastChangeRequest  Request   `json:"lastChangeRequest"`
+	Observed
+}
+
+// Observed holds what a kind adds to the status. Only that kind's part is set.
+type Observed struct {
+	*EtcdStatus
+	*MachineStatus
+	*KeyStatus
+	*TokenStatus
+}
+
+// User is who made a request: a token, or "local" on the unix socket.
+type User struct {
+	ID   string `json:"id"`
+	Name string `json:"name"`
+}
+
+// Request is one create, update or delete. It outlives its resource.
+type Request struct {
+	ID            string    `json:"id"`
+	State         State     `json:"state"`
+	CreateTime    time.Time `json:"createTime"`
+	ErrorMessage  string    `json:"errorMessage,omitempty"`
+	CreatedByUser User      `json:"createdByUser"`
+}
+
+// Pending reports whether the request has no outcome yet. An outcome is final.
+func (r Request) Pending() bool { return r.State == Scheduled || r.State == Reconciling }
+
+// Event is one line of a resource's history.
+type Event struct {
+	Sequence   int64     `json:"sequence"`
+	ResourceID string    `json:"resourceId"`
+	Time       time.Time `json:"time"`
+	// Host is a Machine's name, or empty for the resource as a whole.
+	Host    string `json:"host,omitempty"`
+	Type    string `json:"type"`
+	Message string `json:"message"`
+	// Output is what a failed task printed.
+	Output string `json:"output,omitempty"`
+}
+
+// The types of event, beside those of package agent.
+const (
+	EventStep   = "Step"
+	EventDrift  = "Drift"
+	EventDone   = "Done"
+	EventFailed = "Failed"
+)

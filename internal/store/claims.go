@@ -1,0 +1,62 @@
+package store
+
+import (
+	"database/sql"
+
+	"airlift.example/airlift/internal/resource"
+)
+
+// The hostings that a claim can come from.
+const (
+	HostingPool    = "pool"
+	HostingCommand = "command"
+)
+
+// Claim is a resource's exclusive hold on a VM.
+type Claim struct {
+	ID         string
+	ResourceID string
+	// Slot tells a resource's claims apart, as an instance id does.
+	Slot string
+	// Purpose names the resource and the slot for people.
+	Purpose string
+	Hosting string
+	// MachineID is empty until a hosting command has made the VM.
+	MachineID string
+	// DroppedAt is the resource's generation when it let go of the claim, or 0.
+	// A dropped claim is released in the background.
+	DroppedAt int64
+}
+
+func (tx *Tx) claims(condition string, args ...any) ([]Claim, error) {
+	return collect(tx, func(rows *sql.Rows) (c Claim, err error) {
+		err = rows.Scan(&c.ID, &c.ResourceID, &c.Slot, &c.Purpose, &c.Hosting, &c.MachineID, &c.DroppedAt)
+		return c, err
+	}, "SELECT id, resource_id, slot, purpose, hosting, COALESCE(machine_id, ''), dropped_at FROM claims WHERE "+condition, args...)
+}
+
+// Claim returns the claim with the id.
+func (tx *Tx) Claim(id string) (Claim, error) { return first(tx.claims("id = $1", id)) }
+
+// ClaimOn returns the claim that holds a Machine.
+func (tx *Tx) ClaimOn(machineID string) (Claim, error) {
+	return first(tx.claims("machine_id = $1", resource.Key(machineID)))
+}
+
+// ClaimsOf returns the claims that a resource has not dropped.
+func (tx *Tx) ClaimsOf(resourceID string) ([]Claim, error) {
+	return tx.claims("resource_id = $1 AND dropped_at = 0 ORDER BY slot", resource.Key(resourceID))
+}
+
+// DroppedClaims returns the claims that wait to be released.
+func (tx *Tx) DroppedClaims() ([]Claim, error) { return tx.claims("dropped_at > 0") }
+
+// PutClaim stores a claim. It fails if another holds the same Machine.
+func (tx *Tx) PutClaim(c Claim) error {
+	return tx.exec(`INSERT INTO claims VALUES ($1, $2, $3, $4, $5, NULLIF($6, ''), $7)
+		ON CONFLICT (id) DO UPDATE SET machine_id = NULLIF($6, ''), dropped_at = $7`,
+		c.ID, c.ResourceID, c.Slot, c.Purpose, c.Hosting, c.MachineID, c.DroppedAt)
+}
+
+// RemoveClaim forgets a claim.
+func (tx *Tx) RemoveClaim(id string) error { return tx.exec("DELETE FROM claims WHERE id = $1", id) }

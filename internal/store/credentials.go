@@ -1,0 +1,34 @@
+package store
+
+import (
+	"crypto/sha256"
+	"fmt"
+
+	"airlift.example/airlift/internal/resource"
+)
+
+// PinnedHostKey returns the key that a hop on the way to a Machine showed at first contact.
+func (tx *Tx) PinnedHostKey(machineID, hop string) (key string, err error) {
+	err = tx.row("SELECT public_key FROM host_keys WHERE machine_id = $1 AND hop = $2", resource.Key(machineID), hop).Scan(&key)
+	return key, notFound(err)
+}
+
+// PinHostKey stores a hop's key. It fails if one is stored already.
+func (tx *Tx) PinHostKey(machineID, hop, key string) error {
+	return tx.exec("INSERT INTO host_keys VALUES ($1, $2, $3)", resource.Key(machineID), hop, key)
+}
+
+// IssueToken gives a UserToken a new secret, in place of any earlier one, and keeps its hash.
+func (tx *Tx) IssueToken(resourceID string) (string, error) {
+	token := fmt.Sprintf("airlift_%x", random(32))
+	return token, tx.exec("INSERT INTO tokens VALUES ($1, $2) ON CONFLICT (resource_id) DO UPDATE SET hash = $2",
+		resource.Key(resourceID), hashToken(token))
+}
+
+// TokenOwner returns the UserToken that has the secret.
+func (tx *Tx) TokenOwner(token string) (*resource.Resource, error) {
+	return first(tx.resources("JOIN tokens t ON t.resource_id = r.id WHERE t.hash = $1", hashToken(token)))
+}
+
+// hashToken needs no salt and no stretching, since a token is 256 random bits.
+func hashToken(token string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(token))) }

@@ -1,0 +1,50 @@
+package store
+
+import (
+	"database/sql"
+	"time"
+
+	"airlift.example/airlift/internal/resource"
+)
+
+// eventsKept is how many events a resource keeps.
+const eventsKept = 500
+
+const selectEvents = "SELECT sequence, resource_id, time, host, type, message, output FROM events "
+
+// AddEvents appends to a resource's history, and drops its oldest events.
+func (tx *Tx) AddEvents(resourceID string, events ...resource.Event) error {
+	id := resource.Key(resourceID)
+	for _, e := range events {
+		err := tx.exec("INSERT INTO events (resource_id, time, host, type, message, output) VALUES ($1, $2, $3, $4, $5, $6)",
+			id, e.Time.UnixMilli(), e.Host, e.Type, e.Message, e.Output)
+		if err != nil {
+			return err
+		}
+	}
+	return tx.exec(`DELETE FROM events WHERE resource_id = $1 AND sequence <=
+		(SELECT sequence FROM events WHERE resource_id = $1 ORDER BY sequence DESC LIMIT 1 OFFSET $2)`, id, eventsKept)
+}
+
+// Events returns the events past a sequence number, oldest first: a resource's,
+// or with an empty id the next 500 of all resources.
+func (tx *Tx) Events(resourceID string, after int64) ([]resource.Event, error) {
+	if resourceID == "" {
+		return collect(tx, scanEvent, selectEvents+"WHERE sequence > $1 ORDER BY sequence LIMIT $2", after, eventsKept)
+	}
+	return collect(tx, scanEvent, selectEvents+"WHERE resource_id = $1 AND sequence > $2 ORDER BY sequence", resource.Key(resourceID), after)
+}
+
+// LastEvent returns the sequence number of the newest event.
+func (tx *Tx) LastEvent() (sequence int64, err error) {
+	err = tx.row("SELECT COALESCE(MAX(sequence), 0) FROM events").Scan(&sequence)
+	return sequence, err
+}
+
+func scanEvent(rows *sql.Rows) (resource.Event, error) {
+	var e resource.Event
+	var at int64
+	err := rows.Scan(&e.Sequence, &e.ResourceID, &at, &e.Host, &e.Type, &e.Message, &e.Output)
+	e.Time = time.UnixMilli(at).UTC()
+	return e, err
+}

@@ -1,0 +1,80 @@
+-- +goose Up
+
+-- Ids are lower case. Times are Unix milliseconds. Columns of type BLOB are encrypted.
+
+CREATE TABLE installation (
+    id    TEXT NOT NULL PRIMARY KEY,
+    epoch BIGINT NOT NULL
+);
+
+-- A request has no foreign key, because it outlives its resource.
+CREATE TABLE requests (
+    id          TEXT NOT NULL PRIMARY KEY,
+    resource_id TEXT NOT NULL,
+    kind        TEXT NOT NULL,
+    state       TEXT NOT NULL,
+    error       TEXT NOT NULL DEFAULT '',
+    created     BIGINT NOT NULL,
+    user_id     TEXT NOT NULL,
+    user_name   TEXT NOT NULL
+);
+CREATE INDEX requests_by_resource ON requests (LOWER(resource_id), state);
+
+CREATE TABLE resources (
+    id         TEXT NOT NULL PRIMARY KEY,
+    kind       TEXT NOT NULL,
+    name       TEXT NOT NULL,
+    metadata   TEXT NOT NULL,
+    spec       TEXT NOT NULL,
+    secrets    BLOB,
+    status     TEXT NOT NULL,
+    record     BLOB,
+    request_id TEXT NOT NULL REFERENCES requests (id)
+);
+CREATE INDEX resources_by_kind ON resources (kind, id);
+CREATE INDEX resources_by_name ON resources (kind, name, id);
+
+CREATE TABLE links (
+    from_id TEXT NOT NULL REFERENCES resources (id) ON DELETE CASCADE,
+    to_id   TEXT NOT NULL REFERENCES resources (id),
+    PRIMARY KEY (from_id, to_id)
+);
+CREATE INDEX links_by_target ON links (to_id);
+
+-- A claim outlives its resource too, until its host is clean.
+CREATE TABLE claims (
+    id          TEXT NOT NULL PRIMARY KEY,
+    resource_id TEXT NOT NULL,
+    slot        TEXT NOT NULL,
+    purpose     TEXT NOT NULL,
+    hosting     TEXT NOT NULL,
+    machine_id  TEXT UNIQUE REFERENCES resources (id),
+    -- The resource's generation when it let go of the claim; 0 until then.
+    dropped_at  BIGINT NOT NULL DEFAULT 0
+);
+CREATE INDEX claims_by_resource ON claims (resource_id);
+CREATE UNIQUE INDEX claims_by_slot ON claims (resource_id, slot) WHERE dropped_at = 0;
+
+-- hop is a jump host's address, or empty for the Machine itself.
+CREATE TABLE host_keys (
+    machine_id TEXT NOT NULL REFERENCES resources (id) ON DELETE CASCADE,
+    hop        TEXT NOT NULL,
+    public_key TEXT NOT NULL,
+    PRIMARY KEY (machine_id, hop)
+);
+
+CREATE TABLE tokens (
+    resource_id TEXT NOT NULL PRIMARY KEY REFERENCES resources (id) ON DELETE CASCADE,
+    hash        TEXT NOT NULL UNIQUE
+);
+
+CREATE TABLE events (
+    sequence    INTEGER PRIMARY KEY AUTOINCREMENT,
+    resource_id TEXT NOT NULL,
+    time        BIGINT NOT NULL,
+    host        TEXT NOT NULL,
+    type        TEXT NOT NULL,
+    message     TEXT NOT NULL,
+    output      TEXT NOT NULL
+);
+CREATE INDEX events_by_resource ON events (resource_id, sequence);

@@ -1,0 +1,201 @@
+package store
+
+import (
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"airlift.example/airlift/internal/resource"
+)
+
+const selectResources = `
+	SELECT r.kind, r.metadata, r.spec, r.secrets, r.status,
+		q.id, q.state, q.error, q.created, q.user_id, q.user_name,
+		COALESCE(c.resource_id, ''), COALESCE(c.purpose, '')
+	FROM resources r JOIN requests q ON q.id = r.request_id LEFT JOIN claims c ON c.machine_id = r.id `
+
+func (tx *Tx) resources(condition string, args ...any) ([]*resource.Resource, error) {
+	return collect(tx, tx.scanResource, selectResources+condition, args...)
+}
+
+func (tx *Tx) scanResource(rows *sql.Rows) (*resource.Resource, error) {
+	var kindName, claimedBy, claimedFor string
+	var metadata, spec, sealed, status []byte
+	var request resource.Request
+	var created int64
+	err := rows.Scan(&kindName, &metadata, &spec, &sealed, &status,
+		&request.ID, &request.State, &request.ErrorMessage, &created, &request.CreatedByUser.ID, &request.CreatedByUser.Name,
+		&claimedBy, &claimedFor)
+	if err != nil {
+		return nil, err
+	}
+	kind, err := resource.FindKind(kindName)
+	if err != nil {
+		return nil, err
+	}
+	r := kind.New()
+	if err := errors.Join(json.Unmarshal(metadata, &r.Metadata), json.Unmarshal(spec, r.Spec), json.Unmarshal(status, &r.Status)); err != nil {
+		return nil, err
+	}
+	if sealed != nil {
+		var secrets map[string]string
+		if err := tx.vault.open("secrets/"+r.Key(), sealed, &secrets); err != nil {
+			return nil, err
+		}
+		for path, field := range r.Spec.Secrets() {
+			*field = secrets[path]
+		}
+	}
+	request.CreateTime = time.UnixMilli(created).UTC()
+	r.Status.LastChangeRequest = request
+	if r.Kind == resource.KindMachine {
+		if r.Status.MachineStatus == nil {
+			r.Status.MachineStatus = &resource.MachineStatus{}
+		}
+		r.Status.ClaimedBy, r.Status.ClaimedFor = claimedBy, claimedFor
+	}
+	return r, nil
+}
+
+// Get returns the resource with the id, of whatever kind.
+func (tx *Tx) Get(id string) (*resource.Resource, error) {
+	return first(tx.resources("WHERE r.id = $1", resource.Key(id)))
+}
+
+// Named returns the resources of a kind that have the name.
+func (tx *Tx) Named(kind, name string) ([]*resource.Resource, error) {
+	return tx.resources("WHERE r.kind = $1 AND r.name = $2 ORDER BY r.id", kind, name)
+}
+
+// Find returns the resource of a kind that has the id, or else those that have it as their name.
+func (tx *Tx) Find(kind, idOrName string) ([]*resource.Resource, error) {
+	found, err := tx.resources("WHERE r.id = $1 AND r.kind = $2", resource.Key(idOrName), kind)
+	if err != nil || len(found) > 0 {
+		return found, err
+	}
+	return tx.Named(kind, idOrName)
+}
+
+// Page returns up to limit resources of a kind, in the order of their ids, beginning
+// past afterID. If name is set, only those that have it count.
+func (tx *Tx) Page(kind, name, afterID string, limit int) ([]*resource.Resource, error) {
+	if name != "" {
+		return tx.resources("WHERE r.kind = $1 AND r.name = $2 AND r.id > $3 ORDER BY r.id LIMIT $4", kind, name, afterID, limit)
+	}
+	return tx.resources("WHERE r.kind = $1 AND r.id > $2 ORDER BY r.id LIMIT $3", kind, afterID, limit)
+}
+
+// Referrers returns the resources that refer to the id.
+func (tx *Tx) Referrers(id string) ([]*resource.Resource, error) {
+	return tx.resources("JOIN links l ON l.from_id = r.id WHERE l.to_id = $1 ORDER BY r.name, r.id", resource.Key(id))
+}
+
+// IDs returns the id of every resource.
+func (tx *Tx) IDs() ([]string, error) {
+	return collect(tx, func(rows *sql.Rows) (id string, err error) {
+		err = rows.Scan(&id)
+		return id, err
+	}, "SELECT id FROM resources")
+}
+
+// Put stores a resource with a new request from user, and marks both Scheduled.
+// Its references must be ids.
+func (tx *Tx) Put(r *resource.Resource, user resource.User) error {
+	request := resource.Request{ID: resource.NewID(), State: resource.Scheduled, CreateTime: Now(), CreatedByUser: user}
+	if r.Status.CreateTime.IsZero() {
+		r.Status.CreateTime, r.Status.CreatedByUser = request.CreateTime, user
+	}
+	r.Status.State, r.Status.Message, r.Status.LastChangeRequest = resource.Scheduled, "", request
+	if err := tx.insertRequest(r, request); err != nil {
+		return err
+	}
+
+	spec, sealed, specErr := tx.splitSpec(r)
+	metadata, metadataErr := json.Marshal(r.Metadata)
+	status, statusErr := encodeStatus(r.Status)
+	if err := errors.Join(specErr, metadataErr, statusErr); err != nil {
+		return err
+	}
+	err := tx.exec(`
+		INSERT INTO resources (id, kind, name, metadata, spec, secrets, status, request_id) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
+		ON CONFLICT (id) DO UPDATE SET name = $3, metadata = $4, spec = $5, secrets = $6, status = $7, request_id = $8`,
+		r.Key(), r.Kind, r.Metadata.Name, string(metadata), string(spec), sealed, status, request.ID)
+	if err != nil {
+		return err
+	}
+	return tx.relink(r)
+}
+
+// splitSpec encodes the spec without its secrets, and seals those. sealed is nil for a kind that has none.
+func (tx *Tx) splitSpec(r *resource.Resource) (spec []byte, sealed any, err error) {
+	fields, secrets := r.Spec.Secrets(), map[string]string{}
+	for path, field := range fields {
+		secrets[path], *field = *field, ""
+	}
+	spec, err = json.Marshal(r.Spec)
+	for path, field := range fields {
+		*field = secrets[path]
+	}
+	if err == nil && len(secrets) > 0 {
+		sealed, err = tx.vault.seal("secrets/"+r.Key(), secrets)
+	}
+	return spec, sealed, err
+}
+
+func (tx *Tx) relink(r *resource.Resource) error {
+	if err := tx.exec("DELETE FROM links WHERE from_id = $1", r.Key()); err != nil {
+		return err
+	}
+	for _, reference := range r.References() {
+		if err := tx.exec("INSERT INTO links VALUES ($1, $2) ON CONFLICT DO NOTHING", r.Key(), resource.Key(*reference.Value)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// encodeStatus leaves out the last request, which is read from its own table.
+func encodeStatus(status resource.Status) (string, error) {
+	status.LastChangeRequest = resource.Request{}
+	text, err := json.Marshal(status)
+	return string(text), err
+}
+
+// SetStatus stores r's status, and nothing else of it.
+func (tx *Tx) SetStatus(r *resource.Resource) error {
+	status, err := encodeStatus(r.Status)
+	if err != nil {
+		return err
+	}
+	return tx.exec("UPDATE resources SET status = $1 WHERE id = $2", status, r.Key())
+}
+
+// Remove forgets a resource, and ends its pending requests as successes. Nothing may refer to it.
+func (tx *Tx) Remove(id string) error {
+	if err := tx.AdvanceRequests(id, resource.Reconciled, ""); err != nil {
+		return err
+	}
+	return tx.exec("DELETE FROM resources WHERE id = $1", resource.Key(id))
+}
+
+// LoadRecord reads a controller's private record. It leaves into alone if there is none.
+func (tx *Tx) LoadRecord(id string, into any) error {
+	var sealed []byte
+	if err := tx.row("SELECT record FROM resources WHERE id = $1", resource.Key(id)).Scan(&sealed); err != nil || sealed == nil {
+		return notFound(err)
+	}
+	return tx.vault.open("record/"+resource.Key(id), sealed, into)
+}
+
+// SaveRecord stores a controller's private record, encrypted.
+func (tx *Tx) SaveRecord(id string, record any) error {
+	sealed, err := tx.vault.seal("record/"+resource.Key(id), record)
+	if err != nil {
+		return err
+	}
+	return tx.exec("UPDATE resources SET record = $1 WHERE id = $2", sealed, resource.Key(id))
+}
+
+// Now is the time, at the precision that the store keeps.
+func Now() time.Time { return time.Now().UTC().Truncate(time.Millisecond) }
