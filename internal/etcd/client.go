@@ -1,0 +1,126 @@
+package etcd
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+
+	"airlift.example/airlift/internal/reconcile"
+)
+
+// Everything here reaches a member through its own host's SSH connection.
+
+const (
+	rootUser = "root"
+	// etcd's client waits for ever on a dead member, so each call has a deadline.
+	callTimeout  = 10 * time.Second
+	probeTimeout = 3 * time.Second
+)
+
+// admin is a logged-in client. It is kept for the pass, since a login costs etcd a bcrypt.
+type admin struct {
+	*clientv3.Client
+	through *member
+}
+
+func (c *cluster) tlsConfig() *tls.Config {
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM([]byte(c.record.Authority.Certificate))
+	return &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
+}
+
+func (c *cluster) connect(ctx context.Context, m *member, user, password string) (*clientv3.Client, error) {
+	return clientv3.New(clientv3.Config{
+		Context:     ctx,
+		Endpoints:   []string{"https://" + m.at(clientPort)},
+		TLS:         c.tlsConfig(),
+		Username:    user,
+		Password:    password,
+		DialTimeout: callTimeout,
+		Logger:      zap.NewNop(),
+		DialOptions: []grpc.DialOption{grpc.WithContextDialer(m.host.Dial)},
+	})
+}
+
+// logIn also succeeds while authentication is off.
+func (c *cluster) logIn(ctx context.Context, through *member) (*clientv3.Client, error) {
+	if c.admin != nil && c.admin.through == through {
+		return c.admin.Client, nil
+	}
+	c.logOut()
+	client, err := c.connect(ctx, through, rootUser, c.spec.RootPassword)
+	if errors.Is(err, rpctypes.ErrAuthFailed) {
+		return nil, reconcile.NeedsOperator("etcd refuses the spec's rootPassword; set it back with `etcdctl user passwd root`")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("log in to etcd: %w", err)
+	}
+	c.admin = &admin{client, through}
+	return client, nil
+}
+
+func (c *cluster) logOut() {
+	if c.admin != nil {
+		_ = c.admin.Close()
+		c.admin = nil
+	}
+}
+
+// httpClient makes a new connection for each request: an open one would hide a bad certificate.
+func (c *cluster) httpClient(m *member) *http.Client {
+	return &http.Client{Timeout: probeTimeout, Transport: &http.Transport{
+		DialContext:       func(ctx context.Context, _, address string) (net.Conn, error) { return m.host.Dial(ctx, address) },
+		TLSClientConfig:   c.tlsConfig(),
+		DisableKeepAlives: true,
+	}}
+}
+
+func (c *cluster) getJSON(ctx context.Context, m *member, path string, into any) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+m.at(clientPort)+path, nil)
+	if err != nil {
+		return err
+	}
+	response, err := c.httpClient(m).Do(request)
+	if failure, ok := errors.AsType[*url.Error](err); ok && failure.Timeout() {
+		return fmt.Errorf("no answer in %s; it may lack a quorum", probeTimeout)
+	} else if ok {
+		return failure.Err
+	}
+	defer response.Body.Close()
+	return json.NewDecoder(io.LimitReader(response.Body, 1<<16)).Decode(into)
+}
+
+// checkHealth uses HTTP, which needs no login: without a quorum nobody can log in.
+// A full quota is reported as an alarm, and does not make a member unhealthy.
+func (c *cluster) checkHealth(ctx context.Context, m *member) error {
+	var answer struct{ Health, Reason string }
+	if err := c.getJSON(ctx, m, "/health?exclude=NOSPACE", &answer); err != nil {
+		return fmt.Errorf("etcd is not healthy: %w", err)
+	}
+	if answer.Health != "true" {
+		return fmt.Errorf("etcd is not healthy: %s", answer.Reason)
+	}
+	return nil
+}
+
+// runningVersion is empty if the member does not tell.
+func (c *cluster) runningVersion(ctx context.Context, m *member) string {
+	var answer struct{ Etcdserver string }
+	if c.getJSON(ctx, m, "/version", &answer) != nil {
+		return ""
+	}
+	return answer.Etcdserver
+}

@@ -1,0 +1,131 @@
+package hosting
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"airlift.example/airlift/agent"
+	"airlift.example/airlift/internal/admission"
+	"airlift.example/airlift/internal/hosting/protocol"
+	"airlift.example/airlift/internal/parallel"
+	"airlift.example/airlift/internal/reconcile"
+	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/store"
+)
+
+// command takes VMs from an operator's program. Each becomes a Machine that has
+// its claim's id, and goes with the claim.
+type command struct{ Config }
+
+func (c command) acquire(ctx context.Context, pass *reconcile.Pass, wants []Want) error {
+	pass.Step("asking the hosting command for VMs")
+	return errors.Join(parallel.Each(wants, func(want Want) error {
+		if err := c.create(ctx, pass.Resource, want); err != nil {
+			return fmt.Errorf("create the VM of instance %s: %w", want.Slot, err)
+		}
+		return nil
+	})...)
+}
+
+func (c command) create(ctx context.Context, r *resource.Resource, want Want) error {
+	var claim store.Claim
+	var vm protocol.VM
+	// The claim is stored before the call, so that after a crash the same VM is asked for.
+	err := c.Store.Write(ctx, func(tx *store.Tx) (err error) {
+		if claim, err = ensureClaim(tx, r, want); err == nil {
+			vm, err = describeVM(tx, r, want)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	reply, err := c.call(ctx, protocol.Request{Action: protocol.Create, ClaimID: claim.ID, VM: &vm})
+	if err != nil {
+		return err
+	}
+	if reply.SSH == nil {
+		return reconcile.NeedsOperator("the hosting command's reply has no ssh block")
+	}
+
+	const maxNamePrefix = 180 // leaves room for the slot within a name's limit
+	machine := &resource.Resource{
+		APIVersion: resource.APIVersion,
+		Kind:       resource.KindMachine,
+		Metadata: resource.Metadata{
+			ID: claim.ID, Name: fmt.Sprintf("%.*s-%s", maxNamePrefix, r.Metadata.Name, want.Slot),
+			FolderID: r.Metadata.FolderID, Labels: want.Selector,
+		},
+		Spec: &resource.Machine{
+			VpcSubnetID: want.SubnetID, PrivateIPv4: reply.PrivateIPv4, PublicIPv4: reply.PublicIPv4, SSH: *reply.SSH,
+			VMOfferID: want.VMOfferID, VolumeOfferID: want.VolumeOfferID, VolumeSizeGiB: want.VolumeSizeGiB,
+		},
+	}
+	err = c.Store.Write(ctx, func(tx *store.Tx) error {
+		if _, err := c.Admission.SubmitIn(tx, admission.Submission{Resources: []*resource.Resource{machine}, User: resource.User{Name: "airlift"}}); err != nil {
+			return err
+		}
+		claim.MachineID = claim.ID
+		return tx.PutClaim(claim)
+	})
+	if _, refused := errors.AsType[*admission.Refusal](err); refused {
+		return reconcile.NeedsOperator("the hosting command's reply is unusable: %w", err)
+	}
+	return err
+}
+
+func ensureClaim(tx *store.Tx, r *resource.Resource, want Want) (store.Claim, error) {
+	claims, err := tx.ClaimsOf(r.Key())
+	if err != nil {
+		return store.Claim{}, err
+	}
+	if i := slices.IndexFunc(claims, func(c store.Claim) bool { return c.Slot == want.Slot }); i >= 0 {
+		return claims[i], nil
+	}
+	claim := newClaim(r, want, store.HostingCommand)
+	return claim, tx.PutClaim(claim)
+}
+
+func describeVM(tx *store.Tx, r *resource.Resource, want Want) (protocol.VM, error) {
+	subnet, err := tx.Get(want.SubnetID)
+	if err != nil {
+		return protocol.VM{}, err
+	}
+	subnetSpec := subnet.Spec.(*resource.VpcSubnet)
+	vpc, vpcErr := tx.Get(subnetSpec.VpcID)
+	folder, folderErr := tx.Get(r.Metadata.FolderID)
+	if err := errors.Join(vpcErr, folderErr); err != nil {
+		return protocol.VM{}, err
+	}
+	return protocol.VM{
+		Folder:    protocol.Place{ID: folder.Key(), Name: folder.Metadata.Name},
+		Vpc:       protocol.Place{ID: vpc.Key(), Name: vpc.Metadata.Name, IPv4CIDR: vpc.Spec.(*resource.Vpc).IPv4CIDR},
+		Subnet:    protocol.Place{ID: subnet.Key(), Name: subnet.Metadata.Name, IPv4CIDR: subnetSpec.IPv4CIDR},
+		VMOfferID: want.VMOfferID, VolumeOfferID: want.VolumeOfferID, VolumeSizeGiB: want.VolumeSizeGiB, Labels: want.Selector,
+	}, nil
+}
+
+func (c command) isGone(ctx context.Context, claim store.Claim) (bool, error) {
+	reply, err := c.call(ctx, protocol.Request{Action: protocol.LookUp, ClaimID: claim.ID})
+	if err == nil && !slices.Contains([]string{protocol.Present, protocol.Gone, protocol.Unknown}, reply.State) {
+		err = fmt.Errorf("the hosting command answered the state %q", reply.State)
+	}
+	return err == nil && reply.State == protocol.Gone, err
+}
+
+// release does not insist on a clean host, since the command destroys the VM.
+// But a host that is ahead of the store may hold data that this delete never meant.
+func (c command) release(ctx context.Context, claim store.Claim, cleaning error) error {
+	if errors.Is(cleaning, agent.ErrHostAhead) {
+		return cleaning
+	}
+	if _, err := c.call(ctx, protocol.Request{Action: protocol.Release, ClaimID: claim.ID}); err != nil {
+		return err
+	}
+	defer c.Connections.Drop(claim.ID)
+	return c.Store.Write(ctx, func(tx *store.Tx) error {
+		return errors.Join(tx.RemoveClaim(claim.ID), tx.Remove(claim.ID))
+	})
+}

@@ -1,0 +1,74 @@
+// Package pki makes certificate authorities and certificates, through cfssl.
+package pki
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/cloudflare/cfssl/config"
+	"github.com/cloudflare/cfssl/csr"
+	"github.com/cloudflare/cfssl/helpers"
+	"github.com/cloudflare/cfssl/initca"
+	"github.com/cloudflare/cfssl/signer"
+	"github.com/cloudflare/cfssl/signer/local"
+)
+
+const (
+	// Backdate is how long before its making a certificate is valid, for hosts without NTP.
+	Backdate = 24 * time.Hour
+
+	authorityLife   = 20 * helpers.OneYear
+	certificateLife = 5 * helpers.OneYear
+)
+
+// Pair is a certificate and its ECDSA P-256 key, in PEM.
+type Pair struct {
+	Certificate string `json:"certificate"`
+	Key         string `json:"key"`
+}
+
+// PEM gives both as the text of one file.
+func (p Pair) PEM() string { return p.Certificate + p.Key }
+
+// Authority is a CA that signs end certificates only.
+type Authority struct{ Pair }
+
+// NewAuthority makes a self-signed CA.
+func NewAuthority(name string) (Authority, error) {
+	certificate, _, key, err := initca.New(&csr.CertificateRequest{
+		CN:         name,
+		KeyRequest: csr.NewKeyRequest(),
+		CA:         &csr.CAConfig{PathLenZero: true, Expiry: authorityLife.String(), Backdate: Backdate.String()},
+	})
+	if err != nil {
+		return Authority{}, fmt.Errorf("make a CA: %w", err)
+	}
+	return Authority{Pair{string(certificate), string(key)}}, nil
+}
+
+// Issue makes a certificate for the given addresses and host names. It serves
+// for both ends of a connection, as etcd needs of its peer and server certificates.
+func (a Authority) Issue(name string, hosts ...string) (Pair, error) {
+	authority, authorityErr := helpers.ParseCertificatePEM([]byte(a.Certificate))
+	authorityKey, keyErr := helpers.ParsePrivateKeyPEM([]byte(a.Key))
+	request, key, requestErr := csr.ParseRequest(&csr.CertificateRequest{CN: name, Hosts: hosts, KeyRequest: csr.NewKeyRequest()})
+	if err := errors.Join(authorityErr, keyErr, requestErr); err != nil {
+		return Pair{}, fmt.Errorf("issue a certificate: %w", err)
+	}
+	issuer, err := local.NewSigner(authorityKey, authority, signer.DefaultSigAlgo(authorityKey), &config.Signing{
+		Default: &config.SigningProfile{
+			Usage:    []string{"digital signature", "server auth", "client auth"},
+			Expiry:   certificateLife,
+			Backdate: Backdate,
+		},
+	})
+	if err != nil {
+		return Pair{}, fmt.Errorf("issue a certificate: %w", err)
+	}
+	certificate, err := issuer.Sign(signer.SignRequest{Request: string(request), Hosts: hosts})
+	if err != nil {
+		return Pair{}, fmt.Errorf("issue a certificate: %w", err)
+	}
+	return Pair{string(certificate), string(key)}, nil
+}

@@ -1,0 +1,12 @@
+---
+- name: Converge the host of an etcd member
+  hosts: localhost
+  gather_facts: false
+  roles:
+    - etcd
+  tasks:
+    # An addon that is no longer listed needs no tasks: the agent removes what a run stops managing.
+    - name: Install the addons
+      ansible.builtin.include_role:
+        name: "addon_{{ item }}"
+      loop: "{{ airlift_addons }}"
