@@ -1,0 +1,191 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"airlift.example/airlift/bundle"
+	"airlift.example/airlift/internal/atomicfile"
+	"airlift.example/airlift/internal/bundlebuild"
+)
+
+const trustUsage = "the public key that must have signed the bundle, NAME.pub"
+
+func newBundle() *cobra.Command {
+	return group("bundle", "Build and check the signed file that holds all that hosts need",
+		newKeygen(), newBuild(), newVerify(), newInspect(), newExtract())
+}
+
+func newKeygen() *cobra.Command {
+	var out string
+	cmd := &cobra.Command{
+		Use:   "keygen --out NAME",
+		Short: "Make a signing key, NAME, and its public key, NAME.pub",
+		Args:  arguments(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			for _, path := range []string{out, out + ".pub"} {
+				if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+					return cmp.Or(err, fmt.Errorf("%s exists, and a key is never overwritten; choose another name", path))
+				}
+			}
+			private, public, err := bundle.GenerateKey()
+			if err != nil {
+				return err
+			}
+			if err := os.MkdirAll(filepath.Dir(out), 0o755); err != nil {
+				return err
+			}
+			if err := atomicfile.Create(out, 0o600, private); err != nil {
+				return err
+			}
+			if err := atomicfile.Create(out+".pub", 0o644, public); err != nil {
+				return err
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "wrote %s (keep it secret) and %[1]s.pub (give it to the daemon)\n", out)
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&out, "out", "", "the path of the signing key")
+	requireFlags(cmd, "out")
+	return cmd
+}
+
+func newBuild() *cobra.Command {
+	var keyFile, out, recipeFile, cacheDir string
+	cmd := &cobra.Command{
+		Use:   "build --key NAME --out FILE",
+		Short: "Build and sign a bundle; the only command that needs the internet",
+		Args:  arguments(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			key, keyErr := os.ReadFile(keyFile)
+			recipe, recipeErr := bundlebuild.LoadRecipe(recipeFile)
+			if err := errors.Join(keyErr, recipeErr); err != nil {
+				return err
+			}
+			if cacheDir == "" {
+				home, err := os.UserCacheDir()
+				if err != nil {
+					return fmt.Errorf("%w; give --cache-dir", err)
+				}
+				cacheDir = filepath.Join(home, "airlift", "layers")
+			}
+			builder := bundlebuild.Builder{CacheDir: cacheDir, Progress: cmd.ErrOrStderr()}
+			if err := builder.Build(cmd.Context(), recipe, key, out); err != nil {
+				return err
+			}
+			fmt.Fprintln(cmd.OutOrStdout(), "wrote", out)
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&keyFile, "key", "", "the signing key from keygen")
+	cmd.Flags().StringVar(&out, "out", "", "the bundle to write")
+	cmd.Flags().StringVar(&recipeFile, "recipe", "", "a recipe in place of the built-in one")
+	cmd.Flags().StringVar(&cacheDir, "cache-dir", "", "where built layers are kept (default ~/.cache/airlift/layers)")
+	requireFlags(cmd, "key", "out")
+	return cmd
+}
+
+func openBundle(path, trustFile string) (*bundle.Bundle, error) {
+	key, err := os.ReadFile(trustFile)
+	if err != nil {
+		return nil, err
+	}
+	return bundle.Open(path, key)
+}
+
+func newVerify() *cobra.Command {
+	var trust string
+	cmd := &cobra.Command{
+		Use:   "verify FILE --trust NAME.pub",
+		Short: "Check a bundle's signature and every layer",
+		Args:  arguments(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			b, err := openBundle(args[0], trust)
+			if err != nil {
+				return err
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "%s is signed by %s, and all of its layers are whole\n", args[0], trust)
+			return b.Close()
+		},
+	}
+	cmd.Flags().StringVar(&trust, "trust", "", trustUsage)
+	requireFlags(cmd, "trust")
+	return cmd
+}
+
+func newInspect() *cobra.Command {
+	var trust string
+	cmd := &cobra.Command{
+		Use:   "inspect FILE",
+		Short: "List a bundle's components; with --trust, verify it first",
+		Args:  arguments(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if trust != "" {
+				b, err := openBundle(args[0], trust)
+				if err != nil {
+					return err
+				}
+				defer b.Close()
+			}
+			manifest, err := bundle.Inspect(args[0])
+			if err != nil {
+				return err
+			}
+			rows := [][]string{{"COMPONENT", "VERSION", "ARCHITECTURE", "SIZE", "DIGEST"}}
+			for _, c := range manifest.Components {
+				if c.Default {
+					c.Version += " (default)"
+				}
+				rows = append(rows, []string{c.Name, c.Version, c.Architecture, fmt.Sprintf("%.1f MB", float64(c.Size)/1e6), c.Digest})
+			}
+			return writeTable(cmd.OutOrStdout(), "", rows)
+		},
+	}
+	cmd.Flags().StringVar(&trust, "trust", "", trustUsage)
+	return cmd
+}
+
+func newExtract() *cobra.Command {
+	var trust, out string
+	cmd := &cobra.Command{
+		Use:     "extract FILE COMPONENT[@VERSION] --trust NAME.pub --out DIR",
+		Short:   "Unpack one component for use on this machine",
+		Example: "  airlift bundle extract bundle.tar etcd-tools --trust site.pub --out tools   # gives tools/bin/etcdctl",
+		Args:    arguments(2, 2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			b, err := openBundle(args[0], trust)
+			if err != nil {
+				return err
+			}
+			defer b.Close()
+			name, version, _ := strings.Cut(args[1], "@")
+			layer, err := b.Layer(name, version, runtime.GOARCH)
+			if err != nil {
+				return err
+			}
+			if err := os.MkdirAll(out, 0o755); err != nil {
+				return err
+			}
+			tar := exec.CommandContext(cmd.Context(), "tar", "-xzmf", "-", "--no-same-owner", "--exclude=.sha256sums")
+			tar.Dir, tar.Stdin, tar.Stderr = out, layer.Reader(), cmd.ErrOrStderr()
+			if err := tar.Run(); err != nil {
+				return fmt.Errorf("tar: %w", err)
+			}
+			fmt.Fprintf(cmd.OutOrStdout(), "unpacked %s %s into %s\n", layer.Name, layer.Version, out)
+			return nil
+		},
+	}
+	cmd.Flags().StringVar(&trust, "trust", "", trustUsage)
+	cmd.Flags().StringVar(&out, "out", "", "the directory to unpack into")
+	requireFlags(cmd, "trust", "out")
+	return cmd
+}

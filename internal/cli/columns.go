@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"golang.org/x/crypto/ssh"
+
+	"airlift.example/airlift/internal/resource"
+)
+
+// cell is one value of a table, with the heading of its column.
+type cell struct {
+	heading, value string
+	wideOnly       bool
+}
+
+func tableOf(resources []*resource.Resource, wide bool) [][]string {
+	rows := make([][]string, 1, 1+len(resources))
+	for i, r := range resources {
+		var row []string
+		for _, c := range cellsOf(r) {
+			if c.wideOnly && !wide {
+				continue
+			}
+			if i == 0 {
+				rows[0] = append(rows[0], c.heading)
+			}
+			row = append(row, c.value)
+		}
+		rows = append(rows, row)
+	}
+	return rows
+}
+
+func cellsOf(r *resource.Resource) []cell {
+	return slices.Concat(
+		[]cell{{"NAME", r.Metadata.Name, false}, {"STATE", stateOf(r), false}},
+		kindCells(r),
+		[]cell{
+			{"AGE", age(r.Status.CreateTime), false},
+			{"ID", r.Metadata.ID, true},
+			{"LABELS", formatLabels(r.Metadata.Labels), true},
+			{"MESSAGE", r.Status.Message, false},
+		})
+}
+
+func kindCells(r *resource.Resource) []cell {
+	switch spec := r.Spec.(type) {
+	case *resource.Vpc:
+		return []cell{{"RANGE", spec.IPv4CIDR, false}}
+	case *resource.VpcSubnet:
+		return []cell{{"RANGE", spec.IPv4CIDR, false}, {"VPC", spec.VpcID, true}}
+	case *resource.SSHPrivateKey:
+		return []cell{{"FINGERPRINT", fingerprint(cmp.Or(r.Status.KeyStatus, &resource.KeyStatus{}).PublicKey), false}}
+	case *resource.Machine:
+		status, route := cmp.Or(r.Status.MachineStatus, &resource.MachineStatus{}), spec.Route()
+		own := route[len(route)-1]
+		return []cell{
+			{"ADDRESS", spec.PrivateIPv4, false}, {"CLAIMED FOR", status.ClaimedFor, false},
+			{"SSH", own.User + "@" + own.Address, true}, {"OS", status.OS, true}, {"ARCHITECTURE", status.Architecture, true},
+			{"HOST KEY", fingerprint(status.HostKey), true},
+		}
+	case *resource.Etcd:
+		status := cmp.Or(r.Status.EtcdStatus, &resource.EtcdStatus{})
+		healthy := slices.DeleteFunc(slices.Clone(status.Instances), func(i resource.EtcdInstanceStatus) bool { return i.Health != resource.Healthy })
+		return []cell{
+			{"HEALTHY", fmt.Sprintf("%d/%d", len(healthy), len(spec.Instances)), false}, {"VERSION", spec.EtcdVersion, false},
+			{"ADDONS", strings.Join(status.Addons, ","), false}, {"ENDPOINTS", endpoints(status), true},
+		}
+	}
+	return nil
+}
+
+func stateOf(r *resource.Resource) string {
+	if r.Deleting() {
+		return string(r.Status.State) + " (deleting)"
+	}
+	return string(r.Status.State)
+}
+
+func endpoints(status *resource.EtcdStatus) string {
+	var urls []string
+	for _, instance := range status.Instances {
+		urls = append(urls, fmt.Sprintf("https://%s:%d", instance.PrivateIPv4, status.Port))
+	}
+	return strings.Join(urls, ",")
+}
+
+func fingerprint(publicKey string) string {
+	key, err := resource.ParseHostKey(publicKey)
+	if err != nil {
+		return ""
+	}
+	return ssh.FingerprintSHA256(key)
+}
+
+func formatLabels(labels map[string]string) string {
+	var pairs []string
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		pairs = append(pairs, key+"="+labels[key])
+	}
+	return strings.Join(pairs, ",")
+}

@@ -1,0 +1,94 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"airlift.example/airlift/internal/client"
+	"airlift.example/airlift/internal/resource"
+)
+
+// newList is `get` with its KIND filled in.
+func (a *app) newList(kind, short string) *cobra.Command {
+	cmd := a.newGet()
+	get := cmd.RunE
+	cmd.Use, cmd.Short, cmd.Args, cmd.ValidArgsFunction = "list", short, arguments(0, 0), cobra.NoFileCompletions
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return get(cmd, []string{kind}) }
+	return cmd
+}
+
+func (a *app) newSSHKey() *cobra.Command {
+	var folder string
+	add := &cobra.Command{
+		Use:   "add NAME FILE|-",
+		Short: "Store a private key, or replace the one of that name",
+		Args:  arguments(2, 2),
+		RunE: a.withClient(func(cmd *cobra.Command, daemon *client.Client, args []string) error {
+			read := os.ReadFile
+			if args[1] == "-" {
+				read = func(string) ([]byte, error) { return io.ReadAll(cmd.InOrStdin()) }
+			}
+			key, err := read(args[1])
+			if err != nil {
+				return err
+			}
+			// Submitted, an empty key would mean "keep the stored one".
+			if len(key) == 0 {
+				return fmt.Errorf("%s is empty", args[1])
+			}
+			r := kindNamed(resource.KindSSHPrivateKey).New()
+			r.Metadata, r.Spec = resource.Metadata{Name: args[0], FolderID: folder}, &resource.SSHPrivateKey{PrivateKey: string(key)}
+			results, err := daemon.Apply(cmd.Context(), r)
+			if err == nil {
+				printResult(cmd, results[0])
+			}
+			return err
+		}),
+	}
+	add.Flags().StringVarP(&folder, "folder", "n", "", "the folder to put it in")
+	return group("ssh-key", "Manage the keys with which Airlift logs in to Machines",
+		add, a.newList(resource.KindSSHPrivateKey, "List the keys"))
+}
+
+func (a *app) newToken() *cobra.Command {
+	create := &cobra.Command{
+		Use:   "create [NAME]",
+		Short: "Make a UserToken and print its secret, which is never shown again",
+		Args:  arguments(0, 1),
+		RunE: a.withClient(func(cmd *cobra.Command, daemon *client.Client, args []string) error {
+			r := kindNamed(resource.KindUserToken).New()
+			// With an id of its own it never replaces a namesake that is in use.
+			r.Metadata = resource.Metadata{ID: resource.NewID(), Name: append(args, "token")[0]}
+			if _, err := daemon.Apply(cmd.Context(), r); err != nil {
+				return err
+			}
+			token, err := daemon.IssueToken(cmd.Context(), r.Metadata.ID)
+			if err == nil {
+				fmt.Fprintf(cmd.ErrOrStderr(), "%s created with the id %s; its secret is shown only now\n", r, r.Metadata.ID)
+				fmt.Fprintln(cmd.OutOrStdout(), token)
+			}
+			return err
+		}),
+	}
+	revoke := &cobra.Command{
+		Use:               "revoke NAME|ID",
+		Short:             "Delete a UserToken; it stops working at once",
+		Args:              arguments(1, 1),
+		ValidArgsFunction: a.completeName(resource.KindUserToken),
+		RunE: a.withClient(func(cmd *cobra.Command, daemon *client.Client, args []string) error {
+			r, err := find(cmd.Context(), daemon, resource.KindUserToken, args[0], "")
+			if err != nil {
+				return err
+			}
+			if _, err = daemon.Delete(cmd.Context(), kindNamed(r.Kind), r.Metadata.ID, false); err == nil {
+				fmt.Fprintln(cmd.OutOrStdout(), r, "revoked")
+			}
+			return err
+		}),
+	}
+	return group("token", "Manage the bearer tokens of the TCP listener",
+		create, a.newList(resource.KindUserToken, "List the tokens"), revoke)
+}

@@ -1,0 +1,150 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"airlift.example/airlift/internal/api"
+	"airlift.example/airlift/internal/client"
+	"airlift.example/airlift/internal/manifest"
+	"airlift.example/airlift/internal/resource"
+)
+
+type deleteFlags struct {
+	files        []string
+	folder       string
+	yes, abandon bool
+	waitFlags
+}
+
+func (a *app) newDelete() *cobra.Command {
+	var f deleteFlags
+	cmd := &cobra.Command{
+		Use:               "delete KIND NAME|ID | -f FILE",
+		Short:             "Delete resources, and remove them from their hosts",
+		Args:              arguments(0, 2),
+		ValidArgsFunction: a.completeKindThenName,
+		RunE:              a.withClient(f.run),
+	}
+	cmd.Flags().StringArrayVarP(&f.files, "file", "f", nil, fileUsage)
+	cmd.Flags().StringVarP(&f.folder, "folder", "n", "", folderUsage)
+	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "destroy a cluster's data without asking")
+	cmd.Flags().BoolVar(&f.abandon, "abandon", false, "forget a Machine whose host will never return, without cleaning it")
+	cmd.MarkFlagsMutuallyExclusive("file", "folder")
+	f.register(cmd)
+	return cmd
+}
+
+func (f *deleteFlags) run(cmd *cobra.Command, daemon *client.Client, args []string) (err error) {
+	targets := make([]*resource.Resource, 1)
+	switch {
+	case len(args) == 2 && len(f.files) == 0:
+		targets[0], err = find(cmd.Context(), daemon, args[0], args[1], f.folder)
+	case len(args) == 0 && len(f.files) > 0:
+		targets, err = f.findListed(cmd, daemon)
+	default:
+		err = errors.New("usage: " + cmd.UseLine())
+	}
+	if err != nil {
+		return err
+	}
+	if err := f.confirm(cmd, targets); err != nil {
+		return err
+	}
+	return f.follow(cmd, daemon, func() (requests []api.Result, err error) {
+		for _, r := range targets {
+			accepted, err := daemon.Delete(cmd.Context(), kindNamed(r.Kind), r.Metadata.ID, f.abandon && (r.Kind == resource.KindMachine || len(args) > 0))
+			if err != nil {
+				return nil, err
+			}
+			requests = append(requests, api.Result{Kind: r.Kind, Name: r.Metadata.Name, Action: "is being deleted", Accepted: accepted})
+			printResult(cmd, requests[len(requests)-1])
+		}
+		return requests, nil
+	})
+}
+
+// findListed returns the stored resources that the manifests describe, users before what they use.
+func (f *deleteFlags) findListed(cmd *cobra.Command, daemon *client.Client) ([]*resource.Resource, error) {
+	listed, err := manifest.Load(f.files, cmd.InOrStdin())
+	if err != nil {
+		return nil, err
+	}
+	var targets []*resource.Resource
+	for _, document := range slices.Backward(listed) {
+		r, err := findDocument(cmd.Context(), daemon, document)
+		if client.HasCode(err, api.CodeNotFound) {
+			fmt.Fprintf(cmd.ErrOrStderr(), "%s does not exist\n", document)
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		targets = append(targets, r)
+	}
+	slices.SortStableFunc(targets, func(a, b *resource.Resource) int { return resource.Rank(b.Kind) - resource.Rank(a.Kind) })
+	return targets, nil
+}
+
+// findDocument matches as apply does: a namesake in another folder is another resource.
+func findDocument(ctx context.Context, daemon *client.Client, document *resource.Resource) (*resource.Resource, error) {
+	metadata := document.Metadata
+	if metadata.ID != "" {
+		return daemon.Get(ctx, kindNamed(document.Kind), metadata.ID)
+	}
+	if document.Kind != resource.KindFolder {
+		return find(ctx, daemon, document.Kind, metadata.Name, cmp.Or(metadata.FolderID, resource.DefaultFolderID))
+	}
+	folder, err := find(ctx, daemon, document.Kind, metadata.Name, metadata.FolderID)
+	if err == nil && metadata.FolderID == "" && folder.Metadata.FolderID != "" {
+		return nil, &client.Error{Code: api.CodeNotFound}
+	}
+	return folder, err
+}
+
+func (f *deleteFlags) confirm(cmd *cobra.Command, targets []*resource.Resource) error {
+	var losses []string
+	for _, r := range targets {
+		if r.Kind == resource.KindEtcd {
+			losses = append(losses, fmt.Sprintf("this destroys all data of %s%s", r, onHosts(r.Status.EtcdStatus)))
+		}
+	}
+	if f.yes || len(losses) == 0 {
+		return nil
+	}
+	if _, ok := terminal(cmd.InOrStdin()); !ok {
+		return errors.New(strings.Join(losses, "\n") + "; confirm with --yes")
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "%s\ndelete? [y/N] ", strings.Join(losses, "\n"))
+	answers := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // no answer is a no
+		answers <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case answer := <-answers:
+		if answer == "y" || answer == "yes" {
+			return nil
+		}
+	case <-cmd.Context().Done():
+	}
+	return errors.New("nothing was deleted")
+}
+
+func onHosts(status *resource.EtcdStatus) string {
+	if status == nil {
+		return ""
+	}
+	var hosts []string
+	for _, instance := range status.Instances {
+		hosts = append(hosts, fmt.Sprintf("%s (%s)", printable(instance.Machine), instance.PrivateIPv4))
+	}
+	return " on " + strings.Join(hosts, ", ")
+}

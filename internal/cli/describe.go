@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"airlift.example/airlift/agent"
+	"airlift.example/airlift/internal/client"
+	"airlift.example/airlift/internal/resource"
+)
+
+const eventsShown = 20
+
+func (a *app) newDescribe() *cobra.Command {
+	var folder string
+	cmd := &cobra.Command{
+		Use:               "describe KIND NAME|ID",
+		Short:             "Show a resource's status, its recent events and a failing task's output",
+		Args:              arguments(2, 2),
+		ValidArgsFunction: a.completeKindThenName,
+		RunE: a.withClient(func(cmd *cobra.Command, daemon *client.Client, args []string) error {
+			r, err := find(cmd.Context(), daemon, args[0], args[1], folder)
+			if err != nil {
+				return err
+			}
+			history, err := daemon.Events(cmd.Context(), r.Metadata.ID, 0)
+			if err != nil {
+				return err
+			}
+			return describe(cmd.OutOrStdout(), r, history.Events)
+		}),
+	}
+	cmd.Flags().StringVarP(&folder, "folder", "n", "", folderUsage)
+	return cmd
+}
+
+func describe(w io.Writer, r *resource.Resource, events []resource.Event) error {
+	for _, section := range []struct {
+		title string
+		rows  [][]string
+	}{
+		{r.String(), summaryRows(r)},
+		{"\nInstances", instanceRows(r)},
+		{"\nRecent events", eventRows(events)},
+		{"\nOutput of the last failure", outputRows(r, events)},
+	} {
+		if len(section.rows) == 0 {
+			continue
+		}
+		fmt.Fprintln(w, section.title)
+		if err := writeTable(w, "  ", section.rows); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func summaryRows(r *resource.Resource) [][]string {
+	request := r.Status.LastChangeRequest
+	cells := append(cellsOf(r)[1:],
+		cell{heading: "description", value: r.Metadata.Description},
+		cell{heading: "generation", value: fmt.Sprintf("%d, observed %d", r.Metadata.Generation, r.Status.ObservedGeneration)},
+		cell{heading: "last request", value: fmt.Sprintf("%s, made by %s %s ago", request.State, request.CreatedByUser.Name, age(request.CreateTime))})
+	if key := r.Status.KeyStatus; key != nil {
+		cells = append(cells, cell{heading: "public key", value: key.PublicKey})
+	}
+	if cluster := r.Status.EtcdStatus; cluster != nil {
+		cells = append(cells, cell{heading: "node_exporter", value: strings.Join(cluster.NodeExporterEndpoints, ",")})
+	}
+	var rows [][]string
+	for _, c := range cells {
+		if c.value != "" {
+			rows = append(rows, []string{strings.ToLower(c.heading), c.value})
+		}
+	}
+	return rows
+}
+
+func instanceRows(r *resource.Resource) [][]string {
+	if r.Status.EtcdStatus == nil {
+		return nil
+	}
+	rows := [][]string{{"ID", "MACHINE", "ADDRESS", "ROLE", "HEALTH", "VERSION"}}
+	for _, i := range r.Status.Instances {
+		rows = append(rows, []string{i.ID, i.Machine, i.PrivateIPv4, i.Role, i.Health, i.Version})
+	}
+	return rows
+}
+
+func eventRows(events []resource.Event) [][]string {
+	var rows [][]string
+	for _, e := range events {
+		// A task's start says little once it has ended, and a failure names its task.
+		if e.Type != string(agent.EventTask) {
+			rows = append(rows, []string{e.Time.Local().Format(time.DateTime), e.Host, e.Type, e.Message})
+		}
+	}
+	return rows[max(0, len(rows)-eventsShown):]
+}
+
+// outputRows looks only at the failures since the resource was last Reconciled.
+func outputRows(r *resource.Resource, events []resource.Event) [][]string {
+	for _, e := range slices.Backward(events) {
+		if r.Status.State == resource.Reconciled || (e.Type == resource.EventDone && e.Host == "") {
+			break
+		}
+		if e.Output == "" {
+			continue
+		}
+		var rows [][]string
+		for line := range strings.SplitSeq(strings.TrimSpace(e.Output), "\n") {
+			rows = append(rows, []string{strings.ReplaceAll(line, "\t", "    ")})
+		}
+		return rows
+	}
+	return nil
+}

@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"airlift.example/airlift/internal/api"
+	"airlift.example/airlift/internal/client"
+	"airlift.example/airlift/internal/resource"
+)
+
+const pollInterval = 100 * time.Millisecond
+
+type waitFlags struct {
+	wait    bool
+	timeout time.Duration
+}
+
+func (f *waitFlags) register(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&f.wait, "wait", false, "show progress until the change is done or has failed")
+	cmd.Flags().DurationVar(&f.timeout, "timeout", 10*time.Minute, "how long --wait waits; the daemon goes on regardless")
+}
+
+// follow calls submit and, with --wait, shows its requests' progress until each has an outcome.
+func (f *waitFlags) follow(cmd *cobra.Command, daemon *client.Client, submit func() ([]api.Result, error)) error {
+	if !f.wait {
+		_, err := submit()
+		return err
+	}
+	cursor, err := daemon.EventCursor(cmd.Context())
+	if err != nil {
+		return err
+	}
+	requests, err := submit()
+	if err != nil {
+		return err
+	}
+	w := &waiter{daemon: daemon, cursor: cursor, pending: requests, progress: newProgress(cmd.ErrOrStderr(), requests)}
+	ctx, cancel := context.WithTimeout(cmd.Context(), f.timeout)
+	defer cancel()
+	// The daemon may be restarting, and it will finish the work when it is back.
+	var unreachable error
+	for {
+		err := w.poll(ctx)
+		switch {
+		case ctx.Err() != nil:
+			return errors.Join(append(w.failures, w.unfinished(ctx.Err(), f.timeout), unreachable)...)
+		case err != nil && !errors.Is(err, client.ErrUnreachable):
+			return err
+		case err == nil && len(w.pending) == 0:
+			return errors.Join(w.failures...)
+		}
+		unreachable = err
+		select {
+		case <-ctx.Done():
+		case <-time.After(pollInterval):
+		}
+	}
+}
+
+type waiter struct {
+	daemon   *client.Client
+	cursor   int64
+	pending  []api.Result
+	failures []error
+	progress *progress
+}
+
+// poll asks only as far as the first pending request, which keeps a wait for many cheap.
+// Events are read last, so that none before the final outcome is missed.
+func (w *waiter) poll(ctx context.Context) error {
+	for len(w.pending) > 0 {
+		request := w.pending[0]
+		done, err := w.daemon.Succeeded(ctx, kindNamed(request.Kind), request.RequestID)
+		if client.HasCode(err, api.CodeUnableToReconcile) {
+			w.failures = append(w.failures, fmt.Errorf("%s %q: %s: %w", request.Kind, request.Name, resource.UnableToReconcile, err))
+		} else if err != nil {
+			return err
+		} else if !done {
+			break
+		}
+		w.pending = w.pending[1:]
+	}
+	for {
+		page, err := w.daemon.Events(ctx, "", w.cursor)
+		if err != nil || len(page.Events) == 0 {
+			return err
+		}
+		w.cursor = page.Cursor
+		w.progress.show(page.Events)
+	}
+}
+
+func (w *waiter) unfinished(cause error, timeout time.Duration) error {
+	if len(w.pending) == 0 {
+		return nil
+	}
+	why := "interrupted"
+	if errors.Is(cause, context.DeadlineExceeded) {
+		why = fmt.Sprintf("not done after %s", timeout)
+	}
+	request := w.pending[0]
+	return fmt.Errorf("%s %q: %s; the daemon goes on, see `airlift describe %s %s`",
+		request.Kind, request.Name, why, kindNamed(request.Kind).Segment, request.ResourceID)
+}

@@ -1,0 +1,113 @@
+// Package client calls the daemon's REST API.
+package client
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+
+	"airlift.example/airlift/internal/api"
+)
+
+// ErrUnreachable is the cause when the daemon gave no answer.
+var ErrUnreachable = errors.New("cannot reach the daemon")
+
+// Config says how to reach a daemon.
+type Config struct {
+	// Server is unix://PATH, or an http or https URL.
+	Server string
+	Token  string
+	// CAFile, if set, is trusted in place of the system's authorities.
+	CAFile string
+}
+
+// Client is safe for concurrent use.
+type Client struct {
+	Config
+	base string
+	http *http.Client
+}
+
+// Error is the daemon's refusal.
+type Error struct{ Code, Message string }
+
+func (e *Error) Error() string { return e.Message }
+
+// HasCode reports whether err is a refusal with that code.
+func HasCode(err error, code string) bool {
+	refusal, ok := errors.AsType[*Error](err)
+	return ok && refusal.Code == code
+}
+
+// New returns a client, and makes no call yet.
+func New(config Config) (*Client, error) {
+	transport := &http.Transport{}
+	c := &Client{Config: config, base: strings.TrimRight(config.Server, "/"), http: &http.Client{Transport: transport, Timeout: 2 * time.Minute}}
+	if path, ok := strings.CutPrefix(config.Server, "unix://"); ok {
+		c.base = "http://airlift"
+		transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "unix", path)
+		}
+		return c, nil
+	}
+	server, err := url.Parse(config.Server)
+	if err != nil || server.Host == "" || (server.Scheme != "http" && server.Scheme != "https") {
+		return nil, fmt.Errorf("the server %q is none of unix://PATH, http://HOST:PORT and https://HOST:PORT", config.Server)
+	}
+	if config.CAFile != "" {
+		text, err := os.ReadFile(config.CAFile)
+		if err != nil {
+			return nil, err
+		}
+		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool(), MinVersion: tls.VersionTLS12}
+		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(text) {
+			return nil, fmt.Errorf("%s holds no PEM certificate", config.CAFile)
+		}
+	}
+	return c, nil
+}
+
+func (c *Client) call(ctx context.Context, method, path string, body, reply any) error {
+	var text []byte
+	if body != nil {
+		var err error
+		if text, err = json.Marshal(body); err != nil {
+			return err
+		}
+	}
+	request, err := http.NewRequestWithContext(ctx, method, c.base+api.Prefix+path, bytes.NewReader(text))
+	if err != nil {
+		return err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	if c.Token != "" {
+		request.Header.Set("Authorization", "Bearer "+c.Token)
+	}
+	response, err := c.http.Do(request)
+	if err != nil {
+		return fmt.Errorf("%w at %s: %w; check that it runs, and --server or AIRLIFT_SERVER", ErrUnreachable, c.Server, errors.Unwrap(err))
+	}
+	defer response.Body.Close()
+	if text, err = io.ReadAll(response.Body); err != nil {
+		return fmt.Errorf("%w at %s: %w", ErrUnreachable, c.Server, err)
+	}
+	if response.StatusCode == http.StatusOK {
+		return json.Unmarshal(text, reply)
+	}
+	var problem api.Error
+	if json.Unmarshal(text, &problem) != nil || problem.Code == "" {
+		return fmt.Errorf("%s answers %s: %.200s", c.Server, response.Status, bytes.TrimSpace(text))
+	}
+	return &Error{problem.Code, problem.Message}
+}

@@ -1,0 +1,87 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/url"
+
+	"airlift.example/airlift/internal/api"
+	"airlift.example/airlift/internal/resource"
+)
+
+// Filter narrows a list. Its zero value is everything.
+type Filter struct {
+	Name     string
+	FolderID string
+	Labels   map[string]string
+}
+
+// Apply submits whole resources, all or none.
+func (c *Client) Apply(ctx context.Context, resources ...*resource.Resource) ([]api.Result, error) {
+	var body api.Apply
+	for _, r := range resources {
+		text, err := json.Marshal(r)
+		if err != nil {
+			return nil, err
+		}
+		body.Resources = append(body.Resources, text)
+	}
+	var reply api.Applied
+	err := c.call(ctx, http.MethodPost, "/apply", body, &reply)
+	return reply.Results, err
+}
+
+// Get returns the resource with the id.
+func (c *Client) Get(ctx context.Context, kind resource.Kind, id string) (*resource.Resource, error) {
+	var reply api.One
+	err := c.call(ctx, http.MethodGet, "/"+kind.Segment+"/"+url.PathEscape(id), nil, &reply)
+	return reply.Resource, err
+}
+
+// List returns the resources of a kind that pass the filter.
+func (c *Client) List(ctx context.Context, kind resource.Kind, filter Filter) ([]*resource.Resource, error) {
+	query := url.Values{"name": {filter.Name}, "folderId": {filter.FolderID}}
+	for key, value := range filter.Labels {
+		query.Set("labels["+key+"]", value)
+	}
+	var reply api.Page
+	err := c.call(ctx, http.MethodGet, "/"+kind.Segment+"/get-by-labels?"+query.Encode(), nil, &reply)
+	return reply.Resources, err
+}
+
+// Delete asks for a resource to be deleted.
+func (c *Client) Delete(ctx context.Context, kind resource.Kind, id string, abandon bool) (reply api.Accepted, err error) {
+	err = c.call(ctx, http.MethodDelete, fmt.Sprintf("/%s/%s?abandon=%t", kind.Segment, url.PathEscape(id), abandon), nil, &reply)
+	return reply, err
+}
+
+// Succeeded polls a request. One that has failed gives an error with the code UnableToReconcile.
+func (c *Client) Succeeded(ctx context.Context, kind resource.Kind, requestID string) (bool, error) {
+	var reply api.Outcome
+	err := c.call(ctx, http.MethodGet, "/"+kind.Segment+"/request/"+url.PathEscape(requestID), nil, &reply)
+	return reply.Succeeded, err
+}
+
+// Events returns the events past a cursor: a resource's, or with an empty id those of all.
+func (c *Client) Events(ctx context.Context, resourceID string, after int64) (reply api.Events, err error) {
+	err = c.call(ctx, http.MethodGet, fmt.Sprintf("/events?resourceId=%s&after=%d", url.QueryEscape(resourceID), after), nil, &reply)
+	return reply, err
+}
+
+// EventCursor returns the cursor past which only future events lie.
+func (c *Client) EventCursor(ctx context.Context) (int64, error) {
+	var reply api.Events
+	err := c.call(ctx, http.MethodGet, "/events?after=now", nil, &reply)
+	return reply.Cursor, err
+}
+
+// IssueToken returns a new secret for a UserToken. Its earlier one stops working.
+func (c *Client) IssueToken(ctx context.Context, id string) (string, error) {
+	var reply api.One
+	if err := c.call(ctx, http.MethodPost, "/user-token/"+url.PathEscape(id)+"/issue", nil, &reply); err != nil {
+		return "", err
+	}
+	return reply.Resource.Status.Token, nil
+}

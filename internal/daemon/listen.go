@@ -1,0 +1,126 @@
+package daemon
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"airlift.example/airlift/internal/api"
+	"airlift.example/airlift/internal/server"
+)
+
+const (
+	maxSocketPath = 107
+	drainTimeout  = 5 * time.Second
+)
+
+type listener struct {
+	net.Listener
+	url     string
+	handler http.Handler
+}
+
+type listeners []listener
+
+func listen(ctx context.Context, config Config, routes *server.Server) (listeners, error) {
+	local, err := listenUnix(ctx, config.StateDir)
+	if err != nil {
+		return nil, err
+	}
+	all := listeners{{local, "unix://" + local.Addr().String(), routes.Local()}}
+	if config.Listen == "" {
+		return all, nil
+	}
+	remote, scheme, err := listenTCP(ctx, config)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("--listen %s: %w", config.Listen, err), all.close())
+	}
+	return append(all, listener{remote, scheme + "://" + remote.Addr().String(), routes.Remote()}), nil
+}
+
+func listenUnix(ctx context.Context, stateDir string) (net.Listener, error) {
+	path := filepath.Join(stateDir, api.SocketName)
+	if len(path) > maxSocketPath {
+		return nil, fmt.Errorf("%s is longer than the %d bytes that a socket's path may have; choose a shorter --state-dir", path, maxSocketPath)
+	}
+	// The store's lock is held, so a socket that is there is a dead daemon's.
+	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	// The mode is set before the file exists, which leaves no moment to slip in.
+	config := net.ListenConfig{Control: func(_, _ string, socket syscall.RawConn) error {
+		var err error
+		controlErr := socket.Control(func(fd uintptr) { err = syscall.Fchmod(int(fd), 0o600) })
+		return errors.Join(controlErr, err)
+	}}
+	return config.Listen(ctx, "unix", path)
+}
+
+func listenTCP(ctx context.Context, config Config) (l net.Listener, scheme string, err error) {
+	address, err := net.ResolveTCPAddr("tcp", config.Listen)
+	if err != nil {
+		return nil, "", err
+	}
+	if config.TLSCert == "" {
+		if !address.IP.IsLoopback() {
+			return nil, "", errors.New("tokens and secrets would cross the network in the clear; give --tls-cert and --tls-key, or listen on loopback")
+		}
+		l, err = new(net.ListenConfig).Listen(ctx, "tcp", address.String())
+		return l, "http", err
+	}
+	certificate, err := tls.LoadX509KeyPair(config.TLSCert, config.TLSKey)
+	if err != nil {
+		return nil, "", err
+	}
+	l, err = tls.Listen("tcp", address.String(), &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12})
+	return l, "https", err
+}
+
+func (all listeners) close() error {
+	var err error
+	for _, l := range all {
+		err = errors.Join(err, l.Close())
+	}
+	return err
+}
+
+func (all listeners) serve(ctx context.Context, log *slog.Logger) error {
+	servers, ctx := errgroup.WithContext(ctx)
+	for _, l := range all {
+		s := &http.Server{
+			Handler:           l.handler,
+			ReadHeaderTimeout: 10 * time.Second,
+			ReadTimeout:       time.Minute,
+			IdleTimeout:       2 * time.Minute,
+			ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		}
+		log.Info("serving", "url", l.url)
+		servers.Go(func() error {
+			if err := s.Serve(l); !errors.Is(err, http.ErrServerClosed) {
+				return err
+			}
+			return nil
+		})
+		servers.Go(func() error {
+			<-ctx.Done()
+			drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainTimeout)
+			defer cancel()
+			if s.Shutdown(drain) != nil {
+				return s.Close()
+			}
+			return nil
+		})
+	}
+	return servers.Wait()
+}

@@ -1,0 +1,131 @@
+// Package manifest reads resources from YAML or JSON files, and writes them as YAML.
+package manifest
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"airlift.example/airlift/internal/resource"
+)
+
+const maxFileSize = 16 << 20
+
+// Load reads files, the manifests directly in directories, and "-" for stdin.
+// Its error tells all that is wrong in all of them.
+func Load(paths []string, stdin io.Reader) ([]*resource.Resource, error) {
+	var all []*resource.Resource
+	var errs []error
+	for _, path := range paths {
+		files, err := expand(path)
+		errs = append(errs, err)
+		for _, file := range files {
+			resources, err := readFile(file, stdin)
+			all, errs = append(all, resources...), append(errs, err)
+		}
+	}
+	if err := errors.Join(errs...); err != nil {
+		return nil, err
+	}
+	if len(all) == 0 {
+		return nil, fmt.Errorf("%s holds no resources", strings.Join(paths, ", "))
+	}
+	return all, nil
+}
+
+func expand(path string) ([]string, error) {
+	if info, err := os.Stat(path); path == "-" || err != nil || !info.IsDir() {
+		return []string{path}, nil
+	}
+	entries, err := os.ReadDir(path)
+	var files []string
+	for _, entry := range entries {
+		name := entry.Name()
+		if !entry.IsDir() && name[0] != '.' && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))) {
+			files = append(files, filepath.Join(path, name))
+		}
+	}
+	return files, err
+}
+
+func readFile(path string, stdin io.Reader) ([]*resource.Resource, error) {
+	if path == "-" {
+		return Read("stdin", stdin)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return Read(path, file)
+}
+
+// Read returns the resources of a stream of documents. A document is a resource
+// or a list of them. The name is for errors.
+func Read(name string, input io.Reader) ([]*resource.Resource, error) {
+	text, err := io.ReadAll(io.LimitReader(input, maxFileSize+1))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	if len(text) > maxFileSize {
+		return nil, fmt.Errorf("%s is larger than %d MiB", name, maxFileSize>>20)
+	}
+	d := &decoder{file: name, budget: maxNodes}
+	var resources []*resource.Resource
+	for documents := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var document yaml.Node
+		if err := documents.Decode(&document); errors.Is(err, io.EOF) {
+			return resources, errors.Join(d.errs...)
+		} else if err != nil {
+			return nil, errors.Join(append(d.errs, fmt.Errorf("%s: %s", name, strings.TrimPrefix(err.Error(), "yaml: ")))...)
+		}
+		items := document.Content
+		if len(items) == 1 && items[0].Kind == yaml.SequenceNode {
+			items = items[0].Content
+		}
+		for _, item := range items {
+			if r := d.resource(item); r != nil {
+				resources = append(resources, r)
+			}
+		}
+	}
+}
+
+// resource returns nil for an empty document, and for one whose kind is unknown.
+func (d *decoder) resource(node *yaml.Node) *resource.Resource {
+	if node = d.follow(node); node == nil {
+		return nil
+	}
+	if node.Kind != yaml.MappingNode {
+		d.fail(node, "", "expected a resource: a mapping with kind, metadata and spec")
+		return nil
+	}
+	var e struct {
+		APIVersion string     `json:"apiVersion"`
+		Kind       string     `json:"kind"`
+		Metadata   *yaml.Node `json:"metadata"`
+		Spec       *yaml.Node `json:"spec"`
+		Status     *yaml.Node `json:"status"`
+	}
+	d.decode(node, "", reflect.ValueOf(&e).Elem())
+	if e.APIVersion != "" && !strings.EqualFold(e.APIVersion, resource.APIVersion) {
+		d.fail(node, "apiVersion", "%q is not served; use %s", e.APIVersion, resource.APIVersion)
+	}
+	kind, err := resource.FindKind(e.Kind)
+	if err != nil {
+		d.fail(node, "kind", "%s", err)
+		return nil
+	}
+	r := kind.New()
+	d.decode(e.Metadata, "metadata", reflect.ValueOf(&r.Metadata).Elem())
+	d.decode(e.Spec, "spec", reflect.ValueOf(r.Spec).Elem())
+	return r
+}

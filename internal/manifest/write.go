@@ -1,0 +1,66 @@
+package manifest
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// WriteYAML writes each value as a document, with the keys that it has in JSON, in their order.
+func WriteYAML[T any](w io.Writer, values ...T) error {
+	for i, value := range values {
+		text, err := json.Marshal(value)
+		if err != nil {
+			return err
+		}
+		tokens := json.NewDecoder(bytes.NewReader(text))
+		tokens.UseNumber()
+		node, err := toNode(tokens)
+		if err != nil {
+			return err
+		}
+		if i > 0 {
+			fmt.Fprintln(w, "---")
+		}
+		encoder := yaml.NewEncoder(w)
+		encoder.SetIndent(2)
+		if err := errors.Join(encoder.Encode(node), encoder.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func toNode(tokens *json.Decoder) (*yaml.Node, error) {
+	token, err := tokens.Token()
+	if err != nil {
+		return nil, err
+	}
+	node := &yaml.Node{Kind: yaml.ScalarNode}
+	switch value := token.(type) {
+	case string:
+		node.SetString(value)
+	case nil:
+		node.Value = "null"
+	case json.Delim:
+		node.Kind = yaml.SequenceNode
+		if value == '{' {
+			node.Kind = yaml.MappingNode
+		}
+		for tokens.More() {
+			child, err := toNode(tokens)
+			if err != nil {
+				return nil, err
+			}
+			node.Content = append(node.Content, child)
+		}
+		_, err = tokens.Token()
+	default:
+		node.Value = fmt.Sprint(value)
+	}
+	return node, err
+}

@@ -1,0 +1,119 @@
+package server
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"airlift.example/airlift/internal/api"
+	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/store"
+)
+
+const maxPageSize = 100
+
+// listing is a list's filter and position. Encoded, it is the enumerator id, so
+// that the daemon keeps nothing between pages.
+type listing struct {
+	After    string            `json:"after"`
+	Name     string            `json:"name,omitempty"`
+	FolderID string            `json:"folderId,omitempty"`
+	Labels   map[string]string `json:"labels,omitempty"`
+}
+
+func (s *Server) list(c call) (any, error) {
+	query := c.URL.Query()
+	size, err := pageSize(query.Get("maxPageSize"))
+	if err != nil {
+		return nil, err
+	}
+	l, err := parseListing(query)
+	if err != nil {
+		return nil, err
+	}
+	return store.Fetch(c.Context(), s.Store, func(tx *store.Tx) (api.Page, error) { return l.page(tx, c.kind, size) })
+}
+
+// pageSize is 0, meaning everything, if none is asked for: Terraform reads only one page.
+func pageSize(text string) (int, error) {
+	if text == "" {
+		return 0, nil
+	}
+	size, err := strconv.Atoi(text)
+	if err != nil || size < 1 {
+		return 0, badData("maxPageSize: %q is not a number from 1 to %d", text, maxPageSize)
+	}
+	if size > maxPageSize {
+		return 0, fail(http.StatusBadRequest, api.CodePageSizeTooBig, "maxPageSize: %d is the most", maxPageSize)
+	}
+	return size, nil
+}
+
+func parseListing(query url.Values) (listing, error) {
+	var l listing
+	if id := query.Get("enumeratorId"); id != "" {
+		text, err := base64.RawURLEncoding.DecodeString(id)
+		if err != nil || json.Unmarshal(text, &l) != nil || !resource.IsID(l.After) {
+			return l, fail(http.StatusUnprocessableEntity, api.CodeEnumeratorNotFound, "enumeratorId: %q is not from an earlier page", id)
+		}
+		return l, nil
+	}
+	l = listing{Name: query.Get("name"), FolderID: query.Get("folderId"), Labels: map[string]string{}}
+	for parameter := range query {
+		if key, ok := strings.CutPrefix(parameter, "labels["); ok {
+			l.Labels[strings.TrimSuffix(key, "]")] = query.Get(parameter)
+		} else if key, ok := strings.CutPrefix(parameter, "label."); ok {
+			l.Labels[key] = query.Get(parameter)
+		}
+	}
+	return l, nil
+}
+
+func (l listing) page(tx *store.Tx, kind string, size int) (api.Page, error) {
+	page := api.Page{Resources: []*resource.Resource{}}
+	matches, err := l.filter()
+	if err != nil {
+		return page, err
+	}
+	for after := l.After; ; {
+		batch, err := tx.Page(kind, l.Name, after, maxPageSize+1)
+		if err != nil || len(batch) == 0 {
+			return page, err
+		}
+		for _, r := range batch {
+			after = r.Key()
+			if !matches(r) {
+				continue
+			}
+			if size > 0 && len(page.Resources) == size {
+				text, err := json.Marshal(l)
+				page.Pagination.EnumeratorID = new(base64.RawURLEncoding.EncodeToString(text))
+				return page, err
+			}
+			page.Resources, l.After = append(page.Resources, r), r.Key()
+		}
+	}
+}
+
+func (l listing) filter() (func(*resource.Resource) bool, error) {
+	patterns := map[string]*regexp.Regexp{}
+	for key, value := range l.Labels {
+		pattern, err := regexp.Compile("(?s)^" + strings.ReplaceAll(regexp.QuoteMeta(value), `\*`, ".*") + "$")
+		if err != nil {
+			return nil, badData("labels[%s]: %s", key, err)
+		}
+		patterns[key] = pattern
+	}
+	return func(r *resource.Resource) bool {
+		for key, pattern := range patterns {
+			if value, ok := r.Metadata.Labels[key]; !ok || !pattern.MatchString(value) {
+				return false
+			}
+		}
+		return l.FolderID == "" || resource.Key(l.FolderID) == resource.Key(r.Metadata.FolderID)
+	}, nil
+}
