@@ -1,0 +1,84 @@
+package labcli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/netip"
+
+	"github.com/spf13/cobra"
+
+	"airlift.example/airlift/internal/hosting/protocol"
+	"airlift.example/airlift/internal/lab"
+	"airlift.example/airlift/internal/resource"
+)
+
+func (a *app) newHosting() *cobra.Command {
+	var keyName string
+	cmd := &cobra.Command{
+		Use:   "hosting",
+		Short: "Answer one request of a daemon, as its --hosting-command",
+		Example: `  airlift-lab exec airlift serve ... --hosting-command 'airlift-lab hosting'
+  airlift ssh-key add lab "$(airlift-lab key)"`,
+		Args: cobra.NoArgs,
+		RunE: a.inLab(func(cmd *cobra.Command, l *lab.Lab, _ []string) error {
+			reply, err := answer(cmd.Context(), l, cmd.InOrStdin(), keyName)
+			if err != nil {
+				reply = protocol.Reply{Error: &protocol.Error{Message: err.Error()}}
+			}
+			return json.NewEncoder(cmd.OutOrStdout()).Encode(reply)
+		}),
+	}
+	cmd.Flags().StringVar(&keyName, "ssh-key", "lab", "the name or id under which the daemon has the lab's key")
+	return cmd
+}
+
+func answer(ctx context.Context, l *lab.Lab, input io.Reader, keyName string) (protocol.Reply, error) {
+	var request protocol.Request
+	if err := json.NewDecoder(input).Decode(&request); err != nil {
+		return protocol.Reply{}, fmt.Errorf("read the request: %w", err)
+	}
+	if request.ProtocolVersion != protocol.Version {
+		return protocol.Reply{}, fmt.Errorf("protocol version %d is unknown", request.ProtocolVersion)
+	}
+	// A host is named by its claim. The call of a killed daemon may still be at work on it.
+	name := resource.Key(request.ClaimID)
+	unlock, err := l.Lock(name)
+	if err != nil {
+		return protocol.Reply{}, err
+	}
+	defer unlock()
+	host, err := l.Host(name)
+	exists := err == nil
+	if !exists && !errors.Is(err, lab.ErrNoHost) {
+		return protocol.Reply{}, err
+	}
+
+	switch {
+	case request.Action == protocol.LookUp && exists:
+		return protocol.Reply{State: protocol.Present}, nil
+	case request.Action == protocol.LookUp:
+		return protocol.Reply{State: protocol.Gone}, nil
+	case request.Action == protocol.Release && exists:
+		return protocol.Reply{}, host.Remove(ctx)
+	case request.Action == protocol.Release:
+		return protocol.Reply{}, nil
+	case request.Action != protocol.Create || request.VM == nil:
+		return protocol.Reply{}, fmt.Errorf("the action %q is unknown, or lacks its vm", request.Action)
+	case !exists:
+		subnet, err := netip.ParsePrefix(request.VM.Subnet.IPv4CIDR)
+		if err != nil {
+			return protocol.Reply{}, err
+		}
+		if host, err = l.Add(ctx, lab.HostSpec{Name: name, Address: subnet}); err != nil {
+			return protocol.Reply{}, err
+		}
+	}
+	hostKey, err := host.HostKey()
+	return protocol.Reply{
+		PrivateIPv4: host.IP(),
+		SSH:         &resource.SSH{Hop: resource.Hop{Address: host.SSHAddress(), User: "root", PrivateKeyID: keyName, HostKey: hostKey}},
+	}, errors.Join(err, host.Start(ctx))
+}

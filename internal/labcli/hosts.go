@@ -1,0 +1,100 @@
+package labcli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"airlift.example/airlift/internal/lab"
+	"airlift.example/airlift/internal/parallel"
+)
+
+func (a *app) newBoot() *cobra.Command {
+	var address string
+	var sshPort uint16
+	cmd := &cobra.Command{
+		Use: "boot NAME...", Short: "Add hosts, and wait until their sshd answers", Args: cobra.MinimumNArgs(1),
+		RunE: a.inLab(func(cmd *cobra.Command, l *lab.Lab, names []string) error {
+			if !strings.Contains(address, "/") {
+				address += "/24"
+			}
+			prefix, err := netip.ParsePrefix(address)
+			if err != nil {
+				return fmt.Errorf("--address %s is not like 10.20.1.11/24", address)
+			}
+			var hosts []*lab.Host
+			for _, name := range names {
+				host, err := l.Add(cmd.Context(), lab.HostSpec{Name: name, Address: prefix, SSHPort: int(sshPort)})
+				if err != nil {
+					return err
+				}
+				hosts = append(hosts, host)
+			}
+			if err := errors.Join(parallel.Each(hosts, func(h *lab.Host) error { return h.Start(cmd.Context()) })...); err != nil {
+				return err
+			}
+			return printHosts(cmd, hosts)
+		}),
+	}
+	cmd.Flags().StringVar(&address, "address", "10.20.1.0/24", "the host's address, or a subnet in which to take the next free ones from .11 on")
+	cmd.Flags().Uint16Var(&sshPort, "ssh-port", 22, "the port of sshd")
+	return cmd
+}
+
+func (a *app) newList() *cobra.Command {
+	return &cobra.Command{
+		Use: "list", Short: "List the lab's hosts", Args: cobra.NoArgs,
+		RunE: a.inLab(func(cmd *cobra.Command, l *lab.Lab, _ []string) error {
+			hosts, err := l.Hosts()
+			if err != nil {
+				return err
+			}
+			return printHosts(cmd, hosts)
+		}),
+	}
+}
+
+func printHosts(cmd *cobra.Command, hosts []*lab.Host) error {
+	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 3, ' ', 0)
+	for _, h := range hosts {
+		state := "stopped"
+		if h.Running() {
+			state = "running"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\n", h.Name, h.SSHAddress(), state)
+	}
+	return table.Flush()
+}
+
+func (a *app) newHostActions() []*cobra.Command {
+	action := func(name, short string, act func(*lab.Host, context.Context) error) *cobra.Command {
+		return &cobra.Command{
+			Use: name + " NAME...", Short: short, Args: cobra.MinimumNArgs(1),
+			RunE: a.inLab(func(cmd *cobra.Command, l *lab.Lab, names []string) error {
+				return errors.Join(parallel.Each(names, func(name string) error {
+					host, err := l.Host(name)
+					if err != nil {
+						return err
+					}
+					return act(host, cmd.Context())
+				})...)
+			}),
+		}
+	}
+	var newKey bool
+	wipe := action("wipe", "Boot hosts from new, empty disks", func(h *lab.Host, ctx context.Context) error { return h.Wipe(ctx, newKey) })
+	wipe.Flags().BoolVar(&newKey, "new-host-key", false, "change the host key too, as a rebuilt VM would")
+	return []*cobra.Command{
+		wipe,
+		action("stop", "Cut the power of hosts; their disks stay", (*lab.Host).Stop),
+		action("start", "Boot stopped hosts", (*lab.Host).Start),
+		action("cut", "Cut hosts off from the network; they keep running", (*lab.Host).Cut),
+		action("reconnect", "Undo cut", (*lab.Host).Reconnect),
+		action("remove", "Stop and delete hosts", (*lab.Host).Remove),
+	}
+}
