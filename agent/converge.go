@@ -79,7 +79,7 @@ func (h *Host) Converge(ctx context.Context, owner Owner, run Run) error {
 
 	return h.play(ctx, owner, run,
 		newScript("fence", "layers", "measure", "remove", "play").
-			call("claim", owner.words()...).
+			call("claim_for_run", owner.words()...).
 			call("begin_run", vars).
 			call("switch_layers", links(layers)...),
 		script("").

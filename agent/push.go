@@ -69,7 +69,7 @@ func links(layers []bundle.Layer) []string {
 // push installs those of the layers that the host lacks or has damaged. Each is
 // unpacked while the next one travels, and stays even if the link is then cut.
 func (h *Host) push(ctx context.Context, owner Owner, layers []bundle.Layer, report func(Event)) error {
-	begin := newScript("fence", "layers").call("claim", owner.words()...)
+	begin := newScript("fence", "layers").call("claim_for_run", owner.words()...)
 	inbox := homeDir + "/incoming/" + rand.Text()
 	args := []string{inbox}
 	for _, layer := range layers {

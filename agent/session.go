@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 )
@@ -78,13 +79,28 @@ func (h *Host) withSession(ctx context.Context, use func(*ssh.Session) error) er
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	session, err := h.client.NewSession()
+	session, err := h.newSession(ctx)
 	if err != nil {
-		return linkError(err)
+		return err
 	}
 	defer session.Close()
 	defer context.AfterFunc(ctx, func() { _ = session.Close() })()
 	return use(session)
+}
+
+// newSession outwaits a refusal: sshd counts a session for a moment after its end, and may allow few.
+func (h *Host) newSession(ctx context.Context) (*ssh.Session, error) {
+	for deadline := time.Now().Add(time.Minute); ; {
+		session, err := h.client.NewSession()
+		if _, refused := errors.AsType[*ssh.OpenChannelError](err); !refused || time.Now().After(deadline) {
+			return session, linkError(err)
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-time.After(100 * time.Millisecond):
+		}
+	}
 }
 
 func linkError(err error) error {

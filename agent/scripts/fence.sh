@@ -41,10 +41,21 @@ replace_file() {
 	sync "${1%/*}"
 }
 
-# claim takes fence's arguments, and records them as the owner mark.
-claim() {
-	fence "$@"
+# mark records fence's arguments as the owner mark.
+mark() {
 	[ "$(cat "$state/owner" 2>/dev/null)" != "1 $*" ] || return 0
 	(umask 077 && mkdir -p "$state")
 	echo "1 $*" | replace_file "$state/owner"
+}
+
+claim() {
+	fence "$@"
+	mark "$@"
+}
+
+# The receipt goes first, so that no crash leaves a raised mark beside the receipt of an older spec.
+claim_for_run() {
+	fence "$@"
+	rm -f "$state/receipt"
+	mark "$@"
 }

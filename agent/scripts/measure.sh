@@ -8,8 +8,7 @@ value_of() {
 	account) id -u "$2" ;;
 	unit) systemctl is-enabled "$2" ;;
 	running) systemctl is-active "$2" ;;
-	# Counters and the elements of named sets are a service's state, not its rules.
-	table) rules=$("$nft" --stateless --terse list table inet "$2") && echo "$rules" | sha256sum ;;
+	table) rules=$("$nft" --stateless list table inet "$2") && echo "$rules" | sha256sum ;;
 	layer) layer_is_whole "$current/$2" && basename "$(readlink "$current/$2")" ;;
 	esac
 }

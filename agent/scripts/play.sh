@@ -7,7 +7,7 @@ run=$scratch/run
 begin_run() {
 	trap 'rm -rf "$run"' EXIT
 	trap 'exit 1' HUP INT PIPE TERM
-	rm -rf "$run" "$state/receipt"
+	rm -rf "$run"
 	mkdir -m 700 "$run"
 	: >"$run/managed"
 	: >"$run/ansible.cfg"

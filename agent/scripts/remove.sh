@@ -33,6 +33,7 @@ remove_unwanted() {
 	[ -n "$unwanted" ] || return 0
 	each unit remove_unit
 	each table remove_table
+	each optional-table remove_table
 	each file rm -f
 	each directory "$@"
 	each account remove_account

@@ -4,9 +4,7 @@ package etcd
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"slices"
 
 	"airlift.example/airlift/agent"
 	"airlift.example/airlift/bundle"
@@ -72,7 +70,7 @@ func (c *Controller) Reconcile(ctx context.Context, pass *reconcile.Pass) error 
 		pass.Publish(cluster.status())
 		step, trouble := nextStep(seen, cluster.record.Phase)
 		if step == nil {
-			return errors.Join(trouble, cluster.settle())
+			return trouble
 		}
 		if err := cluster.take(ctx, *step); err != nil {
 			return fmt.Errorf("%s: %w", step, err)
@@ -129,16 +127,6 @@ func wants(spec *resource.Etcd) []hosting.Want {
 		})
 	}
 	return all
-}
-
-// settle records that every host has this generation of the spec, if so.
-func (c *cluster) settle() error {
-	generation := c.pass.Resource.Metadata.Generation
-	if c.record.SettledGeneration == generation || slices.ContainsFunc(c.members, func(m *member) bool { return m.fault != nil || m.needsRun }) {
-		return nil
-	}
-	c.record.SettledGeneration = generation
-	return c.pass.SaveRecord(c.record)
 }
 
 func (c *cluster) report(m *member, eventType, message string) {

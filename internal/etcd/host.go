@@ -23,7 +23,7 @@ const (
 	startedWith   = "/run/airlift-etcd/started-with"
 	binary        = "/opt/airlift/current/etcd/bin/etcd"
 	nft           = "/opt/airlift/current/nftables/bin/nft"
-	openPorts     = "inet airlift_etcd open_ports"
+	gate          = "inet airlift_etcd_gate"
 )
 
 // probeScript prints a word for each fact that holds. Between fork and exec the
@@ -39,9 +39,7 @@ if [ "$pid" != 0 ]; then
 	*) echo stale ;;
 	esac
 fi
-if [ -e ` + openFile + ` ]; then
-	case $(` + nft + ` list set ` + openPorts + ` 2>/dev/null) in *elements*) echo open ;; esac
-fi
+if [ -e ` + openFile + ` ] && ! ` + nft + ` list table ` + gate + ` >/dev/null 2>&1; then echo open; fi
 `
 
 const (
@@ -49,6 +47,13 @@ const (
 	restartScript = "systemctl restart " + unit + "\n"
 	journalScript = "journalctl --unit " + unit + " --lines 20 --output cat --no-pager\n"
 )
+
+// The file keeps the port open from now on. Its "add" makes it work whether or not the gate is there.
+const openScript = `
+rm -f ` + bootstrapFile + `
+echo 'add table ` + gate + `; delete table ` + gate + `' | replace_file ` + openFile + `
+` + nft + ` --file ` + openFile + `
+`
 
 func (m *memberState) readProbe(output string) {
 	facts := map[string]bool{}
@@ -68,13 +73,6 @@ func bootstrapScript(token string, members []*member) string {
 	return fmt.Sprintf(`printf '%%s\n' ETCD_INITIAL_CLUSTER_STATE=new ETCD_INITIAL_CLUSTER_TOKEN=%s ETCD_INITIAL_CLUSTER=%s >%[3]s.new
 mv %[3]s.new %[3]s
 `, token, strings.Join(peers, ","), bootstrapFile) + startScript
-}
-
-func openScript() string {
-	return fmt.Sprintf(`rm -f %s
-echo 'add element %s { %d }' | replace_file %s
-%s --file %[4]s
-`, bootstrapFile, openPorts, clientPort, openFile, nft)
 }
 
 func (m *member) peerURL() string { return "https://" + m.at(peerPort) }

@@ -60,9 +60,9 @@ func (c *cluster) observeHost(ctx context.Context, m *member) (err error) {
 	if err != nil {
 		return err
 	}
-	modified := c.record.SettledGeneration != owner.Generation && found.Inputs != wanted
-	m.needsRun = found.Inputs == "" || len(found.Drift) > 0 || modified
 	m.markBehind = found.Mark.Generation < owner.Generation
+	// Until the spec moves on, a newer bundle or playbook is no reason to touch the host.
+	m.needsRun = found.Inputs == "" || len(found.Drift) > 0 || (m.markBehind && found.Inputs != wanted)
 	if !m.needsRun {
 		return nil
 	}

@@ -38,9 +38,6 @@ type record struct {
 	Authority pki.Authority `json:"authority"`
 	// Members is by instance id, in lower case.
 	Members map[string]credentials `json:"members"`
-	// SettledGeneration is the last generation that all hosts had. Until the spec
-	// moves on, a newer bundle or playbook is no reason to touch them.
-	SettledGeneration int64 `json:"settledGeneration"`
 }
 
 type credentials struct {

@@ -31,9 +31,10 @@ func (c *cluster) take(ctx context.Context, s step) error {
 	})
 	parallel.Each(members, func(m *member) error {
 		if m.taken[s.action] {
-			m.fault = fmt.Errorf("%s this host did not have its effect", s.action)
-		} else if err := c.act(ctx, s.action, m); err != nil {
-			m.fault = fmt.Errorf("%s this host: %w", s.action, err)
+			m.fault = fmt.Errorf("%s it did not have the intended effect", s.action)
+		} else if m.fault = c.act(ctx, s.action, m); m.fault != nil && s.action != prepare {
+			// A failure to prepare names its own upload or task.
+			m.fault = fmt.Errorf("%s it failed: %w", s.action, m.fault)
 		}
 		m.taken[s.action] = true
 		return nil
@@ -159,7 +160,7 @@ func (c *cluster) open(ctx context.Context, m *member) error {
 	} else if !errors.Is(err, rpctypes.ErrUserEmpty) {
 		return err
 	}
-	if err := c.exec(ctx, m, openScript()); err != nil {
+	if err := c.exec(ctx, m, openScript); err != nil {
 		return err
 	}
 	c.report(m, resource.EventDone, "serving clients")

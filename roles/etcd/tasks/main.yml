@@ -37,6 +37,7 @@
 - name: Limit etcd's ports to the VPC
   airlift.host.firewall:
     table: airlift_etcd
+    optional_tables: [airlift_etcd_gate]
     rules: "{{ etcd_config_dir }}/firewall.nft"
 
 - name: Enable etcd at boot

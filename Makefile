@@ -1,0 +1,59 @@
+# Go's own tarball installs where root's PATH may not look.
+export PATH := $(PATH):/usr/local/go/bin:/usr/sbin
+
+ROOT := $(filter 0,$(shell id -u))
+SUDO := $(if $(ROOT),,sudo)
+RACE := $(if $(shell command -v gcc),-race)
+BUNDLE_PACKAGES := ca-certificates debian-archive-keyring mmdebstrap
+LAB_PACKAGES := curl iproute2 nftables systemd-container
+
+.PHONY: build bundle demo demo-shell demo-stop test test-quick test-lab bench lint clean go
+
+build: go
+	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/...
+
+bundle: build
+	@.ci/need-packages $(BUNDLE_PACKAGES)
+	@test -e dist/bundle || bin/airlift bundle keygen --out dist/bundle
+	bin/airlift bundle build --key dist/bundle --out dist/bundle.tar
+
+demo: bundle
+	@.ci/need-packages $(LAB_PACKAGES)
+	@$(SUDO) examples/demo/run.sh start
+
+demo-shell:
+	@$(SUDO) examples/demo/run.sh shell
+
+demo-stop:
+	@$(SUDO) examples/demo/run.sh stop
+
+test: test-quick test-lab
+
+# Needs neither root nor a bundle.
+test-quick: go
+	go test $(RACE) $$(go list ./... | grep -v '/test$$')
+
+ifdef ROOT
+test-lab: bundle
+	@.ci/need-packages $(LAB_PACKAGES)
+	go test -count=1 -parallel=2 -timeout=35m $(TESTFLAGS) ./test
+else
+test-lab:
+	@echo "SKIPPED: every lab test (./test), which run real hosts and so need root. Run 'sudo make test' for them."
+	@test -z "$$CI" || { echo "In CI that is a failure."; exit 1; }
+endif
+
+bench: bundle
+	@.ci/need-packages $(LAB_PACKAGES)
+	go test -run='^$$' -bench=. -benchtime=5x ./test
+
+lint: go
+	@.ci/lint
+
+clean:
+	rm -rf bin dist/bundle.tar
+
+# From 1.21 on, go fetches the release that go.mod asks for.
+go:
+	@command -v go >/dev/null || .ci/need-packages ca-certificates golang-go
+	@go list -m >/dev/null || { echo "Airlift needs Go 1.21 or later on PATH or in /usr/local/go (see https://go.dev/doc/install)."; exit 1; }

@@ -1,0 +1,266 @@
+package test
+
+import (
+	"errors"
+	"io"
+	"net"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+	"testing/fstest"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/crypto/ssh"
+
+	"airlift.example/airlift/agent"
+	"airlift.example/airlift/bundle"
+	"airlift.example/airlift/internal/lab"
+	"airlift.example/airlift/internal/parallel"
+	"airlift.example/airlift/internal/resource"
+)
+
+// These tests use package agent alone, as another control plane would.
+
+func openBundle(t testing.TB, path string) *bundle.Bundle {
+	t.Helper()
+	key, err := os.ReadFile(trustPath)
+	require.NoError(t, err)
+	b, err := bundle.Open(path, key)
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, b.Close()) })
+	return b
+}
+
+// endpoint leads from this process's loopback to the host's sshd.
+func (s *site) endpoint(t testing.TB, host *lab.Host, user string) agent.Endpoint {
+	t.Helper()
+	listener, err := new(net.ListenConfig).Listen(s.ctx, "tcp", "127.0.0.1:0")
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, listener.Close()) })
+	join := func(to, from net.Conn) {
+		_, _ = io.Copy(to, from)
+		_ = to.Close()
+	}
+	go func() {
+		for near, err := listener.Accept(); err == nil; near, err = listener.Accept() {
+			if far, err := s.Dial(s.ctx, "tcp", host.SSHAddress()); err == nil {
+				go join(near, far)
+				go join(far, near)
+			}
+		}
+	}()
+	key, err := os.ReadFile(s.KeyFile())
+	require.NoError(t, err)
+	signer, err := ssh.ParsePrivateKey(key)
+	require.NoError(t, err)
+	line, err := host.HostKey()
+	require.NoError(t, err)
+	hostKey, err := resource.ParseHostKey(line)
+	require.NoError(t, err)
+	return agent.Endpoint{Address: listener.Addr().String(), User: user, Signer: signer, HostKey: hostKey}
+}
+
+func (s *site) connect(t testing.TB, host *lab.Host, user string) *agent.Host {
+	t.Helper()
+	connection, err := agent.Connect(s.ctx, s.endpoint(t, host, user))
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, connection.Close()) })
+	return connection
+}
+
+func owner() agent.Owner {
+	return agent.Owner{Installation: "site", Resource: "thing", Generation: 2, Epoch: 2}
+}
+
+func playbookRun(t testing.TB, b *bundle.Bundle, tasks string, vars map[string]any) agent.Run {
+	t.Helper()
+	content, err := agent.NewContent(fstest.MapFS{"test.yml": {Data: []byte("- hosts: localhost\n  tasks: " + tasks)}}, nil)
+	require.NoError(t, err)
+	return agent.Run{Bundle: b, Content: content, Playbook: "test.yml", Vars: vars}
+}
+
+func TestAgentConvergesWithOnlyThePromisedTools(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	host := s.boot(t, vm(1))[0]
+	s.sh(t, host, "cd /usr/bin; rm grep egrep fgrep sed awk mawk find xargs flock perl* diff cmp getent bash; chsh -s /bin/sh root")
+	connection, b := s.connect(t, host, "root"), openBundle(t, bundlePath)
+	_, err := connection.Preflight(s.ctx, agent.Needs{Bundle: b, Address: host.Address.Addr()})
+	require.NoError(t, err)
+
+	const text = "{{ 7*7 }} {% raw %} $(id) `id` 'q' \"q\" \\n\nsecond line: é\n"
+	var uploads []string
+	run := playbookRun(t, b, `[
+		{airlift.host.files: {directories: [{path: /etc/thing, mode: "0755"}], files: [{path: /etc/thing/own, mode: "0600", content: "{{ nested[0].text }}"}]}},
+		{ansible.builtin.copy: {dest: /root/stock, content: "{{ nested[0].text }}"}}]`,
+		map[string]any{"nested": []any{map[string]string{"text": text}}})
+	run.Report = func(e agent.Event) {
+		if e.Type == agent.EventUpload {
+			uploads = append(uploads, strings.Fields(e.Message)[1])
+		}
+	}
+	converge := func() []string {
+		uploads = nil
+		require.NoError(t, connection.Converge(s.ctx, owner(), run))
+		return uploads
+	}
+	assert.Equal(t, []string{"ansible", "nftables", "playbooks"}, converge())
+	for _, path := range []string{"/etc/thing/own", "/root/stock"} {
+		assert.Equal(t, text+".", s.sh(t, host, "cat "+path+"; echo ."))
+	}
+	s.sh(t, host, "test ! -e /run/airlift-agent/run; test ! -e /root/.ansible")
+
+	found, err := connection.Inspect(s.ctx, owner(), "echo probed")
+	require.NoError(t, err)
+	inputs, err := run.Inputs()
+	require.NoError(t, err)
+	assert.Equal(t, agent.Inspection{Mark: owner(), Inputs: inputs, Probe: "probed\n"}, found)
+	assert.Empty(t, converge())
+
+	s.sh(t, host, "rm /etc/thing/own; chmod 777 /etc/thing; chmod -x /opt/airlift/current/nftables/bin/nft; echo >>/opt/airlift/current/ansible/lib/python3.13/os.pyc")
+	found, err = connection.Inspect(s.ctx, owner(), "")
+	require.NoError(t, err)
+	assert.ElementsMatch(t, []string{"file /etc/thing/own is missing", "directory /etc/thing was changed", "layer nftables is damaged"}, found.Drift)
+	assert.Equal(t, []string{"ansible", "nftables"}, converge())
+
+	// A run that stops managing a directory does not take data with it; a release does.
+	s.sh(t, host, "touch /etc/thing/data")
+	run.Content = playbookRun(t, b, "[]", nil).Content
+	converge()
+	assert.Equal(t, "data", s.sh(t, host, "ls /etc/thing"))
+	require.NoError(t, connection.Release(s.ctx, owner(), b))
+	s.sh(t, host, "test ! -e /etc/thing; test ! -e /opt/airlift; test ! -e "+ownerFile)
+}
+
+func TestRunsNeverOverlapAfterACutLink(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	host, b := s.boot(t, vm(1))[0], openBundle(t, bundlePath)
+	const tasks = `[{ansible.builtin.shell: "echo begin {{ n }} >>/log; until [ -e /go ]; do sleep 0.1; done; echo end {{ n }} >>/log"}]`
+	first, firstRun := s.connect(t, host, "root"), playbookRun(t, b, tasks, map[string]any{"n": 1})
+	ended := make(chan error, 2)
+	go func() { ended <- first.Converge(s.ctx, owner(), firstRun) }()
+	eventually(t, func(c *assert.CollectT) { assert.Equal(c, "begin 1", s.sh(c, host, "cat /log")) })
+
+	// Nothing tells either end of the cut: only the keepalives find it.
+	require.NoError(t, host.Cut(s.ctx))
+	require.ErrorContains(t, <-ended, "the SSH connection was lost")
+	<-first.Done()
+	require.NoError(t, host.Reconnect(s.ctx))
+
+	second, secondRun := s.connect(t, host, lab.SudoUser), playbookRun(t, b, tasks, map[string]any{"n": 2})
+	events := make(chan agent.Event, 100)
+	secondRun.Report = func(e agent.Event) { events <- e }
+	go func() { ended <- second.Converge(s.ctx, owner(), secondRun) }()
+	require.Equal(t, agent.EventWait, (<-events).Type)
+	s.sh(t, host, "touch /go")
+	require.NoError(t, <-ended)
+	assert.Equal(t, "begin 1\nend 1\nbegin 2\nend 2", s.sh(t, host, "cat /log"))
+}
+
+func TestHostLockAndOwnerMark(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	host, b := s.boot(t, vm(1))[0], openBundle(t, bundlePath)
+	connection := s.connect(t, host, "root")
+
+	// More contenders than sshd allows sessions. mkdir fails if two are inside at once.
+	require.NoError(t, errors.Join(parallel.Each(make([]int, 16), func(int) error {
+		_, err := connection.Exec(s.ctx, owner(), "mkdir /inside; sync /inside; echo >>/count; rmdir /inside")
+		return err
+	})...))
+	assert.Equal(t, "16", s.sh(t, host, "wc -l </count"))
+
+	for want, others := range map[error][]agent.Owner{
+		agent.ErrOtherOwner: {{Installation: "other", Resource: "thing", Generation: 9, Epoch: 9}, {Installation: "site", Resource: "other", Generation: 9, Epoch: 9}},
+		agent.ErrHostAhead:  {{Installation: "site", Resource: "thing", Generation: 1, Epoch: 9}, {Installation: "site", Resource: "thing", Generation: 9, Epoch: 1}},
+	} {
+		for _, other := range others {
+			_, execErr := connection.Exec(s.ctx, other, "touch /intruded")
+			_, inspectErr := connection.Inspect(s.ctx, other, "")
+			for _, err := range []error{execErr, inspectErr, connection.Release(s.ctx, other, b), connection.Converge(s.ctx, other, playbookRun(t, b, "[]", nil))} {
+				assert.ErrorIs(t, err, want)
+				assert.ErrorIs(t, err, agent.ErrNeedsOperator)
+			}
+		}
+	}
+	assert.Equal(t, "1 site thing 2 2", s.sh(t, host, "test ! -e /intruded; test ! -e /opt/airlift; cat "+ownerFile))
+
+	s.sh(t, host, "echo garbage >"+ownerFile)
+	_, err := connection.Exec(s.ctx, owner(), "")
+	assert.ErrorContains(t, err, "its owner mark is from a later Airlift, or damaged")
+}
+
+func TestReleaseBringsNftIfTheHostLostIt(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	host, b := s.boot(t, vm(1))[0], openBundle(t, bundlePath)
+	bare, connection := s.footprint(t, host), s.connect(t, host, "root")
+	// The run fails at its end, so there is no receipt either.
+	err := connection.Converge(s.ctx, owner(), playbookRun(t, b, `[
+		{airlift.host.files: {files: [{path: /etc/thing.nft, mode: "0644", content: "table inet thing {\n}\n"}]}},
+		{airlift.host.firewall: {table: thing, rules: /etc/thing.nft}},
+		{name: Give up, ansible.builtin.shell: "echo some detail >&2; exit 3"}]`, nil))
+	var failure *agent.TaskError
+	require.ErrorAs(t, err, &failure)
+	assert.Equal(t, "Give up", failure.Task)
+	assert.Equal(t, "some detail", failure.Output)
+	assert.Contains(t, s.footprint(t, host), "table inet thing {")
+
+	s.sh(t, host, "test ! -e "+receiptFile+"; rm -r /opt/airlift")
+	require.NoError(t, connection.Release(s.ctx, owner(), b))
+	s.assertFootprint(t, host, bare)
+}
+
+func TestLayerAlteredAfterOpeningIsNotUnpacked(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	host := s.boot(t, vm(1))[0]
+	path := filepath.Join(t.TempDir(), "bundle.tar")
+	_, err := s.try("", "cp", bundlePath, path)
+	require.NoError(t, err)
+	b := openBundle(t, path)
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	require.NoError(t, err)
+	_, err = file.WriteAt([]byte("altered"), 1<<20)
+	require.NoError(t, errors.Join(err, file.Close()))
+
+	err = s.connect(t, host, "root").Converge(s.ctx, owner(), playbookRun(t, b, "[]", nil))
+	assert.ErrorContains(t, err, "the upload does not have the layer's digest")
+	assert.Empty(t, s.sh(t, host, "find /opt/airlift -name python3"))
+}
+
+func TestPreflightNamesEverythingAndChangesNothing(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	host := s.boot(t, vm(1))[0]
+	s.sh(t, host, "rm /usr/bin/tar /usr/bin/gzip; echo 'admin ALL=(ALL) ALL' >/etc/sudoers.d/lab; mount -t tmpfs -o size=10m,noexec tmpfs /opt")
+	bare, connection := s.footprint(t, host), s.connect(t, host, lab.SudoUser)
+
+	facts, err := connection.Preflight(s.ctx, agent.Needs{
+		Bundle: openBundle(t, bundlePath), Address: netip.MustParseAddr("10.20.1.99"), Ports: map[int]string{22: etcdUnit, 2379: etcdUnit},
+	})
+	require.ErrorIs(t, err, agent.ErrNeedsOperator)
+	for _, problem := range []string{
+		"the host lacks tar, gzip", `sudo asks user "admin" for a password`, "mounted noexec", "has 10 MB free",
+		"does not have the address 10.20.1.99", "port 22 is in use",
+	} {
+		assert.ErrorContains(t, err, problem)
+	}
+	assert.NotContains(t, err.Error(), "2379")
+	assert.Equal(t, agent.Facts{OS: "Debian GNU/Linux 12 (bookworm)", Architecture: runtime.GOARCH}, facts)
+
+	_, err = connection.Inspect(s.ctx, owner(), "")
+	assert.ErrorContains(t, err, "the host lacks tar, gzip")
+	s.assertFootprint(t, host, bare)
+
+	_, err = agent.Connect(s.ctx, s.endpoint(t, host, "stranger"))
+	assert.ErrorIs(t, err, agent.ErrNeedsOperator)
+	assert.ErrorContains(t, err, `for user "stranger"; add its public key`)
+	_, err = s.connect(t, host, "nobody").Preflight(s.ctx, agent.Needs{})
+	assert.ErrorContains(t, err, `user "nobody" may log in but cannot run sh`)
+}

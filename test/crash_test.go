@@ -1,0 +1,159 @@
+package test
+
+import (
+	"context"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"airlift.example/airlift/internal/lab"
+	"airlift.example/airlift/internal/resource"
+)
+
+// killAt runs begin, and kills the daemon as soon as it reports an event that holds the text.
+func (s *site) killAt(t *testing.T, text string, begin func()) {
+	t.Helper()
+	daemon := s.api(t)
+	cursor, err := daemon.EventCursor(s.ctx)
+	require.NoError(t, err)
+	begin()
+	require.Eventually(t, func() bool {
+		page, _ := daemon.Events(s.ctx, "", cursor)
+		return slices.ContainsFunc(page.Events, func(e resource.Event) bool { return strings.Contains(e.Message, text) })
+	}, patience, 5*time.Millisecond, "no event says %q", text)
+	s.kill(t)
+}
+
+// watchForOpenDoor keeps trying to write without a login, and returns how often that worked and how often etcd refused.
+func (s *site) watchForOpenDoor(hosts []*lab.Host) (stop func() (written, refused int)) {
+	ctx, cancel := context.WithTimeout(s.ctx, patience)
+	var written, refused atomic.Int32
+	var watchers sync.WaitGroup
+	for _, host := range hosts {
+		watchers.Go(func() {
+			for last := false; !last; <-time.After(20 * time.Millisecond) {
+				last = ctx.Err() != nil
+				if _, err := s.fetch("https://"+host.IP()+":2379/v3/kv/put", "", `{"key": "ZG9vcg=="}`); err == nil {
+					written.Add(1)
+				} else if strings.Contains(err.Error(), "user name is empty") {
+					refused.Add(1)
+				}
+			}
+		})
+	}
+	return func() (int, int) {
+		cancel()
+		watchers.Wait()
+		return int(written.Load()), int(refused.Load())
+	}
+}
+
+func TestKillDuringCreateAndDelete(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	hosts := s.boot(t, vm(1), vm(2), vm(3))
+	bare := s.footprint(t, hosts[0])
+	s.serve(t)
+	s.register(t, hosts...)
+
+	for _, point := range []string{
+		"", // right after the acknowledgement
+		"uploading etcd",
+		"Write the member's certificates",
+		"founding the cluster",
+		"waiting for etcd to answer",
+		"turning on authentication",
+		"opening the client port",
+	} {
+		passed := t.Run("at "+point, func(t *testing.T) {
+			stopWatching := s.watchForOpenDoor(hosts)
+			defer stopWatching()
+			if submit := func() { s.submit(t, etcdManifest("kv", 3)) }; point == "" {
+				submit()
+				s.kill(t)
+			} else {
+				s.killAt(t, point, submit)
+			}
+			s.serve(t)
+			cluster := s.await(t, "etcd", "kv", resource.Reconciled, "")
+			assert.Equal(t, resource.Reconciled, cluster.Status.LastChangeRequest.State)
+			written, refused := stopWatching()
+			assert.Zero(t, written, "writes without a login")
+			assert.Positive(t, refused)
+			s.requireServing(t, "kv", 3)
+
+			s.killAt(t, "removing the cluster", func() { s.airlift(t, "delete", "etcd", "kv", "--yes") })
+			s.serve(t)
+			eventually(t, func(c *assert.CollectT) { assert.Empty(c, s.airlift(c, "get", "etcd")) })
+			s.assertFootprint(t, hosts[0], bare)
+		})
+		if !passed {
+			return
+		}
+	}
+}
+
+// The daemon is kept from turning authentication on, so the window stays open for as long as the test looks.
+func TestClientPortIsClosedUntilAuthenticationIsOn(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	stuck := vm(3)
+	const dropIn = "/etc/systemd/system/" + etcdUnit + ".d/hold.conf"
+	stuck.Files = map[string]string{dropIn: "[Service]\nExecCondition=/bin/test -e /go\n"}
+	hosts := s.boot(t, vm(1), vm(2), stuck)
+	s.serve(t)
+	s.register(t, hosts...)
+
+	s.killAt(t, "etcd is healthy", func() { s.submit(t, etcdManifest("kv", 3)) })
+	assertClosed := func() {
+		t.Helper()
+		for _, host := range hosts[:2] {
+			eventually(t, func(c *assert.CollectT) { s.sh(c, host, "bash -c ': </dev/tcp/"+host.IP()+"/2379'") })
+			assert.False(t, s.accepts(s.Dial, host, 2379))
+		}
+	}
+	assertClosed()
+	s.each(t, hosts[:2], (*lab.Host).Stop)
+	s.each(t, hosts[:2], (*lab.Host).Start)
+	assertClosed()
+
+	s.sh(t, hosts[2], "touch /go")
+	s.serve(t)
+	s.await(t, "etcd", "kv", resource.Reconciled, "")
+	s.requireServing(t, "kv", 3)
+}
+
+func TestOldCopyOfTheStoreStopsWork(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	host := s.boot(t, vm(1))[0]
+	s.serve(t)
+	s.register(t, host)
+	require.NoError(t, s.tryApply(etcdManifest("kv", 1)))
+	s.kill(t)
+	backup := s.stateDir() + ".backup"
+	_, err := s.try("", "cp", "-a", s.stateDir(), backup)
+	require.NoError(t, err)
+	s.serve(t)
+	require.NoError(t, s.tryApply(etcdManifest("kv", 1, "addons: [{name: node_exporter, version: 1.12.1}]")))
+	pids := s.pids(t, []*lab.Host{host}, etcdUnit, exporterUnit)
+
+	s.kill(t)
+	require.NoError(t, os.RemoveAll(s.stateDir()))
+	require.NoError(t, os.Rename(backup, s.stateDir()))
+	s.serve(t)
+	s.await(t, "etcd", "kv", resource.UnableToReconcile, "the host is ahead of the store (generation 2")
+	assert.Equal(t, pids, s.pids(t, []*lab.Host{host}, etcdUnit, exporterUnit))
+
+	s.sh(t, host, "rm "+ownerFile)
+	s.await(t, "etcd", "kv", resource.Reconciled, "")
+	assert.Equal(t, pids[0], s.pid(t, host, etcdUnit))
+	assert.Equal(t, "0", s.pid(t, host, exporterUnit), "the accepted store's spec has no addon")
+}

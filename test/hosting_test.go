@@ -1,0 +1,152 @@
+package test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"airlift.example/airlift/internal/lab"
+	"airlift.example/airlift/internal/resource"
+)
+
+func TestPool(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	hosts := s.boot(t, vm(1), vm(2), vm(3))
+	bare := s.footprint(t, hosts[1])
+	// No resync comes to the rescue here.
+	s.serve(t, "--resync", "1h")
+	s.register(t, hosts[:2]...)
+
+	require.ErrorContains(t, s.tryApply(etcdManifest("kv", 3)), `UnableToReconcile: too few free Machines in subnet "app": 3 needed, 2 free; register 1 more`)
+	assert.Empty(t, s.get(t, "machine", "vm-1").Status.ClaimedBy)
+	s.submit(t, machineManifest(hosts[2]))
+	s.await(t, "etcd", "kv", resource.Reconciled, "")
+	s.requireServing(t, "kv", 3)
+	_, err := s.try("", airliftPath, "delete", "machine", "vm-1", "--abandon")
+	assert.ErrorContains(t, err, `Machine "vm-1" is claimed for Etcd "kv", instance a`)
+
+	// Dead hosts do not hold up a delete, and are not handed out again while they hold data.
+	s.each(t, hosts[1:], (*lab.Host).Stop)
+	s.airlift(t, "delete", "etcd", "kv", "--yes", "--wait")
+	assert.Empty(t, s.get(t, "machine", "vm-1").Status.ClaimedBy)
+	require.ErrorContains(t, s.tryApply(etcdManifest("next", 3)), "3 needed, 1 free (vm-2 is claimed, vm-3 is claimed)")
+	s.airlift(t, "delete", "etcd", "next", "--yes", "--wait")
+
+	_, err = s.try("", airliftPath, "delete", "machine", "vm-3")
+	require.ErrorContains(t, err, "delete it with --abandon")
+	s.airlift(t, "delete", "machine", "vm-3", "--abandon", "--wait")
+
+	s.kill(t)
+	s.serve(t)
+	s.each(t, hosts[1:], (*lab.Host).Start)
+	eventually(t, func(c *assert.CollectT) { assert.Empty(c, s.get(c, "machine", "vm-2").Status.ClaimedBy) })
+	s.assertFootprint(t, hosts[1], bare)
+
+	// The abandoned host still belongs to the old cluster, whose data nothing may touch.
+	data := s.sh(t, hosts[2], "ls "+etcdData+"/member/wal/*.wal")
+	require.ErrorContains(t, s.tryApply(machineManifest(hosts[2])+"---\n"+etcdManifest("next", 3)), "vm-3 (10.20.1.13): the host has another owner")
+	s.assertFootprint(t, hosts[1], bare)
+	s.airlift(t, "delete", "etcd", "next", "--yes", "--wait")
+	assert.Equal(t, data, s.sh(t, hosts[2], "ls "+etcdData+"/member/wal/*.wal"))
+}
+
+func TestHostingCommand(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	flags := []string{"--resync", "10s", "--hosting-command", fmt.Sprintf("%s --lab %s hosting --ssh-key ops", absolute(t, labPath), s.Name)}
+	s.serve(t, flags...)
+	s.register(t)
+	hosts := func() []*lab.Host {
+		all, err := s.Hosts()
+		require.NoError(t, err)
+		return all
+	}
+
+	for _, size := range []int{5, 7} {
+		s.submit(t, etcdManifest("kv", size, "vmOfferId: small", "volumeSizeGiB: 10"))
+		// Killed while the command is at work, the daemon must ask for the same VMs again.
+		eventually(t, func(c *assert.CollectT) { assert.NotEmpty(c, hosts()) })
+		s.kill(t)
+		s.serve(t, flags...)
+		s.await(t, "etcd", "kv", resource.Reconciled, "")
+		s.requireServing(t, "kv", size)
+		assert.Len(t, hosts(), size)
+		assert.Len(t, strings.Split(s.airlift(t, "get", "machines"), "\n"), 1+size)
+		assert.Equal(t, "small", s.get(t, "machine", "kv-a").Spec.(*resource.Machine).VMOfferID)
+
+		if size == 5 {
+			lost, err := s.Host(s.get(t, "machine", "kv-b").Key())
+			require.NoError(t, err)
+			require.NoError(t, lost.Remove(s.ctx))
+			s.await(t, "etcd", "kv", resource.UnableToReconcile, "the hosting command says that this VM is gone")
+		}
+		s.airlift(t, "delete", "etcd", "kv", "--yes", "--wait")
+		assert.Empty(t, hosts())
+		assert.Empty(t, s.airlift(t, "get", "machines"))
+	}
+}
+
+func TestHostKeys(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	host := s.boot(t, vm(1))[0]
+	s.serve(t)
+	s.register(t, host)
+	first, err := host.HostKey()
+	require.NoError(t, err)
+	assert.Equal(t, first, s.get(t, "machine", "vm-1").Status.HostKey)
+
+	s.kill(t)
+	require.NoError(t, host.Wipe(s.ctx, true))
+	bare := s.footprint(t, host)
+	s.serve(t)
+	s.await(t, "machine", "vm-1", resource.UnableToReconcile, "the host key has changed")
+	require.ErrorContains(t, s.tryApply(etcdManifest("kv", 1)), "vm-1 (10.20.1.11): the host key has changed")
+	withKey := func(key string) string {
+		return strings.Replace(machineManifest(host), "ssh: {", fmt.Sprintf("ssh: {hostKey: %q, ", key), 1)
+	}
+	require.ErrorContains(t, s.tryApply(withKey(first)), "the host key has changed")
+	assert.NotContains(t, s.sh(t, host, "journalctl -u ssh -o cat"), "Accepted publickey")
+	s.assertFootprint(t, host, bare)
+
+	second, err := host.HostKey()
+	require.NoError(t, err)
+	require.NoError(t, s.tryApply(withKey(second)))
+	s.await(t, "etcd", "kv", resource.Reconciled, "")
+}
+
+func TestClusterBehindJumpHostAndStrictSSHD(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	strict := vm(1)
+	strict.Files = map[string]string{
+		"/etc/ssh/sshd_config":  "Include /etc/ssh/sshd_config.d/*.conf\nUsePAM yes\nAllowTcpForwarding no\nAllowUsers admin@10.20.1.12\n",
+		"/etc/sudoers.d/strict": "Defaults umask=0077\n",
+	}
+	hosts := s.boot(t, strict, vm(2))
+	s.sh(t, hosts[0], "chsh -s /bin/bash admin; echo 'umask 077; printf Welcome' >~admin/.bashrc")
+	s.serve(t)
+	s.register(t)
+	require.NoError(t, s.tryApply(`
+kind: Machine
+metadata: {name: vm-1}
+spec:
+  vpcSubnetId: app
+  privateIpv4: 10.20.1.11
+  ssh: {user: admin, privateKeyId: ops, jump: [{address: 10.20.1.12, privateKeyId: ops}]}
+---
+`+etcdManifest("kv", 1, "addons: [{name: node_exporter, version: 1.12.1}]")))
+	s.requireServing(t, "kv", 1)
+	sshd := s.sh(t, hosts[0], "journalctl -u ssh -o cat")
+	assert.Contains(t, sshd, "refused local port forward")
+	assert.Contains(t, sshd, "subsystem not found")
+
+	s.awaitResyncs(t, s.get(t, "etcd", "kv"), 2)
+	eventually(t, func(c *assert.CollectT) {
+		assert.Empty(c, s.sh(c, hosts[0], "grep -l 'relay[.]py' /proc/[0-9]*/cmdline || true"), "relays end with their connections")
+	})
+}

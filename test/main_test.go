@@ -1,0 +1,70 @@
+// Package test holds the tests that run Airlift's binaries against lab hosts,
+// and watch from outside as a client or an operator would.
+package test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"airlift.example/airlift/internal/lab"
+)
+
+// What `make bundle` leaves.
+const (
+	airliftPath = "../bin/airlift"
+	labPath     = "../bin/airlift-lab"
+	bundlePath  = "../dist/bundle.tar"
+	trustPath   = "../dist/bundle.pub"
+)
+
+// patience bounds every wait. It is no measure of speed.
+const patience = 3 * time.Minute
+
+func TestMain(m *testing.M) {
+	if err := labProblem(); err != nil {
+		fmt.Println("SKIPPING the lab tests:", err)
+	} else if _, err := lab.Clean(context.Background()); err != nil {
+		fmt.Println("cannot remove the labs of an earlier run:", err)
+		os.Exit(1)
+	}
+	os.Exit(m.Run())
+}
+
+func labProblem() error {
+	for _, path := range []string{airliftPath, labPath, bundlePath} {
+		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("there is no %s; `make test-lab` builds it", filepath.Base(path))
+		}
+	}
+	return lab.Available()
+}
+
+func requireLab(t testing.TB) {
+	t.Helper()
+	if err := labProblem(); err != nil && os.Getenv("CI") != "" {
+		t.Fatalf("in CI no lab test may be skipped: %v", err)
+	} else if err != nil {
+		t.Skip(err)
+	}
+}
+
+func eventually(t testing.TB, condition func(*assert.CollectT)) {
+	t.Helper()
+	require.EventuallyWithT(t, condition, patience, 100*time.Millisecond)
+}
+
+func absolute(t testing.TB, path string) string {
+	t.Helper()
+	path, err := filepath.Abs(path)
+	require.NoError(t, err)
+	return path
+}

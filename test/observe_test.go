@@ -1,0 +1,199 @@
+package test
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"airlift.example/airlift/internal/client"
+	"airlift.example/airlift/internal/lab"
+	"airlift.example/airlift/internal/resource"
+)
+
+const (
+	etcdUnit     = "airlift-etcd.service"
+	exporterUnit = "airlift-node-exporter.service"
+	etcdData     = "/var/lib/airlift-etcd/data"
+	etcdConfig   = "/etc/airlift-etcd/etcd.env"
+	receiptFile  = "/var/lib/airlift-agent/receipt"
+	ownerFile    = "/var/lib/airlift-agent/owner"
+)
+
+func (s *site) get(t require.TestingT, kind, name string) *resource.Resource {
+	var r resource.Resource
+	require.NoError(t, json.Unmarshal([]byte(s.airlift(t, "get", kind, name, "-o", "json", "--show-secrets")), &r))
+	return &r
+}
+
+// await returns the resource once it has the state, and a message that holds the text.
+func (s *site) await(t testing.TB, kind, name string, state resource.State, text string) (r *resource.Resource) {
+	t.Helper()
+	eventually(t, func(c *assert.CollectT) {
+		r = s.get(c, kind, name)
+		assert.Equal(c, state, r.Status.State, r.Status.Message)
+		assert.Contains(c, r.Status.Message, text)
+	})
+	return r
+}
+
+func (s *site) api(t require.TestingT) *client.Client {
+	daemon, err := client.New(client.Config{Server: "unix://" + s.stateDir() + "/airlift.sock"})
+	require.NoError(t, err)
+	return daemon
+}
+
+func (s *site) events(t require.TestingT, resourceID string) []resource.Event {
+	page, err := s.api(t).Events(s.ctx, resourceID, 0)
+	require.NoError(t, err)
+	return page.Events
+}
+
+// etcdctl runs the bundle's etcdctl with what `airlift etcd env` prints, changed by the shell text in override.
+func (s *site) etcdctl(t require.TestingT, cluster, override string, args ...string) (string, error) {
+	program := filepath.Join(s.dir, "bin", "etcdctl")
+	if _, err := os.Stat(program); err != nil {
+		s.airlift(t, "bundle", "extract", bundlePath, "etcd-tools", "--trust", trustPath, "--out", s.dir)
+	}
+	// Kept in a file, for when the daemon is down.
+	exports := filepath.Join(s.dir, cluster+".env")
+	if out, err := s.try("", airliftPath, "etcd", "env", cluster); err == nil {
+		require.NoError(t, os.WriteFile(exports, []byte(out), 0o600))
+	}
+	return s.try("", "sh", append([]string{"-ec", ". " + exports + "\n" + override + "\nexec \"$@\"", "sh", program}, args...)...)
+}
+
+func only(address string) string { return "ETCDCTL_ENDPOINTS=https://" + address + ":2379" }
+
+// requireServing writes through each member and reads through the next, and checks that they are one cluster of voters.
+func (s *site) requireServing(t testing.TB, cluster string, size int) {
+	t.Helper()
+	instances := s.get(t, "etcd", cluster).Status.Instances
+	require.Len(t, instances, size)
+	for i, instance := range instances {
+		value := resource.NewID()
+		_, err := s.etcdctl(t, cluster, only(instance.PrivateIPv4), "put", "probe", value)
+		require.NoError(t, err)
+		read, err := s.etcdctl(t, cluster, only(instances[(i+1)%size].PrivateIPv4), "get", "probe", "--print-value-only")
+		require.NoError(t, err)
+		require.Equal(t, value, read)
+	}
+	members, err := s.etcdctl(t, cluster, "", "member", "list")
+	require.NoError(t, err)
+	require.Len(t, regexp.MustCompile(`(?m), started, .*, false$`).FindAllString(members, -1), size, members)
+	require.Len(t, strings.Split(members, "\n"), size, members)
+}
+
+// fetch makes an HTTP request from inside the VPC. With a body it is a POST, and without a CA it trusts any server.
+func (s *site) fetch(url, caCert, body string) (string, error) {
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM([]byte(caCert))
+	web := http.Client{Timeout: 20 * time.Second, Transport: &http.Transport{
+		DialContext: s.Dial, DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots, InsecureSkipVerify: caCert == ""},
+	}}
+	method := http.MethodGet
+	if body != "" {
+		method = http.MethodPost
+	}
+	request, err := http.NewRequestWithContext(s.ctx, method, url, strings.NewReader(body))
+	if err != nil {
+		return "", err
+	}
+	response, err := web.Do(request)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s: %s", response.Status, text)
+	}
+	return string(text), err
+}
+
+// awaitResyncs returns once the daemon has made that many whole passes over a
+// healthy cluster. Each pass lists the members once, which etcd counts.
+func (s *site) awaitResyncs(t testing.TB, cluster *resource.Resource, passes int) {
+	t.Helper()
+	counter := regexp.MustCompile(`grpc_server_handled_total{grpc_code="OK",grpc_method="MemberList".*} (\d+)`)
+	count := func(t require.TestingT) (total int) {
+		for _, instance := range cluster.Status.Instances {
+			metrics, err := s.fetch("https://"+instance.PrivateIPv4+":2379/metrics", cluster.Status.CACert, "")
+			require.NoError(t, err)
+			if found := counter.FindStringSubmatch(metrics); found != nil {
+				n, _ := strconv.Atoi(found[1])
+				total += n
+			}
+		}
+		return total
+	}
+	before := count(t)
+	eventually(t, func(c *assert.CollectT) { assert.Greater(c, count(c), before+passes) })
+}
+
+func (s *site) accepts(dial func(context.Context, string, string) (net.Conn, error), host *lab.Host, port int) bool {
+	ctx, cancel := context.WithTimeout(s.ctx, time.Second)
+	defer cancel()
+	conn, err := dial(ctx, "tcp", fmt.Sprintf("%s:%d", host.IP(), port))
+	return err == nil && conn.Close() == nil
+}
+
+func (s *site) pid(t require.TestingT, host *lab.Host, unit string) string {
+	return s.sh(t, host, "systemctl show --value -p MainPID "+unit)
+}
+
+func (s *site) pids(t require.TestingT, hosts []*lab.Host, units ...string) (all []string) {
+	for _, host := range hosts {
+		for _, unit := range units {
+			pid := s.pid(t, host, unit)
+			require.NotEqual(t, "0", pid, "%s on %s", unit, host.Name)
+			all = append(all, pid)
+		}
+	}
+	return all
+}
+
+// footprint is all that Airlift could leave on a host: files, accounts, units, listeners and firewall rules.
+func (s *site) footprint(t require.TestingT, host *lab.Host) []string {
+	rules, err := host.Ruleset(s.ctx)
+	require.NoError(t, err)
+	// Left out: logs, systemd's own temporary directories, and the backups and locks that the account tools keep.
+	return strings.Split(rules+s.sh(t, host, `
+		find / -xdev \( -path /var/log -o -name 'systemd-private-*-systemd-*' -o -name '*-' -o -name .pwd.lock \) -prune -o -print
+		find /run /tmp /dev/shm -iname '*airlift*' -o -iname '*ansible*'
+		cat /etc/passwd /etc/group
+		systemctl list-units --all --plain --no-legend 'airlift*'
+		ss -Hltn | tr -s ' ' | cut -d' ' -f4`), "\n")
+}
+
+func (s *site) assertFootprint(t require.TestingT, host *lab.Host, want []string) {
+	known := map[string]bool{}
+	for _, line := range want {
+		known[line] = true
+	}
+	var added []string
+	for _, line := range s.footprint(t, host) {
+		if _, ok := known[line]; !ok {
+			added = append(added, line)
+		}
+		known[line] = false
+	}
+	maps.DeleteFunc(known, func(_ string, unseen bool) bool { return !unseen })
+	assert.Empty(t, added, "added to %s", host.Name)
+	assert.Empty(t, known, "removed from %s", host.Name)
+}

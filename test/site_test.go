@@ -1,0 +1,172 @@
+package test
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"net/netip"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"airlift.example/airlift/internal/lab"
+	"airlift.example/airlift/internal/parallel"
+)
+
+const (
+	vpcRange = "10.20.0.0/16"
+	network  = `
+{kind: Vpc, metadata: {name: site}, spec: {ipv4Cidr: 10.20.0.0/16}}
+---
+{kind: VpcSubnet, metadata: {name: app}, spec: {vpcId: site, ipv4Cidr: 10.20.1.0/24}}
+`
+)
+
+// site is a lab of its own, with the daemon and every client inside it.
+type site struct {
+	*lab.Lab
+	ctx    context.Context
+	dir    string
+	daemon *exec.Cmd
+}
+
+func newSite(t testing.TB) *site {
+	t.Helper()
+	requireLab(t)
+	l, err := lab.Create(t.Context(), "test-"+strings.ToLower(rand.Text()[:8]), lab.Options{Temporary: true, Progress: io.Discard})
+	require.NoError(t, err)
+	s := &site{Lab: l, ctx: t.Context(), dir: filepath.Join(l.Dir(), "site")}
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("the daemon's log:\n%s", s.log())
+		}
+		assert.NotContains(t, s.log(), "level=ERROR")
+		assert.NotContains(t, s.log(), "DATA RACE")
+		assert.NoError(t, l.Destroy(context.Background()))
+	})
+	require.NoError(t, os.Mkdir(s.dir, 0o700))
+	return s
+}
+
+// vm is the host vm-N, at 10.20.1.1N.
+func vm(n int) lab.HostSpec {
+	return lab.HostSpec{Name: fmt.Sprintf("vm-%d", n), Address: netip.MustParsePrefix(fmt.Sprintf("10.20.1.%d/24", 10+n))}
+}
+
+func (s *site) boot(t testing.TB, specs ...lab.HostSpec) []*lab.Host {
+	t.Helper()
+	var hosts []*lab.Host
+	for _, spec := range specs {
+		host, err := s.Add(s.ctx, spec)
+		require.NoError(t, err)
+		hosts = append(hosts, host)
+	}
+	s.each(t, hosts, (*lab.Host).Start)
+	return hosts
+}
+
+func (s *site) each(t testing.TB, hosts []*lab.Host, do func(*lab.Host, context.Context) error) {
+	t.Helper()
+	require.NoError(t, errors.Join(parallel.Each(hosts, func(h *lab.Host) error { return do(h, s.ctx) })...))
+}
+
+// sh runs a script at a host's console.
+func (s *site) sh(t require.TestingT, host *lab.Host, script string) string {
+	out, err := host.Shell(s.ctx, script)
+	require.NoError(t, err, out)
+	return out
+}
+
+func (s *site) stateDir() string { return filepath.Join(s.dir, "state") }
+
+// serve starts the daemon, which resyncs often unless the flags say otherwise.
+func (s *site) serve(t testing.TB, flags ...string) {
+	t.Helper()
+	log, err := os.OpenFile(filepath.Join(s.dir, "daemon.log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
+	require.NoError(t, err)
+	defer log.Close()
+	s.daemon = s.Command(s.ctx, airliftPath,
+		append([]string{"serve", "--state-dir", s.stateDir(), "--bundle", bundlePath, "--trust", trustPath, "--resync", "2s"}, flags...)...)
+	s.daemon.Stderr = log
+	require.NoError(t, s.daemon.Start())
+	eventually(t, func(c *assert.CollectT) { s.airlift(c, "get", "folder") })
+}
+
+// kill is kill -9 of the daemon.
+func (s *site) kill(t testing.TB) {
+	t.Helper()
+	require.NoError(t, s.daemon.Process.Kill())
+	require.ErrorContains(t, s.daemon.Wait(), "killed")
+}
+
+func (s *site) log() string {
+	text, _ := os.ReadFile(filepath.Join(s.dir, "daemon.log"))
+	return string(text)
+}
+
+// try runs a command inside the lab, and returns stdout if it succeeds. The error holds stderr.
+func (s *site) try(stdin, program string, args ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(s.ctx, patience)
+	defer cancel()
+	cmd := s.Command(ctx, program, args...)
+	cmd.Env = append(cmd.Environ(), "AIRLIFT_SERVER=unix://"+s.stateDir()+"/airlift.sock", "XDG_CACHE_HOME="+s.dir)
+	var stderr strings.Builder
+	cmd.Stdin, cmd.Stderr = strings.NewReader(stdin), &stderr
+	out, err := cmd.Output()
+	if err != nil {
+		return string(out), fmt.Errorf("%w: %s", err, stderr.String())
+	}
+	return strings.TrimSpace(string(out)), nil
+}
+
+func (s *site) airlift(t require.TestingT, args ...string) string {
+	out, err := s.try("", airliftPath, args...)
+	require.NoError(t, err, "airlift %s", strings.Join(args, " "))
+	return out
+}
+
+// tryApply applies a manifest and waits for the outcome.
+func (s *site) tryApply(manifest string) error {
+	_, err := s.try(manifest, airliftPath, "apply", "-f", "-", "--wait")
+	return err
+}
+
+// submit applies a manifest and does not wait.
+func (s *site) submit(t testing.TB, manifest string) {
+	t.Helper()
+	_, err := s.try(manifest, airliftPath, "apply", "-f", "-")
+	require.NoError(t, err)
+}
+
+func machineManifest(host *lab.Host) string {
+	return fmt.Sprintf("---\n{kind: Machine, metadata: {name: %s}, spec: {vpcSubnetId: app, privateIpv4: %s, ssh: {address: %q, privateKeyId: ops}}}\n",
+		host.Name, host.IP(), host.SSHAddress())
+}
+
+// register gives the daemon the lab's key, the network and the hosts.
+func (s *site) register(t testing.TB, hosts ...*lab.Host) {
+	t.Helper()
+	s.airlift(t, "ssh-key", "add", "ops", s.KeyFile())
+	manifest := network
+	for _, host := range hosts {
+		manifest += machineManifest(host)
+	}
+	require.NoError(t, s.tryApply(manifest))
+}
+
+// etcdManifest describes a cluster with the instances a, b, c and so on. Each extra is a field of its spec.
+func etcdManifest(name string, size int, extra ...string) string {
+	var instances []string
+	for i := range size {
+		instances = append(instances, fmt.Sprintf("{id: %c, vpcSubnetId: app}", 'a'+i))
+	}
+	fields := append([]string{"instances: [" + strings.Join(instances, ", ") + "]"}, extra...)
+	return fmt.Sprintf("{kind: Etcd, metadata: {name: %s}, spec: {%s}}", name, strings.Join(fields, ", "))
+}
