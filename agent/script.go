@@ -143,7 +143,15 @@ func (h *Host) Query(ctx context.Context, shell string) (string, error) {
 }
 
 // Exec runs a shell script as Query does, but alone on the host and only if the
-// host's owner mark allows it. It raises the mark to owner.
+// host's owner mark allows it. It raises the mark's epoch and not its generation.
+// The script may call `replace_file PATH`, which puts its input there whole and durably.
 func (h *Host) Exec(ctx context.Context, owner Owner, shell string) (string, error) {
 	return h.change(ctx, owner, nil, newScript("fence").call("claim", owner.words()...)+script(shell))
+}
+
+// Mark raises the owner mark to owner, as Converge would. It is for a new
+// generation that asks nothing new of the host.
+func (h *Host) Mark(ctx context.Context, owner Owner) error {
+	_, err := h.change(ctx, owner, nil, newScript("fence").call("fence", owner.words()...).call("mark", owner.words()...))
+	return err
 }

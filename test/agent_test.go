@@ -168,6 +168,8 @@ func TestHostLockAndOwnerMark(t *testing.T) {
 	host, b := s.boot(t, vm(1))[0], openBundle(t, bundlePath)
 	connection := s.connect(t, host, "root")
 
+	require.NoError(t, connection.Mark(s.ctx, owner()))
+
 	// More contenders than sshd allows sessions. mkdir fails if two are inside at once.
 	require.NoError(t, errors.Join(parallel.Each(make([]int, 16), func(int) error {
 		_, err := connection.Exec(s.ctx, owner(), "mkdir /inside; sync /inside; echo >>/count; rmdir /inside")
@@ -190,8 +192,12 @@ func TestHostLockAndOwnerMark(t *testing.T) {
 	}
 	assert.Equal(t, "1 site thing 2 2", s.sh(t, host, "test ! -e /intruded; test ! -e /opt/airlift; cat "+ownerFile))
 
+	_, err := connection.Exec(s.ctx, agent.Owner{Installation: "site", Resource: "thing", Generation: 3, Epoch: 3}, "")
+	require.NoError(t, err)
+	assert.Equal(t, "1 site thing 2 3", s.sh(t, host, "cat "+ownerFile))
+
 	s.sh(t, host, "echo garbage >"+ownerFile)
-	_, err := connection.Exec(s.ctx, owner(), "")
+	_, err = connection.Exec(s.ctx, owner(), "")
 	assert.ErrorContains(t, err, "its owner mark is from a later Airlift, or damaged")
 }
 

@@ -136,3 +136,21 @@ func TestFailureIsDescribedWithItsOutput(t *testing.T) {
 	assert.Equal(t, resource.UnableToReconcile, mended.Status.LastChangeRequest.State, "a request's outcome is final")
 	require.NoError(t, s.tryApply(manifest))
 }
+
+func TestAddonThatCannotBeInstalledDoesNotKeepEtcdDown(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	host := s.boot(t, vm(1))[0]
+	s.serve(t)
+	s.register(t, host)
+	require.NoError(t, s.tryApply(etcdManifest("kv", 1)))
+
+	s.sh(t, host, "systemd-run --unit=squatter --socket-property=ListenStream=9100 true")
+	require.ErrorContains(t, s.tryApply(etcdManifest("kv", 1, "addons: [{name: node_exporter, version: 1.12.1}]")),
+		"vm-1 (10.20.1.11): port 9100 is in use by another program")
+	s.sh(t, host, "systemctl stop "+etcdUnit)
+	eventually(t, func(c *assert.CollectT) { s.sh(c, host, "systemctl is-active "+etcdUnit) })
+
+	s.sh(t, host, "systemctl stop squatter.socket")
+	assert.Equal(t, []string{"node_exporter@1.12.1"}, s.await(t, "etcd", "kv", resource.Reconciled, "").Status.Addons)
+}

@@ -48,9 +48,11 @@ mark() {
 	echo "1 $*" | replace_file "$state/owner"
 }
 
+# claim keeps the mark's generation, which tells for which spec the host was last converged.
 claim() {
+	generation=0
 	fence "$@"
-	mark "$@"
+	mark "$1" "$2" "$generation" "$4"
 }
 
 # The receipt goes first, so that no crash leaves a raised mark beside the receipt of an older spec.

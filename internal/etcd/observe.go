@@ -66,10 +66,7 @@ func (c *cluster) observeHost(ctx context.Context, m *member) (err error) {
 	if !m.needsRun {
 		return nil
 	}
-	if _, err := m.host.Preflight(ctx, m.needs); err != nil {
-		return err
-	}
-	if len(found.Drift) > 0 {
+	if _, m.unfit = m.host.Preflight(ctx, m.needs); m.unfit == nil && len(found.Drift) > 0 {
 		c.report(m, resource.EventDrift, strings.Join(found.Drift, "; "))
 	}
 	return nil
@@ -85,7 +82,8 @@ func (c *cluster) observeServices(ctx context.Context, m *member) {
 	if m.healthy {
 		m.version = c.runningVersion(ctx, m)
 	}
-	if m.host == nil || (m.fault != nil && !m.running) {
+	// On a host that lacks its run, whatever answers on an addon's port may not be the addon.
+	if m.host == nil || m.needsRun || (m.fault != nil && !m.running) {
 		return
 	}
 	for _, a := range c.spec.Addons {

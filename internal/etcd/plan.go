@@ -32,6 +32,8 @@ type memberState struct {
 
 	// needsRun says that the host is not as the playbook would leave it.
 	needsRun bool
+	// unfit is why that run cannot be made, or has failed. It does not keep etcd from being started.
+	unfit error
 	// markBehind says that the host's owner mark is of an earlier generation.
 	markBehind bool
 	hasData    bool
@@ -58,6 +60,19 @@ const (
 	secure    action = "turning on authentication through"
 	open      action = "opening the client port on"
 )
+
+// phase is the least that the record must say before the action is taken. No
+// client is let in before it says founded, so no data can be lost to a second founding.
+func (a action) phase() phase {
+	switch a {
+	case bootstrap:
+		return founding
+	case secure, open:
+		return founded
+	default:
+		return unborn
+	}
+}
 
 // step is one action, done on all of its members at once.
 type step struct {
@@ -93,11 +108,12 @@ func nextStep(seen observation, p phase) (*step, error) {
 func (o observation) obstacle(p phase) error {
 	var errs []error
 	for _, m := range o.members {
-		disowned := errors.Is(m.fault, agent.ErrOtherOwner) || errors.Is(m.fault, agent.ErrHostAhead)
+		fault := cmp.Or(m.fault, m.unfit)
+		disowned := errors.Is(fault, agent.ErrOtherOwner) || errors.Is(fault, agent.ErrHostAhead)
 		switch {
 		// A cluster is founded by all of its members or not at all.
-		case disowned, m.fault != nil && p < founded:
-			errs = append(errs, fmt.Errorf("%s: %w", m.label, m.fault))
+		case disowned, fault != nil && p < founded:
+			errs = append(errs, fmt.Errorf("%s: %w", m.label, fault))
 		case m.hasData && p == unborn:
 			errs = append(errs, reconcile.NeedsOperator("%s: %s holds the data of another cluster, which Airlift will not touch; move it away", m.label, dataDir))
 		}
@@ -108,12 +124,12 @@ func (o observation) obstacle(p phase) error {
 // hostStep is the work that needs no answer from the cluster, and takes no serving member down.
 func (o observation) hostStep(p phase) *step {
 	return cmp.Or(
-		o.onAll(prepare, func(m memberState) bool { return m.needsRun }),
-		o.onAll(mark, func(m memberState) bool { return m.markBehind }),
+		o.onAll(prepare, func(m memberState) bool { return m.needsRun && m.unfit == nil }),
+		o.onAll(mark, func(m memberState) bool { return m.markBehind && !m.needsRun }),
 		o.onAll(bootstrap, func(m memberState) bool { return !m.running && !m.hasData && p < founded }),
 		o.onAll(start, func(m memberState) bool { return !m.running && m.hasData }),
-		// Its old configuration may be what ails it. Without its data it would not come back.
-		o.onOne(restart, func(m memberState) bool { return m.running && m.hasData && m.stale && !m.healthy && o.maySpareAiling() }),
+		// Its old configuration may be what ails it.
+		o.onOne(restart, func(m memberState) bool { return m.wantsRestart() && !m.healthy && o.maySpareAiling() }),
 	)
 }
 
@@ -128,9 +144,12 @@ func (o observation) clusterStep(p phase) *step {
 	}
 	return cmp.Or(
 		o.onAll(open, func(m memberState) bool { return m.healthy && !m.open }),
-		o.onOne(restart, func(m memberState) bool { return m.healthy && m.hasData && m.stale && o.maySpareHealthy() }),
+		o.onOne(restart, func(m memberState) bool { return m.wantsRestart() && m.healthy && o.maySpareHealthy() }),
 	)
 }
+
+// wantsRestart needs the member's data and repaired files, without which it might not come back.
+func (m memberState) wantsRestart() bool { return m.running && m.stale && m.hasData && !m.needsRun }
 
 // maySpareHealthy allows a lone member its restart, since it has no other way to a new configuration.
 func (o observation) maySpareHealthy() bool {
@@ -181,9 +200,9 @@ func (o observation) trouble() error {
 
 func (m memberState) trouble() error {
 	switch {
-	case m.fault != nil:
-		return m.fault
-	case !m.hasData && m.running && !m.healthy && !m.open:
+	case m.fault != nil || m.unfit != nil:
+		return errors.Join(m.fault, m.unfit)
+	case !m.hasData && m.running && !m.open:
 		return errors.New("etcd is starting")
 	case !m.hasData:
 		return reconcile.NeedsOperator("the data of instance %s is gone from %s, and etcd is not started without it; put it back, or create a new cluster", m.id, dataDir)

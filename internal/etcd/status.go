@@ -26,7 +26,7 @@ func (c *cluster) status() resource.Observed {
 		}
 	}
 	for _, a := range c.spec.Addons {
-		if !slices.ContainsFunc(c.members, func(m *member) bool { return m.needsRun || !m.addonsUp[a.Name] }) {
+		if !slices.ContainsFunc(c.members, func(m *member) bool { return !m.addonsUp[a.Name] }) {
 			status.Addons = append(status.Addons, a.String())
 		}
 	}

@@ -32,9 +32,10 @@ func (c *cluster) take(ctx context.Context, s step) error {
 	parallel.Each(members, func(m *member) error {
 		if m.taken[s.action] {
 			m.fault = fmt.Errorf("%s it did not have the intended effect", s.action)
-		} else if m.fault = c.act(ctx, s.action, m); m.fault != nil && s.action != prepare {
-			// A failure to prepare names its own upload or task.
-			m.fault = fmt.Errorf("%s it failed: %w", s.action, m.fault)
+		} else if err := c.act(ctx, s.action, m); s.action == prepare {
+			m.unfit = err
+		} else if err != nil {
+			m.fault = fmt.Errorf("%s it failed: %w", s.action, err)
 		}
 		m.taken[s.action] = true
 		return nil
@@ -46,15 +47,10 @@ func (c *cluster) take(ctx context.Context, s step) error {
 }
 
 func (c *cluster) recordIntent(a action) error {
-	switch {
-	case a == bootstrap && c.record.Phase < founding:
-		c.record.Phase = founding
-	// No client is let in before this is stored, so no data can be lost to a second founding.
-	case (a == secure || a == open) && c.record.Phase < founded:
-		c.record.Phase, c.record.ClusterID = founded, c.clusterID
-	default:
+	if a.phase() <= c.record.Phase {
 		return nil
 	}
+	c.record.Phase, c.record.ClusterID = a.phase(), c.clusterID
 	return c.pass.SaveRecord(c.record)
 }
 
@@ -64,7 +60,7 @@ func (c *cluster) act(ctx context.Context, a action, m *member) error {
 		return c.prepare(ctx, m)
 	case mark:
 		m.markBehind = false
-		return c.exec(ctx, m, "")
+		return m.host.Mark(ctx, c.pass.Owner())
 	case bootstrap:
 		return c.start(ctx, m, bootstrapScript(c.record.Token, c.members))
 	case start:

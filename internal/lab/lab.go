@@ -77,7 +77,7 @@ func Create(ctx context.Context, name string, options Options) (*Lab, error) {
 		return nil, err
 	}
 	if err := l.setUp(ctx); err != nil {
-		return nil, errors.Join(err, l.Destroy(ctx))
+		return nil, errors.Join(err, l.destroy(ctx))
 	}
 	return l, nil
 }
@@ -125,6 +125,15 @@ func Remove(ctx context.Context, name string) error {
 
 // Destroy ends the lab's hosts and the processes in its hub, and removes its files.
 func (l *Lab) Destroy(ctx context.Context) error {
+	unlock, err := lockDir(labsDir)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	return l.destroy(ctx)
+}
+
+func (l *Lab) destroy(ctx context.Context) error {
 	// The hub's processes go first, since a daemon there could ask for more hosts.
 	if err := l.emptyHub(ctx); err != nil {
 		return err
@@ -163,7 +172,7 @@ func Clean(ctx context.Context) ([]string, error) {
 		if l, err := Open(name); err == nil && (l.Owner == nil || l.Owner.alive()) {
 			continue
 		}
-		if err := Remove(ctx, name); err != nil {
+		if err := (&Lab{Name: name}).destroy(ctx); err != nil {
 			return removed, err
 		}
 		removed = append(removed, name)

@@ -154,7 +154,9 @@ func (l *Loop) remove(ctx context.Context, pass *Pass, controller Controller) er
 			return err
 		}
 	}
-	return l.Store.Write(ctx, func(tx *store.Tx) error { return tx.Remove(id) })
+	return l.Store.Write(ctx, func(tx *store.Tx) error {
+		return errors.Join(tx.Remove(id), tx.AddEvents(id, resource.Event{Time: store.Now(), Type: resource.EventDone, Message: "deleted"}))
+	})
 }
 
 func (l *Loop) storeFailed(ctx context.Context, id string, err error) Result {

@@ -1,0 +1,93 @@
+package hosting
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"airlift.example/airlift/agent"
+	"airlift.example/airlift/internal/hosting/protocol"
+	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/store"
+)
+
+func TestChoose(t *testing.T) {
+	var candidates []*resource.Resource
+	add := func(name string, change func(*resource.Resource, *resource.Machine)) {
+		spec := &resource.Machine{VMOfferID: "small", VolumeOfferID: "ssd", VolumeSizeGiB: 10}
+		r := &resource.Resource{Kind: resource.KindMachine, Metadata: resource.Metadata{Name: name, Labels: map[string]string{"rack": "a"}}, Spec: spec}
+		r.Status.MachineStatus = &resource.MachineStatus{}
+		change(r, spec)
+		candidates = append(candidates, r)
+	}
+	add("failing", func(r *resource.Resource, _ *resource.Machine) { r.Status.Message = "no answer" })
+	add("public", func(_ *resource.Resource, m *resource.Machine) { m.PublicIPv4 = "203.0.113.10" })
+	add("larger", func(_ *resource.Resource, m *resource.Machine) { m.VolumeSizeGiB = 20 })
+	add("a", func(r *resource.Resource, _ *resource.Machine) { r.Status.ClaimedBy = "x" })
+	add("b", func(r *resource.Resource, _ *resource.Machine) { r.Metadata.DeleteTime = time.Now() })
+	add("c", func(r *resource.Resource, _ *resource.Machine) { r.Metadata.Labels = nil })
+	add("d", func(_ *resource.Resource, m *resource.Machine) { m.VMOfferID = "" })
+	add("e", func(_ *resource.Resource, m *resource.Machine) { m.VolumeOfferID = "hdd" })
+	add("f", func(_ *resource.Resource, m *resource.Machine) { m.VolumeSizeGiB = 9 })
+
+	free, passedOver := choose(candidates, Want{VMOfferID: "small", VolumeOfferID: "ssd", VolumeSizeGiB: 10, Selector: map[string]string{"rack": "a"}})
+	assert.Equal(t, []*resource.Resource{candidates[2], candidates[1], candidates[0]}, free)
+	assert.Equal(t, []string{
+		"a is claimed", "b is being deleted", "c lacks the label rack=a",
+		"d has another vmOfferId", "e has another volumeOfferId", "f has a smaller volumeSizeGiB",
+	}, passedOver)
+}
+
+func running(script string) command {
+	return command{Config{Command: script, Store: &store.Store{Installation: store.Installation{ID: "site", Epoch: 7}}}}
+}
+
+func TestRequestOnTheWire(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "request")
+	gone, err := running("cat >"+path+`; echo '{"state": "gone", "later": 1}'`).isGone(t.Context(), store.Claim{ID: "claim"})
+	require.NoError(t, err)
+	assert.True(t, gone)
+
+	text, err := os.ReadFile(path)
+	require.NoError(t, err)
+	var request map[string]any
+	require.NoError(t, json.Unmarshal(text, &request))
+	_, err = time.Parse(time.RFC3339, request["deadline"].(string))
+	assert.NoError(t, err)
+	delete(request, "deadline")
+	assert.Equal(t, map[string]any{"protocolVersion": 1.0, "action": "lookup", "claimId": "claim", "installationId": "site", "epoch": 7.0}, request)
+}
+
+func TestCommandFailures(t *testing.T) {
+	for _, c := range []struct {
+		script, message string
+		needsOperator   bool
+	}{
+		{`echo '{"error": {"message": "busy", "retry": true}}'`, "says: busy", false},
+		{`echo '{"error": {"message": "no quota"}}'; exit 1`, "says: no quota", true},
+		{"echo noise >&2; echo broken >&2; exit 3", "exit status 3: broken", false},
+		{"echo created", "is not the JSON of protocol version 1", true},
+		{"/no/such/program", "cannot be run", true},
+		{"", "start the daemon with --hosting-command", true},
+		{`echo '{"state": "dead"}'`, `answered the state "dead"`, false},
+	} {
+		gone, err := running(c.script).isGone(t.Context(), store.Claim{})
+		assert.False(t, gone)
+		assert.ErrorContains(t, err, c.message)
+		assert.Equal(t, c.needsOperator, errors.Is(err, agent.ErrNeedsOperator), c.script)
+	}
+}
+
+func TestCommandIsEndedAtItsDeadline(t *testing.T) {
+	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
+	defer cancel()
+	_, err := running("sleep 600; echo {}").call(ctx, protocol.Request{Action: protocol.Create})
+	assert.ErrorIs(t, err, context.DeadlineExceeded)
+}

@@ -1,0 +1,146 @@
+package reconcile_test
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"path/filepath"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"airlift.example/airlift/internal/admission"
+	"airlift.example/airlift/internal/reconcile"
+	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/store"
+)
+
+const (
+	id       = "01jz00000000000000000000a1"
+	patience = 3 * time.Minute
+)
+
+// scripted is a controller whose passes end as the test says.
+type scripted chan func() error
+
+func (s scripted) Reconcile(ctx context.Context, _ *reconcile.Pass) error {
+	select {
+	case outcome := <-s:
+		return outcome()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (s scripted) Delete(ctx context.Context, pass *reconcile.Pass) error {
+	return s.Reconcile(ctx, pass)
+}
+
+type rig struct {
+	*testing.T
+	*admission.Service
+	controller scripted
+}
+
+func withRig(t *testing.T, test func(rig)) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		s, err := store.Open(t.Context(), dir, filepath.Join(dir, "key"))
+		require.NoError(t, err)
+		controller := make(scripted)
+		loop := reconcile.New(t.Context(), reconcile.Config{
+			Store: s, Controllers: map[string]reconcile.Controller{resource.KindFolder: controller},
+			Resync: time.Minute, Patience: patience, Log: slog.New(slog.DiscardHandler),
+		})
+		t.Cleanup(func() {
+			loop.Wait()
+			assert.NoError(t, s.Close())
+		})
+		test(rig{t, &admission.Service{Store: s, Accepted: loop.Changed}, controller})
+	})
+}
+
+func (r rig) submit(description string) (requestID string) {
+	folder := &resource.Resource{APIVersion: "v1", Kind: resource.KindFolder, Metadata: resource.Metadata{ID: id, Name: "f", Description: description}, Spec: &resource.Folder{}}
+	_, err := r.Submit(r.Context(), admission.Submission{Resources: []*resource.Resource{folder}})
+	require.NoError(r, err)
+	synctest.Wait()
+	return folder.Status.LastChangeRequest.ID
+}
+
+func (r rig) endPass(err error) {
+	r.controller <- func() error { return err }
+	synctest.Wait()
+}
+
+func (r rig) status() resource.Status {
+	found, err := store.Fetch(r.Context(), r.Store, func(tx *store.Tx) (*resource.Resource, error) { return tx.Get(id) })
+	require.NoError(r, err)
+	return found.Status
+}
+
+func (r rig) outcome(requestID string) store.Outcome {
+	found, err := store.Fetch(r.Context(), r.Store, func(tx *store.Tx) (store.Outcome, error) { return tx.Request(resource.KindFolder, requestID) })
+	require.NoError(r, err)
+	return found
+}
+
+func TestPassingFaultFailsTheRequestOnlyAfterThePatience(t *testing.T) {
+	withRig(t, func(r rig) {
+		request, start := r.submit(""), time.Now()
+		for r.endPass(errors.New("no answer")); time.Since(start) < patience; r.endPass(errors.New("no answer")) {
+			assert.Equal(r, resource.Reconciling, r.status().State)
+			assert.Equal(r, "no answer", r.status().Message)
+			assert.Equal(r, resource.Reconciling, r.outcome(request).State)
+		}
+		failed := store.Outcome{ResourceID: id, State: resource.UnableToReconcile, Error: "no answer"}
+		assert.Equal(r, failed, r.outcome(request))
+
+		r.endPass(nil)
+		assert.Equal(r, resource.Reconciled, r.status().State)
+		assert.Equal(r, failed, r.outcome(request), "an outcome is final")
+
+		repeat := r.submit("")
+		r.endPass(nil)
+		assert.Equal(r, resource.Reconciled, r.outcome(repeat).State)
+		assert.EqualValues(r, 1, r.status().ObservedGeneration)
+	})
+}
+
+func TestOlderRequestSharesTheNewerOnesOutcome(t *testing.T) {
+	withRig(t, func(r rig) {
+		older, newer := r.submit("one"), r.submit("two")
+		r.endPass(nil)
+		assert.Equal(r, resource.Reconciling, r.outcome(older).State, "the pass that ended was for the old spec")
+		r.endPass(reconcile.NeedsOperator("no tar"))
+		assert.Equal(r, "no tar", r.outcome(older).Error)
+		assert.Equal(r, "no tar", r.outcome(newer).Error)
+		assert.EqualValues(r, 2, r.status().ObservedGeneration)
+	})
+}
+
+func TestDeleteInterruptsAndItsRequestOutlivesTheResource(t *testing.T) {
+	withRig(t, func(r rig) {
+		create := r.submit("")
+		deleted, err := r.Delete(r.Context(), admission.Deletion{Kind: resource.KindFolder, ID: id})
+		require.NoError(r, err)
+		synctest.Wait()
+		r.endPass(nil)
+		assert.Contains(r, r.outcome(create).Error, "deleted before this request had finished")
+		assert.Equal(r, resource.Reconciled, r.outcome(deleted.Status.LastChangeRequest.ID).State)
+		_, err = store.Fetch(r.Context(), r.Store, func(tx *store.Tx) (*resource.Resource, error) { return tx.Get(id) })
+		assert.ErrorIs(r, err, store.ErrNotFound)
+	})
+}
+
+func TestPanicFailsOnlyItsResource(t *testing.T) {
+	withRig(t, func(r rig) {
+		request := r.submit("")
+		r.controller <- func() error { panic("oops") }
+		synctest.Wait()
+		assert.Contains(r, r.outcome(request).Error, "Airlift has a bug: oops")
+	})
+}

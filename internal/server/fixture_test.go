@@ -1,0 +1,115 @@
+package server_test
+
+import (
+	"crypto/ed25519"
+	"encoding/json"
+	"encoding/pem"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	"golang.org/x/crypto/ssh"
+
+	"airlift.example/airlift/bundle"
+	"airlift.example/airlift/internal/addon"
+	"airlift.example/airlift/internal/admission"
+	"airlift.example/airlift/internal/api"
+	"airlift.example/airlift/internal/etcd"
+	"airlift.example/airlift/internal/manifest"
+	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/server"
+	"airlift.example/airlift/internal/store"
+	"airlift.example/airlift/roles"
+)
+
+// fixture is the API with its rules and its store, and nothing that reconciles.
+type fixture struct {
+	*testing.T
+	*server.Server
+	handler http.Handler
+}
+
+type reply struct {
+	status int
+	header http.Header
+	body   map[string]any
+}
+
+func (r reply) text(key string) string { return fmt.Sprint(r.body[key]) }
+
+func newFixture(t *testing.T) fixture {
+	dir := t.TempDir()
+	s, err := store.Open(t.Context(), dir, filepath.Join(dir, "key"))
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, s.Close()) })
+	b := &bundle.Bundle{Manifest: bundle.Manifest{Components: []bundle.Component{
+		{Name: "etcd", Version: "3.7.4"}, {Name: "etcd", Version: "3.6.17", Default: true}, {Name: "node_exporter", Version: "1.12.1"},
+	}}}
+	addons, err := addon.Load(roles.Files(), b.Manifest)
+	require.NoError(t, err)
+	routes := &server.Server{Store: s, Log: slog.New(slog.DiscardHandler), Admission: &admission.Service{
+		Store: s, Accepted: func(*resource.Resource) {},
+		Rules: map[string]admission.Rule{resource.KindEtcd: (&etcd.Controller{Bundle: b, Addons: addons}).Admit},
+	}}
+	f := fixture{t, routes, routes.Local()}
+
+	_, key, err := ed25519.GenerateKey(nil)
+	require.NoError(t, err)
+	block, err := ssh.MarshalPrivateKey(key, "")
+	require.NoError(t, err)
+	f.mustApply(fmt.Sprintf(`
+- {kind: Machine, metadata: {name: vm-1}, spec: {vpcSubnetId: app, privateIpv4: 10.20.1.11, ssh: {privateKeyId: ops}}}
+- {kind: VpcSubnet, metadata: {name: app}, spec: {vpcId: site, ipv4Cidr: 10.20.1.0/24}}
+- {kind: VpcSubnet, metadata: {name: db}, spec: {vpcId: site, ipv4Cidr: 10.20.2.0/24}}
+- {kind: VpcSubnet, metadata: {name: far}, spec: {vpcId: other, ipv4Cidr: 10.20.1.0/24}}
+- {kind: Vpc, metadata: {name: site}, spec: {ipv4Cidr: 10.20.0.0/16}}
+- {kind: Vpc, metadata: {name: other}, spec: {ipv4Cidr: 10.20.0.0/16}}
+- {kind: SshPrivateKey, metadata: {name: ops}, spec: {privateKey: %q}}`, pem.EncodeToMemory(block)))
+	return f
+}
+
+func (f fixture) call(method, path, body string, headers ...string) reply {
+	request := httptest.NewRequestWithContext(f.Context(), method, api.Prefix+path, strings.NewReader(body))
+	for _, header := range headers {
+		name, value, _ := strings.Cut(header, ": ")
+		request.Header.Set(name, value)
+	}
+	recorder := httptest.NewRecorder()
+	f.handler.ServeHTTP(recorder, request)
+	r := reply{status: recorder.Code, header: recorder.Header()}
+	require.NoError(f, json.Unmarshal(recorder.Body.Bytes(), &r.body), recorder.Body.String())
+	return r
+}
+
+func (f fixture) apply(yaml string) reply {
+	resources, err := manifest.Read("test", strings.NewReader(yaml))
+	require.NoError(f, err)
+	body, err := json.Marshal(map[string]any{"resources": resources})
+	require.NoError(f, err)
+	return f.call("POST", "/apply", string(body))
+}
+
+// mustApply returns the action on the first resource.
+func (f fixture) mustApply(yaml string) any {
+	r := f.apply(yaml)
+	require.Equal(f, http.StatusOK, r.status, r.body)
+	return r.body["results"].([]any)[0].(map[string]any)["action"]
+}
+
+func (f fixture) named(kind, name string) []*resource.Resource {
+	found, err := store.Fetch(f.Context(), f.Store, func(tx *store.Tx) ([]*resource.Resource, error) { return tx.Named(kind, name) })
+	require.NoError(f, err)
+	return found
+}
+
+func (f fixture) one(kind, name string) *resource.Resource {
+	found := f.named(kind, name)
+	require.Len(f, found, 1)
+	return found[0]
+}
