@@ -87,7 +87,7 @@ func TestKillDuringCreateAndDelete(t *testing.T) {
 			written, refused := stopWatching()
 			assert.Zero(t, written, "writes without a login")
 			assert.Positive(t, refused)
-			s.requireServing(t, "kv", 3)
+			s.requireServing(t, 3)
 
 			s.killAt(t, "removing the cluster", func() { s.airlift(t, "delete", "etcd", "kv", "--yes") })
 			s.serve(t)
@@ -127,7 +127,7 @@ func TestClientPortIsClosedUntilAuthenticationIsOn(t *testing.T) {
 	s.sh(t, hosts[2], "touch /go")
 	s.serve(t)
 	s.await(t, "etcd", "kv", resource.Reconciled, "")
-	s.requireServing(t, "kv", 3)
+	s.requireServing(t, 3)
 }
 
 func TestOldCopyOfTheStoreStopsWork(t *testing.T) {

@@ -87,8 +87,8 @@ func (e *example) create(t *testing.T) {
 		roles = append(roles, instance.Role)
 	}
 	assert.ElementsMatch(t, []string{"leader", "follower", "follower"}, roles)
-	e.requireServing(t, "kv", 3)
-	_, err = e.etcdctl(t, "kv", "", "put", "kept", "since the start")
+	e.requireServing(t, 3)
+	_, err = e.etcdctl(t, "", "put", "kept", "since the start")
 	require.NoError(t, err)
 	for _, endpoint := range status.NodeExporterEndpoints {
 		metrics, err := e.fetch("http://"+endpoint+"/metrics", "", "")
@@ -104,14 +104,14 @@ func (e *example) create(t *testing.T) {
 
 func (e *example) refusesStrangers(t *testing.T) {
 	for _, host := range e.members {
-		_, err := e.etcdctl(t, "kv", only(host.IP())+" ETCDCTL_PASSWORD=wrong", "get", "kept")
+		_, err := e.etcdctl(t, only(host.IP())+" ETCDCTL_PASSWORD=wrong", "get", "kept")
 		assert.ErrorContains(t, err, "authentication failed")
-		_, err = e.etcdctl(t, "kv", only(host.IP())+"; unset ETCDCTL_USER ETCDCTL_PASSWORD", "get", "kept")
+		_, err = e.etcdctl(t, only(host.IP())+"; unset ETCDCTL_USER ETCDCTL_PASSWORD", "get", "kept")
 		assert.ErrorContains(t, err, "user name is empty")
 		_, err = e.fetch("https://"+host.IP()+":2380/members", e.cluster.Status.CACert, "")
 		assert.ErrorContains(t, err, "certificate required", "peers use mutual TLS")
 	}
-	_, err := e.etcdctl(t, "kv", "ETCDCTL_ENDPOINTS=http://10.20.1.11:2379; unset ETCDCTL_CACERT", "get", "kept", "--dial-timeout=1s")
+	_, err := e.etcdctl(t, "ETCDCTL_ENDPOINTS=http://10.20.1.11:2379; unset ETCDCTL_CACERT", "get", "kept", "--dial-timeout=1s")
 	assert.ErrorContains(t, err, "deadline exceeded", "a client without TLS")
 }
 
@@ -200,7 +200,7 @@ func (e *example) isLeftAlone(t *testing.T) {
 func (e *example) requireKeptKey(t *testing.T) {
 	eventually(t, func(c *assert.CollectT) {
 		for _, host := range e.members {
-			value, err := e.etcdctl(c, "kv", only(host.IP()), "get", "kept", "--print-value-only")
+			value, err := e.etcdctl(c, only(host.IP()), "get", "kept", "--print-value-only")
 			require.NoError(c, err)
 			require.Equal(c, "since the start", value)
 		}
@@ -282,12 +282,12 @@ func (e *example) isDeleted(t *testing.T) {
 	}
 
 	require.NoError(t, e.tryApply(etcdManifest("kv", 3, "etcdVersion: 3.7", `rootPassword: "it's {{ 7*7 }}: $(id)"`)))
-	e.requireServing(t, "kv", 3)
+	e.requireServing(t, 3)
 	next := e.get(t, "etcd", "kv")
 	assert.Equal(t, "3.7", next.Spec.(*resource.Etcd).EtcdVersion)
 	assert.Equal(t, "3.7.4", next.Status.Instances[0].Version)
 	assert.NotEqual(t, e.cluster.Status.CACert, next.Status.CACert)
-	value, err := e.etcdctl(t, "kv", "", "get", "kept")
+	value, err := e.etcdctl(t, "", "get", "kept")
 	require.NoError(t, err)
 	assert.Empty(t, value)
 

@@ -25,7 +25,7 @@ func TestPool(t *testing.T) {
 	assert.Empty(t, s.get(t, "machine", "vm-1").Status.ClaimedBy)
 	s.submit(t, machineManifest(hosts[2]))
 	s.await(t, "etcd", "kv", resource.Reconciled, "")
-	s.requireServing(t, "kv", 3)
+	s.requireServing(t, 3)
 	_, err := s.try("", airliftPath, "delete", "machine", "vm-1", "--abandon")
 	assert.ErrorContains(t, err, `Machine "vm-1" is claimed for Etcd "kv", instance a`)
 
@@ -73,7 +73,7 @@ func TestHostingCommand(t *testing.T) {
 		s.kill(t)
 		s.serve(t, flags...)
 		s.await(t, "etcd", "kv", resource.Reconciled, "")
-		s.requireServing(t, "kv", size)
+		s.requireServing(t, size)
 		assert.Len(t, hosts(), size)
 		assert.Len(t, strings.Split(s.airlift(t, "get", "machines"), "\n"), 1+size)
 		assert.Equal(t, "small", s.get(t, "machine", "kv-a").Spec.(*resource.Machine).VMOfferID)
@@ -140,7 +140,7 @@ spec:
   ssh: {user: admin, privateKeyId: ops, jump: [{address: 10.20.1.12, privateKeyId: ops}]}
 ---
 `+etcdManifest("kv", 1, "addons: [{name: node_exporter, version: 1.12.1}]")))
-	s.requireServing(t, "kv", 1)
+	s.requireServing(t, 1)
 	sshd := s.sh(t, hosts[0], "journalctl -u ssh -o cat")
 	assert.Contains(t, sshd, "refused local port forward")
 	assert.Contains(t, sshd, "subsystem not found")

@@ -64,15 +64,15 @@ func (s *site) events(t require.TestingT, resourceID string) []resource.Event {
 	return page.Events
 }
 
-// etcdctl runs the bundle's etcdctl with what `airlift etcd env` prints, changed by the shell text in override.
-func (s *site) etcdctl(t require.TestingT, cluster, override string, args ...string) (string, error) {
+// etcdctl runs the bundle's etcdctl with what `airlift etcd env kv` prints, changed by the shell text in override.
+func (s *site) etcdctl(t require.TestingT, override string, args ...string) (string, error) {
 	program := filepath.Join(s.dir, "bin", "etcdctl")
 	if _, err := os.Stat(program); err != nil {
 		s.airlift(t, "bundle", "extract", bundlePath, "etcd-tools", "--trust", trustPath, "--out", s.dir)
 	}
 	// Kept in a file, for when the daemon is down.
-	exports := filepath.Join(s.dir, cluster+".env")
-	if out, err := s.try("", airliftPath, "etcd", "env", cluster); err == nil {
+	exports := filepath.Join(s.dir, "kv.env")
+	if out, err := s.try("", airliftPath, "etcd", "env", "kv"); err == nil {
 		require.NoError(t, os.WriteFile(exports, []byte(out), 0o600))
 	}
 	return s.try("", "sh", append([]string{"-ec", ". " + exports + "\n" + override + "\nexec \"$@\"", "sh", program}, args...)...)
@@ -80,20 +80,20 @@ func (s *site) etcdctl(t require.TestingT, cluster, override string, args ...str
 
 func only(address string) string { return "ETCDCTL_ENDPOINTS=https://" + address + ":2379" }
 
-// requireServing writes through each member and reads through the next, and checks that they are one cluster of voters.
-func (s *site) requireServing(t testing.TB, cluster string, size int) {
+// requireServing writes through each member of kv and reads through the next, and checks that they are one cluster of voters.
+func (s *site) requireServing(t testing.TB, size int) {
 	t.Helper()
-	instances := s.get(t, "etcd", cluster).Status.Instances
+	instances := s.get(t, "etcd", "kv").Status.Instances
 	require.Len(t, instances, size)
 	for i, instance := range instances {
 		value := resource.NewID()
-		_, err := s.etcdctl(t, cluster, only(instance.PrivateIPv4), "put", "probe", value)
+		_, err := s.etcdctl(t, only(instance.PrivateIPv4), "put", "probe", value)
 		require.NoError(t, err)
-		read, err := s.etcdctl(t, cluster, only(instances[(i+1)%size].PrivateIPv4), "get", "probe", "--print-value-only")
+		read, err := s.etcdctl(t, only(instances[(i+1)%size].PrivateIPv4), "get", "probe", "--print-value-only")
 		require.NoError(t, err)
 		require.Equal(t, value, read)
 	}
-	members, err := s.etcdctl(t, cluster, "", "member", "list")
+	members, err := s.etcdctl(t, "", "member", "list")
 	require.NoError(t, err)
 	require.Len(t, regexp.MustCompile(`(?m), started, .*, false$`).FindAllString(members, -1), size, members)
 	require.Len(t, strings.Split(members, "\n"), size, members)

@@ -83,7 +83,7 @@ func TestMemberNeverStartsWithoutItsData(t *testing.T) {
 	s.serve(t)
 	s.register(t, host)
 	require.NoError(t, s.tryApply(etcdManifest("kv", 1)))
-	_, err := s.etcdctl(t, "kv", "", "put", "kept", "yes")
+	_, err := s.etcdctl(t, "", "put", "kept", "yes")
 	require.NoError(t, err)
 	assertDown := func() {
 		t.Helper()
@@ -105,7 +105,7 @@ func TestMemberNeverStartsWithoutItsData(t *testing.T) {
 
 	s.sh(t, host, "mv /root/member "+etcdData)
 	s.await(t, "etcd", "kv", resource.Reconciled, "")
-	value, err := s.etcdctl(t, "kv", "", "get", "kept", "--print-value-only")
+	value, err := s.etcdctl(t, "", "get", "kept", "--print-value-only")
 	require.NoError(t, err)
 	assert.Equal(t, "yes", value)
 

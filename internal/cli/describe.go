@@ -62,7 +62,8 @@ func describe(w io.Writer, r *resource.Resource, events []resource.Event) error 
 
 func summaryRows(r *resource.Resource) [][]string {
 	request := r.Status.LastChangeRequest
-	cells := append(cellsOf(r)[1:],
+	cells := cellsOf(r)[1:] // the name is the title
+	cells = append(cells,
 		cell{heading: "description", value: r.Metadata.Description},
 		cell{heading: "generation", value: fmt.Sprintf("%d, observed %d", r.Metadata.Generation, r.Status.ObservedGeneration)},
 		cell{heading: "last request", value: fmt.Sprintf("%s, made by %s %s ago", request.State, request.CreatedByUser.Name, age(request.CreateTime))})

@@ -80,7 +80,8 @@ func (w *waiter) poll(ctx context.Context) error {
 			w.failures = append(w.failures, fmt.Errorf("%s %q: %s: %w", request.Kind, request.Name, resource.UnableToReconcile, err))
 		} else if err != nil {
 			return err
-		} else if !done {
+		}
+		if err == nil && !done {
 			break
 		}
 		w.pending = w.pending[1:]

@@ -42,7 +42,12 @@ func Load(paths []string, stdin io.Reader) ([]*resource.Resource, error) {
 }
 
 func expand(path string) ([]string, error) {
-	if info, err := os.Stat(path); path == "-" || err != nil || !info.IsDir() {
+	if path == "-" {
+		return []string{path}, nil
+	}
+	if info, err := os.Stat(path); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, errors.Unwrap(err))
+	} else if !info.IsDir() {
 		return []string{path}, nil
 	}
 	entries, err := os.ReadDir(path)

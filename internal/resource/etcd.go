@@ -16,7 +16,6 @@ var instanceIDPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$`)
 
 // Etcd is a cluster.
 type Etcd struct {
-	plain
 	Tier             string         `json:"tier"`
 	EtcdVersion      string         `json:"etcdVersion"`
 	VMOfferID        string         `json:"vmOfferId,omitempty"`

@@ -65,7 +65,7 @@ func (k Kind) New() *Resource {
 	return &Resource{APIVersion: APIVersion, Kind: k.Name, Spec: k.NewSpec()}
 }
 
-// plain is embedded by every spec, which then defines only the methods that apply to it.
+// plain is embedded by a spec that defines only some of Spec's methods.
 type plain struct{}
 
 func (plain) References() []Reference     { return nil }

@@ -26,7 +26,7 @@ class LocalAction(ActionBase):
         """Brings the host in line with the arguments, and tells whether that changed it."""
         raise NotImplementedError
 
-    def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
+    def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         result: dict[str, Any] = super().run(tmp, task_vars)
         _, arguments = self.validate_argument_spec(self.ARGUMENTS)
         try:
