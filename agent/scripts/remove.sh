@@ -55,11 +55,18 @@ prune() {
 	replace_file "$state/ledger" <"$kept"
 }
 
+# Its data is about to go, so a service need not end in good order; an etcd leader
+# would spend seven seconds looking for a successor.
+kill_unit() {
+	{ systemctl stop --no-block "$1" && systemctl kill --signal=KILL "$1"; } 2>/dev/null || true
+}
+
 # The owner mark goes last, so that a release that was cut short is repeated.
 release() {
 	unwanted=$(cat "$state/ledger" 2>/dev/null) || true
 	case $unwanted in *"table - "*) layer_is_whole "$current/nftables" || refuse nft ;; esac
 	rm -f "$state/receipt"
+	each unit kill_unit
 	remove_unwanted rm -rf
 	rm -rf "$state/ledger" "$layers" "$current" "$home/incoming"
 	rmdir "$home" 2>/dev/null || true

@@ -90,7 +90,7 @@ func Read(name string, input io.Reader) ([]*resource.Resource, error) {
 		if err := documents.Decode(&document); errors.Is(err, io.EOF) {
 			return resources, errors.Join(d.errs...)
 		} else if err != nil {
-			return nil, errors.Join(append(d.errs, fmt.Errorf("%s: %s", name, strings.TrimPrefix(err.Error(), "yaml: ")))...)
+			return nil, errors.Join(append(d.errs, fmt.Errorf("%s: %s%s", name, strings.TrimPrefix(err.Error(), "yaml: "), syntaxHint(text)))...)
 		}
 		items := document.Content
 		if len(items) == 1 && items[0].Kind == yaml.SequenceNode {
@@ -102,6 +102,21 @@ func Read(name string, input io.Reader) ([]*resource.Resource, error) {
 			}
 		}
 	}
+}
+
+// syntaxHint points at what pasting or an editor often leaves, since the parser's message does not name it.
+func syntaxHint(text []byte) string {
+	for i, line := range strings.Split(string(text), "\n") {
+		switch {
+		case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+			return fmt.Sprintf("; line %d is indented with a tab, and YAML needs spaces", i+1)
+		case strings.Contains(line, "\u00a0"):
+			return fmt.Sprintf("; line %d holds a no-break space, which YAML does not count as a space", i+1)
+		case strings.HasPrefix(line, "```"):
+			return fmt.Sprintf("; line %d is a Markdown fence", i+1)
+		}
+	}
+	return ""
 }
 
 // resource returns nil for an empty document, and for one whose kind is unknown.

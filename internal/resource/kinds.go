@@ -47,6 +47,9 @@ func FindKind(text string) (Kind, error) {
 		}
 		names = append(names, kind.Name)
 	}
+	if text == "" {
+		return Kind{}, fmt.Errorf("is required; the kinds are %s", strings.Join(names, ", "))
+	}
 	return Kind{}, fmt.Errorf("unknown kind %q; the kinds are %s", text, strings.Join(names, ", "))
 }
 
