@@ -18,8 +18,8 @@ import (
 // playTimeout is enforced on the host, so it also ends a run whose link was cut.
 const playTimeout = 15 * time.Minute
 
-// timedOut is the exit status of timeout(1).
-const timedOut = 124
+// The exit status of timeout(1), and the lowest that tells of a signal.
+const timedOut, signalled = 124, 128
 
 // play runs the playbook between two scripts, all in one command and under one lock.
 func (h *Host) play(ctx context.Context, owner Owner, run Run, before, after script) error {
@@ -116,6 +116,8 @@ func (e *sshExecutor) explain(err error) error {
 		return err
 	case exit.status == timedOut:
 		return &TaskError{Message: fmt.Sprintf("it did not end within %s", playTimeout), Output: exit.stderr}
+	case exit.status >= signalled:
+		return errors.New("the playbook was ended by a signal, as when the host shuts down")
 	case e.failure != nil:
 		return e.failure
 	}

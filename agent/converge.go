@@ -90,7 +90,8 @@ func (h *Host) Converge(ctx context.Context, owner Owner, run Run) error {
 
 // Release removes all that runs have put on the host, data included, and then
 // the owner mark. It runs no Ansible, and needs the bundle only if the host's
-// copy of nft is gone. A host with another owner is left alone: ErrOtherOwner.
+// copy of nft is gone. A host without a mark is left alone, and so is one with
+// another owner, which gives ErrOtherOwner.
 func (h *Host) Release(ctx context.Context, owner Owner, b *bundle.Bundle) error {
 	begin := newScript("fence", "layers", "remove").call("fence", owner.words()...)
 	_, err := h.change(ctx, owner, nil, begin.call("release"))

@@ -9,6 +9,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pkg/sftp"
 	"golang.org/x/crypto/ssh"
@@ -105,11 +106,26 @@ func (h *Host) push(ctx context.Context, owner Owner, layers []bundle.Layer, rep
 }
 
 func (h *Host) upload(ctx context.Context, layer bundle.Layer, path string) error {
+	// A host whose disk hangs still answers keepalives.
+	stalled := time.AfterFunc(scriptTimeout, func() { _ = h.link.Close() })
+	defer stalled.Stop()
+	layer.Data = watchedData{layer.Data, stalled}
 	err := h.withSession(ctx, func(session *ssh.Session) error { return uploadBySFTP(session, layer, path) })
 	if errors.Is(err, errNoSFTP) {
 		return h.stream(ctx, "exec cat >"+quote(path), layer.Reader(), func(*bufio.Reader) error { return nil })
 	}
 	return err
+}
+
+// watchedData puts its timer off with each read.
+type watchedData struct {
+	io.ReaderAt
+	stalled *time.Timer
+}
+
+func (d watchedData) ReadAt(p []byte, offset int64) (int, error) {
+	d.stalled.Reset(scriptTimeout)
+	return d.ReaderAt.ReadAt(p, offset)
 }
 
 func uploadBySFTP(session *ssh.Session, layer bundle.Layer, path string) error {

@@ -50,6 +50,8 @@ func (s *site) endpoint(t testing.TB, host *lab.Host, user string) agent.Endpoin
 			if far, err := s.Dial(s.ctx, "tcp", host.SSHAddress()); err == nil {
 				go join(near, far)
 				go join(far, near)
+			} else {
+				_ = near.Close()
 			}
 		}
 	}()

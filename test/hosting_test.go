@@ -21,7 +21,7 @@ func TestPool(t *testing.T) {
 	s.serve(t, "--resync", "1h")
 	s.register(t, hosts[:2]...)
 
-	require.ErrorContains(t, s.tryApply(etcdManifest("kv", 3)), `UnableToReconcile: too few free Machines in subnet "app": 3 needed, 2 free; register 1 more`)
+	require.ErrorContains(t, s.tryApply(etcdManifest("kv", 3)), `UnableToReconcile: too few free Machines in subnet "app": 3 needed, 2 free; register or mend 1 more`)
 	assert.Empty(t, s.get(t, "machine", "vm-1").Status.ClaimedBy)
 	s.submit(t, machineManifest(hosts[2]))
 	s.await(t, "etcd", "kv", resource.Reconciled, "")
@@ -44,6 +44,7 @@ func TestPool(t *testing.T) {
 	s.serve(t)
 	s.each(t, hosts[1:], (*lab.Host).Start)
 	eventually(t, func(c *assert.CollectT) { assert.Empty(c, s.get(c, "machine", "vm-2").Status.ClaimedBy) })
+	s.await(t, "machine", "vm-2", resource.Reconciled, "")
 	s.assertFootprint(t, hosts[1], bare)
 
 	// The abandoned host still belongs to the old cluster, whose data nothing may touch.
@@ -51,7 +52,18 @@ func TestPool(t *testing.T) {
 	require.ErrorContains(t, s.tryApply(machineManifest(hosts[2])+"---\n"+etcdManifest("next", 3)), "vm-3 (10.20.1.13): the host has another owner")
 	s.assertFootprint(t, hosts[1], bare)
 	s.airlift(t, "delete", "etcd", "next", "--yes", "--wait")
+	s.sh(t, hosts[2], "rm "+ownerFile)
+	require.ErrorContains(t, s.tryApply(etcdManifest("next", 3)), "vm-3 (10.20.1.13): the host has a member of another cluster")
+	s.airlift(t, "delete", "etcd", "next", "--yes", "--wait")
 	assert.Equal(t, data, s.sh(t, hosts[2], "ls "+etcdData+"/member/wal/*.wal"))
+
+	// Taken over as the messages say, it serves a new cluster, here from a disk of its own.
+	s.sh(t, hosts[2], "systemctl stop "+etcdUnit+"; mv /var/lib/airlift-etcd /root; mkdir -p "+etcdData+"; mount -t tmpfs tmpfs "+etcdData)
+	require.NoError(t, s.tryApply(etcdManifest("kv", 3)))
+	s.requireServing(t, 3)
+	s.airlift(t, "delete", "etcd", "kv", "--yes", "--wait")
+	assert.Empty(t, s.get(t, "machine", "vm-3").Status.ClaimedBy)
+	assert.Equal(t, etcdData, s.sh(t, hosts[2], "find /var/lib/airlift-etcd -mindepth 1"))
 }
 
 func TestHostingCommand(t *testing.T) {
@@ -145,8 +157,12 @@ spec:
 	assert.Contains(t, sshd, "refused local port forward")
 	assert.Contains(t, sshd, "subsystem not found")
 
-	s.awaitResyncs(t, s.get(t, "etcd", "kv"), 2)
+	// A frozen etcd accepts connections and never answers, as one without a quorum does.
+	s.sh(t, hosts[0], "systemctl kill --signal=STOP "+etcdUnit)
+	s.await(t, "etcd", "kv", resource.Reconciling, "etcd is not healthy")
 	eventually(t, func(c *assert.CollectT) {
-		assert.Empty(c, s.sh(c, hosts[0], "grep -l 'relay[.]py' /proc/[0-9]*/cmdline || true"), "relays end with their connections")
+		assert.Empty(c, s.sh(c, hosts[0], "grep -l 'relay[.]py' /proc/[0-9]*/cmdline || true"), "relays end with their probes")
 	})
+	s.sh(t, hosts[0], "systemctl kill --signal=CONT "+etcdUnit)
+	s.await(t, "etcd", "kv", resource.Reconciled, "")
 }

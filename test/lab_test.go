@@ -80,7 +80,7 @@ func TestLabCommands(t *testing.T) {
 	assert.False(t, answers())
 	assert.True(t, neighbour.accepts(neighbour.Dial, twin, 22), "the same address in another lab")
 	must("reconnect", "vm-1")
-	eventually(t, func(c *assert.CollectT) { assert.True(c, answers()) })
+	assert.True(t, answers())
 
 	must("stop", "vm-1")
 	assert.Contains(t, must("list"), "stopped")

@@ -172,9 +172,9 @@ func (s *site) pids(t require.TestingT, hosts []*lab.Host, units ...string) (all
 func (s *site) footprint(t require.TestingT, host *lab.Host) []string {
 	rules, err := host.Ruleset(s.ctx)
 	require.NoError(t, err)
-	// Left out: logs, systemd's own temporary directories, and the backups and locks that the account tools keep.
+	// Left out: logs, systemd's own temporary directories, and what sudo and the account tools keep for themselves.
 	return strings.Split(rules+s.sh(t, host, `
-		find / -xdev \( -path /var/log -o -name 'systemd-private-*-systemd-*' -o -name '*-' -o -name .pwd.lock \) -prune -o -print
+		find / -xdev \( -path /var/log -o -name 'systemd-private-*-systemd-*' -o -name '*-' -o -name .pwd.lock -o -name '.sudo_*' \) -prune -o -print
 		find /run /tmp /dev/shm -iname '*airlift*' -o -iname '*ansible*'
 		cat /etc/passwd /etc/group
 		systemctl list-units --all --plain --no-legend 'airlift*'

@@ -6,7 +6,7 @@ run=$scratch/run
 # The variables hold keys, so they live in memory and only as long as the run.
 begin_run() {
 	trap 'rm -rf "$run"' EXIT
-	trap 'exit 1' HUP INT PIPE TERM
+	trap 'exit 143' HUP INT PIPE TERM
 	rm -rf "$run"
 	mkdir -m 700 "$run"
 	: >"$run/managed"

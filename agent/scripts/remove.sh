@@ -20,7 +20,14 @@ remove_unit() {
 }
 
 remove_table() {
-	"$nft" "add table inet $1; delete table inet $1"
+	if "$nft" list table inet "$1" >/dev/null 2>&1; then "$nft" delete table inet "$1"; fi
+}
+
+# The directory may be a link to another disk, or have one mounted in it, which is emptied and stays.
+remove_directory() {
+	rm -rf "${1:?}"/* "$1"/.[!.]* "$1"/..?* "$1" 2>&1 | while read -r complaint; do
+		case $complaint in *"resource busy") ;; *) echo "$complaint" >&2 && exit 1 ;; esac
+	done
 }
 
 # A host without userdel keeps the account, which cannot log in and owns nothing.
@@ -28,14 +35,14 @@ remove_account() {
 	if id "$1" >/dev/null 2>&1 && command -v userdel >/dev/null; then userdel "$1"; fi
 }
 
-# remove_unwanted DIRECTORY_COMMAND... stops services before their firewall rules go.
+# remove_unwanted DIRECTORY_COMMAND stops services before their firewall rules go.
 remove_unwanted() {
 	[ -n "$unwanted" ] || return 0
 	each unit remove_unit
 	each table remove_table
 	each optional-table remove_table
 	each file rm -f
-	each directory "$@"
+	each directory "$1"
 	each account remove_account
 	systemctl daemon-reload
 }
@@ -62,12 +69,17 @@ kill_unit() {
 }
 
 # The owner mark goes last, so that a release that was cut short is repeated.
+# Without a mark, whatever the ledger lists was put there by someone else.
 release() {
-	unwanted=$(cat "$state/ledger" 2>/dev/null) || true
+	if [ ! -e "$state/owner" ]; then
+		rm -rf "$scratch"
+		return 0
+	fi
+	unwanted=$(sort -r "$state/ledger" 2>/dev/null) || true
 	case $unwanted in *"table - "*) layer_is_whole "$current/nftables" || refuse nft ;; esac
 	rm -f "$state/receipt"
 	each unit kill_unit
-	remove_unwanted rm -rf
+	remove_unwanted remove_directory
 	rm -rf "$state/ledger" "$layers" "$current" "$home/incoming"
 	rmdir "$home" 2>/dev/null || true
 	rm -rf "$state" "$scratch"

@@ -114,6 +114,8 @@ func checkClaim(tx *store.Tx, machine *resource.Resource, abandon bool) error {
 		return err
 	case !ending:
 		return refuse(InUse, "%s is claimed for %s; delete that first", machine, claim.Purpose)
+	case abandon && claim.DroppedAt == 0:
+		return refuse(InUse, "%s is still being cleaned of %s; abandon it if that fails", machine, claim.Purpose)
 	case abandon:
 		return tx.RemoveClaim(claim.ID)
 	case claim.DroppedAt > 0:

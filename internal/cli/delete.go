@@ -38,6 +38,7 @@ func (a *app) newDelete() *cobra.Command {
 	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "destroy a cluster's data without asking")
 	cmd.Flags().BoolVar(&f.abandon, "abandon", false, "forget a Machine whose host will never return, without cleaning it")
 	cmd.MarkFlagsMutuallyExclusive("file", "folder")
+	cmd.MarkFlagsMutuallyExclusive("file", "abandon")
 	f.register(cmd)
 	return cmd
 }
@@ -60,7 +61,7 @@ func (f *deleteFlags) run(cmd *cobra.Command, daemon *client.Client, args []stri
 	}
 	return f.follow(cmd, daemon, func() (requests []api.Result, err error) {
 		for _, r := range targets {
-			accepted, err := daemon.Delete(cmd.Context(), kindNamed(r.Kind), r.Metadata.ID, f.abandon && (r.Kind == resource.KindMachine || len(args) > 0))
+			accepted, err := daemon.Delete(cmd.Context(), kindNamed(r.Kind), r.Metadata.ID, f.abandon)
 			if err != nil {
 				return nil, err
 			}

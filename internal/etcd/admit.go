@@ -83,8 +83,12 @@ func checkOneVpc(change *admission.Change, spec *resource.Etcd) error {
 	return nil
 }
 
-// checkModify refuses the changes for which the planner has no steps.
+// checkModify refuses the changes for which the planner has no steps. Until
+// a cluster has claimed a VM, there is nothing to change.
 func checkModify(change *admission.Change, spec, old *resource.Etcd) error {
+	if claims, err := change.Tx.ClaimsOf(change.New.Key()); err != nil || len(claims) == 0 {
+		return err
+	}
 	var rec record
 	if err := change.Tx.LoadRecord(change.New.Key(), &rec); err != nil {
 		return err

@@ -82,9 +82,15 @@ func (c *cluster) logOut() {
 // httpClient makes a new connection for each request: an open one would hide a bad certificate.
 func (c *cluster) httpClient(m *member) *http.Client {
 	return &http.Client{Timeout: probeTimeout, Transport: &http.Transport{
-		DialContext:       func(ctx context.Context, _, address string) (net.Conn, error) { return m.host.Dial(ctx, address) },
-		TLSClientConfig:   c.tlsConfig(),
-		DisableKeepAlives: true,
+		// net/http lets a dial and a handshake outlive their request, and each would hold an SSH channel.
+		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
+			ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+			defer cancel()
+			return m.host.Dial(ctx, address)
+		},
+		TLSHandshakeTimeout: probeTimeout,
+		TLSClientConfig:     c.tlsConfig(),
+		DisableKeepAlives:   true,
 	}}
 }
 

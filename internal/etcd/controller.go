@@ -48,7 +48,8 @@ type member struct {
 	run        agent.Run
 	needs      agent.Needs
 
-	host *agent.Host
+	host  *agent.Host
+	owner agent.Owner
 	// taken keeps a pass from repeating an action that did not help.
 	taken         map[action]bool
 	role, version string
@@ -68,6 +69,9 @@ func (c *Controller) Reconcile(ctx context.Context, pass *reconcile.Pass) error 
 			return err
 		}
 		pass.Publish(cluster.status())
+		if err := cluster.advance(seen.provenPhase(cluster.record.Phase)); err != nil {
+			return err
+		}
 		step, trouble := nextStep(seen, cluster.record.Phase)
 		if step == nil {
 			return trouble
@@ -86,15 +90,16 @@ func (c *Controller) Delete(ctx context.Context, pass *reconcile.Pass) error {
 
 func (c *Controller) load(ctx context.Context, pass *reconcile.Pass) (*cluster, error) {
 	spec := pass.Resource.Spec.(*resource.Etcd)
-	rec, err := c.loadRecord(pass, spec.EtcdVersion)
-	if err != nil {
-		return nil, err
-	}
 	vpc, err := store.Fetch(ctx, c.Store, func(tx *store.Tx) (*resource.Resource, error) { return vpcOf(tx, spec.Instances[0].VpcSubnetID) })
 	if err != nil {
 		return nil, err
 	}
 	machines, err := c.Hosting.Machines(ctx, pass, wants(spec))
+	if err != nil {
+		return nil, err
+	}
+	// Only now, since the spec may change freely until it has claimed a Machine.
+	rec, err := c.loadRecord(pass, spec.EtcdVersion)
 	if err != nil {
 		return nil, err
 	}

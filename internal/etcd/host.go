@@ -17,9 +17,10 @@ const (
 	clientPort    = 2379
 	peerPort      = 2380
 	unit          = "airlift-etcd.service"
-	dataDir       = "/var/lib/airlift-etcd/data"
-	openFile      = "/var/lib/airlift-etcd/open.nft"
-	bootstrapFile = "/run/airlift-etcd-bootstrap.env"
+	stateDir      = "/var/lib/airlift-etcd"
+	dataDir       = stateDir + "/data"
+	openFile      = stateDir + "/open.nft"
+	bootstrapFile = "/run/airlift-agent/etcd-bootstrap.env"
 	startedWith   = "/run/airlift-etcd/started-with"
 	binary        = "/opt/airlift/current/etcd/bin/etcd"
 	nft           = "/opt/airlift/current/nftables/bin/nft"

@@ -10,6 +10,7 @@ import (
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 
+	"airlift.example/airlift/agent"
 	"airlift.example/airlift/internal/parallel"
 	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
@@ -50,8 +51,8 @@ func (c *cluster) observeHost(ctx context.Context, m *member) (err error) {
 		}
 		return err
 	}
-	owner := c.pass.Owner()
-	found, err := m.host.Inspect(ctx, owner, probeScript)
+	var found agent.Inspection
+	found, m.owner, err = c.Hosting.Inspect(ctx, m.host, m.machine.Key(), c.pass.Resource.Metadata.Generation, probeScript)
 	if err != nil {
 		return err
 	}
@@ -60,7 +61,7 @@ func (c *cluster) observeHost(ctx context.Context, m *member) (err error) {
 	if err != nil {
 		return err
 	}
-	m.markBehind = found.Mark.Generation < owner.Generation
+	m.markBehind = found.Mark.Generation < m.owner.Generation
 	// Until the spec moves on, a newer bundle or playbook is no reason to touch the host.
 	m.needsRun = found.Inputs == "" || len(found.Drift) > 0 || (m.markBehind && found.Inputs != wanted)
 	if !m.needsRun {

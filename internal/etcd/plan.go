@@ -91,10 +91,7 @@ func (s step) String() string {
 // nextStep decides what to do, and does no I/O. With no step left to take it
 // returns nil, and an error unless the cluster is as its spec says.
 func nextStep(seen observation, p phase) (*step, error) {
-	// An open port proves that the cluster was founded, whatever an old record says.
-	if p == founding && slices.ContainsFunc(seen.members, func(m memberState) bool { return m.open }) {
-		p = founded
-	}
+	p = seen.provenPhase(p)
 	if err := seen.obstacle(p); err != nil {
 		return nil, err
 	}
@@ -102,6 +99,14 @@ func nextStep(seen observation, p phase) (*step, error) {
 		return s, nil
 	}
 	return nil, seen.trouble()
+}
+
+// provenPhase corrects an old record: an open port proves that the cluster was founded.
+func (o observation) provenPhase(recorded phase) phase {
+	if recorded == founding && slices.ContainsFunc(o.members, func(m memberState) bool { return m.open }) {
+		return founded
+	}
+	return recorded
 }
 
 // obstacle is what stops all work on the cluster.
@@ -114,8 +119,9 @@ func (o observation) obstacle(p phase) error {
 		// A cluster is founded by all of its members or not at all.
 		case disowned, fault != nil && p < founded:
 			errs = append(errs, fmt.Errorf("%s: %w", m.label, fault))
-		case m.hasData && p == unborn:
-			errs = append(errs, reconcile.NeedsOperator("%s: %s holds the data of another cluster, which Airlift will not touch; move it away", m.label, dataDir))
+		case p == unborn && (m.hasData || m.open || m.running):
+			errs = append(errs, reconcile.NeedsOperator(
+				"%s: the host has a member of another cluster, which Airlift will not touch; stop %s and move %s away", m.label, unit, stateDir))
 		}
 	}
 	return errors.Join(errs...)
@@ -144,22 +150,19 @@ func (o observation) clusterStep(p phase) *step {
 	}
 	return cmp.Or(
 		o.onAll(open, func(m memberState) bool { return m.healthy && !m.open }),
-		o.onOne(restart, func(m memberState) bool { return m.wantsRestart() && m.healthy && o.maySpareHealthy() }),
+		// Only while all are healthy, so a roll stops at the first member that does not come back.
+		o.onOne(restart, func(m memberState) bool { return m.wantsRestart() && o.healthyCount() == len(o.members) }),
 	)
 }
 
 // wantsRestart needs the member's data and repaired files, without which it might not come back.
 func (m memberState) wantsRestart() bool { return m.running && m.stale && m.hasData && !m.needsRun }
 
-// maySpareHealthy allows a lone member its restart, since it has no other way to a new configuration.
-func (o observation) maySpareHealthy() bool {
-	return len(o.members) == 1 || o.healthyCount()-1 >= o.quorum()
-}
-
-// maySpareAiling allows for a member that still votes although it serves no
-// client: it can be spared if the others are a quorum, or if nobody is served anyway.
+// maySpareAiling allows for a member that still votes although it serves no client. It
+// can be spared if the others are a quorum, or if it is known that nobody is served anyway.
 func (o observation) maySpareAiling() bool {
-	return o.healthyCount() >= o.quorum() || o.healthyCount() == 0
+	allSeen := !slices.ContainsFunc(o.members, func(m memberState) bool { return m.fault != nil })
+	return o.healthyCount() >= o.quorum() || (o.healthyCount() == 0 && allSeen)
 }
 
 func (o observation) quorum() int { return len(o.members)/2 + 1 }
@@ -206,10 +209,12 @@ func (m memberState) trouble() error {
 		return errors.New("etcd is starting")
 	case !m.hasData:
 		return reconcile.NeedsOperator("the data of instance %s is gone from %s, and etcd is not started without it; put it back, or create a new cluster", m.id, dataDir)
+	case !m.healthy && m.stale:
+		return errors.New("etcd is not healthy and has an outdated configuration, but a restart might cost the quorum; restart it by hand if you know better")
 	case !m.healthy:
 		return cmp.Or(m.ailment, errors.New("etcd is not healthy"))
 	case m.stale:
-		return errors.New("etcd's restart waits until the others can keep quorum without it")
+		return errors.New("etcd's restart waits until all members are healthy")
 	}
 	return m.addonFault
 }

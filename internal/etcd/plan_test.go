@@ -41,7 +41,17 @@ func TestNextStep(t *testing.T) {
 		"lost data, and a record from before the founding": {
 			founding, func(m members) { *m[2] = memberState{id: "c", label: "c"} }, "", "the data of instance c is gone",
 		},
-		"data that is not ours": {unborn, func(members) {}, "", "holds the data of another cluster"},
+		"data that is not ours": {unborn, func(members) {}, "", "has a member of another cluster"},
+		"an open gate that is not ours": {unborn, func(m members) {
+			for _, each := range m {
+				*each = memberState{id: each.id, label: each.id, open: each.id == "b"}
+			}
+		}, "", "b: the host has a member of another cluster"},
+		"ailing and stale": {founded, func(m members) { m[0].stale, m[0].healthy = true, false }, "restarting etcd on a", ""},
+		"ailing and stale, while an unreachable member may be serving": {founded, func(m members) {
+			m[0].stale, m[0].healthy, m[2].healthy = true, false, false
+			*m[1] = memberState{id: "b", label: "b", fault: errUnreachable}
+		}, "", "a restart might cost the quorum"},
 		"no host is changed while one fails its preflight": {unborn, func(m members) {
 			for _, each := range m {
 				*each = memberState{id: each.id, label: each.id, needsRun: true}
@@ -118,7 +128,7 @@ func (m *model) take(t *testing.T, s step, reached func() bool) {
 		case restart:
 			require.Len(t, s.members, 1)
 			if chosen.healthy && len(m.hosts) > 1 {
-				require.Greater(t, m.voters()-1, len(m.hosts)/2, "the restart costs the quorum")
+				require.Equal(t, len(m.hosts), m.voters(), "a serving member is restarted while another is down")
 			}
 			h.stale = false
 		case secure:

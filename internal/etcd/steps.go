@@ -22,7 +22,7 @@ const (
 // take carries out a step. A member on which it fails gets a fault, and the pass
 // goes on with the others; the error is only for a record that cannot be saved.
 func (c *cluster) take(ctx context.Context, s step) error {
-	if err := c.recordIntent(s.action); err != nil {
+	if err := c.advance(s.action.phase()); err != nil {
 		return err
 	}
 	c.pass.Step(s.String())
@@ -46,11 +46,12 @@ func (c *cluster) take(ctx context.Context, s step) error {
 	return nil
 }
 
-func (c *cluster) recordIntent(a action) error {
-	if a.phase() <= c.record.Phase {
+// advance records that the cluster has reached at least the phase.
+func (c *cluster) advance(p phase) error {
+	if p <= c.record.Phase {
 		return nil
 	}
-	c.record.Phase, c.record.ClusterID = a.phase(), c.clusterID
+	c.record.Phase, c.record.ClusterID = p, c.clusterID
 	return c.pass.SaveRecord(c.record)
 }
 
@@ -60,7 +61,7 @@ func (c *cluster) act(ctx context.Context, a action, m *member) error {
 		return c.prepare(ctx, m)
 	case mark:
 		m.markBehind = false
-		return m.host.Mark(ctx, c.pass.Owner())
+		return m.host.Mark(ctx, m.owner)
 	case bootstrap:
 		return c.start(ctx, m, bootstrapScript(c.record.Token, c.members))
 	case start:
@@ -76,12 +77,12 @@ func (c *cluster) act(ctx context.Context, a action, m *member) error {
 }
 
 func (c *cluster) exec(ctx context.Context, m *member, script string) error {
-	_, err := m.host.Exec(ctx, c.pass.Owner(), script)
+	_, err := m.host.Exec(ctx, m.owner, script)
 	return err
 }
 
 func (c *cluster) prepare(ctx context.Context, m *member) error {
-	if err := m.host.Converge(ctx, c.pass.Owner(), m.run); err != nil {
+	if err := m.host.Converge(ctx, m.owner, m.run); err != nil {
 		return err
 	}
 	m.needsRun, m.markBehind = false, false

@@ -34,7 +34,7 @@ func (c command) create(ctx context.Context, r *resource.Resource, want Want) er
 	var vm protocol.VM
 	// The claim is stored before the call, so that after a crash the same VM is asked for.
 	err := c.Store.Write(ctx, func(tx *store.Tx) (err error) {
-		if claim, err = ensureClaim(tx, r, want); err == nil {
+		if claim, err = c.ensureClaim(tx, r, want); err == nil {
 			vm, err = describeVM(tx, r, want)
 		}
 		return err
@@ -76,16 +76,15 @@ func (c command) create(ctx context.Context, r *resource.Resource, want Want) er
 	return err
 }
 
-func ensureClaim(tx *store.Tx, r *resource.Resource, want Want) (store.Claim, error) {
+func (c command) ensureClaim(tx *store.Tx, r *resource.Resource, want Want) (store.Claim, error) {
 	claims, err := tx.ClaimsOf(r.Key())
 	if err != nil {
 		return store.Claim{}, err
 	}
-	if i := slices.IndexFunc(claims, func(c store.Claim) bool { return c.Slot == want.Slot }); i >= 0 {
+	if i := slices.IndexFunc(claims, func(claim store.Claim) bool { return claim.Slot == want.Slot }); i >= 0 {
 		return claims[i], nil
 	}
-	claim := newClaim(r, want, store.HostingCommand)
-	return claim, tx.PutClaim(claim)
+	return c.addClaim(tx, r, want, store.HostingCommand, "")
 }
 
 func describeVM(tx *store.Tx, r *resource.Resource, want Want) (protocol.VM, error) {

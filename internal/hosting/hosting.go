@@ -4,10 +4,12 @@ package hosting
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"time"
 
+	"airlift.example/airlift/agent"
 	"airlift.example/airlift/bundle"
 	"airlift.example/airlift/internal/admission"
 	"airlift.example/airlift/internal/machine"
@@ -82,7 +84,7 @@ func (s *Service) provider(hosting string) provider {
 	if hosting == store.HostingCommand {
 		return command{s.Config}
 	}
-	return pool{s.Store}
+	return pool{s.Config}
 }
 
 // Machines returns the Machine of each wanted slot, and acquires those that the resource lacks.
@@ -143,9 +145,36 @@ func (s *Service) IsGone(ctx context.Context, machineID string) bool {
 	return gone
 }
 
-func newClaim(r *resource.Resource, want Want, hosting string) store.Claim {
-	return store.Claim{
-		ID: resource.NewID(), ResourceID: r.Key(), Slot: want.Slot, Hosting: hosting,
+// Inspect is host.Inspect for a claimed Machine, and returns the owner with which to change it.
+//
+// The host is judged by the epoch that the claim remembers, which rises only
+// afterwards. So no number of restarts lets an old copy of the store catch up with it.
+func (s *Service) Inspect(ctx context.Context, host *agent.Host, machineID string, generation int64, probe string) (agent.Inspection, agent.Owner, error) {
+	claim, err := store.Fetch(ctx, s.Store, func(tx *store.Tx) (store.Claim, error) { return tx.ClaimOn(machineID) })
+	if err != nil {
+		return agent.Inspection{}, agent.Owner{}, err
+	}
+	owner := agent.Owner{Installation: s.Store.ID, Resource: claim.ResourceID, Generation: generation, Epoch: claim.Epoch}
+	found, err := host.Inspect(ctx, owner, probe)
+	if err == nil && owner.Epoch < s.Store.Epoch {
+		owner.Epoch = s.Store.Epoch
+		err = s.Store.Write(ctx, func(tx *store.Tx) error { return tx.RaiseClaimEpoch(claim.ID, owner.Epoch) })
+	}
+	return found, owner, err
+}
+
+// addClaim stores a new claim, unless the spec that asks for it has been replaced.
+func (c Config) addClaim(tx *store.Tx, r *resource.Resource, want Want, hosting, machineID string) (store.Claim, error) {
+	claim := store.Claim{
+		ID: resource.NewID(), ResourceID: r.Key(), Slot: want.Slot, Hosting: hosting, MachineID: machineID, Epoch: c.Store.Epoch,
 		Purpose: fmt.Sprintf("%s, instance %s", r, want.Slot),
 	}
+	current, err := tx.Get(r.Key())
+	if err != nil {
+		return claim, err
+	}
+	if current.Metadata.Generation != r.Metadata.Generation {
+		return claim, errors.New("the spec has changed")
+	}
+	return claim, tx.PutClaim(claim)
 }

@@ -23,11 +23,13 @@ func TestChoose(t *testing.T) {
 	add := func(name string, change func(*resource.Resource, *resource.Machine)) {
 		spec := &resource.Machine{VMOfferID: "small", VolumeOfferID: "ssd", VolumeSizeGiB: 10}
 		r := &resource.Resource{Kind: resource.KindMachine, Metadata: resource.Metadata{Name: name, Labels: map[string]string{"rack": "a"}}, Spec: spec}
-		r.Status.MachineStatus = &resource.MachineStatus{}
+		r.Status.State, r.Status.MachineStatus = resource.Reconciled, &resource.MachineStatus{}
 		change(r, spec)
 		candidates = append(candidates, r)
 	}
-	add("failing", func(r *resource.Resource, _ *resource.Machine) { r.Status.Message = "no answer" })
+	add("failing", func(r *resource.Resource, _ *resource.Machine) {
+		r.Status.State, r.Status.Message = resource.UnableToReconcile, "no tar"
+	})
 	add("public", func(_ *resource.Resource, m *resource.Machine) { m.PublicIPv4 = "203.0.113.10" })
 	add("larger", func(_ *resource.Resource, m *resource.Machine) { m.VolumeSizeGiB = 20 })
 	add("a", func(r *resource.Resource, _ *resource.Machine) { r.Status.ClaimedBy = "x" })
@@ -36,13 +38,17 @@ func TestChoose(t *testing.T) {
 	add("d", func(_ *resource.Resource, m *resource.Machine) { m.VMOfferID = "" })
 	add("e", func(_ *resource.Resource, m *resource.Machine) { m.VolumeOfferID = "hdd" })
 	add("f", func(_ *resource.Resource, m *resource.Machine) { m.VolumeSizeGiB = 9 })
+	add("new", func(r *resource.Resource, _ *resource.Machine) { r.Status.State = resource.Scheduled })
+	add("booting", func(r *resource.Resource, _ *resource.Machine) {
+		r.Status.State, r.Status.Message = resource.Reconciling, "no answer"
+	})
 
-	free, passedOver := choose(candidates, Want{VMOfferID: "small", VolumeOfferID: "ssd", VolumeSizeGiB: 10, Selector: map[string]string{"rack": "a"}})
-	assert.Equal(t, []*resource.Resource{candidates[2], candidates[1], candidates[0]}, free)
-	assert.Equal(t, []string{
+	found := choose(candidates, Want{VMOfferID: "small", VolumeOfferID: "ssd", VolumeSizeGiB: 10, Selector: map[string]string{"rack": "a"}})
+	assert.Equal(t, choice{free: []*resource.Resource{candidates[2], candidates[1]}, pending: 2, unchecked: 1, passedOver: []string{
+		"no tar", "new is being checked", "no answer",
 		"a is claimed", "b is being deleted", "c lacks the label rack=a",
 		"d has another vmOfferId", "e has another volumeOfferId", "f has a smaller volumeSizeGiB",
-	}, passedOver)
+	}}, found)
 }
 
 func running(script string) command {

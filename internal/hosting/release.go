@@ -82,7 +82,10 @@ func (s *Service) clean(ctx context.Context, claim store.Claim, generation int64
 	if err != nil {
 		return err
 	}
-	err = host.Release(ctx, agent.Owner{Installation: s.Store.ID, Resource: claim.ResourceID, Generation: generation, Epoch: s.Store.Epoch}, s.Bundle)
+	_, owner, err := s.Inspect(ctx, host, claim.MachineID, generation, "")
+	if err == nil {
+		err = host.Release(ctx, owner, s.Bundle)
+	}
 	if errors.Is(err, agent.ErrOtherOwner) {
 		return nil // nothing there is this resource's
 	}

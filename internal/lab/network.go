@@ -123,7 +123,11 @@ func (h *Host) Cut(ctx context.Context) error {
 	return ip(ctx, h.lab.hub(), "link set "+h.port()+" nomaster")
 }
 
-// Reconnect undoes Cut.
+// Reconnect undoes Cut, and returns once the host's sshd answers.
 func (h *Host) Reconnect(ctx context.Context) error {
-	return ip(ctx, h.lab.hub(), "link set "+h.port()+" master "+bridgeName(h.Address.Masked()))
+	if err := ip(ctx, h.lab.hub(), "link set "+h.port()+" master "+bridgeName(h.Address.Masked())); err != nil {
+		return err
+	}
+	// An ARP query from during the cut can still fail the next connection.
+	return waitFor(ctx, "sshd on "+h.Name, h.greets)
 }

@@ -40,6 +40,7 @@ func (c Controller) check(ctx context.Context, pass *reconcile.Pass) error {
 	facts, err := host.Preflight(ctx, agent.Needs{Address: netip.MustParseAddr(spec.PrivateIPv4)})
 	if facts != (agent.Facts{}) {
 		pass.Publish(resource.Observed{MachineStatus: &resource.MachineStatus{
+			// These two are derived, and are repeated so that an unchanged status is not written.
 			ClaimedBy: pass.Resource.Status.ClaimedBy, ClaimedFor: pass.Resource.Status.ClaimedFor,
 			OS: facts.OS, Architecture: facts.Architecture, HostKey: key,
 			ClockOffsetSeconds: facts.ClockOffset.Round(100 * time.Millisecond).Seconds(),

@@ -104,6 +104,9 @@ func (l *Loop) work(ctx context.Context, id string) Result {
 	if err := pass.succeed(); err != nil {
 		return l.storeFailed(ctx, id, err)
 	}
+	if r.Status.State != resource.Reconciled {
+		l.Hasten()
+	}
 	if l.Controllers[r.Kind] == nil {
 		return Forget
 	}
@@ -124,7 +127,7 @@ func (l *Loop) attempt(ctx context.Context, pass *Pass) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			l.Log.Error("panic", "id", pass.Resource.Key(), "cause", cause, "stack", string(debug.Stack()))
-			err = NeedsOperator("Airlift has a bug: %v; the daemon's log has the details", cause)
+			err = NeedsOperator("Airlift has a bug; the daemon's log has the details")
 		}
 	}()
 	controller := l.Controllers[pass.Resource.Kind]

@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"airlift.example/airlift/internal/admission"
+	"airlift.example/airlift/internal/parallel"
 	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
@@ -139,8 +140,8 @@ func TestDeleteInterruptsAndItsRequestOutlivesTheResource(t *testing.T) {
 func TestPanicFailsOnlyItsResource(t *testing.T) {
 	withRig(t, func(r rig) {
 		request := r.submit("")
-		r.controller <- func() error { panic("oops") }
+		r.controller <- func() error { return parallel.Each([]int{1}, func(int) error { panic("oops") })[0] }
 		synctest.Wait()
-		assert.Contains(r, r.outcome(request).Error, "Airlift has a bug: oops")
+		assert.Contains(r, r.outcome(request).Error, "Airlift has a bug")
 	})
 }

@@ -37,11 +37,6 @@ func newPass(ctx context.Context, s *store.Store, log *slog.Logger, r *resource.
 	return &Pass{Resource: r, ctx: ctx, store: s, log: log.With("kind", r.Kind, "name", r.Metadata.Name)}
 }
 
-// Owner is the mark that this pass leaves on hosts.
-func (p *Pass) Owner() agent.Owner {
-	return agent.Owner{Installation: p.store.ID, Resource: p.Resource.Key(), Generation: p.Resource.Metadata.Generation, Epoch: p.store.Epoch}
-}
-
 // LoadRecord reads the controller's private record, and leaves into alone if there is none.
 func (p *Pass) LoadRecord(into any) error {
 	return p.store.Read(p.ctx, func(tx *store.Tx) error { return tx.LoadRecord(p.Resource.Key(), into) })

@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/store"
 )
 
 const oneInstance = "instances: [{id: a, vpcSubnetId: app}]"
@@ -123,9 +124,14 @@ func TestDefaultsAreFixedAndAbsentFieldsKept(t *testing.T) {
 	assert.Equal(t, "unchanged", f.mustApply("{kind: SshPrivateKey, metadata: {name: ops}}"))
 }
 
-func TestChangesWithoutStepsAreRefused(t *testing.T) {
+func TestChangesWithoutStepsAreRefusedOnceAMachineIsClaimed(t *testing.T) {
 	f := newFixture(t)
+	f.mustApply(cluster("instances: [{id: typo, vpcSubnetId: db}], vmOfferId: typo"))
 	f.mustApply(cluster(oneInstance))
+	claim := store.Claim{ID: "claim", ResourceID: f.one("Etcd", "kv").Key(), MachineID: f.one("Machine", "vm-1").Key(), Purpose: "kv"}
+	require.NoError(t, f.Store.Write(t.Context(), func(tx *store.Tx) error { return tx.PutClaim(claim) }))
+	assert.Contains(t, f.apply(strings.Replace(machine("privateIpv4: 10.20.1.99, ssh: {privateKeyId: ops}"), "vm-2", "vm-1", 1)).text("errorMessage"),
+		"spec.privateIpv4: cannot change while the Machine is claimed for kv")
 	for field, spec := range map[string]string{
 		"instances":     "instances: [{id: a, vpcSubnetId: db}]",
 		"etcdVersion":   oneInstance + ", etcdVersion: 3.7",
@@ -134,6 +140,10 @@ func TestChangesWithoutStepsAreRefused(t *testing.T) {
 	} {
 		assert.Contains(t, f.apply(cluster(spec)).text("errorMessage"), "spec."+field+": cannot change")
 	}
+
+	// A host is given up only after its cleaning has been tried.
+	f.call("DELETE", "/etcd/"+claim.ResourceID, "")
+	assert.Contains(t, f.call("DELETE", "/machine/"+claim.MachineID+"?abandon=true", "").text("errorMessage"), "is still being cleaned")
 }
 
 func TestNamesAreMatchedWithinTheirFolder(t *testing.T) {

@@ -23,6 +23,8 @@ type Claim struct {
 	Hosting string
 	// MachineID is empty until a hosting command has made the VM.
 	MachineID string
+	// Epoch is the highest that this store may have left on the host.
+	Epoch int64
 	// DroppedAt is the resource's generation when it let go of the claim, or 0.
 	// A dropped claim is released in the background.
 	DroppedAt int64
@@ -30,9 +32,9 @@ type Claim struct {
 
 func (tx *Tx) claims(condition string, args ...any) ([]Claim, error) {
 	return collect(tx, func(rows *sql.Rows) (c Claim, err error) {
-		err = rows.Scan(&c.ID, &c.ResourceID, &c.Slot, &c.Purpose, &c.Hosting, &c.MachineID, &c.DroppedAt)
+		err = rows.Scan(&c.ID, &c.ResourceID, &c.Slot, &c.Purpose, &c.Hosting, &c.MachineID, &c.Epoch, &c.DroppedAt)
 		return c, err
-	}, "SELECT id, resource_id, slot, purpose, hosting, COALESCE(machine_id, ''), dropped_at FROM claims WHERE "+condition, args...)
+	}, "SELECT id, resource_id, slot, purpose, hosting, COALESCE(machine_id, ''), epoch, dropped_at FROM claims WHERE "+condition, args...)
 }
 
 // Claim returns the claim with the id.
@@ -53,9 +55,14 @@ func (tx *Tx) DroppedClaims() ([]Claim, error) { return tx.claims("dropped_at > 
 
 // PutClaim stores a claim. It fails if another holds the same Machine.
 func (tx *Tx) PutClaim(c Claim) error {
-	return tx.exec(`INSERT INTO claims VALUES ($1, $2, $3, $4, $5, NULLIF($6, ''), $7)
-		ON CONFLICT (id) DO UPDATE SET machine_id = NULLIF($6, ''), dropped_at = $7`,
-		c.ID, c.ResourceID, c.Slot, c.Purpose, c.Hosting, c.MachineID, c.DroppedAt)
+	return tx.exec(`INSERT INTO claims VALUES ($1, $2, $3, $4, $5, NULLIF($6, ''), $7, $8)
+		ON CONFLICT (id) DO UPDATE SET machine_id = NULLIF($6, ''), dropped_at = $8`,
+		c.ID, c.ResourceID, c.Slot, c.Purpose, c.Hosting, c.MachineID, c.Epoch, c.DroppedAt)
+}
+
+// RaiseClaimEpoch records that the claim's host may from now on get that epoch.
+func (tx *Tx) RaiseClaimEpoch(id string, epoch int64) error {
+	return tx.exec("UPDATE claims SET epoch = $1 WHERE id = $2", epoch, id)
 }
 
 // RemoveClaim forgets a claim.

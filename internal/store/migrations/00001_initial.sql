@@ -49,6 +49,8 @@ CREATE TABLE claims (
     purpose     TEXT NOT NULL,
     hosting     TEXT NOT NULL,
     machine_id  TEXT UNIQUE REFERENCES resources (id),
+    -- The highest epoch that this store may have left on the host.
+    epoch       BIGINT NOT NULL,
     -- The resource's generation when it let go of the claim; 0 until then.
     dropped_at  BIGINT NOT NULL DEFAULT 0
 );

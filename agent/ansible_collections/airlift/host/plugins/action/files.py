@@ -10,6 +10,8 @@ import tempfile
 from pathlib import Path
 from typing import Any, ClassVar
 
+from ansible.errors import AnsibleActionFail
+
 from ..plugin_utils.local_action import LocalAction, execute, manage
 
 ATTRIBUTES = {
@@ -40,6 +42,8 @@ class ActionModule(LocalAction):
 
 def ensure_directory(item: dict[str, str]) -> bool:
     path = Path(item["path"])
+    if not path.is_absolute() or len(path.parts) < 3:
+        raise AnsibleActionFail(f"{path} cannot be a managed directory, which is deleted at release")
     manage("directory", str(path))
     missing = not path.is_dir()
     if missing:

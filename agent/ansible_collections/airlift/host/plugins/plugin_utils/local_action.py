@@ -43,12 +43,15 @@ def manage(kind: str, name: str) -> None:
     line = f"{kind} - {name}\n"
     with Path(os.environ["AIRLIFT_MANAGED"]).open("a") as managed:
         managed.write(line)
-    with Path(os.environ["AIRLIFT_LEDGER"]).open("a+") as ledger:
-        ledger.seek(0)
-        if line not in ledger.readlines():
-            ledger.write(line)
-            ledger.flush()
-            os.fsync(ledger.fileno())
+    ledger = Path(os.environ["AIRLIFT_LEDGER"])
+    lines = ledger.read_text().splitlines(keepends=True) if ledger.exists() else []
+    if line not in lines:
+        # Never appended to: a line that was cut short would name a parent directory for removal.
+        with ledger.with_suffix(".new").open("w") as new:
+            new.writelines([*lines, line])
+            new.flush()
+            os.fsync(new.fileno())
+        ledger.with_suffix(".new").replace(ledger)
 
 
 def attempt(*command: str) -> subprocess.CompletedProcess[str]:

@@ -1,0 +1,104 @@
+package hosting
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"airlift.example/airlift/internal/resource"
+)
+
+// choice is what a subnet has to offer.
+type choice struct {
+	// free holds the Machines that fit and work, best first.
+	free []*resource.Resource
+	// pending counts those that fit and may yet work, and unchecked those of them that were never tried.
+	pending, unchecked int
+	// passedOver says why each other Machine is not free, the failing ones first.
+	passedOver []string
+}
+
+// choose takes only working Machines, since a claim lasts as long as its resource.
+func choose(candidates []*resource.Resource, want Want) choice {
+	var c choice
+	var public []*resource.Resource
+	var failing []string
+	for _, r := range candidates {
+		if r.Kind != resource.KindMachine {
+			continue
+		}
+		switch why := misfit(r, want); {
+		case why != "":
+			c.passedOver = append(c.passedOver, r.Metadata.Name+" "+why)
+		case r.Status.State == resource.UnableToReconcile:
+			failing = append(failing, r.Status.Message)
+		case r.Status.State != resource.Reconciled:
+			failing = append(failing, cmp.Or(r.Status.Message, r.Metadata.Name+" is being checked"))
+			c.pending++
+			if r.Status.Message == "" {
+				c.unchecked++
+			}
+		case r.Spec.(*resource.Machine).PublicIPv4 != "":
+			public = append(public, r) // kept for those who need an address
+		default:
+			c.free = append(c.free, r)
+		}
+	}
+	c.free, c.passedOver = append(c.free, public...), append(failing, c.passedOver...)
+	return c
+}
+
+func misfit(r *resource.Resource, want Want) string {
+	spec := r.Spec.(*resource.Machine)
+	switch {
+	case r.Deleting():
+		return "is being deleted"
+	case r.Status.ClaimedBy != "":
+		return "is claimed"
+	case want.VMOfferID != "" && spec.VMOfferID != want.VMOfferID:
+		return "has another vmOfferId"
+	case want.VolumeOfferID != "" && spec.VolumeOfferID != want.VolumeOfferID:
+		return "has another volumeOfferId"
+	case spec.VolumeSizeGiB < want.VolumeSizeGiB:
+		return "has a smaller volumeSizeGiB"
+	}
+	for _, key := range slices.Sorted(maps.Keys(want.Selector)) {
+		if value, ok := r.Metadata.Labels[key]; !ok || value != want.Selector[key] {
+			return fmt.Sprintf("lacks the label %s=%s", key, want.Selector[key])
+		}
+	}
+	return ""
+}
+
+func (w Want) requirements() string {
+	var parts []string
+	if w.VMOfferID != "" {
+		parts = append(parts, "vmOfferId "+w.VMOfferID)
+	}
+	if w.VolumeOfferID != "" {
+		parts = append(parts, "volumeOfferId "+w.VolumeOfferID)
+	}
+	if w.VolumeSizeGiB > 0 {
+		parts = append(parts, fmt.Sprintf("a volume of at least %d GiB", w.VolumeSizeGiB))
+	}
+	for _, key := range slices.Sorted(maps.Keys(w.Selector)) {
+		parts = append(parts, fmt.Sprintf("label %s=%s", key, w.Selector[key]))
+	}
+	if len(parts) == 0 {
+		return ""
+	}
+	return " with " + strings.Join(parts, ", ")
+}
+
+func summarize(reasons []string) string {
+	const shown = 5
+	if len(reasons) == 0 {
+		return ""
+	}
+	if len(reasons) > shown {
+		reasons = append(reasons[:shown], fmt.Sprintf("and %d more", len(reasons)-shown))
+	}
+	return " (" + strings.Join(reasons, ", ") + ")"
+}
