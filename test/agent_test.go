@@ -89,6 +89,7 @@ func TestAgentConvergesWithOnlyThePromisedTools(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	host := s.boot(t, vm(1))[0]
+	s.sh(t, host, `cd /usr/lib/openssh; mv sftp-server real; printf '#!/bin/sh\nexec %s/real -e -l INFO 2>>/sftp.log\n' $PWD >sftp-server; chmod +x sftp-server`)
 	s.sh(t, host, "cd /usr/bin; rm grep egrep fgrep sed awk mawk find xargs flock perl* diff cmp getent bash; chsh -s /bin/sh root")
 	connection, b := s.connect(t, host, "root"), openBundle(t, bundlePath)
 	_, err := connection.Preflight(s.ctx, agent.Needs{Bundle: b, Address: host.Address.Addr()})
@@ -111,6 +112,7 @@ func TestAgentConvergesWithOnlyThePromisedTools(t *testing.T) {
 		return uploads
 	}
 	assert.Equal(t, []string{"ansible", "nftables", "playbooks"}, converge())
+	assert.Regexp(t, `/ansible" bytes read 0 written \d{8}`, s.sh(t, host, "cat /sftp.log"), "layers go by SFTP where there is one")
 	for _, path := range []string{"/etc/thing/own", "/root/stock"} {
 		assert.Equal(t, text+".", s.sh(t, host, "cat "+path+"; echo ."))
 	}

@@ -132,11 +132,7 @@ func TestClientPortIsClosedUntilAuthenticationIsOn(t *testing.T) {
 
 func TestOldCopyOfTheStoreStopsWork(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
-	host := s.boot(t, vm(1))[0]
-	s.serve(t)
-	s.register(t, host)
-	require.NoError(t, s.tryApply(etcdManifest("kv", 1)))
+	s, host := newLoneMember(t)
 	s.kill(t)
 	backup := s.stateDir() + ".backup"
 	_, err := s.try("", "cp", "-a", s.stateDir(), backup)

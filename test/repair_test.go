@@ -78,11 +78,7 @@ func (e *example) isRepaired(t *testing.T) {
 // A wiped founder that started again would make a new cluster with no password.
 func TestMemberNeverStartsWithoutItsData(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
-	host := s.boot(t, vm(1))[0]
-	s.serve(t)
-	s.register(t, host)
-	require.NoError(t, s.tryApply(etcdManifest("kv", 1)))
+	s, host := newLoneMember(t)
 	_, err := s.etcdctl(t, "", "put", "kept", "yes")
 	require.NoError(t, err)
 	assertDown := func() {
@@ -139,11 +135,7 @@ func TestFailureIsDescribedWithItsOutput(t *testing.T) {
 
 func TestAddonThatCannotBeInstalledDoesNotKeepEtcdDown(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
-	host := s.boot(t, vm(1))[0]
-	s.serve(t)
-	s.register(t, host)
-	require.NoError(t, s.tryApply(etcdManifest("kv", 1)))
+	s, host := newLoneMember(t)
 
 	s.sh(t, host, "systemd-run --unit=squatter --socket-property=ListenStream=9100 true")
 	require.ErrorContains(t, s.tryApply(etcdManifest("kv", 1, "addons: [{name: node_exporter, version: 1.12.1}]")),

@@ -170,3 +170,14 @@ func etcdManifest(name string, size int, extra ...string) string {
 	fields := append([]string{"instances: [" + strings.Join(instances, ", ") + "]"}, extra...)
 	return fmt.Sprintf("{kind: Etcd, metadata: {name: %s}, spec: {%s}}", name, strings.Join(fields, ", "))
 }
+
+// newLoneMember returns a site on whose one host runs the cluster kv.
+func newLoneMember(t *testing.T) (*site, *lab.Host) {
+	t.Helper()
+	s := newSite(t)
+	host := s.boot(t, vm(1))[0]
+	s.serve(t)
+	s.register(t, host)
+	require.NoError(t, s.tryApply(etcdManifest("kv", 1)))
+	return s, host
+}

@@ -16,11 +16,7 @@ import (
 
 func TestNewerBundleTouchesNoHostUntilTheNextModify(t *testing.T) {
 	t.Parallel()
-	s := newSite(t)
-	host := s.boot(t, vm(1))[0]
-	s.serve(t)
-	s.register(t, host)
-	require.NoError(t, s.tryApply(etcdManifest("kv", 1)))
+	s, host := newLoneMember(t)
 	cluster, pid, receipt := s.get(t, "etcd", "kv"), s.pid(t, host, etcdUnit), s.sh(t, host, "cat "+receiptFile)
 
 	s.kill(t)
