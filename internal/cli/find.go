@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -79,7 +80,9 @@ func (a *app) completeName(kindName string) cobra.CompletionFunc {
 		daemon, clientErr := a.client()
 		var names []string
 		if len(args) == 0 && kindErr == nil && clientErr == nil {
-			resources, _ := daemon.List(cmd.Context(), kind, client.Filter{})
+			ctx, cancel := context.WithTimeout(cmd.Context(), time.Second)
+			defer cancel()
+			resources, _ := daemon.List(ctx, kind, client.Filter{})
 			for _, r := range resources {
 				names = append(names, printable(r.Metadata.Name))
 			}

@@ -15,10 +15,13 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"syscall"
 	"time"
 
 	"airlift.example/airlift/internal/api"
 )
+
+const startGrace = 3 * time.Second
 
 // ErrUnreachable is the cause when the daemon gave no answer.
 var ErrUnreachable = errors.New("cannot reach the daemon")
@@ -56,9 +59,7 @@ func New(config Config) (*Client, error) {
 	c := &Client{Config: config, base: strings.TrimRight(config.Server, "/"), http: &http.Client{Transport: transport, Timeout: 2 * time.Minute}}
 	if path, ok := strings.CutPrefix(config.Server, "unix://"); ok {
 		c.base = "http://airlift"
-		transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "unix", path)
-		}
+		transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) { return dialSocket(ctx, path) }
 		return c, nil
 	}
 	server, err := url.Parse(config.Server)
@@ -76,6 +77,16 @@ func New(config Config) (*Client, error) {
 		}
 	}
 	return c, nil
+}
+
+// dialSocket allows a moment for a daemon that was started just now, and is still verifying its bundle.
+func dialSocket(ctx context.Context, path string) (net.Conn, error) {
+	for deadline := time.Now().Add(startGrace); ; time.Sleep(25 * time.Millisecond) {
+		conn, err := new(net.Dialer).DialContext(ctx, "unix", path)
+		if absent := errors.Is(err, syscall.ENOENT) || errors.Is(err, syscall.ECONNREFUSED); !absent || time.Now().After(deadline) {
+			return conn, err
+		}
+	}
 }
 
 func (c *Client) call(ctx context.Context, method, path string, body, reply any) error {
