@@ -27,7 +27,7 @@ const (
 	rootUser = "root"
 	// etcd's client waits for ever on a dead member, so each call has a deadline.
 	callTimeout  = 10 * time.Second
-	probeTimeout = 3 * time.Second
+	probeTimeout = 5 * time.Second
 )
 
 // admin is a logged-in client. It is kept for the pass, since a login costs etcd a bcrypt.
