@@ -172,10 +172,11 @@ func (s *site) pids(t require.TestingT, hosts []*lab.Host, units ...string) (all
 func (s *site) footprint(t require.TestingT, host *lab.Host) []string {
 	rules, err := host.Ruleset(s.ctx)
 	require.NoError(t, err)
-	// Left out: logs, systemd's own temporary directories, and what sudo and the account tools keep for themselves.
+	// Left out: logs, systemd's own temporary directories, the tmpfs that comes and goes
+	// with a login, and what sudo and the account tools keep for themselves.
 	return strings.Split(rules+s.sh(t, host, `
-		find / -xdev \( -path /var/log -o -name 'systemd-private-*-systemd-*' -o -name '*-' -o -name .pwd.lock -o -name '.sudo_*' \) -prune -o -print
-		find /run /tmp /dev/shm -iname '*airlift*' -o -iname '*ansible*'
+		find / -xdev -ignore_readdir_race \( -path /var/log -o -name 'systemd-private-*-systemd-*' -o -name '*-' -o -name .pwd.lock -o -name '.sudo_*' \) -prune -o -print
+		find /run /tmp /dev/shm -ignore_readdir_race -path /run/user -prune -o \( -iname '*airlift*' -o -iname '*ansible*' \) -print
 		cat /etc/passwd /etc/group
 		systemctl list-units --all --plain --no-legend 'airlift*'
 		ss -Hltn | tr -s ' ' | cut -d' ' -f4`), "\n")

@@ -25,7 +25,7 @@ exec systemd-nspawn --boot --quiet --directory=root --machine="$NAME" --register
 	--capability=CAP_NET_ADMIN --network-namespace-path="$NETWORK"
 `
 
-// Start boots a stopped host, and returns once its sshd answers.
+// Start boots a stopped host, and returns once it has booted and its sshd answers.
 func (h *Host) Start(ctx context.Context) error {
 	if !h.Running() {
 		if err := h.powerOn(ctx); err != nil {
@@ -38,7 +38,7 @@ func (h *Host) Start(ctx context.Context) error {
 	}
 	// Until boot has ended, pam_nologin turns away every user but root.
 	return waitFor(ctx, h.Name+" to finish booting", func(ctx context.Context) error {
-		_, err := h.Shell(ctx, "systemctl is-active --quiet systemd-user-sessions.service")
+		_, err := h.Shell(ctx, "case $(systemctl is-system-running) in running | degraded) ;; *) exit 1 ;; esac")
 		return err
 	})
 }
