@@ -166,6 +166,23 @@ func TestRunsNeverOverlapAfterACutLink(t *testing.T) {
 	assert.Equal(t, "begin 1\nend 1\nbegin 2\nend 2", s.sh(t, host, "cat /log"))
 }
 
+func TestPlaybookEndedByASignalIsAPassingFault(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	host, b := s.boot(t, vm(1))[0], openBundle(t, bundlePath)
+	connection := s.connect(t, host, "root")
+	// A lookup runs in a worker, whose parent is ansible-playbook.
+	const tasks = `[{ansible.builtin.shell: "kill -{{ signal }} {{ lookup('pipe', 'set -- $(cat /proc/$PPID/stat); echo $4') }}"}]`
+	for _, signal := range []string{"TERM", "KILL"} {
+		err := connection.Converge(s.ctx, owner(), playbookRun(t, b, tasks, map[string]any{"signal": signal}))
+		require.ErrorContains(t, err, "the playbook was ended by a signal", signal)
+		assert.NotErrorIs(t, err, agent.ErrNeedsOperator, signal)
+		s.sh(t, host, "test ! -e /run/airlift-agent/run; test ! -e "+receiptFile)
+	}
+	require.NoError(t, connection.Converge(s.ctx, owner(), playbookRun(t, b, "[]", nil)))
+	s.sh(t, host, "test -e "+receiptFile)
+}
+
 func TestHostLockAndOwnerMark(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
