@@ -76,10 +76,6 @@ func (l *Loop) Changed(r *resource.Resource) {
 
 func (l *Loop) work(ctx context.Context, id string) Result {
 	r, err := store.Fetch(ctx, l.Store, func(tx *store.Tx) (*resource.Resource, error) { return tx.Get(id) })
-	if errors.Is(err, store.ErrNotFound) {
-		l.streaks.Delete(id)
-		return Forget
-	}
 	if err != nil {
 		return l.storeFailed(ctx, id, err)
 	}
@@ -163,6 +159,11 @@ func (l *Loop) remove(ctx context.Context, pass *Pass, controller Controller) er
 }
 
 func (l *Loop) storeFailed(ctx context.Context, id string, err error) Result {
+	// A resource can go at any moment, as a Machine does when its VM is released.
+	if errors.Is(err, store.ErrNotFound) {
+		l.streaks.Delete(id)
+		return Forget
+	}
 	if ctx.Err() == nil {
 		l.Log.Error("the store failed", "id", id, "error", err)
 	}

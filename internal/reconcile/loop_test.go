@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log/slog"
 	"path/filepath"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -44,6 +45,7 @@ type rig struct {
 	*testing.T
 	*admission.Service
 	controller scripted
+	log        *strings.Builder
 }
 
 func withRig(t *testing.T, test func(rig)) {
@@ -51,16 +53,16 @@ func withRig(t *testing.T, test func(rig)) {
 		dir := t.TempDir()
 		s, err := store.Open(t.Context(), dir, filepath.Join(dir, "key"))
 		require.NoError(t, err)
-		controller := make(scripted)
+		controller, log := make(scripted), new(strings.Builder)
 		loop := reconcile.New(t.Context(), reconcile.Config{
 			Store: s, Controllers: map[string]reconcile.Controller{resource.KindFolder: controller},
-			Resync: time.Minute, Patience: patience, Log: slog.New(slog.DiscardHandler),
+			Resync: time.Minute, Patience: patience, Log: slog.New(slog.NewTextHandler(log, nil)),
 		})
 		t.Cleanup(func() {
 			loop.Wait()
 			assert.NoError(t, s.Close())
 		})
-		test(rig{t, &admission.Service{Store: s, Accepted: loop.Changed}, controller})
+		test(rig{t, &admission.Service{Store: s, Accepted: loop.Changed}, controller, log})
 	})
 }
 
@@ -135,6 +137,17 @@ func TestDeleteInterruptsAndItsRequestOutlivesTheResource(t *testing.T) {
 		_, err = store.Fetch(r.Context(), r.Store, func(tx *store.Tx) (*resource.Resource, error) { return tx.Get(id) })
 		assert.ErrorIs(r, err, store.ErrNotFound)
 	})
+}
+
+func TestResourceRemovedDuringItsPassIsForgotten(t *testing.T) {
+	for _, outcome := range []error{nil, errors.New("connection refused")} {
+		withRig(t, func(r rig) {
+			r.submit("")
+			require.NoError(r, r.Store.Write(r.Context(), func(tx *store.Tx) error { return tx.Remove(id) }))
+			r.endPass(outcome)
+			assert.NotContains(r, r.log.String(), "level=ERROR")
+		})
+	}
 }
 
 func TestPanicFailsOnlyItsResource(t *testing.T) {
