@@ -9,6 +9,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/pkg/sftp"
@@ -107,12 +108,19 @@ func (h *Host) push(ctx context.Context, owner Owner, layers []bundle.Layer, rep
 
 func (h *Host) upload(ctx context.Context, layer bundle.Layer, path string) error {
 	// A host whose disk hangs still answers keepalives.
-	stalled := time.AfterFunc(scriptTimeout, func() { _ = h.link.Close() })
+	var gaveUp atomic.Bool
+	stalled := time.AfterFunc(scriptTimeout, func() {
+		gaveUp.Store(true)
+		_ = h.link.Close()
+	})
 	defer stalled.Stop()
 	layer.Data = watchedData{layer.Data, stalled}
 	err := h.withSession(ctx, func(session *ssh.Session) error { return uploadBySFTP(session, layer, path) })
 	if errors.Is(err, errNoSFTP) {
-		return h.stream(ctx, "exec cat >"+quote(path), layer.Reader(), func(*bufio.Reader) error { return nil })
+		err = h.stream(ctx, "exec cat >"+quote(path), layer.Reader(), func(*bufio.Reader) error { return nil })
+	}
+	if err != nil && gaveUp.Load() {
+		return fmt.Errorf("the host took no data for %s; check its disk", scriptTimeout)
 	}
 	return err
 }
