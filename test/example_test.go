@@ -242,10 +242,10 @@ func (e *example) sentNothingOut(t *testing.T) {
 
 func (e *example) isClosedOutside(t *testing.T) {
 	host := e.members[1]
-	require.True(t, e.accepts(e.DialFromOutside, host, 22), "the outside client has a route")
+	require.True(t, e.accepts(e.Outside().Dial, host, 22), "the outside client has a route")
 	for _, port := range []int{2379, 2380, 9100} {
 		assert.True(t, e.accepts(e.Dial, host, port), "port %d from the VPC", port)
-		assert.False(t, e.accepts(e.DialFromOutside, host, port), "port %d from outside", port)
+		assert.False(t, e.accepts(e.Outside().Dial, host, port), "port %d from outside", port)
 	}
 }
 

@@ -34,7 +34,8 @@ type Refusal struct {
 
 func (r *Refusal) Error() string { return r.Message }
 
-func refuse(reason Reason, format string, args ...any) error {
+// Refuse returns a *Refusal.
+func Refuse(reason Reason, format string, args ...any) error {
 	return &Refusal{reason, fmt.Sprintf(format, args...)}
 }
 
@@ -48,6 +49,8 @@ type Service struct {
 	Store *store.Store
 	// Rules holds the rules of the kinds that have their own package.
 	Rules map[string]Rule
+	// Verbs holds the operations beside pause and resume, by kind and then by verb.
+	Verbs map[string]map[string]Verb
 	// Accepted is told of each stored change.
 	Accepted func(*resource.Resource)
 }
@@ -72,26 +75,32 @@ const (
 	Unchanged Action = "unchanged"
 )
 
-// Submit stores the submission, and returns the action for each resource. On
+// Outcome is what became of one resource. Old is what it replaced, or nil.
+type Outcome struct {
+	Action Action
+	Old    *resource.Resource
+}
+
+// Submit stores the submission, and returns the outcome for each resource. On
 // success the resources are as stored, with their ids and their requests.
-func (s *Service) Submit(ctx context.Context, sub Submission) (actions []Action, err error) {
+func (s *Service) Submit(ctx context.Context, sub Submission) (outcomes []Outcome, err error) {
 	err = s.Store.Write(ctx, func(tx *store.Tx) error {
-		actions, err = s.SubmitIn(tx, sub)
+		outcomes, err = s.SubmitIn(tx, sub)
 		return err
 	})
-	return actions, err
+	return outcomes, err
 }
 
 // SubmitIn is Submit as a part of a larger transaction, which must be rolled back on an error.
-func (s *Service) SubmitIn(tx *store.Tx, sub Submission) ([]Action, error) {
+func (s *Service) SubmitIn(tx *store.Tx, sub Submission) ([]Outcome, error) {
 	b := &batch{Service: s, Submission: sub, tx: tx, admitted: map[string]bool{}, refused: map[[2]string]bool{}}
-	actions := make([]Action, len(sub.Resources))
+	outcomes := make([]Outcome, len(sub.Resources))
 	problems := make([][]string, len(sub.Resources))
 	for _, i := range dependencyOrder(sub.Resources) {
 		r := sub.Resources[i]
 		change := &Change{New: r, Tx: tx, Whole: sub.Whole}
-		var err error
-		if actions[i], err = b.admit(change); errors.Is(err, errRefused) {
+		action, err := b.admit(change)
+		if outcomes[i] = (Outcome{action, change.Old}); errors.Is(err, errRefused) {
 			b.refused[[2]string{r.Kind, r.Metadata.Name}], b.refused[[2]string{r.Kind, r.Key()}] = true, true
 		} else if err != nil {
 			return nil, err
@@ -103,7 +112,7 @@ func (s *Service) SubmitIn(tx *store.Tx, sub Submission) ([]Action, error) {
 	if len(b.refused) > 0 {
 		return nil, &Refusal{Invalid, strings.Join(slices.Concat(problems...), "\n")}
 	}
-	return actions, nil
+	return outcomes, nil
 }
 
 // dependencyOrder returns the indexes of resources, each after those that it may refer to.

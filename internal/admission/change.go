@@ -189,9 +189,9 @@ func checkGeneration(stored *resource.Resource, ifMatch int64) error {
 	case ifMatch == 0:
 		return nil
 	case stored == nil:
-		return refuse(Outdated, "If-Match asks for generation %d, and the resource does not exist", ifMatch)
+		return Refuse(Outdated, "If-Match asks for generation %d, and the resource does not exist", ifMatch)
 	case stored.Metadata.Generation != ifMatch:
-		return refuse(Outdated, "%s is at generation %d, not the %d of If-Match; read it again", stored, stored.Metadata.Generation, ifMatch)
+		return Refuse(Outdated, "%s is at generation %d, not the %d of If-Match; read it again", stored, stored.Metadata.Generation, ifMatch)
 	}
 	return nil
 }

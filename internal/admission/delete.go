@@ -22,11 +22,7 @@ type Deletion struct {
 // is used only by resources that are being deleted is accepted, and goes after them.
 func (s *Service) Delete(ctx context.Context, d Deletion) (r *resource.Resource, err error) {
 	err = s.Store.Write(ctx, func(tx *store.Tx) error {
-		r, err = tx.Get(d.ID)
-		if errors.Is(err, store.ErrNotFound) || (err == nil && r.Kind != d.Kind) {
-			return refuse(NotFound, "no %s has the id %q", d.Kind, d.ID)
-		}
-		if err != nil {
+		if r, err = target(tx, d.Kind, d.ID); err != nil {
 			return err
 		}
 		if err := checkDeletion(tx, r, d); err != nil {
@@ -36,7 +32,8 @@ func (s *Service) Delete(ctx context.Context, d Deletion) (r *resource.Resource,
 		if r.Deleting() && r.Status.LastChangeRequest.Pending() {
 			return nil
 		}
-		if err := tx.AdvanceRequests(r.Key(), resource.UnableToReconcile, "the resource was deleted before this request had finished"); err != nil {
+		const overtaken = "the resource was deleted before this request had finished"
+		if err := errors.Join(tx.AdvanceRequests(r.Key(), resource.UnableToReconcile, overtaken), tx.EndOperations(r.Key(), resource.UnableToReconcile, overtaken)); err != nil {
 			return err
 		}
 		if !r.Deleting() {
@@ -47,19 +44,27 @@ func (s *Service) Delete(ctx context.Context, d Deletion) (r *resource.Resource,
 	return r, err
 }
 
+func target(tx *store.Tx, kind, id string) (*resource.Resource, error) {
+	r, err := tx.Get(id)
+	if errors.Is(err, store.ErrNotFound) || (err == nil && r.Kind != kind) {
+		return nil, Refuse(NotFound, "no %s has the id %q", kind, id)
+	}
+	return r, err
+}
+
 func checkDeletion(tx *store.Tx, r *resource.Resource, d Deletion) error {
 	if err := checkGeneration(r, d.IfMatch); err != nil {
 		return err
 	}
 	switch {
 	case r.Protected():
-		return refuse(Protected, "%s has metadata.deleteProtection; set it to false first", r)
+		return Refuse(Protected, "%s has metadata.deleteProtection; set it to false first", r)
 	case r.Key() == resource.DefaultFolderID:
-		return refuse(InUse, "%s is the default folder, which cannot be deleted", r)
+		return Refuse(InUse, "%s is the default folder, which cannot be deleted", r)
 	case r.Kind == resource.KindMachine:
 		return checkClaim(tx, r, d.Abandon)
 	case d.Abandon:
-		return refuse(Invalid, "only a Machine can be abandoned")
+		return Refuse(Invalid, "only a Machine can be abandoned")
 	}
 	referrers, err := tx.Referrers(r.Key())
 	if err != nil {
@@ -74,7 +79,7 @@ func checkDeletion(tx *store.Tx, r *resource.Resource, d Deletion) error {
 		}
 	}
 	if len(staying) > 0 {
-		return refuse(InUse, "%s is still used by %s; delete those first", r, nameSome(staying))
+		return Refuse(InUse, "%s is still used by %s; delete those first", r, nameSome(staying))
 	}
 	return nil
 }
@@ -113,13 +118,13 @@ func checkClaim(tx *store.Tx, machine *resource.Resource, abandon bool) error {
 	case err != nil:
 		return err
 	case !ending:
-		return refuse(InUse, "%s is claimed for %s; delete that first", machine, claim.Purpose)
+		return Refuse(InUse, "%s is claimed for %s; replace that instance or delete its resource first", machine, claim.Purpose)
 	case abandon && claim.DroppedAt == 0:
-		return refuse(InUse, "%s is still being cleaned of %s; abandon it if that fails", machine, claim.Purpose)
+		return Refuse(InUse, "%s is still being cleaned of %s; abandon it if that fails", machine, claim.Purpose)
 	case abandon:
 		return tx.RemoveClaim(claim.ID)
 	case claim.DroppedAt > 0:
-		return refuse(InUse, "%s still holds the data and keys of %s, and is cleaned when it answers again; if it never will, delete it with --abandon",
+		return Refuse(InUse, "%s still holds the data and keys of %s, and is cleaned when it answers again; if it never will, delete it with --abandon",
 			machine, claim.Purpose)
 	}
 	return nil

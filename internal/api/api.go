@@ -80,6 +80,7 @@ type Result struct {
 	Kind   string `json:"kind"`
 	Name   string `json:"name"`
 	Action string `json:"action"`
+	Paused bool   `json:"paused,omitempty"`
 	Accepted
 }
 
@@ -87,4 +88,50 @@ type Result struct {
 type Events struct {
 	Events []resource.Event `json:"events"`
 	Cursor int64            `json:"cursor"`
+}
+
+// Plans answers POST plan, whose body is an Apply, with one plan for each resource, in their order.
+type Plans struct {
+	Plans []Plan `json:"plans"`
+}
+
+// Plan is what applying one resource would do.
+type Plan struct {
+	Kind    string        `json:"kind"`
+	Name    string        `json:"name"`
+	Action  string        `json:"action"`
+	Changes []FieldChange `json:"changes,omitempty"`
+	Claims  []Claim       `json:"claims,omitempty"`
+	Steps   []string      `json:"steps,omitempty"`
+	// Obstacle is what would still be wrong after the steps.
+	Obstacle string `json:"obstacle,omitempty"`
+	Paused   bool   `json:"paused,omitempty"`
+}
+
+// FieldChange lacks From or To where the field is absent, and both for a secret.
+type FieldChange struct {
+	Path   string          `json:"path"`
+	From   json.RawMessage `json:"from,omitempty"`
+	To     json.RawMessage `json:"to,omitempty"`
+	Secret bool            `json:"secret,omitempty"`
+}
+
+// Claim is a VM that an instance would get. It names no Machine if a hosting command is to make it.
+type Claim struct {
+	Instance    string `json:"instance"`
+	Machine     string `json:"machine,omitempty"`
+	PrivateIPv4 string `json:"privateIpV4,omitempty"`
+	PublicIPv4  string `json:"publicIpV4,omitempty"`
+}
+
+// The verbs of operations, which are posted to /KIND/ID/VERB and answered with Accepted.
+const (
+	VerbPause   = "pause"
+	VerbResume  = "resume"
+	VerbReplace = "replace"
+)
+
+// Replace is the body of an Etcd's replace.
+type Replace struct {
+	Instance string `json:"instance"`
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"airlift.example/airlift/internal/admission"
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/client"
 	"airlift.example/airlift/internal/manifest"
@@ -45,4 +46,7 @@ name and folder. Resources that the input leaves out are never deleted.`,
 
 func printResult(cmd *cobra.Command, result api.Result) {
 	fmt.Fprintf(cmd.OutOrStdout(), "%s %q %s\n", result.Kind, result.Name, result.Action)
+	if result.Paused && result.Action != string(admission.Unchanged) {
+		fmt.Fprintf(cmd.ErrOrStderr(), "%s %q is paused, so its hosts wait for `airlift resume`\n", result.Kind, result.Name)
+	}
 }

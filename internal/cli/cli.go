@@ -68,7 +68,8 @@ Environment:
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	root.PersistentFlags().StringVar(&a.server, "server", "", "the daemon: unix://PATH or a URL (default $AIRLIFT_SERVER, then "+defaultServer+")")
-	root.AddCommand(newBundle(), newServe(), a.newApply(), a.newGet(), a.newDescribe(), a.newDelete(), a.newSSHKey(), a.newToken(), a.newEtcd(),
+	root.AddCommand(newBundle(), newServe(), a.newApply(), a.newPlan(), a.newGet(), a.newDescribe(), a.newDelete(),
+		a.newPause(), a.newResume(), a.newSSHKey(), a.newToken(), a.newEtcd(),
 		&cobra.Command{
 			Use:   "version",
 			Short: "Print Airlift's version",

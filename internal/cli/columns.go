@@ -68,24 +68,39 @@ func kindCells(r *resource.Resource) []cell {
 		status := cmp.Or(r.Status.EtcdStatus, &resource.EtcdStatus{})
 		healthy := slices.DeleteFunc(slices.Clone(status.Instances), func(i resource.EtcdInstanceStatus) bool { return i.Health != resource.Healthy })
 		return []cell{
-			{"HEALTHY", fmt.Sprintf("%d/%d", len(healthy), len(spec.Instances)), false}, {"VERSION", spec.EtcdVersion, false},
-			{"ADDONS", strings.Join(status.Addons, ","), false}, {"ENDPOINTS", endpoints(status), true},
+			{"HEALTHY", fmt.Sprintf("%d/%d", len(healthy), max(len(spec.Instances), len(status.Instances))), false}, {"VERSION", spec.EtcdVersion, false},
+			{"ADDONS", strings.Join(status.Addons, ","), false}, {"ENDPOINTS", endpoints(status, false), true},
 		}
 	}
 	return nil
 }
 
 func stateOf(r *resource.Resource) string {
+	state := string(r.Status.State)
 	if r.Deleting() {
-		return string(r.Status.State) + " (deleting)"
+		state += " (deleting)"
 	}
-	return string(r.Status.State)
+	if r.Status.Paused {
+		state += " (paused)"
+	}
+	return state
 }
 
-func endpoints(status *resource.EtcdStatus) string {
+// endpoints leaves out the instances that are on their way in or out, unless all are.
+func endpoints(status *resource.EtcdStatus, public bool) string {
+	instances := slices.DeleteFunc(slices.Clone(status.Instances), func(i resource.EtcdInstanceStatus) bool { return i.Transition != "" })
+	if len(instances) == 0 {
+		instances = status.Instances
+	}
 	var urls []string
-	for _, instance := range status.Instances {
-		urls = append(urls, fmt.Sprintf("https://%s:%d", instance.PrivateIPv4, status.Port))
+	for _, instance := range instances {
+		address := instance.PrivateIPv4
+		if public {
+			address = instance.PublicIPv4
+		}
+		if address != "" {
+			urls = append(urls, fmt.Sprintf("https://%s:%d", address, status.Port))
+		}
 	}
 	return strings.Join(urls, ",")
 }

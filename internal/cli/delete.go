@@ -65,7 +65,7 @@ func (f *deleteFlags) run(cmd *cobra.Command, daemon *client.Client, args []stri
 			if err != nil {
 				return nil, err
 			}
-			requests = append(requests, api.Result{Kind: r.Kind, Name: r.Metadata.Name, Action: "is being deleted", Accepted: accepted})
+			requests = append(requests, api.Result{Kind: r.Kind, Name: r.Metadata.Name, Action: "is being deleted", Paused: r.Status.Paused, Accepted: accepted})
 			printResult(cmd, requests[len(requests)-1])
 		}
 		return requests, nil

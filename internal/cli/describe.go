@@ -40,30 +40,19 @@ func (a *app) newDescribe() *cobra.Command {
 }
 
 func describe(w io.Writer, r *resource.Resource, events []resource.Event) error {
-	for _, section := range []struct {
-		title string
-		rows  [][]string
-	}{
-		{r.String(), summaryRows(r)},
-		{"\nInstances", instanceRows(r)},
-		{"\nRecent events", eventRows(events)},
-		{"\nOutput of the last failure", outputRows(r, events)},
-	} {
-		if len(section.rows) == 0 {
-			continue
-		}
-		fmt.Fprintln(w, section.title)
-		if err := writeTable(w, "  ", section.rows); err != nil {
-			return err
-		}
-	}
-	return nil
+	return writeSections(w, "  ",
+		section{r.String(), summaryRows(r)},
+		section{"\nInstances", instanceRows(r)},
+		section{"\nPending steps", stepRows(r.Status.PendingSteps)},
+		section{"\nRecent events", eventRows(events)},
+		section{"\nOutput of the last failure", outputRows(r, events)})
 }
 
 func summaryRows(r *resource.Resource) [][]string {
 	request := r.Status.LastChangeRequest
 	cells := cellsOf(r)[1:] // the name is the title
 	cells = append(cells,
+		cell{heading: "step under way", value: r.Status.Step},
 		cell{heading: "description", value: r.Metadata.Description},
 		cell{heading: "generation", value: fmt.Sprintf("%d, observed %d", r.Metadata.Generation, r.Status.ObservedGeneration)},
 		cell{heading: "last request", value: fmt.Sprintf("%s, made by %s %s ago", request.State, request.CreatedByUser.Name, age(request.CreateTime))})
@@ -71,7 +60,8 @@ func summaryRows(r *resource.Resource) [][]string {
 		cells = append(cells, cell{heading: "public key", value: key.PublicKey})
 	}
 	if cluster := r.Status.EtcdStatus; cluster != nil {
-		cells = append(cells, cell{heading: "node_exporter", value: strings.Join(cluster.NodeExporterEndpoints, ",")})
+		cells = append(cells, cell{heading: "public endpoints", value: endpoints(cluster, true)},
+			cell{heading: "node_exporter", value: strings.Join(cluster.NodeExporterEndpoints, ",")})
 	}
 	var rows [][]string
 	for _, c := range cells {
@@ -86,9 +76,16 @@ func instanceRows(r *resource.Resource) [][]string {
 	if r.Status.EtcdStatus == nil {
 		return nil
 	}
-	rows := [][]string{{"ID", "MACHINE", "ADDRESS", "ROLE", "HEALTH", "VERSION"}}
+	rows := [][]string{{"ID", "MACHINE", "ADDRESS", "ROLE", "HEALTH", "VERSION", ""}}
 	for _, i := range r.Status.Instances {
-		rows = append(rows, []string{i.ID, i.Machine, i.PrivateIPv4, i.Role, i.Health, i.Version})
+		rows = append(rows, []string{i.ID, i.Machine, i.PrivateIPv4, i.Role, i.Health, i.Version, i.Transition})
+	}
+	return rows
+}
+
+func stepRows(steps []string) (rows [][]string) {
+	for i, step := range steps {
+		rows = append(rows, []string{fmt.Sprintf("%d.", i+1), step})
 	}
 	return rows
 }

@@ -42,6 +42,25 @@ func writeTable(w io.Writer, indent string, rows [][]string) error {
 	return table.Flush()
 }
 
+type section struct {
+	title string
+	rows  [][]string
+}
+
+// writeSections leaves out a section that has no rows.
+func writeSections(w io.Writer, indent string, sections ...section) error {
+	for _, s := range sections {
+		if len(s.rows) == 0 {
+			continue
+		}
+		fmt.Fprintln(w, s.title)
+		if err := writeTable(w, indent, s.rows); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func age(since time.Time) string {
 	const day = 24 * time.Hour
 	switch d := max(0, time.Since(since)); {

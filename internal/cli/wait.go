@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,6 +19,8 @@ const pollInterval = 100 * time.Millisecond
 type waitFlags struct {
 	wait    bool
 	timeout time.Duration
+	// quiet shows no progress.
+	quiet bool
 }
 
 func (f *waitFlags) register(cmd *cobra.Command) {
@@ -40,6 +43,9 @@ func (f *waitFlags) follow(cmd *cobra.Command, daemon *client.Client, submit fun
 		return err
 	}
 	w := &waiter{daemon: daemon, cursor: cursor, pending: requests, progress: newProgress(cmd.ErrOrStderr(), requests)}
+	if f.quiet {
+		w.progress = newProgress(io.Discard, nil)
+	}
 	ctx, cancel := context.WithTimeout(cmd.Context(), f.timeout)
 	defer cancel()
 	// The daemon may be restarting, and it will finish the work when it is back.

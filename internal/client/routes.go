@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -20,17 +19,27 @@ type Filter struct {
 
 // Apply submits whole resources, all or none.
 func (c *Client) Apply(ctx context.Context, resources ...*resource.Resource) ([]api.Result, error) {
-	var body api.Apply
-	for _, r := range resources {
-		text, err := json.Marshal(r)
-		if err != nil {
-			return nil, err
-		}
-		body.Resources = append(body.Resources, text)
-	}
 	var reply api.Applied
-	err := c.call(ctx, http.MethodPost, "/apply", body, &reply)
+	err := c.call(ctx, http.MethodPost, "/apply", submission{resources}, &reply)
 	return reply.Results, err
+}
+
+// Plan tells what Apply would do.
+func (c *Client) Plan(ctx context.Context, resources ...*resource.Resource) ([]api.Plan, error) {
+	var reply api.Plans
+	err := c.call(ctx, http.MethodPost, "/plan", submission{resources}, &reply)
+	return reply.Plans, err
+}
+
+// submission encodes as an api.Apply.
+type submission struct {
+	Resources []*resource.Resource `json:"resources"`
+}
+
+// Order asks for an operation. arguments is nil for a verb that has none.
+func (c *Client) Order(ctx context.Context, kind resource.Kind, id, verb string, arguments any) (reply api.Accepted, err error) {
+	err = c.call(ctx, http.MethodPost, "/"+kind.Segment+"/"+url.PathEscape(id)+"/"+verb, arguments, &reply)
+	return reply, err
 }
 
 // Get returns the resource with the id.

@@ -15,9 +15,11 @@ import (
 	"airlift.example/airlift/bundle"
 	"airlift.example/airlift/internal/addon"
 	"airlift.example/airlift/internal/admission"
+	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/etcd"
 	"airlift.example/airlift/internal/hosting"
 	"airlift.example/airlift/internal/machine"
+	"airlift.example/airlift/internal/preview"
 	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/server"
@@ -80,8 +82,10 @@ func Run(ctx context.Context, config Config) (err error) {
 	controllers[resource.KindMachine] = machine.Controller{Store: state, Connections: connections}
 	clusters := &etcd.Controller{Store: state, Hosting: hosts, Connections: connections, Bundle: config.Bundle, Content: content, Addons: addons}
 	controllers[resource.KindEtcd], admit.Rules[resource.KindEtcd] = clusters, clusters.Admit
+	admit.Verbs = map[string]map[string]admission.Verb{resource.KindEtcd: {api.VerbReplace: clusters.Replace}}
+	plans := &preview.Service{Admission: admit, Rehearsals: map[string]preview.Rehearsal{resource.KindEtcd: clusters.Rehearse}}
 
-	listeners, err := listen(ctx, config, &server.Server{Store: state, Admission: admit, Log: config.Log})
+	listeners, err := listen(ctx, config, &server.Server{Store: state, Admission: admit, Preview: plans, Log: config.Log})
 	if err != nil {
 		return err
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"crypto/rand"
 	"fmt"
-	"maps"
 	"strings"
 
 	"github.com/hashicorp/go-version"
@@ -37,9 +36,6 @@ func (c *Controller) Admit(change *admission.Change) error {
 		if _, err := resolveVersion(spec.EtcdVersion, c.Bundle.Versions(component)); err != nil {
 			change.Add("spec.etcdVersion", "%s", err)
 		}
-	}
-	if spec.CreatePublicIPv4 {
-		change.Add("spec.createPublicIpv4", "this Airlift makes private clusters only; leave it false")
 	}
 	c.Addons.Admit(&change.Problems, spec.Addons, old.Addons)
 	if err := checkOneVpc(change, spec); err != nil || change.Old == nil {
@@ -81,44 +77,6 @@ func checkOneVpc(change *admission.Change, spec *resource.Etcd) error {
 		}
 	}
 	return nil
-}
-
-// checkModify refuses the changes for which the planner has no steps. Until
-// a cluster has claimed a VM, there is nothing to change.
-func checkModify(change *admission.Change, spec, old *resource.Etcd) error {
-	if claims, err := change.Tx.ClaimsOf(change.New.Key()); err != nil || len(claims) == 0 {
-		return err
-	}
-	var rec record
-	if err := change.Tx.LoadRecord(change.New.Key(), &rec); err != nil {
-		return err
-	}
-	const rule = "cannot change in an existing cluster; create a new cluster instead"
-	for _, field := range []struct {
-		path string
-		same bool
-	}{
-		{"spec.instances", maps.Equal(placement(spec), placement(old))},
-		{"spec.etcdVersion", spec.EtcdVersion == old.EtcdVersion || means(spec.EtcdVersion, rec.Version)},
-		{"spec.rootPassword", spec.RootPassword == old.RootPassword},
-		{"spec.vmOfferId", spec.VMOfferID == old.VMOfferID},
-		{"spec.volumeOfferId", spec.VolumeOfferID == old.VolumeOfferID},
-		{"spec.volumeSizeGiB", spec.VolumeSizeGiB == old.VolumeSizeGiB},
-	} {
-		if !field.same {
-			change.Add(field.path, rule)
-		}
-	}
-	return nil
-}
-
-// placement maps each instance to its subnet, whatever their order and letter case.
-func placement(spec *resource.Etcd) map[string]string {
-	subnets := map[string]string{}
-	for _, instance := range spec.Instances {
-		subnets[resource.Key(instance.ID)] = resource.Key(instance.VpcSubnetID)
-	}
-	return subnets
 }
 
 func vpcOf(tx *store.Tx, subnetID string) (*resource.Resource, error) {

@@ -30,12 +30,6 @@ const (
 	probeTimeout = 5 * time.Second
 )
 
-// admin is a logged-in client. It is kept for the pass, since a login costs etcd a bcrypt.
-type admin struct {
-	*clientv3.Client
-	through *member
-}
-
 func (c *cluster) tlsConfig() *tls.Config {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(c.record.Authority.Certificate))
@@ -57,10 +51,9 @@ func (c *cluster) connect(ctx context.Context, m *member, user, password string)
 
 // logIn also succeeds while authentication is off.
 func (c *cluster) logIn(ctx context.Context, through *member) (*clientv3.Client, error) {
-	if c.admin != nil && c.admin.through == through {
-		return c.admin.Client, nil
+	if through.admin != nil {
+		return through.admin, nil
 	}
-	c.logOut()
 	client, err := c.connect(ctx, through, rootUser, c.spec.RootPassword)
 	if errors.Is(err, rpctypes.ErrAuthFailed) {
 		return nil, reconcile.NeedsOperator("etcd refuses the spec's rootPassword; set it back with `etcdctl user passwd root`")
@@ -68,14 +61,20 @@ func (c *cluster) logIn(ctx context.Context, through *member) (*clientv3.Client,
 	if err != nil {
 		return nil, fmt.Errorf("log in to etcd: %w", err)
 	}
-	c.admin = &admin{client, through}
+	through.admin = client
 	return client, nil
 }
 
 func (c *cluster) logOut() {
-	if c.admin != nil {
-		_ = c.admin.Close()
-		c.admin = nil
+	for _, m := range c.members {
+		m.logOut()
+	}
+}
+
+func (m *member) logOut() {
+	if m.admin != nil {
+		_ = m.admin.Close()
+		m.admin = nil
 	}
 }
 
@@ -95,7 +94,7 @@ func (c *cluster) httpClient(m *member) *http.Client {
 }
 
 func (c *cluster) getJSON(ctx context.Context, m *member, path string, into any) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+m.at(clientPort)+path, nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+m.at(c.httpPort())+path, nil)
 	if err != nil {
 		return err
 	}

@@ -3,8 +3,8 @@
 package etcd
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 
 	"airlift.example/airlift/agent"
 	"airlift.example/airlift/bundle"
@@ -26,36 +26,6 @@ type Controller struct {
 	Addons      *addon.Catalogue
 }
 
-// cluster is one Etcd during one pass.
-type cluster struct {
-	*Controller
-	pass    *reconcile.Pass
-	spec    *resource.Etcd
-	record  *record
-	members []*member
-	admin   *admin
-	// clusterID is the one that etcd last told.
-	clusterID uint64
-}
-
-// member is one instance during one pass. Its fault, once set, stays for the pass.
-type member struct {
-	memberState
-	// instanceID is spelled as in the spec, and id in lower case.
-	instanceID string
-	machine    *resource.Resource
-	address    string
-	run        agent.Run
-	needs      agent.Needs
-
-	host  *agent.Host
-	owner agent.Owner
-	// taken keeps a pass from repeating an action that did not help.
-	taken         map[action]bool
-	role, version string
-	addonsUp      map[string]bool
-}
-
 // Reconcile implements reconcile.Controller.
 func (c *Controller) Reconcile(ctx context.Context, pass *reconcile.Pass) error {
 	cluster, err := c.load(ctx, pass)
@@ -65,75 +35,50 @@ func (c *Controller) Reconcile(ctx context.Context, pass *reconcile.Pass) error 
 	defer cluster.logOut()
 	for {
 		seen := cluster.observe(ctx)
-		if err := ctx.Err(); err != nil {
+		if err := cmp.Or(ctx.Err(), cluster.remember(seen)); err != nil {
 			return err
 		}
-		pass.Publish(cluster.status())
-		if err := cluster.advance(seen.provenPhase(cluster.record.Phase)); err != nil {
-			return err
-		}
-		step, trouble := nextStep(seen, cluster.record.Phase)
+		pending, _ := forecast(seen)
+		pass.Publish(cluster.status(seen), pending...)
+		step, trouble := nextStep(seen)
 		if step == nil {
+			if trouble != nil {
+				completeReplacements(pass, seen)
+			}
 			return trouble
 		}
-		if err := cluster.take(ctx, *step); err != nil {
-			return fmt.Errorf("%s: %w", step, err)
+		if err := cluster.take(ctx, seen, *step); err != nil {
+			return err
 		}
 	}
 }
 
 // Delete implements reconcile.Controller.
 func (c *Controller) Delete(ctx context.Context, pass *reconcile.Pass) error {
-	pass.Step("removing the cluster from its hosts")
+	const step = "removing the cluster from its hosts"
+	pass.Publish(pass.Resource.Status.Observed, step)
+	if err := pass.Step(step); err != nil {
+		return err
+	}
 	return c.Hosting.ReleaseAll(ctx, pass)
 }
 
-func (c *Controller) load(ctx context.Context, pass *reconcile.Pass) (*cluster, error) {
-	spec := pass.Resource.Spec.(*resource.Etcd)
-	vpc, err := store.Fetch(ctx, c.Store, func(tx *store.Tx) (*resource.Resource, error) { return vpcOf(tx, spec.Instances[0].VpcSubnetID) })
-	if err != nil {
-		return nil, err
-	}
-	machines, err := c.Hosting.Machines(ctx, pass, wants(spec))
-	if err != nil {
-		return nil, err
-	}
-	// Only now, since the spec may change freely until it has claimed a Machine.
-	rec, err := c.loadRecord(pass, spec.EtcdVersion)
-	if err != nil {
-		return nil, err
-	}
-
-	loaded := &cluster{Controller: c, pass: pass, spec: spec, record: rec}
-	for _, instance := range spec.Instances {
-		id := resource.Key(instance.ID)
-		m := &member{
-			memberState: memberState{id: id, label: machine.Label(machines[id])},
-			instanceID:  instance.ID,
-			machine:     machines[id],
-			address:     machines[id].Spec.(*resource.Machine).PrivateIPv4,
-			taken:       map[action]bool{},
+func (c *Controller) load(ctx context.Context, pass *reconcile.Pass) (loaded *cluster, err error) {
+	var held []hosting.Holding
+	err = c.Store.Read(ctx, func(tx *store.Tx) error {
+		if err := pass.Guard(tx); err != nil {
+			return err
 		}
-		if err := rec.ensureCredentials(pass, id, m.address); err != nil {
-			return nil, err
-		}
-		loaded.planRun(m, vpc.Spec.(*resource.Vpc).Range())
-		loaded.members = append(loaded.members, m)
+		loaded, held, err = c.read(tx, pass.Resource)
+		return err
+	})
+	if err != nil {
+		return nil, err
 	}
-	return loaded, nil
-}
-
-func wants(spec *resource.Etcd) []hosting.Want {
-	var all []hosting.Want
-	for _, instance := range spec.Instances {
-		all = append(all, hosting.Want{
-			Slot: resource.Key(instance.ID), SubnetID: instance.VpcSubnetID, Selector: spec.MachineSelector,
-			VMOfferID: spec.VMOfferID, VolumeOfferID: spec.VolumeOfferID, VolumeSizeGiB: spec.VolumeSizeGiB,
-		})
-	}
-	return all
+	loaded.pass = pass
+	return loaded, loaded.seat(held)
 }
 
 func (c *cluster) report(m *member, eventType, message string) {
-	c.pass.Report(resource.Event{Host: m.machine.Metadata.Name, Type: eventType, Message: message})
+	c.pass.Report(resource.Event{Host: m.Machine.Metadata.Name, Type: eventType, Message: message})
 }

@@ -3,8 +3,10 @@ package etcd
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,69 +15,96 @@ import (
 	"airlift.example/airlift/agent"
 	"airlift.example/airlift/internal/parallel"
 	"airlift.example/airlift/internal/reconcile"
-	"airlift.example/airlift/internal/resource"
 )
 
+var plainWord = regexp.MustCompile(`^\w[\w.-]*$`)
+
 // observe looks at every host and then asks the cluster. It changes nothing.
-func (c *cluster) observe(ctx context.Context) observation {
+func (c *cluster) observe(ctx context.Context) situation {
 	parallel.Each(c.members, func(m *member) error {
+		if m.vacant || m.bare {
+			return nil
+		}
 		if m.fault == nil {
 			m.fault = c.observeHost(ctx, m)
 		}
 		c.observeServices(ctx, m)
 		return nil
 	})
-	var seen observation
-	if i := slices.IndexFunc(c.members, func(m *member) bool { return m.healthy }); i >= 0 {
-		if err := c.observeCluster(ctx, c.members[i], &seen); err != nil {
-			c.logOut()
-			seen.fault = fmt.Errorf("%s: %w", c.members[i].label, err)
-		}
+	seen := situation{name: c.resource.Metadata.Name, phase: c.record.Phase, stalled: c.stalled, shortage: c.shortage}
+	if !plainWord.MatchString(seen.name) {
+		seen.name = c.resource.Metadata.ID
 	}
 	for _, m := range c.members {
-		seen.members = append(seen.members, m.memberState)
+		seen.seats = append(seen.seats, m.seat)
 	}
+	if through := c.witness(); through != nil {
+		if err := c.observeCluster(ctx, through, &seen); err != nil {
+			through.logOut()
+			seen.fault = through.says(err)
+		}
+	}
+	for i, m := range c.members {
+		m.memberState = seen.seats[i].memberState
+	}
+	seen.phase = seen.provenPhase()
 	return seen
+}
+
+// witness is the member to ask about the cluster. A learner would not answer, and its gate is closed.
+func (c *cluster) witness() *member {
+	healthy := slices.DeleteFunc(slices.Clone(c.members), func(m *member) bool { return !m.healthy })
+	if len(healthy) == 0 {
+		return nil
+	}
+	return slices.MinFunc(healthy, func(a, b *member) int {
+		return cmp.Or(before(!a.Leaving, !b.Leaving), before(a.open, b.open), before(a.admin != nil, b.admin != nil))
+	})
 }
 
 // observeHost checks the receipt once in a pass; after that only etcd's own state can have moved.
 func (c *cluster) observeHost(ctx context.Context, m *member) (err error) {
 	if m.host != nil {
 		output, err := m.host.Query(ctx, probeScript)
-		m.readProbe(output)
-		return err
+		return cmp.Or(err, m.readProbe(parseProbe(output)))
 	}
-	if m.host, err = c.Connections.Get(ctx, m.machine.Key()); err != nil {
-		if c.Hosting.IsGone(ctx, m.machine.Key()) {
+	if m.host, err = c.Connections.Get(ctx, m.MachineID); err != nil {
+		if c.Hosting.IsGone(ctx, m.MachineID) {
 			return reconcile.NeedsOperator("the hosting command says that this VM is gone")
 		}
 		return err
 	}
-	var found agent.Inspection
-	found, m.owner, err = c.Hosting.Inspect(ctx, m.host, m.machine.Key(), c.pass.Resource.Metadata.Generation, probeScript)
+	found, err := c.inspect(ctx, m)
 	if err != nil {
 		return err
 	}
-	m.readProbe(found.Probe)
+	facts := parseProbe(found.Probe)
 	wanted, err := m.run.Inputs()
-	if err != nil {
+	if err := cmp.Or(err, m.readProbe(facts)); err != nil {
 		return err
 	}
-	m.markBehind = found.Mark.Generation < m.owner.Generation
+	m.markBehind, m.drift = found.Mark.Generation < m.owner.Generation, found.Drift
+	reissued := facts["certificate"] != fmt.Sprintf("%x", sha256.Sum256([]byte(c.record.Seats[m.key].Server.PEM())))
 	// Until the spec moves on, a newer bundle or playbook is no reason to touch the host.
-	m.needsRun = found.Inputs == "" || len(found.Drift) > 0 || (m.markBehind && found.Inputs != wanted)
-	if !m.needsRun {
-		return nil
-	}
-	if _, m.unfit = m.host.Preflight(ctx, m.needs); m.unfit == nil && len(found.Drift) > 0 {
-		c.report(m, resource.EventDrift, strings.Join(found.Drift, "; "))
+	m.needsRun = found.Inputs == "" || len(found.Drift) > 0 || reissued || (m.wanted && m.markBehind && found.Inputs != wanted)
+	if m.needsRun {
+		_, m.unfit = m.host.Preflight(ctx, m.needs)
 	}
 	return nil
 }
 
+func (c *cluster) inspect(ctx context.Context, m *member) (found agent.Inspection, err error) {
+	if generation := c.resource.Metadata.Generation; c.pass == nil {
+		found, m.owner, err = c.Hosting.Peek(ctx, m.host, m.Claim, generation, probeScript)
+	} else {
+		found, m.owner, err = c.Hosting.Inspect(ctx, m.host, m.MachineID, generation, probeScript)
+	}
+	return found, err
+}
+
 // observeServices asks even a member whose host has a fault, for the status.
 func (c *cluster) observeServices(ctx context.Context, m *member) {
-	m.healthy, m.ailment, m.addonFault, m.role, m.version, m.addonsUp = false, nil, nil, "", "", map[string]bool{}
+	m.memberState, m.version, m.addonsUp = memberState{}, "", map[string]bool{}
 	if m.running {
 		m.ailment = c.checkHealth(ctx, m)
 		m.healthy = m.ailment == nil
@@ -84,16 +113,19 @@ func (c *cluster) observeServices(ctx context.Context, m *member) {
 		m.version = c.runningVersion(ctx, m)
 	}
 	// On a host that lacks its run, whatever answers on an addon's port may not be the addon.
-	if m.host == nil || m.needsRun || (m.fault != nil && !m.running) {
+	if !m.wanted || m.host == nil || m.needsRun || (m.fault != nil && !m.running) {
 		return
 	}
 	for _, a := range c.spec.Addons {
 		err := c.Addons.Probe(ctx, c.httpClient(m), a.Name, m.address)
-		m.addonsUp[a.Name], m.addonFault = err == nil, errors.Join(m.addonFault, err)
+		m.addonsUp[a.Name], m.blemish = err == nil, errors.Join(m.blemish, err)
+	}
+	if c.spec.CreatePublicIPv4 && m.publicAddress == "" {
+		m.blemish = errors.Join(m.blemish, reconcile.NeedsOperator("the Machine no longer has a publicIpv4; give it one, or replace instance %s", m.id))
 	}
 }
 
-func (c *cluster) observeCluster(ctx context.Context, through *member, seen *observation) error {
+func (c *cluster) observeCluster(ctx context.Context, through *member, seen *situation) error {
 	client, err := c.logIn(ctx, through)
 	if err != nil {
 		return err
@@ -113,30 +145,25 @@ func (c *cluster) observeCluster(ctx context.Context, through *member, seen *obs
 	if len(status.Errors) > 0 {
 		seen.alarm = fmt.Errorf("etcd reports: %s", strings.Join(status.Errors, ", "))
 	}
-	return c.matchMembers(list.Members, status.Leader)
+	var entries []entry
+	for _, listed := range list.Members {
+		entries = append(entries, c.entryOf(listed, status.Leader))
+	}
+	seen.match(entries)
+	return nil
 }
 
-// matchMembers sets each member's role. It fails if etcd's members are not the
-// spec's, since the planner's count of quorum would then be wrong.
-func (c *cluster) matchMembers(listed []*etcdserverpb.Member, leader uint64) error {
-	var errs []error
-	for _, entry := range listed {
-		i := slices.IndexFunc(c.members, func(m *member) bool { return slices.Contains(entry.PeerURLs, m.peerURL()) })
-		switch {
-		case i < 0:
-			errs = append(errs, reconcile.NeedsOperator("the cluster has the member %x at %s, which Airlift did not add and will not remove", entry.ID, entry.PeerURLs))
-		case entry.IsLearner:
-			c.members[i].role = "learner"
-		case entry.ID == leader:
-			c.members[i].role = "leader"
-		default:
-			c.members[i].role = "follower"
-		}
+// entryOf goes by the peer address, since a member has no name until it has started.
+func (c *cluster) entryOf(listed *etcdserverpb.Member, leader uint64) entry {
+	e := entry{address: strings.Join(listed.PeerURLs, ",")}
+	e.standing, e.memberID, e.started, e.leads = voter, listed.ID, listed.Name != "", listed.ID == leader
+	if listed.IsLearner {
+		e.standing = learner
 	}
 	for _, m := range c.members {
-		if m.role == "" {
-			errs = append(errs, reconcile.NeedsOperator("instance %s was removed from the cluster, and not by Airlift", m.instanceID))
+		if !m.vacant && e.address == m.peerURL() {
+			e.seat = m.key
 		}
 	}
-	return errors.Join(errs...)
+	return e
 }

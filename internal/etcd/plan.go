@@ -3,218 +3,133 @@ package etcd
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"slices"
-	"strings"
 
 	"airlift.example/airlift/agent"
-	"airlift.example/airlift/internal/reconcile"
 )
-
-// observation is all that the planner knows of a cluster.
-type observation struct {
-	members []memberState
-	// secured says that etcd demands a login. It means nothing if fault is set.
-	secured bool
-	// fault is why the cluster as a whole could not be asked, or what is wrong with it.
-	fault error
-	// alarm is trouble to report that stands in no step's way.
-	alarm error
-}
-
-// memberState is one instance and its host.
-type memberState struct {
-	id string
-	// label names the host in messages.
-	label string
-	// fault is why nothing can be done to the host for now.
-	fault error
-
-	// needsRun says that the host is not as the playbook would leave it.
-	needsRun bool
-	// unfit is why that run cannot be made, or has failed. It does not keep etcd from being started.
-	unfit error
-	// markBehind says that the host's owner mark is of an earlier generation.
-	markBehind bool
-	hasData    bool
-	running    bool
-	// stale says that the process started with another configuration or binary than is there now.
-	stale bool
-	// open says that the firewall admits clients.
-	open bool
-
-	// healthy says that the member served a linearizable read; if not, ailment may say why.
-	healthy    bool
-	ailment    error
-	addonFault error
-}
-
-type action string
-
-const (
-	prepare   action = "preparing"
-	mark      action = "updating the owner mark on"
-	bootstrap action = "founding the cluster on"
-	start     action = "starting etcd on"
-	restart   action = "restarting etcd on"
-	secure    action = "turning on authentication through"
-	open      action = "opening the client port on"
-)
-
-// phase is the least that the record must say before the action is taken. No
-// client is let in before it says founded, so no data can be lost to a second founding.
-func (a action) phase() phase {
-	switch a {
-	case bootstrap:
-		return founding
-	case secure, open:
-		return founded
-	default:
-		return unborn
-	}
-}
-
-// step is one action, done on all of its members at once.
-type step struct {
-	action  action
-	members []memberState
-}
-
-func (s step) String() string {
-	var labels []string
-	for _, m := range s.members {
-		labels = append(labels, m.label)
-	}
-	return string(s.action) + " " + strings.Join(labels, ", ")
-}
 
 // nextStep decides what to do, and does no I/O. With no step left to take it
 // returns nil, and an error unless the cluster is as its spec says.
-func nextStep(seen observation, p phase) (*step, error) {
-	p = seen.provenPhase(p)
-	if err := seen.obstacle(p); err != nil {
+func nextStep(s situation) (*step, error) {
+	s.phase = s.provenPhase()
+	if err := s.obstacle(); err != nil {
 		return nil, err
 	}
-	if s := cmp.Or(seen.hostStep(p), seen.clusterStep(p)); s != nil {
-		return s, nil
+	if s.phase == unborn {
+		if next := s.birthStep(); next != nil {
+			return next, nil
+		}
+		return nil, s.trouble(nil)
 	}
-	return nil, seen.trouble()
+	change, wait := s.membershipStep()
+	if next := cmp.Or(s.hostStep(), s.accessStep(), change, s.rollStep()); next != nil {
+		return next, nil
+	}
+	return nil, s.trouble(wait)
 }
 
-// provenPhase corrects an old record: an open port proves that the cluster was founded.
-func (o observation) provenPhase(recorded phase) phase {
-	if recorded == founding && slices.ContainsFunc(o.members, func(m memberState) bool { return m.open }) {
-		return founded
-	}
-	return recorded
-}
-
-// obstacle is what stops all work on the cluster.
-func (o observation) obstacle(p phase) error {
+// obstacle is what stops all work: a sign that the store does not tell the truth.
+func (s situation) obstacle() error {
 	var errs []error
-	for _, m := range o.members {
+	for _, m := range s.seats {
 		fault := cmp.Or(m.fault, m.unfit)
-		disowned := errors.Is(fault, agent.ErrOtherOwner) || errors.Is(fault, agent.ErrHostAhead)
-		switch {
-		// A cluster is founded by all of its members or not at all.
-		case disowned, fault != nil && p < founded:
-			errs = append(errs, fmt.Errorf("%s: %w", m.label, fault))
-		case p == unborn && (m.hasData || m.open || m.running):
-			errs = append(errs, reconcile.NeedsOperator(
-				"%s: the host has a member of another cluster, which Airlift will not touch; stop %s and move %s away", m.label, unit, stateDir))
+		if errors.Is(fault, agent.ErrHostAhead) || errors.Is(fault, agent.ErrOtherOwner) && m.wanted && m.Admitted {
+			errs = append(errs, m.says(fault))
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// birthStep changes no host until all can be changed: a cluster is founded by all of its members.
+func (s situation) birthStep() *step {
+	if next := cmp.Or(s.releaseStep(), s.claimStep()); next != nil {
+		return next
+	}
+	if s.any(func(m seat) bool { return !m.workable() || m.unfit != nil }) {
+		return nil
+	}
+	return cmp.Or(s.convergeStep(), onAll(bootstrap, s.seats))
+}
+
+func (s situation) releaseStep() *step {
+	return onAll(release, s.those(func(m seat) bool { return !m.wanted && m.standing == outside }))
+}
+
+func (s situation) claimStep() *step {
+	return onAll(claim, s.those(func(m seat) bool { return m.wanted && m.vacant && s.shortage == nil }))
+}
+
+func (s situation) convergeStep() *step {
+	return cmp.Or(
+		onAll(prepare, s.those(func(m seat) bool { return m.workable() && m.needsRun && m.unfit == nil && s.worthCare(m) })),
+		onAll(mark, s.those(func(m seat) bool { return m.ready() && m.markBehind && m.wanted })),
+	)
+}
+
+// worthCare leaves out an unwanted seat unless it serves, or its vote may be what the cluster lacks.
+func (s situation) worthCare(m seat) bool {
+	return m.wanted || m.Admitted && (!s.known() || m.dependable() || s.phase < founded)
 }
 
 // hostStep is the work that needs no answer from the cluster, and takes no serving member down.
-func (o observation) hostStep(p phase) *step {
+func (s situation) hostStep() *step {
 	return cmp.Or(
-		o.onAll(prepare, func(m memberState) bool { return m.needsRun && m.unfit == nil }),
-		o.onAll(mark, func(m memberState) bool { return m.markBehind && !m.needsRun }),
-		o.onAll(bootstrap, func(m memberState) bool { return !m.running && !m.hasData && p < founded }),
-		o.onAll(start, func(m memberState) bool { return !m.running && m.hasData }),
+		s.convergeStep(),
+		onAll(bootstrap, s.those(s.mayFound)),
+		onAll(start, s.those(func(m seat) bool { return m.workable() && !m.running && s.mayResume(m) })),
 		// Its old configuration may be what ails it.
-		o.onOne(restart, func(m memberState) bool { return m.wantsRestart() && !m.healthy && o.maySpareAiling() }),
+		onOne(restart, s.those(func(m seat) bool { return m.wantsRestart() && !m.healthy && s.mayResume(m) && s.maySpareAiling() })),
 	)
 }
 
-func (o observation) clusterStep(p phase) *step {
-	switch {
-	case o.fault != nil:
-		return nil
-	case !o.secured && p < founded && o.healthyCount() < len(o.members):
-		return nil
-	case !o.secured:
-		return o.onOne(secure, func(m memberState) bool { return m.healthy })
-	}
-	return cmp.Or(
-		o.onAll(open, func(m memberState) bool { return m.healthy && !m.open }),
-		// Only while all are healthy, so a roll stops at the first member that does not come back.
-		o.onOne(restart, func(m memberState) bool { return m.wantsRestart() && o.healthyCount() == len(o.members) }),
-	)
+// mayFound needs a sight of every founder that stays, since an open port on one would prove the record old.
+func (s situation) mayFound(m seat) bool {
+	unseen := s.any(func(other seat) bool { return other.Admitted && other.wanted && other.fault != nil })
+	return s.phase == founding && !unseen && m.Admitted && m.ready() && !m.running && !m.hasData && !m.started
+}
+
+// mayResume leaves out data that is known to be of a former member.
+func (s situation) mayResume(m seat) bool {
+	return m.hasData && s.worthCare(m) && (!s.known() || m.votes() || m.started)
 }
 
 // wantsRestart needs the member's data and repaired files, without which it might not come back.
-func (m memberState) wantsRestart() bool { return m.running && m.stale && m.hasData && !m.needsRun }
+func (m seat) wantsRestart() bool { return m.ready() && m.running && m.stale && m.hasData }
 
 // maySpareAiling allows for a member that still votes although it serves no client. It
 // can be spared if the others are a quorum, or if it is known that nobody is served anyway.
-func (o observation) maySpareAiling() bool {
-	allSeen := !slices.ContainsFunc(o.members, func(m memberState) bool { return m.fault != nil })
-	return o.healthyCount() >= o.quorum() || (o.healthyCount() == 0 && allSeen)
-}
-
-func (o observation) quorum() int { return len(o.members)/2 + 1 }
-
-func (o observation) healthyCount() int {
-	return len(slices.DeleteFunc(slices.Clone(o.members), func(m memberState) bool { return !m.healthy }))
-}
-
-// matching returns the members that pass the test and can be worked on.
-func (o observation) matching(test func(memberState) bool) []memberState {
-	return slices.DeleteFunc(slices.Clone(o.members), func(m memberState) bool { return m.fault != nil || !test(m) })
-}
-
-func (o observation) onAll(a action, test func(memberState) bool) *step {
-	if members := o.matching(test); len(members) > 0 {
-		return &step{a, members}
+func (s situation) maySpareAiling() bool {
+	if s.known() {
+		return s.count(seat.dependable) >= quorum(s.count(seat.votes))
 	}
-	return nil
+	return !s.any(func(m seat) bool { return m.healthy || m.Admitted && m.fault != nil })
 }
 
-func (o observation) onOne(a action, test func(memberState) bool) *step {
-	if members := o.matching(test); len(members) > 0 {
-		return &step{a, members[:1]}
-	}
-	return nil
-}
-
-// trouble tells all that is wrong and that no step can mend.
-func (o observation) trouble() error {
-	errs := []error{o.fault, o.alarm}
-	for _, m := range o.members {
-		if err := m.trouble(); err != nil {
-			errs = append(errs, fmt.Errorf("%s: %w", m.label, err))
-		}
-	}
-	return errors.Join(errs...)
-}
-
-func (m memberState) trouble() error {
+// accessStep lets clients in, and only once etcd demands a login.
+func (s situation) accessStep() *step {
+	serving := s.those(func(m seat) bool { return m.workable() && m.votes() && m.healthy })
+	awaited := func(m seat) bool { return m.wanted && m.votes() && !m.healthy && !m.lost() }
 	switch {
-	case m.fault != nil || m.unfit != nil:
-		return errors.Join(m.fault, m.unfit)
-	case !m.hasData && m.running && !m.open:
-		return errors.New("etcd is starting")
-	case !m.hasData:
-		return reconcile.NeedsOperator("the data of instance %s is gone from %s, and etcd is not started without it; put it back, or create a new cluster", m.id, dataDir)
-	case !m.healthy && m.stale:
-		return errors.New("etcd is not healthy and has an outdated configuration, but a restart might cost the quorum; restart it by hand if you know better")
-	case !m.healthy:
-		return cmp.Or(m.ailment, errors.New("etcd is not healthy"))
-	case m.stale:
-		return errors.New("etcd's restart waits until all members are healthy")
+	case !s.known(), s.phase < founded && s.any(awaited):
+		return nil
+	case !s.secured:
+		return onOne(secure, serving)
 	}
-	return m.addonFault
+	return onAll(open, s.those(func(m seat) bool { return m.workable() && m.dependable() && m.wanted && !m.open }))
 }
+
+// rollStep waits until all are in place and healthy, so a roll stops at the first member that does not come back.
+func (s situation) rollStep() *step {
+	if !s.known() || s.count(seat.settled) < len(s.seats) {
+		return nil
+	}
+	return onOne(restart, s.those(seat.wantsRestart))
+}
+
+func onAll(a action, seats []seat) *step {
+	if len(seats) == 0 {
+		return nil
+	}
+	return &step{action: a, seats: seats}
+}
+
+func onOne(a action, seats []seat) *step { return onAll(a, seats[:min(1, len(seats))]) }

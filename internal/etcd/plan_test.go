@@ -2,72 +2,180 @@ package etcd
 
 import (
 	"errors"
-	"fmt"
-	"math/rand/v2"
-	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"airlift.example/airlift/agent"
 )
 
-var errUnreachable = errors.New("unreachable")
+type seats = []seat
 
-func serving(id string) memberState {
-	return memberState{id: id, label: id, hasData: true, running: true, open: true, healthy: true}
+// serving is a converged cluster that the first instance leads.
+func serving(ids string) situation {
+	s := situation{name: "kv", phase: founded, listed: true, secured: true}
+	for i, id := range strings.Split(ids, "") {
+		s.seats = append(s.seats, seat{
+			key: id, id: id, label: "vm-" + id, wanted: true, commitment: commitment{Admitted: true},
+			hostState:   hostState{hasData: true, running: true, open: true},
+			memberState: memberState{healthy: true, standing: voter, started: true, leads: i == 0},
+		})
+	}
+	return s
 }
 
-func TestNextStep(t *testing.T) {
-	type members = []*memberState
+func (m *seat) beBare() {
+	m.commitment, m.hostState, m.memberState = commitment{}, hostState{needsRun: true}, memberState{}
+}
+
+func (m *seat) beUnreachable() { m.hostState, m.healthy = hostState{fault: errUnreachable}, false }
+func (m *seat) beWiped()       { m.hostState, m.healthy = hostState{}, false }
+
+// short spells the steps as "action instances".
+func short(s situation) (string, error) {
+	words := map[action]string{
+		claim: "claim", prepare: "prepare", mark: "mark", bootstrap: "found", start: "start", restart: "restart", secure: "secure", open: "open",
+		add: "add", launch: "launch", promote: "promote", handOver: "hand-over", remove: "remove", release: "release",
+	}
+	var steps []string
+	for range forecastLimit {
+		next, trouble := nextStep(s)
+		if next == nil {
+			return strings.Join(steps, ", "), trouble
+		}
+		text := words[next.action] + " "
+		for _, m := range next.seats {
+			text += m.key
+		}
+		steps, s = append(steps, text), s.after(*next)
+	}
+	return "no end", nil
+}
+
+func joins(id string) string {
+	return "add " + id + ", launch " + id + ", promote " + id + ", open " + id
+}
+
+func TestPlans(t *testing.T) {
 	for name, c := range map[string]struct {
-		phase         phase
-		damage        func(members)
-		step, trouble string
+		ids            string
+		change         func(*situation, seats)
+		steps, trouble string
 	}{
-		"converged":              {founded, func(members) {}, "", ""},
-		"stopped":                {founded, func(m members) { m[1].running, m[1].healthy = false, false }, "starting etcd on b", ""},
-		"drifted on two hosts":   {founded, func(m members) { m[0].needsRun, m[2].needsRun = true, true }, "preparing a, c", ""},
-		"stale, one at a time":   {founded, func(m members) { m[0].stale, m[1].stale = true, true }, "restarting etcd on a", ""},
-		"stale beside a failure": {founded, func(m members) { m[0].stale, m[1].healthy = true, false }, "", "a: etcd's restart waits"},
-		"stale but not repaired": {founded, func(m members) { m[0].stale, m[0].needsRun, m[0].unfit = true, true, errUnreachable }, "", "a: unreachable"},
-		"repair goes on beside an unreachable host": {founded, func(m members) {
-			*m[0] = memberState{id: "a", label: "a", fault: errUnreachable}
-			m[1].needsRun = true
-		}, "preparing b", ""},
-		"another owner stops all work": {founded, func(m members) { m[0].fault, m[1].needsRun = agent.ErrOtherOwner, true }, "", "a: the host has another owner"},
-		"lost data":                    {founded, func(m members) { *m[2] = memberState{id: "c", label: "c"} }, "", "the data of instance c is gone"},
-		"lost data, and a record from before the founding": {
-			founding, func(m members) { *m[2] = memberState{id: "c", label: "c"} }, "", "the data of instance c is gone",
-		},
-		"data that is not ours": {unborn, func(members) {}, "", "has a member of another cluster"},
-		"an open gate that is not ours": {unborn, func(m members) {
-			for _, each := range m {
-				*each = memberState{id: each.id, label: each.id, open: each.id == "b"}
-			}
-		}, "", "b: the host has a member of another cluster"},
-		"ailing and stale": {founded, func(m members) { m[0].stale, m[0].healthy = true, false }, "restarting etcd on a", ""},
-		"ailing and stale, while an unreachable member may be serving": {founded, func(m members) {
-			m[0].stale, m[0].healthy, m[2].healthy = true, false, false
-			*m[1] = memberState{id: "b", label: "b", fault: errUnreachable}
+		"converged":              {"abc", func(*situation, seats) {}, "", ""},
+		"stopped":                {"abc", func(_ *situation, m seats) { m[1].running, m[1].healthy = false, false }, "start b", ""},
+		"drifted on two hosts":   {"abc", func(_ *situation, m seats) { m[0].needsRun, m[2].needsRun = true, true }, "prepare ac", ""},
+		"stale, one at a time":   {"abc", func(_ *situation, m seats) { m[0].stale, m[1].stale = true, true }, "restart a, restart b", ""},
+		"stale beside a failure": {"abc", func(_ *situation, m seats) { m[0].stale, m[1].healthy = true, false }, "", "vm-a: etcd's restart waits"},
+		"stale but not repaired": {"abc", func(_ *situation, m seats) { m[0].stale, m[0].needsRun, m[0].unfit = true, true, errUnreachable }, "", "vm-a: unreachable"},
+		"ailing and stale":       {"abc", func(_ *situation, m seats) { m[0].stale, m[0].healthy = true, false }, "restart a", ""},
+		"ailing and stale, while an unreachable member may be serving": {"abc", func(s *situation, m seats) {
+			s.listed, m[0].stale, m[0].healthy, m[2].healthy = false, true, false, false
+			m[1].beUnreachable()
 		}, "", "a restart might cost the quorum"},
-		"no host is changed while one fails its preflight": {unborn, func(m members) {
-			for _, each := range m {
-				*each = memberState{id: each.id, label: each.id, needsRun: true}
+		"an unreachable member stays, and repair goes on": {"abc", func(_ *situation, m seats) {
+			m[0].beUnreachable()
+			m[1].needsRun = true
+		}, "prepare b", "vm-a: unreachable (if the host is lost for good: `airlift etcd replace kv a`)"},
+		"another owner stops all work": {"abc", func(_ *situation, m seats) { m[0].fault, m[1].needsRun = agent.ErrOtherOwner, true }, "", "vm-a: the host has another owner"},
+
+		"a create": {"abc", func(s *situation, m seats) {
+			*s = situation{seats: m}
+			for i := range m {
+				m[i].beBare()
+				m[i].vacant = true
+			}
+		}, "claim abc, prepare abc, found abc, secure a, open abc", ""},
+		"a create changes no host while one fails its preflight": {"abc", func(s *situation, m seats) {
+			*s = situation{seats: m}
+			for i := range m {
+				m[i].beBare()
 			}
 			m[2].unfit = errors.New("no tar")
-		}, "", "c: no tar"},
+		}, "", "vm-c: no tar"},
+		"a create leaves alone an open gate that is not ours": {"a", func(s *situation, m seats) {
+			*s = situation{seats: m}
+			m[0].beBare()
+			m[0].open = true
+		}, "", "vm-a: the host has a member of another cluster"},
+
+		"a grow": {"abc", func(_ *situation, m seats) {
+			m[1].beBare()
+			m[2].beBare()
+		}, "prepare bc, " + joins("b") + ", " + joins("c"), ""},
+		"a grow does not stop at an even size if it can tell": {"abc", func(_ *situation, m seats) {
+			m[1].beBare()
+			m[2].beBare()
+			m[2].hasData = true
+		}, "prepare b", "vm-c: the host has a member of another cluster"},
+		"a grow beside a dead member": {"abcde", func(_ *situation, m seats) {
+			m[2].beUnreachable()
+			m[3].beBare()
+			m[4].beBare()
+		}, "prepare de", "adding instance d as a learner waits: of the 3 voters, 3 must be healthy to keep the quorum; mend or replace instance c"},
+		"a shrink takes the leader last": {"abc", func(_ *situation, m seats) { m[0].wanted, m[1].wanted = false, false },
+			"remove b, release b, hand-over a, remove a, release a", ""},
+		"a shrink takes the dead first": {"abcde", func(_ *situation, m seats) {
+			m[3].wanted, m[4].wanted = false, false
+			m[4].beUnreachable()
+		}, "remove e, release e, remove d, release d", ""},
+		"a shrink to an unhealthy member": {"abc", func(_ *situation, m seats) { m[0].wanted, m[1].wanted, m[2].healthy = false, false, false },
+			"", "removing instance b from the cluster waits: of the 2 voters that would remain, 2 must be healthy to keep the quorum; mend or replace instance c"},
+		"a live member is replaced by adding first": {"ab", func(_ *situation, m seats) {
+			m[0].wanted = false
+			m[1].beBare()
+		}, "prepare b, " + joins("b") + ", hand-over a, remove a, release a", ""},
+		"a dead member is replaced by removing first": {"abcd", func(_ *situation, m seats) {
+			m[2].wanted = false
+			m[2].beUnreachable()
+			m[3].beBare()
+		}, "prepare d, remove c, release c, " + joins("d"), ""},
+		"there is no ninth member": {"abcdefghi", func(_ *situation, m seats) {
+			m[5].wanted, m[6].wanted = false, false
+			m[7].beBare()
+			m[8].beBare()
+		}, "prepare hi, " + joins("h") + ", remove f, release f, " + joins("i") + ", remove g, release g", ""},
+
+		"a lost disk": {"abc", func(_ *situation, m seats) { m[2].beWiped() }, "remove c, " + joins("c"), ""},
+		"a lost disk, and a record from before the founding": {"abc", func(s *situation, m seats) {
+			s.phase = founding
+			m[2].beWiped()
+		}, "remove c, " + joins("c"), ""},
+		"a lone member's lost disk": {"a", func(s *situation, m seats) {
+			s.listed, m[0].memberState = false, memberState{}
+			m[0].beWiped()
+		}, "", "vm-a: the data of instance a is gone from /var/lib/airlift-etcd/data, and etcd is never started empty"},
+		"a lone member that runs on deleted files": {"a", func(_ *situation, m seats) { m[0].hasData = false }, "", "save it now"},
+		"no quorum": {"abcde", func(s *situation, m seats) {
+			s.listed, m[4].wanted = false, false
+			for i := range m {
+				m[i].memberState = memberState{}
+			}
+			m[0].running = false
+			m[1].beUnreachable()
+			m[2].beWiped()
+			m[3].beUnreachable()
+		}, "start a", "the membership is left as it is: bring back vm-b, vm-c, vm-d with the data"},
+		"a stranger freezes the membership": {"abc", func(s *situation, m seats) {
+			m[2].wanted = false
+			s.match([]entry{{address: "https://10.0.0.9:2380", memberState: memberState{memberID: 0xf00}}})
+		}, "", "the member f00 at https://10.0.0.9:2380, which Airlift does not know and will not remove"},
+		"a member that was added by hand on a joiner's host is a stranger": {"abc", func(s *situation, m seats) {
+			m[2].beBare()
+			m[2].needsRun = false
+			s.match([]entry{{seat: "c", memberState: memberState{standing: voter, started: true}}})
+		}, "", "which Airlift does not know"},
+		"a member that serves outside the list is not wiped": {"abc", func(s *situation, m seats) {
+			m[2].standing = outside
+			s.match(nil)
+		}, "", "vm-c: etcd serves here, but the others do not list it"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			seen := observation{members: []memberState{serving("a"), serving("b"), serving("c")}, secured: true}
-			c.damage(members{&seen.members[0], &seen.members[1], &seen.members[2]})
-			next, trouble := nextStep(seen, c.phase)
-			if c.step == "" {
-				assert.Nil(t, next)
-			} else if assert.NotNil(t, next) {
-				assert.Equal(t, c.step, next.String())
-			}
+			s := serving(c.ids)
+			c.change(&s, s.seats)
+			steps, trouble := short(s)
+			assert.Equal(t, c.steps, steps)
 			if c.trouble == "" {
 				assert.NoError(t, trouble)
 			} else {
@@ -75,123 +183,6 @@ func TestNextStep(t *testing.T) {
 			}
 		})
 	}
-}
-
-// model is a cluster and its record, as far as the planner can affect them.
-type model struct {
-	hosts       []memberState
-	unreachable []bool
-	secured     bool
-	phase       phase
-	// everOpen says that a client may have written.
-	everOpen bool
-}
-
-func (m *model) voters() int {
-	return len(slices.DeleteFunc(slices.Clone(m.hosts), func(h memberState) bool { return !h.running }))
-}
-
-func (m *model) hasQuorum() bool { return m.voters() > len(m.hosts)/2 }
-
-func (m *model) observe() observation {
-	var seen observation
-	for i, h := range m.hosts {
-		h.healthy = h.running && m.hasQuorum()
-		if m.unreachable[i] {
-			h = memberState{id: h.id, label: h.label, fault: errUnreachable}
-		}
-		seen.members, seen.secured = append(seen.members, h), seen.secured || (h.healthy && m.secured)
-	}
-	return seen
-}
-
-// take does a step on the members for which reached says so, since a crash may come at any point.
-func (m *model) take(t *testing.T, s step, reached func() bool) {
-	m.phase = max(m.phase, s.action.phase())
-	for _, chosen := range s.members {
-		i := slices.IndexFunc(m.hosts, func(h memberState) bool { return h.id == chosen.id })
-		require.False(t, m.unreachable[i])
-		if !reached() {
-			continue
-		}
-		switch h := &m.hosts[i]; s.action {
-		case prepare:
-			h.needsRun, h.markBehind = false, false
-		case mark:
-			h.markBehind = false
-		case bootstrap:
-			require.False(t, m.everOpen, "founded again after clients were let in")
-			h.hasData, h.running, h.stale = true, true, false
-		case start:
-			require.True(t, h.hasData)
-			h.running, h.stale = true, false
-		case restart:
-			require.Len(t, s.members, 1)
-			if chosen.healthy && len(m.hosts) > 1 {
-				require.Equal(t, len(m.hosts), m.voters(), "a serving member is restarted while another is down")
-			}
-			h.stale = false
-		case secure:
-			m.secured = true
-		case open:
-			require.True(t, m.secured, "opened before authentication is on")
-			h.open, m.everOpen = true, true
-		}
-	}
-}
-
-func (m *model) damage(random *rand.Rand) {
-	i := random.IntN(len(m.hosts))
-	switch h := &m.hosts[i]; random.IntN(30) {
-	case 0, 1:
-		h.running = false
-	case 2, 3:
-		h.needsRun, h.stale = true, h.running
-	case 4:
-		h.markBehind = true
-	case 5:
-		m.unreachable[i] = true
-	case 6, 7, 8:
-		clear(m.unreachable)
-	case 9:
-		*h = memberState{id: h.id, label: h.label, needsRun: true}
-	}
-}
-
-func TestPlannerIsSafeAndConverges(t *testing.T) {
-	converged, histories := 0, 3000
-	for seed := range histories {
-		random := rand.New(rand.NewPCG(uint64(seed), 0))
-		size := []int{1, 3, 5, 7}[seed%4]
-		m := &model{unreachable: make([]bool, size)}
-		for i := range size {
-			m.hosts = append(m.hosts, memberState{id: fmt.Sprint(i), label: fmt.Sprintf("seed %d host %d", seed, i), needsRun: true})
-		}
-		for range random.IntN(60) {
-			m.damage(random)
-			if next, _ := nextStep(m.observe(), m.phase); next != nil {
-				m.take(t, *next, func() bool { return random.IntN(4) > 0 })
-			}
-		}
-
-		clear(m.unreachable)
-		next, trouble := nextStep(m.observe(), m.phase)
-		for steps := 0; next != nil; steps++ {
-			require.Less(t, steps, 20, "seed %d does not end", seed)
-			m.take(t, *next, func() bool { return true })
-			next, trouble = nextStep(m.observe(), m.phase)
-		}
-		if slices.ContainsFunc(m.hosts, func(h memberState) bool { return !h.hasData }) {
-			require.ErrorIs(t, trouble, agent.ErrNeedsOperator, "seed %d", seed)
-			continue
-		}
-		require.NoError(t, trouble, "seed %d", seed)
-		for _, h := range m.hosts {
-			require.True(t, h.running && h.open && !h.stale && !h.needsRun && !h.markBehind, "%+v", h)
-		}
-		converged++
-	}
-	assert.Greater(t, converged, histories/3, "too few histories test convergence")
 }
 
 func TestResolveVersion(t *testing.T) {

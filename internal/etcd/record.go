@@ -5,6 +5,7 @@ import (
 
 	"airlift.example/airlift/internal/pki"
 	"airlift.example/airlift/internal/reconcile"
+	"airlift.example/airlift/internal/resource"
 )
 
 const recordFormat = 1
@@ -19,9 +20,9 @@ type phase int
 const (
 	// unborn: no member was ever allowed to start.
 	unborn phase = iota
-	// founding: members may start on empty disks. No client can have written yet.
+	// founding: the founders may start on empty disks. No client can have written yet.
 	founding
-	// founded: no member may start on an empty disk ever again.
+	// founded: only a learner may start on an empty disk.
 	founded
 )
 
@@ -36,49 +37,52 @@ type record struct {
 	Token     string        `json:"token"`
 	ClusterID uint64        `json:"clusterId,string"`
 	Authority pki.Authority `json:"authority"`
-	// Members is by instance id, in lower case.
-	Members map[string]credentials `json:"members"`
+	// Seats is by claim id.
+	Seats map[string]seatRecord `json:"seats"`
 }
 
-type credentials struct {
-	Server pki.Pair `json:"server"`
-	Peer   pki.Pair `json:"peer"`
+type seatRecord struct {
+	commitment
+	// PublicAddress is the one that Server names.
+	PublicAddress string   `json:"publicAddress,omitempty"`
+	Server        pki.Pair `json:"server"`
+	Peer          pki.Pair `json:"peer"`
 }
 
-// loadRecord returns the cluster's record, and makes it at the first call.
-func (c *Controller) loadRecord(pass *reconcile.Pass, etcdVersion string) (*record, error) {
-	rec := &record{}
-	err := pass.LoadRecord(rec)
-	switch {
-	case err != nil || rec.Format == recordFormat:
-		return rec, err
-	case rec.Format != 0:
-		return nil, reconcile.NeedsOperator("the cluster's record has format %d; run the later Airlift that wrote it", rec.Format)
+// complete makes the record of a cluster that has none yet.
+func (r *record) complete(cluster *resource.Resource, offered []string) (err error) {
+	switch r.Format {
+	case recordFormat:
+		return nil
+	case 0:
+	default:
+		return reconcile.NeedsOperator("the cluster's record has format %d; run the later Airlift that wrote it", r.Format)
 	}
-	rec = &record{Format: recordFormat, Token: rand.Text(), Members: map[string]credentials{}}
-	if rec.Version, err = resolveVersion(etcdVersion, c.Bundle.Versions(component)); err != nil {
-		return nil, reconcile.NeedsOperator("%w", err)
+	*r = record{Format: recordFormat, Token: rand.Text(), Seats: map[string]seatRecord{}}
+	if r.Version, err = resolveVersion(cluster.Spec.(*resource.Etcd).EtcdVersion, offered); err != nil {
+		return reconcile.NeedsOperator("%w", err)
 	}
-	if rec.Authority, err = pki.NewAuthority("Airlift etcd CA " + pass.Resource.Key()); err != nil {
-		return nil, err
-	}
-	return rec, pass.SaveRecord(rec)
+	r.Authority, err = pki.NewAuthority("Airlift etcd CA " + cluster.Key())
+	return err
 }
 
-// ensureCredentials issues an instance's certificates if it has none.
-func (r *record) ensureCredentials(pass *reconcile.Pass, instance, address string) error {
-	if _, ok := r.Members[instance]; ok {
+// ensureCredentials issues a seat's certificates if it has none for these addresses.
+func (r *record) ensureCredentials(key, private, public string) (err error) {
+	kept := r.Seats[key]
+	if kept.Server.Certificate != "" && kept.PublicAddress == public {
 		return nil
 	}
 	// The loopback names are for an operator's SSH tunnel.
-	server, err := r.Authority.Issue("airlift-etcd-server", address, "127.0.0.1", "localhost")
-	if err != nil {
+	names := []string{private, "127.0.0.1", "localhost"}
+	if kept.PublicAddress = public; public != "" {
+		names = append(names, public)
+	}
+	if kept.Server, err = r.Authority.Issue("airlift-etcd-server", names...); err != nil {
 		return err
 	}
-	peer, err := r.Authority.Issue(peerName, address)
-	if err != nil {
+	if kept.Peer, err = r.Authority.Issue(peerName, private); err != nil {
 		return err
 	}
-	r.Members[instance] = credentials{server, peer}
-	return pass.SaveRecord(r)
+	r.Seats[key] = kept
+	return nil
 }

@@ -5,12 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
-	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
-
+	"airlift.example/airlift/internal/hosting"
 	"airlift.example/airlift/internal/parallel"
 	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/store"
 )
 
 const (
@@ -19,40 +20,78 @@ const (
 	pollInterval = 50 * time.Millisecond
 )
 
-// take carries out a step. A member on which it fails gets a fault, and the pass
-// goes on with the others; the error is only for a record that cannot be saved.
-func (c *cluster) take(ctx context.Context, s step) error {
-	if err := c.advance(s.action.phase()); err != nil {
+// attempt is what a pass remembers of an action on a seat, so that it cannot go on repeating it.
+type attempt struct {
+	first time.Time
+	err   error
+}
+
+// take carries out a step. If it fails, that shows in the next situation and the pass goes on
+// with what else it can do. An error ends the pass: the step must not be taken, or the store failed.
+func (c *cluster) take(ctx context.Context, seen situation, s step) error {
+	if err := c.pass.Step(s.String()); err != nil {
 		return err
 	}
-	c.pass.Step(s.String())
-	members := slices.DeleteFunc(slices.Clone(c.members), func(m *member) bool {
-		return !slices.ContainsFunc(s.members, func(chosen memberState) bool { return chosen.id == m.id })
-	})
-	parallel.Each(members, func(m *member) error {
-		if m.taken[s.action] {
-			m.fault = fmt.Errorf("%s it did not have the intended effect", s.action)
-		} else if err := c.act(ctx, s.action, m); s.action == prepare {
-			m.unfit = err
-		} else if err != nil {
-			m.fault = fmt.Errorf("%s it failed: %w", s.action, err)
-		}
-		m.taken[s.action] = true
-		return nil
-	})
-	if s.action == secure || s.action == restart {
-		c.logOut()
+	if err := c.remember(seen.committedTo(s)); err != nil {
+		return err
+	}
+	members := slices.DeleteFunc(slices.Clone(c.members), func(m *member) bool { return !s.has(m.key) })
+	switch {
+	case s.action.reconfigures():
+		c.reconfigure(ctx, s, members[0])
+	case s.action == claim:
+		return c.claim(ctx)
+	case s.action == release:
+		return c.release(ctx, members)
+	default:
+		parallel.Each(members, func(m *member) error {
+			c.workOn(ctx, s.action, m)
+			return nil
+		})
 	}
 	return nil
 }
 
-// advance records that the cluster has reached at least the phase.
-func (c *cluster) advance(p phase) error {
-	if p <= c.record.Phase {
-		return nil
+func (c *cluster) claim(ctx context.Context) error {
+	var held []hosting.Holding
+	for _, m := range c.members {
+		held = append(held, m.Holding)
 	}
-	c.record.Phase, c.record.ClusterID = p, c.clusterID
-	return c.pass.SaveRecord(c.record)
+	c.shortage = c.Hosting.Acquire(ctx, c.pass, vacancies(c.spec, held))
+	return c.reseat(ctx)
+}
+
+func (c *cluster) release(ctx context.Context, members []*member) error {
+	errs := parallel.Each(members, func(m *member) error {
+		m.logOut()
+		return c.Hosting.Release(ctx, c.pass, m.Holding)
+	})
+	c.shortage = nil
+	return errors.Join(append(errs, c.reseat(ctx))...)
+}
+
+func (c *cluster) reseat(ctx context.Context) error {
+	held, err := store.Fetch(ctx, c.Store, func(tx *store.Tx) ([]hosting.Holding, error) {
+		if err := c.pass.Guard(tx); err != nil {
+			return nil, err
+		}
+		return hosting.Holdings(tx, c.resource)
+	})
+	if err != nil {
+		return err
+	}
+	return c.seat(held)
+}
+
+func (c *cluster) workOn(ctx context.Context, a action, m *member) {
+	if _, repeated := m.attempts[a]; repeated {
+		m.fault = fmt.Errorf("%s did not have the intended effect", a.on("it"))
+	} else if err := c.act(ctx, a, m); a == prepare {
+		m.unfit = err
+	} else if err != nil {
+		m.fault = fmt.Errorf("%s failed: %w", a.on("it"), err)
+	}
+	m.attempts[a] = attempt{}
 }
 
 func (c *cluster) act(ctx context.Context, a action, m *member) error {
@@ -63,12 +102,15 @@ func (c *cluster) act(ctx context.Context, a action, m *member) error {
 		m.markBehind = false
 		return m.host.Mark(ctx, m.owner)
 	case bootstrap:
-		return c.start(ctx, m, bootstrapScript(c.record.Token, c.members))
+		return c.start(ctx, m, c.bootstrapScript())
+	case launch:
+		return c.start(ctx, m, c.launchScript(m))
 	case start:
 		return c.start(ctx, m, startScript)
 	case restart:
 		return c.start(ctx, m, restartScript)
 	case secure:
+		defer c.logOut()
 		return c.secure(ctx, m)
 	case open:
 		return c.open(ctx, m)
@@ -82,6 +124,9 @@ func (c *cluster) exec(ctx context.Context, m *member, script string) error {
 }
 
 func (c *cluster) prepare(ctx context.Context, m *member) error {
+	if len(m.drift) > 0 {
+		c.report(m, resource.EventDrift, strings.Join(m.drift, "; "))
+	}
 	if err := m.host.Converge(ctx, m.owner, m.run); err != nil {
 		return err
 	}
@@ -91,6 +136,7 @@ func (c *cluster) prepare(ctx context.Context, m *member) error {
 }
 
 func (c *cluster) start(ctx context.Context, m *member, script string) error {
+	m.logOut()
 	err := c.exec(ctx, m, script)
 	if err == nil {
 		c.report(m, resource.EventStep, "waiting for etcd to answer")
@@ -98,7 +144,7 @@ func (c *cluster) start(ctx context.Context, m *member, script string) error {
 	}
 	if err != nil {
 		journal, _ := m.host.Query(ctx, journalScript) // the failure is told with or without it
-		c.pass.Report(resource.Event{Host: m.machine.Metadata.Name, Type: resource.EventFailed, Message: err.Error(), Output: journal})
+		c.pass.Report(resource.Event{Host: m.Machine.Metadata.Name, Type: resource.EventFailed, Message: err.Error(), Output: journal})
 		return err
 	}
 	c.report(m, resource.EventDone, "etcd is healthy")
@@ -117,49 +163,4 @@ func (c *cluster) awaitHealth(ctx context.Context, m *member) error {
 		case <-time.After(pollInterval):
 		}
 	}
-}
-
-// secure can be repeated from any point at which it was cut short.
-func (c *cluster) secure(ctx context.Context, m *member) error {
-	client, err := c.logIn(ctx, m)
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	if _, err = client.UserAdd(ctx, rootUser, c.spec.RootPassword); errors.Is(err, rpctypes.ErrUserAlreadyExist) {
-		_, err = client.UserChangePassword(ctx, rootUser, c.spec.RootPassword)
-	}
-	if err != nil {
-		return err
-	}
-	if _, err := client.RoleAdd(ctx, rootUser); err != nil && !errors.Is(err, rpctypes.ErrRoleAlreadyExist) {
-		return err
-	}
-	if _, err := client.UserGrantRole(ctx, rootUser, rootUser); err != nil {
-		return err
-	}
-	_, err = client.AuthEnable(ctx)
-	return err
-}
-
-// open lets clients in only after this very member has turned away one without a login.
-func (c *cluster) open(ctx context.Context, m *member) error {
-	anonymous, err := c.connect(ctx, m, "", "")
-	if err != nil {
-		return err
-	}
-	defer anonymous.Close()
-	call, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	if _, err := anonymous.Get(call, "airlift"); err == nil {
-		return errors.New("etcd still serves clients without a login")
-	} else if !errors.Is(err, rpctypes.ErrUserEmpty) {
-		return err
-	}
-	if err := c.exec(ctx, m, openScript); err != nil {
-		return err
-	}
-	c.report(m, resource.EventDone, "serving clients")
-	return nil
 }

@@ -14,8 +14,9 @@ import (
 type choice struct {
 	// free holds the Machines that fit and work, best first.
 	free []*resource.Resource
-	// pending counts those that fit and may yet work, and unchecked those of them that were never tried.
-	pending, unchecked int
+	// pending counts those that fit and may yet work, and unchecked holds those of them that were never tried.
+	pending   int
+	unchecked []*resource.Resource
 	// passedOver says why each other Machine is not free, the failing ones first.
 	passedOver []string
 }
@@ -23,7 +24,6 @@ type choice struct {
 // choose takes only working Machines, since a claim lasts as long as its resource.
 func choose(candidates []*resource.Resource, want Want) choice {
 	var c choice
-	var public []*resource.Resource
 	var failing []string
 	for _, r := range candidates {
 		if r.Kind != resource.KindMachine {
@@ -38,16 +38,22 @@ func choose(candidates []*resource.Resource, want Want) choice {
 			failing = append(failing, cmp.Or(r.Status.Message, r.Metadata.Name+" is being checked"))
 			c.pending++
 			if r.Status.Message == "" {
-				c.unchecked++
+				c.unchecked = append(c.unchecked, r)
 			}
-		case r.Spec.(*resource.Machine).PublicIPv4 != "":
-			public = append(public, r) // kept for those who need an address
 		default:
 			c.free = append(c.free, r)
 		}
 	}
-	c.free, c.passedOver = append(c.free, public...), append(failing, c.passedOver...)
+	c.free, c.passedOver = preferred(c.free), append(failing, c.passedOver...)
 	return c
+}
+
+// preferred sorts by name, and keeps Machines with a public address for those who need one.
+func preferred(machines []*resource.Resource) []*resource.Resource {
+	rank := func(r *resource.Resource) int { return min(1, len(r.Spec.(*resource.Machine).PublicIPv4)) }
+	return slices.SortedStableFunc(slices.Values(machines), func(a, b *resource.Resource) int {
+		return cmp.Or(rank(a)-rank(b), strings.Compare(a.Metadata.Name, b.Metadata.Name))
+	})
 }
 
 func misfit(r *resource.Resource, want Want) string {
@@ -57,6 +63,8 @@ func misfit(r *resource.Resource, want Want) string {
 		return "is being deleted"
 	case r.Status.ClaimedBy != "":
 		return "is claimed"
+	case want.Public && spec.PublicIPv4 == "":
+		return "has no publicIpv4"
 	case want.VMOfferID != "" && spec.VMOfferID != want.VMOfferID:
 		return "has another vmOfferId"
 	case want.VolumeOfferID != "" && spec.VolumeOfferID != want.VolumeOfferID:
@@ -74,6 +82,9 @@ func misfit(r *resource.Resource, want Want) string {
 
 func (w Want) requirements() string {
 	var parts []string
+	if w.Public {
+		parts = append(parts, "a public address")
+	}
 	if w.VMOfferID != "" {
 		parts = append(parts, "vmOfferId "+w.VMOfferID)
 	}

@@ -20,20 +20,26 @@ import (
 type command struct{ Config }
 
 func (c command) acquire(ctx context.Context, pass *reconcile.Pass, wants []Want) error {
-	pass.Step("asking the hosting command for VMs")
 	return errors.Join(parallel.Each(wants, func(want Want) error {
-		if err := c.create(ctx, pass.Resource, want); err != nil {
+		if err := c.create(ctx, pass, want); err != nil {
 			return fmt.Errorf("create the VM of instance %s: %w", want.Slot, err)
 		}
 		return nil
 	})...)
 }
 
-func (c command) create(ctx context.Context, r *resource.Resource, want Want) error {
+// reserve has nothing to do: only the command knows whether it can make a VM.
+func (command) reserve(*store.Tx, *resource.Resource, []Want, bool) error { return nil }
+
+func (c command) create(ctx context.Context, pass *reconcile.Pass, want Want) error {
+	r := pass.Resource
 	var claim store.Claim
 	var vm protocol.VM
 	// The claim is stored before the call, so that after a crash the same VM is asked for.
 	err := c.Store.Write(ctx, func(tx *store.Tx) (err error) {
+		if err := pass.Guard(tx); err != nil {
+			return err
+		}
 		if claim, err = c.ensureClaim(tx, r, want); err == nil {
 			vm, err = describeVM(tx, r, want)
 		}
@@ -48,6 +54,9 @@ func (c command) create(ctx context.Context, r *resource.Resource, want Want) er
 	}
 	if reply.SSH == nil {
 		return reconcile.NeedsOperator("the hosting command's reply has no ssh block")
+	}
+	if want.Public && reply.PublicIPv4 == "" {
+		return reconcile.NeedsOperator("the hosting command's reply has no publicIpv4, which createPublicIpv4 asks for")
 	}
 
 	const maxNamePrefix = 180 // leaves room for the slot within a name's limit
@@ -67,8 +76,7 @@ func (c command) create(ctx context.Context, r *resource.Resource, want Want) er
 		if _, err := c.Admission.SubmitIn(tx, admission.Submission{Resources: []*resource.Resource{machine}, User: resource.User{Name: "airlift"}}); err != nil {
 			return err
 		}
-		claim.MachineID = claim.ID
-		return tx.PutClaim(claim)
+		return tx.FillClaim(claim.ID, claim.ID)
 	})
 	if _, refused := errors.AsType[*admission.Refusal](err); refused {
 		return reconcile.NeedsOperator("the hosting command's reply is unusable: %w", err)
@@ -81,10 +89,11 @@ func (c command) ensureClaim(tx *store.Tx, r *resource.Resource, want Want) (sto
 	if err != nil {
 		return store.Claim{}, err
 	}
-	if i := slices.IndexFunc(claims, func(claim store.Claim) bool { return claim.Slot == want.Slot }); i >= 0 {
+	if i := slices.IndexFunc(claims, func(claim store.Claim) bool { return claim.Slot == want.Slot && !claim.Retired }); i >= 0 {
 		return claims[i], nil
 	}
-	return c.addClaim(tx, r, want, store.HostingCommand, "")
+	claim := c.newClaim(r, want, store.HostingCommand, "")
+	return claim, tx.AddClaim(claim)
 }
 
 func describeVM(tx *store.Tx, r *resource.Resource, want Want) (protocol.VM, error) {
@@ -102,7 +111,8 @@ func describeVM(tx *store.Tx, r *resource.Resource, want Want) (protocol.VM, err
 		Folder:    protocol.Place{ID: folder.Key(), Name: folder.Metadata.Name},
 		Vpc:       protocol.Place{ID: vpc.Key(), Name: vpc.Metadata.Name, IPv4CIDR: vpc.Spec.(*resource.Vpc).IPv4CIDR},
 		Subnet:    protocol.Place{ID: subnet.Key(), Name: subnet.Metadata.Name, IPv4CIDR: subnetSpec.IPv4CIDR},
-		VMOfferID: want.VMOfferID, VolumeOfferID: want.VolumeOfferID, VolumeSizeGiB: want.VolumeSizeGiB, Labels: want.Selector,
+		VMOfferID: want.VMOfferID, VolumeOfferID: want.VolumeOfferID, VolumeSizeGiB: want.VolumeSizeGiB,
+		CreatePublicIPv4: want.Public, Labels: want.Selector,
 	}, nil
 }
 

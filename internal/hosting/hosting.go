@@ -4,8 +4,6 @@ package hosting
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
 	"time"
 
@@ -29,12 +27,17 @@ type Want struct {
 	VolumeOfferID string
 	VolumeSizeGiB int
 	Selector      map[string]string
+	// Public says that the VM needs a public address.
+	Public bool
 }
 
 // provider is a source of VMs. Each method may be repeated after a crash.
 type provider interface {
 	// acquire leaves each wanted slot with a claim that has a Machine.
 	acquire(context.Context, *reconcile.Pass, []Want) error
+	// reserve claims what can be claimed without waiting for anything. With
+	// hopeful, a Machine that is yet to be checked counts as working.
+	reserve(tx *store.Tx, r *resource.Resource, wants []Want, hopeful bool) error
 	// isGone is true only if the VM is known to exist no more.
 	isGone(context.Context, store.Claim) (bool, error)
 	// release ends the claim. cleaning is the outcome of cleaning its host.
@@ -87,50 +90,6 @@ func (s *Service) provider(hosting string) provider {
 	return pool{s.Config}
 }
 
-// Machines returns the Machine of each wanted slot, and acquires those that the resource lacks.
-func (s *Service) Machines(ctx context.Context, pass *reconcile.Pass, wants []Want) (map[string]*resource.Resource, error) {
-	hosting := store.HostingPool
-	if s.Command != "" {
-		hosting = store.HostingCommand
-	}
-	machines, claims, err := s.held(ctx, pass.Resource)
-	if err != nil {
-		return nil, err
-	}
-	var lacking []Want
-	for _, want := range wants {
-		if machines[want.Slot] == nil {
-			lacking = append(lacking, want)
-		}
-	}
-	if len(lacking) == 0 {
-		return machines, nil
-	}
-	// A resource stays with the hosting that it began with.
-	if len(claims) > 0 {
-		hosting = claims[0].Hosting
-	}
-	if err := s.provider(hosting).acquire(ctx, pass, lacking); err != nil {
-		return nil, err
-	}
-	machines, _, err = s.held(ctx, pass.Resource)
-	return machines, err
-}
-
-func (s *Service) held(ctx context.Context, r *resource.Resource) (machines map[string]*resource.Resource, claims []store.Claim, err error) {
-	machines = map[string]*resource.Resource{}
-	err = s.Store.Read(ctx, func(tx *store.Tx) error {
-		claims, err = tx.ClaimsOf(r.Key())
-		for _, claim := range claims {
-			if claim.MachineID != "" && err == nil {
-				machines[claim.Slot], err = tx.Get(claim.MachineID)
-			}
-		}
-		return err
-	})
-	return machines, claims, err
-}
-
 // IsGone reports whether the hosting says that a claimed Machine's VM exists no
 // more. Any doubt is a no.
 func (s *Service) IsGone(ctx context.Context, machineID string) bool {
@@ -154,8 +113,7 @@ func (s *Service) Inspect(ctx context.Context, host *agent.Host, machineID strin
 	if err != nil {
 		return agent.Inspection{}, agent.Owner{}, err
 	}
-	owner := agent.Owner{Installation: s.Store.ID, Resource: claim.ResourceID, Generation: generation, Epoch: claim.Epoch}
-	found, err := host.Inspect(ctx, owner, probe)
+	found, owner, err := s.Peek(ctx, host, claim, generation, probe)
 	if err == nil && owner.Epoch < s.Store.Epoch {
 		owner.Epoch = s.Store.Epoch
 		err = s.Store.Write(ctx, func(tx *store.Tx) error { return tx.RaiseClaimEpoch(claim.ID, owner.Epoch) })
@@ -163,18 +121,9 @@ func (s *Service) Inspect(ctx context.Context, host *agent.Host, machineID strin
 	return found, owner, err
 }
 
-// addClaim stores a new claim, unless the spec that asks for it has been replaced.
-func (c Config) addClaim(tx *store.Tx, r *resource.Resource, want Want, hosting, machineID string) (store.Claim, error) {
-	claim := store.Claim{
-		ID: resource.NewID(), ResourceID: r.Key(), Slot: want.Slot, Hosting: hosting, MachineID: machineID, Epoch: c.Store.Epoch,
-		Purpose: fmt.Sprintf("%s, instance %s", r, want.Slot),
-	}
-	current, err := tx.Get(r.Key())
-	if err != nil {
-		return claim, err
-	}
-	if current.Metadata.Generation != r.Metadata.Generation {
-		return claim, errors.New("the spec has changed")
-	}
-	return claim, tx.PutClaim(claim)
+// Peek is Inspect for a rehearsal: it leaves the store as it is.
+func (s *Service) Peek(ctx context.Context, host *agent.Host, claim store.Claim, generation int64, probe string) (agent.Inspection, agent.Owner, error) {
+	owner := agent.Owner{Installation: s.Store.ID, Resource: claim.ResourceID, Generation: generation, Epoch: claim.Epoch}
+	found, err := host.Inspect(ctx, owner, probe)
+	return found, owner, err
 }

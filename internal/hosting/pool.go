@@ -16,6 +16,9 @@ import (
 // checkWait bounds the wait for the first check of a Machine that was registered a moment ago.
 const checkWait = 5 * time.Second
 
+// ErrShortage is the cause when the pool has too few Machines.
+var ErrShortage = errors.New("too few free Machines")
+
 var errUnchecked = errors.New("a Machine is yet to be checked")
 
 // pool takes VMs from the Machines that the operator has registered.
@@ -23,7 +26,17 @@ type pool struct{ Config }
 
 func (p pool) acquire(ctx context.Context, pass *reconcile.Pass, wants []Want) error {
 	for deadline := time.Now().Add(checkWait); ; {
-		err := p.claimAll(ctx, pass.Resource, wants, time.Now().Before(deadline))
+		err := p.Store.Write(ctx, func(tx *store.Tx) error {
+			if err := pass.Guard(tx); err != nil {
+				return err
+			}
+			return p.claimAll(tx, pass.Resource, wants, func(found choice) (choice, error) {
+				if found.unchecked != nil && time.Now().Before(deadline) {
+					return found, errUnchecked
+				}
+				return found, nil
+			})
+		})
 		if !errors.Is(err, errUnchecked) {
 			return err
 		}
@@ -35,49 +48,58 @@ func (p pool) acquire(ctx context.Context, pass *reconcile.Pass, wants []Want) e
 	}
 }
 
+func (p pool) reserve(tx *store.Tx, r *resource.Resource, wants []Want, hopeful bool) error {
+	return p.claimAll(tx, r, wants, func(found choice) (choice, error) {
+		if hopeful {
+			found.free = preferred(append(found.free, found.unchecked...))
+		}
+		return found, nil
+	})
+}
+
 // claimAll claims all or nothing, so that two resources cannot each hold half of what they need.
-func (p pool) claimAll(ctx context.Context, r *resource.Resource, wants []Want, patient bool) error {
+// It relies on a resource asking the same of each of its VMs in a subnet.
+func (p pool) claimAll(tx *store.Tx, r *resource.Resource, wants []Want, review func(choice) (choice, error)) error {
 	bySubnet := map[string][]Want{}
 	for _, want := range wants {
 		bySubnet[resource.Key(want.SubnetID)] = append(bySubnet[resource.Key(want.SubnetID)], want)
 	}
-	return p.Store.Write(ctx, func(tx *store.Tx) error {
-		var errs []error
-		for _, subnetID := range slices.Sorted(maps.Keys(bySubnet)) {
-			errs = append(errs, p.claimIn(tx, r, bySubnet[subnetID], patient))
+	var claims []store.Claim
+	var shortages []error
+	for _, subnetID := range slices.Sorted(maps.Keys(bySubnet)) {
+		subnet, subnetErr := tx.Get(subnetID)
+		neighbours, neighboursErr := tx.Referrers(subnetID)
+		here := bySubnet[subnetID]
+		found, reviewErr := review(choose(neighbours, here[0]))
+		if err := errors.Join(subnetErr, neighboursErr, reviewErr); err != nil {
+			return err
 		}
-		return errors.Join(errs...)
-	})
-}
-
-// claimIn relies on a resource asking the same of each of its VMs in a subnet.
-func (p pool) claimIn(tx *store.Tx, r *resource.Resource, wants []Want, patient bool) error {
-	subnet, err := tx.Get(wants[0].SubnetID)
-	if err != nil {
-		return err
-	}
-	neighbours, err := tx.Referrers(subnet.Key())
-	if err != nil {
-		return err
-	}
-	found := choose(neighbours, wants[0])
-	if patient && found.unchecked > 0 {
-		return errUnchecked
-	}
-	if lacking := len(wants) - len(found.free); lacking > 0 {
-		shortage := fmt.Sprintf("too few free Machines in subnet %q%s: %d needed, %d free%s",
-			subnet.Metadata.Name, wants[0].requirements(), len(wants), len(found.free), summarize(found.passedOver))
-		if lacking <= found.pending {
-			return errors.New(shortage)
+		if len(found.free) < len(here) {
+			shortages = append(shortages, found.shortage(subnet, here))
+			continue
 		}
-		return reconcile.NeedsOperator("%s; register or mend %d more", shortage, lacking)
+		for i, want := range here {
+			claims = append(claims, p.newClaim(r, want, store.HostingPool, found.free[i].Key()))
+		}
 	}
-	for i, want := range wants {
-		if _, err := p.addClaim(tx, r, want, store.HostingPool, found.free[i].Key()); err != nil {
+	if len(shortages) > 0 {
+		return errors.Join(shortages...)
+	}
+	for _, claim := range claims {
+		if err := tx.AddClaim(claim); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (c choice) shortage(subnet *resource.Resource, wants []Want) error {
+	err := fmt.Errorf("%w in subnet %q%s: %d needed, %d free%s",
+		ErrShortage, subnet.Metadata.Name, wants[0].requirements(), len(wants), len(c.free), summarize(c.passedOver))
+	if lacking := len(wants) - len(c.free); lacking > c.pending {
+		return reconcile.NeedsOperator("%w; register or mend %d more", err, lacking)
+	}
+	return err
 }
 
 // isGone cannot tell: a host that does not answer is not thereby gone.

@@ -12,48 +12,54 @@ import (
 	"airlift.example/airlift/internal/store"
 )
 
-// ReleaseAll cleans and gives back all of a resource's VMs. One that cannot be
-// released now stays claimed and is retried in the background, so that a dead
-// host does not hold up a delete.
+// ReleaseAll is Release for all of a resource's VMs.
 func (s *Service) ReleaseAll(ctx context.Context, pass *reconcile.Pass) error {
-	machines, claims, err := s.held(ctx, pass.Resource)
+	held, err := store.Fetch(ctx, s.Store, func(tx *store.Tx) ([]Holding, error) { return Holdings(tx, pass.Resource) })
 	if err != nil {
 		return err
 	}
-	generation := pass.Resource.Metadata.Generation
-	return errors.Join(parallel.Each(claims, func(claim store.Claim) error {
-		event := resource.Event{Type: resource.EventDone, Message: "released"}
-		if machine := machines[claim.Slot]; machine != nil {
-			event.Host = machine.Metadata.Name
-		}
-		if err := s.release(ctx, claim, generation); err != nil {
-			if err := s.drop(ctx, claim.ID, generation); err != nil {
-				return err
-			}
-			event.Type, event.Message = resource.EventFailed, fmt.Sprintf("not released yet, and retried in the background: %s", err)
-		}
-		pass.Report(event)
-		return nil
-	})...)
+	return errors.Join(parallel.Each(held, func(h Holding) error { return s.Release(ctx, pass, h) })...)
 }
 
-func (s *Service) drop(ctx context.Context, claimID string, generation int64) error {
-	return s.Store.Write(ctx, func(tx *store.Tx) error {
-		claim, err := tx.Claim(claimID)
-		if errors.Is(err, store.ErrNotFound) {
-			return nil // its Machine was abandoned meanwhile
-		}
+// Release cleans a VM and gives it back. One that cannot be released now stays
+// claimed and is retried in the background, so that a dead host holds up nothing.
+func (s *Service) Release(ctx context.Context, pass *reconcile.Pass, h Holding) error {
+	generation := pass.Resource.Metadata.Generation
+	event := resource.Event{Type: resource.EventDone, Host: h.Slot, Message: "released"}
+	if h.Machine != nil {
+		event.Host = h.Machine.Metadata.Name
+	}
+	if failure := s.release(ctx, h.Claim, generation); failure != nil {
+		err := s.Store.Write(ctx, func(tx *store.Tx) error {
+			tx.AfterCommit(func() { s.dropped.Wake(h.ID, false) })
+			return tx.DropClaim(h.ID, generation)
+		})
 		if err != nil {
 			return err
 		}
-		claim.DroppedAt = generation
-		tx.AfterCommit(func() { s.dropped.Wake(claim.ID, false) })
-		return tx.PutClaim(claim)
-	})
+		event.Type, event.Message = resource.EventFailed, fmt.Sprintf("not released yet, and retried in the background: %s", failure)
+	}
+	pass.Report(event)
+	return nil
 }
 
 func (s *Service) releaseDropped(ctx context.Context, claimID string) reconcile.Result {
-	claim, err := store.Fetch(ctx, s.Store, func(tx *store.Tx) (store.Claim, error) { return tx.Claim(claimID) })
+	var claim store.Claim
+	paused := false
+	err := s.Store.Read(ctx, func(tx *store.Tx) (err error) {
+		if claim, err = tx.Claim(claimID); err != nil {
+			return err
+		}
+		holder, err := tx.Get(claim.ResourceID)
+		if errors.Is(err, store.ErrNotFound) {
+			return nil
+		}
+		paused = err == nil && holder.Status.Paused
+		return err
+	})
+	if paused {
+		return reconcile.Retry
+	}
 	if err == nil {
 		err = s.release(ctx, claim, claim.DroppedAt)
 	}

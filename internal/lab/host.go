@@ -24,6 +24,9 @@ type HostSpec struct {
 	// Address is the host's address with its subnet's length. A subnet's own
 	// address, such as 10.20.1.0/24, means the first free one from .11 on.
 	Address netip.Prefix `json:"address"`
+	// Vpc, if set, puts the host behind a router of that name, apart from the hub's subnets.
+	Vpc    string   `json:"vpc,omitempty"`
+	Public []Public `json:"public,omitempty"`
 	// SSHPort is 22 unless set.
 	SSHPort int `json:"sshPort"`
 	// Files are put on each new disk, by absolute path.
@@ -69,10 +72,7 @@ func (l *Lab) Add(ctx context.Context, spec HostSpec) (*Host, error) {
 	if h.SSHPort == 0 {
 		h.SSHPort = 22
 	}
-	if h.Address, err = chooseAddress(spec.Address, others); err != nil {
-		return nil, err
-	}
-	if err := l.ensureBridge(ctx, h.Address.Masked()); err != nil {
+	if err := h.joinNetwork(ctx, others); err != nil {
 		return nil, err
 	}
 	if err := os.MkdirAll(h.path(""), 0o700); err != nil {
@@ -82,6 +82,27 @@ func (l *Lab) Add(ctx context.Context, spec HostSpec) (*Host, error) {
 		return nil, err
 	}
 	return h, writeJSON(h.path("host.json"), h.HostSpec)
+}
+
+func (h *Host) joinNetwork(ctx context.Context, others []*Host) (err error) {
+	if h.Public, err = choosePublic(h.Public, others); err != nil {
+		return err
+	}
+	neighbours := slices.DeleteFunc(slices.Clone(others), func(other *Host) bool { return other.Vpc != h.Vpc })
+	if h.Address, err = chooseAddress(h.Address, neighbours); err != nil {
+		return err
+	}
+	if err := checkName("VPC", h.Vpc); err != nil && h.Vpc != "" {
+		return err
+	}
+	if err := h.lab.ensureRouter(ctx, h.Vpc); err != nil {
+		return err
+	}
+	err = h.router().ensureBridge(ctx, h.Address.Masked())
+	for _, p := range h.Public {
+		err = errors.Join(err, h.route(ctx, p))
+	}
+	return err
 }
 
 func chooseAddress(wanted netip.Prefix, others []*Host) (netip.Prefix, error) {
@@ -102,13 +123,18 @@ func chooseAddress(wanted netip.Prefix, others []*Host) (netip.Prefix, error) {
 		}
 		return wanted, nil
 	}
+	address, err := firstFree(subnet, taken)
+	return netip.PrefixFrom(address, subnet.Bits()), err
+}
+
+func firstFree(subnet netip.Prefix, taken map[netip.Addr]bool) (netip.Addr, error) {
 	const firstHost = 11
 	for n, address := 0, subnet.Addr(); subnet.Contains(address.Next()); n, address = n+1, address.Next() {
 		if n >= firstHost && !taken[address] {
-			return netip.PrefixFrom(address, subnet.Bits()), nil
+			return address, nil
 		}
 	}
-	return wanted, fmt.Errorf("subnet %s has no free address", subnet)
+	return netip.Addr{}, fmt.Errorf("subnet %s has no free address", subnet)
 }
 
 // Host returns the named host.
@@ -173,6 +199,11 @@ func (h *Host) Wipe(ctx context.Context, newKey bool) error {
 func (h *Host) Remove(ctx context.Context) error {
 	if err := h.Stop(ctx); err != nil {
 		return err
+	}
+	for _, p := range h.Public {
+		if err := h.unroute(ctx, p); err != nil {
+			return err
+		}
 	}
 	if err := os.Remove(h.path("host.json")); err != nil {
 		return err

@@ -9,29 +9,44 @@ import (
 	"github.com/vishvananda/netns"
 )
 
-// Command returns a command that runs in the hub: it sees this machine's files
-// and the lab's network alone.
+// Place is a point in the lab's network at which clients run.
+type Place struct{ namespace string }
+
+// Router is the gateway of a VPC, and so a place inside it. That of the VPC with no name is the hub.
+func (l *Lab) Router(vpc string) Place {
+	if vpc == "" {
+		return Place{l.hub()}
+	}
+	return Place{l.hub() + "_vpc-" + vpc}
+}
+
+// Outside has OutsideAddress, which is in no VPC. It reaches the public addresses
+// and, as the worst case, is also routed to the private ones of the hub's VPC.
+func (l *Lab) Outside() Place { return Place{l.hub() + "_outside"} }
+
+// Command is Place.Command in the hub.
 func (l *Lab) Command(ctx context.Context, program string, args ...string) *exec.Cmd {
-	// Unlike `ip netns exec`, nsenter keeps the mount namespace, in which hosts can be made.
-	return exec.CommandContext(ctx, "nsenter", append([]string{"--net=" + namespacePath(l.hub()), "--", program}, args...)...)
+	return l.Router("").Command(ctx, program, args...)
 }
 
-// Dial connects from the hub. The address must be an IP address and a port.
+// Dial is Place.Dial from the hub.
 func (l *Lab) Dial(ctx context.Context, network, address string) (net.Conn, error) {
-	return l.dial(ctx, &net.Dialer{}, network, address)
+	return l.Router("").Dial(ctx, network, address)
 }
 
-// DialFromOutside is Dial with OutsideAddress as the source.
-func (l *Lab) DialFromOutside(ctx context.Context, network, address string) (net.Conn, error) {
-	return l.dial(ctx, &net.Dialer{LocalAddr: &net.TCPAddr{IP: net.ParseIP(OutsideAddress)}}, network, address)
+// Command returns a command that sees this machine's files and the lab's network alone.
+func (p Place) Command(ctx context.Context, program string, args ...string) *exec.Cmd {
+	// Unlike `ip netns exec`, nsenter keeps the mount namespace, in which hosts can be made.
+	return exec.CommandContext(ctx, "nsenter", append([]string{"--net=" + namespacePath(p.namespace), "--", program}, args...)...)
 }
 
-func (l *Lab) dial(ctx context.Context, dialer *net.Dialer, network, address string) (conn net.Conn, err error) {
-	hub, err := netns.GetFromPath(namespacePath(l.hub()))
+// Dial connects to an IP address and a port.
+func (p Place) Dial(ctx context.Context, network, address string) (conn net.Conn, err error) {
+	there, err := netns.GetFromPath(namespacePath(p.namespace))
 	if err != nil {
 		return nil, err
 	}
-	defer hub.Close()
+	defer there.Close()
 	runtime.LockOSThread()
 	home, err := netns.Get()
 	if err != nil {
@@ -45,8 +60,8 @@ func (l *Lab) dial(ctx context.Context, dialer *net.Dialer, network, address str
 			runtime.UnlockOSThread()
 		}
 	}()
-	if err := netns.Set(hub); err != nil {
+	if err := netns.Set(there); err != nil {
 		return nil, err
 	}
-	return dialer.DialContext(ctx, network, address)
+	return new(net.Dialer).DialContext(ctx, network, address)
 }

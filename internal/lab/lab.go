@@ -3,7 +3,8 @@
 //
 // Every host hangs on a bridge in the lab's hub, a namespace that routes
 // between the lab's subnets and nowhere else. The daemon and the clients run in
-// the hub. All of a lab's state is in its directory, so any process can open it.
+// the hub. A host of a named VPC hangs on that VPC's own router instead. All of a lab's
+// state is in its directory, so any process can open it.
 package lab
 
 import (
@@ -134,9 +135,11 @@ func (l *Lab) Destroy(ctx context.Context) error {
 }
 
 func (l *Lab) destroy(ctx context.Context) error {
-	// The hub's processes go first, since a daemon there could ask for more hosts.
-	if err := l.emptyHub(ctx); err != nil {
-		return err
+	// The clients go first, since a daemon among them could ask for more hosts.
+	for _, p := range l.places() {
+		if err := p.empty(ctx); err != nil {
+			return err
+		}
 	}
 	names, err := listDir(l.hostsDir())
 	if err != nil {
@@ -147,7 +150,11 @@ func (l *Lab) destroy(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := errors.Join(removeCgroup(ctx, l.cgroup()), deleteNamespace(ctx, l.hub())); err != nil {
+	err = removeCgroup(ctx, l.cgroup())
+	for _, p := range l.places() {
+		err = errors.Join(err, deleteNamespace(ctx, p.namespace))
+	}
+	if err != nil {
 		return err
 	}
 	return os.RemoveAll(l.Dir())

@@ -75,7 +75,7 @@ func (h *Host) powerOn(ctx context.Context) error {
 func (h *Host) greets(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	conn, err := h.lab.Dial(ctx, "tcp", h.SSHAddress())
+	conn, err := h.router().Dial(ctx, "tcp", h.SSHAddress())
 	if err != nil {
 		return err
 	}

@@ -22,10 +22,7 @@ const strayRules = `table inet strays {
 // CountStrays starts counting the packets that hosts send to an address outside
 // the VPC, or to any DNS server.
 func (l *Lab) CountStrays(ctx context.Context, vpc netip.Prefix) error {
-	cmd := l.Command(ctx, "nft", "-f", "-")
-	cmd.Stdin = strings.NewReader(fmt.Sprintf(strayRules, vpc) + "\n")
-	_, err := output(cmd)
-	return err
+	return l.Router("").loadRules(ctx, fmt.Sprintf(strayRules, vpc))
 }
 
 // Strays returns the count that CountStrays started.

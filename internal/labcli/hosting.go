@@ -72,13 +72,18 @@ func answer(ctx context.Context, l *lab.Lab, input io.Reader, keyName string) (p
 		if err != nil {
 			return protocol.Reply{}, err
 		}
-		if host, err = l.Add(ctx, lab.HostSpec{Name: name, Address: subnet}); err != nil {
+		spec := lab.HostSpec{Name: name, Address: subnet}
+		if request.VM.CreatePublicIPv4 {
+			spec.Public = []lab.Public{{NAT: true}}
+		}
+		if host, err = l.Add(ctx, spec); err != nil {
 			return protocol.Reply{}, err
 		}
 	}
 	hostKey, err := host.HostKey()
 	return protocol.Reply{
 		PrivateIPv4: host.IP(),
+		PublicIPv4:  host.PublicIP(),
 		SSH:         &resource.SSH{Hop: resource.Hop{Address: host.SSHAddress(), User: "root", PrivateKeyID: keyName, HostKey: hostKey}},
 	}, errors.Join(err, host.Start(ctx))
 }

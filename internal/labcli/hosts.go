@@ -15,7 +15,8 @@ import (
 )
 
 func (a *app) newBoot() *cobra.Command {
-	var address string
+	var address, vpc, public string
+	var nat bool
 	var sshPort uint16
 	cmd := &cobra.Command{
 		Use: "boot NAME...", Short: "Add hosts, and wait until their sshd answers", Args: cobra.MinimumNArgs(1),
@@ -27,9 +28,17 @@ func (a *app) newBoot() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("--address %s is not like 10.20.1.11/24", address)
 			}
+			spec := lab.HostSpec{Address: prefix, Vpc: vpc, SSHPort: int(sshPort)}
+			if public != "" || nat {
+				outer, err := netip.ParseAddr(public)
+				if err != nil && public != "" && public != "next" {
+					return fmt.Errorf("--public %s is neither an address nor \"next\"", public)
+				}
+				spec.Public = []lab.Public{{Address: outer, NAT: nat}}
+			}
 			var hosts []*lab.Host
-			for _, name := range names {
-				host, err := l.Add(cmd.Context(), lab.HostSpec{Name: name, Address: prefix, SSHPort: int(sshPort)})
+			for _, spec.Name = range names {
+				host, err := l.Add(cmd.Context(), spec)
 				if err != nil {
 					return err
 				}
@@ -42,6 +51,9 @@ func (a *app) newBoot() *cobra.Command {
 		}),
 	}
 	cmd.Flags().StringVar(&address, "address", "10.20.1.0/24", "the host's address, or a subnet in which to take the next free ones from .11 on")
+	cmd.Flags().StringVar(&public, "public", "", `a public address on the host's interface, or "next" for a free one`)
+	cmd.Flags().BoolVar(&nat, "nat", false, "give the public address by 1:1 NAT instead")
+	cmd.Flags().StringVar(&vpc, "vpc", "", "put the host in a VPC of this name, which only public addresses lead into")
 	cmd.Flags().Uint16Var(&sshPort, "ssh-port", 22, "the port of sshd")
 	return cmd
 }
@@ -65,6 +77,14 @@ func printHosts(cmd *cobra.Command, hosts []*lab.Host) error {
 		state := "stopped"
 		if h.Running() {
 			state = "running"
+		}
+		if h.Vpc != "" {
+			state += ", in VPC " + h.Vpc
+		}
+		for _, p := range h.Public {
+			if state += ", public at " + p.Address.String(); p.NAT {
+				state += " by NAT"
+			}
 		}
 		fmt.Fprintf(table, "%s\t%s\t%s\n", h.Name, h.SSHAddress(), state)
 	}

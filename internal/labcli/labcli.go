@@ -101,11 +101,16 @@ func (a *app) newKey() *cobra.Command {
 }
 
 func (a *app) newExec() *cobra.Command {
-	var hostName string
+	var hostName, vpc string
+	var outside bool
 	cmd := &cobra.Command{
-		Use: "exec [--host NAME] COMMAND [ARGUMENT...]", Short: "Run a command inside the lab's network, or on one of its hosts", Args: cobra.MinimumNArgs(1),
+		Use: "exec [--host NAME | --vpc NAME | --outside] COMMAND [ARGUMENT...]", Short: "Run a command inside the lab's network, or on one of its hosts", Args: cobra.MinimumNArgs(1),
 		RunE: a.inLab(func(cmd *cobra.Command, l *lab.Lab, args []string) error {
-			command := l.Command(cmd.Context(), args[0], args[1:]...)
+			place := l.Router(vpc)
+			if outside {
+				place = l.Outside()
+			}
+			command := place.Command(cmd.Context(), args[0], args[1:]...)
 			if hostName != "" {
 				host, err := l.Host(hostName)
 				if err != nil {
@@ -119,6 +124,9 @@ func (a *app) newExec() *cobra.Command {
 		}),
 	}
 	cmd.Flags().StringVar(&hostName, "host", "", "run on this host, as root, without its network or sshd")
+	cmd.Flags().StringVar(&vpc, "vpc", "", "run inside this named VPC")
+	cmd.Flags().BoolVar(&outside, "outside", false, "run outside every VPC, at "+lab.OutsideAddress)
+	cmd.MarkFlagsMutuallyExclusive("host", "vpc", "outside")
 	cmd.Flags().SetInterspersed(false)
 	return cmd
 }

@@ -75,21 +75,21 @@ func (l *Loop) Changed(r *resource.Resource) {
 }
 
 func (l *Loop) work(ctx context.Context, id string) Result {
-	r, err := store.Fetch(ctx, l.Store, func(tx *store.Tx) (*resource.Resource, error) { return tx.Get(id) })
+	pass, err := beginPass(ctx, l.Store, l.Log, id)
 	if err != nil {
 		return l.storeFailed(ctx, id, err)
 	}
-	pass := newPass(ctx, l.Store, l.Log, r)
-	failure := l.attempt(ctx, pass)
-	if ctx.Err() != nil {
-		return Retry
+	r, failure := pass.Resource, l.attempt(ctx, pass)
+	if pass.advanced || r.Status.Paused {
+		l.streaks.Delete(id)
 	}
-
-	if failure != nil {
-		if err := pass.fail(failure, l.failingFor(r) >= l.Patience); err != nil {
-			return l.storeFailed(ctx, id, err)
-		}
+	switch {
+	case ctx.Err() != nil:
 		return Retry
+	case failure != nil && r.Status.Paused:
+		return l.concluded(ctx, id, pass.hold(failure), Repeat)
+	case failure != nil:
+		return l.concluded(ctx, id, pass.fail(failure, l.failingFor(pass) >= l.Patience), Retry)
 	}
 	l.streaks.Delete(id)
 	if r.Deleting() {
@@ -109,8 +109,19 @@ func (l *Loop) work(ctx context.Context, id string) Result {
 	return Repeat
 }
 
-func (l *Loop) failingFor(r *resource.Resource) time.Duration {
+func (l *Loop) concluded(ctx context.Context, id string, err error, result Result) Result {
+	if err != nil {
+		return l.storeFailed(ctx, id, err)
+	}
+	return result
+}
+
+func (l *Loop) failingFor(pass *Pass) time.Duration {
+	r := pass.Resource
 	requestID := r.Status.LastChangeRequest.ID
+	for _, o := range pass.Operations {
+		requestID += o.ID
+	}
 	if known, ok := l.streaks.Load(r.Key()); ok && known.(streak).requestID == requestID {
 		return time.Since(known.(streak).since)
 	}
@@ -134,7 +145,7 @@ func (l *Loop) attempt(ctx context.Context, pass *Pass) (err error) {
 		return nil
 	}
 	if pass.Resource.Status.State == resource.Scheduled {
-		pass.progress("")
+		pass.logFailure(pass.update(pass.progress))
 	}
 	return controller.Reconcile(ctx, pass)
 }

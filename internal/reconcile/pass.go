@@ -6,11 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
+	"slices"
 
 	"airlift.example/airlift/agent"
+	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
+)
+
+var (
+	errSuperseded = errors.New("a newer request has come")
+	errPaused     = errors.New("paused")
 )
 
 // NeedsOperator returns an error that waiting will not mend.
@@ -28,30 +34,93 @@ func (operatorError) Is(target error) bool { return target == agent.ErrNeedsOper
 type Pass struct {
 	// Resource is as it was when the pass began.
 	Resource *resource.Resource
+	// Operations were pending then. They share the pass's outcome unless Complete ends them earlier.
+	Operations []store.Operation
+
 	ctx      context.Context
 	store    *store.Store
 	log      *slog.Logger
+	advanced bool
 }
 
-func newPass(ctx context.Context, s *store.Store, log *slog.Logger, r *resource.Resource) *Pass {
-	return &Pass{Resource: r, ctx: ctx, store: s, log: log.With("kind", r.Kind, "name", r.Metadata.Name)}
+// beginPass also ends the requests to pause and resume: no earlier pass is running now.
+func beginPass(ctx context.Context, s *store.Store, log *slog.Logger, id string) (*Pass, error) {
+	p := &Pass{ctx: ctx, store: s}
+	err := s.Read(ctx, func(tx *store.Tx) (err error) {
+		if p.Resource, err = tx.Get(id); err == nil {
+			p.Operations, err = tx.Operations(id)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	p.log = log.With("kind", p.Resource.Kind, "name", p.Resource.Metadata.Name)
+	if p.Resource.Status.Step != "" { // left by a daemon that was killed
+		p.logFailure(p.update(func(_ *store.Tx, status *resource.Status) error {
+			status.Step = ""
+			return nil
+		}))
+	}
+	for _, o := range slices.Clone(p.Operations) {
+		if o.Verb == api.VerbPause || o.Verb == api.VerbResume {
+			p.Report(resource.Event{Type: resource.EventStep, Message: o.Verb + "d"})
+			p.Complete(o)
+		}
+	}
+	return p, nil
 }
 
-// LoadRecord reads the controller's private record, and leaves into alone if there is none.
-func (p *Pass) LoadRecord(into any) error {
-	return p.store.Read(p.ctx, func(tx *store.Tx) error { return tx.LoadRecord(p.Resource.Key(), into) })
+// Guard fails once a request has come that the pass does not know. The controller returns that error.
+func (p *Pass) Guard(tx *store.Tx) error {
+	current, err := tx.Get(p.Resource.Key())
+	if err != nil {
+		return err
+	}
+	operations, err := tx.Operations(p.Resource.Key())
+	if err != nil {
+		return err
+	}
+	unknown := slices.ContainsFunc(operations, func(o store.Operation) bool { return !slices.Contains(p.Operations, o) })
+	if unknown || current.Status.LastChangeRequest.ID != p.Resource.Status.LastChangeRequest.ID {
+		return errSuperseded
+	}
+	return nil
 }
 
-// SaveRecord stores the controller's private record. Call it before the action that it describes.
+// SaveRecord stores the controller's private record, under Guard. Call it before the action that it describes.
 func (p *Pass) SaveRecord(record any) error {
-	return p.store.Write(p.ctx, func(tx *store.Tx) error { return tx.SaveRecord(p.Resource.Key(), record) })
+	return p.store.Write(p.ctx, func(tx *store.Tx) error {
+		if err := p.Guard(tx); err != nil {
+			return err
+		}
+		return tx.SaveRecord(p.Resource.Key(), record)
+	})
 }
 
-// Step announces that the pass is about to change something.
-func (p *Pass) Step(description string) {
-	p.log.Info("step", "step", description)
-	p.progress(description)
-	p.Report(resource.Event{Type: resource.EventStep, Message: description})
+// Step must be called before anything is changed. After an error, which the controller
+// returns, nothing may be: the resource is paused, or Guard has failed.
+func (p *Pass) Step(description string) error {
+	if p.Resource.Status.Paused {
+		return fmt.Errorf("%w before %s; `airlift resume` lets it go on", errPaused, description)
+	}
+	return p.update(func(tx *store.Tx, status *resource.Status) error {
+		if err := p.Guard(tx); err != nil || status.Step == description {
+			return err
+		}
+		p.log.Info("step", "step", description)
+		status.Step = description
+		return errors.Join(p.progress(tx, status), tx.AddEvents(p.Resource.Key(), resource.Event{Time: store.Now(), Type: resource.EventStep, Message: description}))
+	})
+}
+
+// Advanced says that a lasting part of the work is done, so that its faults get the whole patience again.
+func (p *Pass) Advanced() { p.advanced = true }
+
+// Complete ends one of the pass's operations as a success.
+func (p *Pass) Complete(done store.Operation) {
+	p.logFailure(p.store.Write(p.ctx, func(tx *store.Tx) error { return tx.EndOperation(done.ID, resource.Reconciled, "") }))
+	p.Operations = slices.DeleteFunc(slices.Clone(p.Operations), func(o store.Operation) bool { return o == done })
 }
 
 // Report adds an event to the resource's history. It is safe for concurrent use.
@@ -60,63 +129,21 @@ func (p *Pass) Report(event resource.Event) {
 	p.logFailure(p.store.Write(p.ctx, func(tx *store.Tx) error { return tx.AddEvents(p.Resource.Key(), event) }))
 }
 
-// Publish puts what was observed in the status.
-func (p *Pass) Publish(observed resource.Observed) {
+// Publish puts in the status what was observed, and the steps that are yet to be done.
+func (p *Pass) Publish(observed resource.Observed, pendingSteps ...string) {
 	p.logFailure(p.update(func(_ *store.Tx, status *resource.Status) error {
-		status.Observed = observed
+		status.Observed, status.PendingSteps = observed, pendingSteps
 		return nil
 	}))
 }
 
-func (p *Pass) progress(message string) {
-	p.logFailure(p.update(func(tx *store.Tx, status *resource.Status) error {
-		// A retry does not hide the failure until it has mended it.
-		if status.State == resource.UnableToReconcile {
-			return nil
-		}
-		status.State, status.Message = resource.Reconciling, message
-		return tx.AdvanceRequests(p.Resource.Key(), resource.Reconciling, "")
-	}))
-}
-
-func (p *Pass) succeed() error {
-	return p.conclude(resource.Reconciled, "", resource.Event{Type: resource.EventDone, Message: string(resource.Reconciled)})
-}
-
-func (p *Pass) fail(failure error, overdue bool) error {
-	message := strings.ReplaceAll(failure.Error(), "\n", "; ")
-	state := resource.Reconciling
-	if overdue || errors.Is(failure, agent.ErrNeedsOperator) {
-		state = resource.UnableToReconcile
+func (p *Pass) progress(tx *store.Tx, status *resource.Status) error {
+	// A retry does not hide the failure until it has mended it.
+	if status.State == resource.UnableToReconcile {
+		return nil
 	}
-	event := resource.Event{Type: resource.EventFailed, Message: message}
-	if task, ok := errors.AsType[*agent.TaskError](failure); ok {
-		event.Output = task.Output
-	}
-	return p.conclude(state, message, event)
-}
-
-func (p *Pass) conclude(state resource.State, message string, event resource.Event) error {
-	return p.update(func(tx *store.Tx, status *resource.Status) error {
-		// A newer request gets a pass of its own, whose outcome the older ones then share.
-		if status.LastChangeRequest.ID != p.Resource.Status.LastChangeRequest.ID {
-			return nil
-		}
-		if state == resource.Reconciling && status.State == resource.UnableToReconcile {
-			// Only a success ends UnableToReconcile; a restart of the daemon does not.
-			state = resource.UnableToReconcile
-		}
-		if status.State == state && status.Message == message {
-			return nil
-		}
-		status.State, status.Message, status.ObservedGeneration = state, message, p.Resource.Metadata.Generation
-		p.log.Info("state", "state", state, "message", message)
-		if state != resource.UnableToReconcile {
-			message = ""
-		}
-		event.Time = store.Now()
-		return errors.Join(tx.AdvanceRequests(p.Resource.Key(), state, message), tx.AddEvents(p.Resource.Key(), event))
-	})
+	status.State, status.Message = resource.Reconciling, status.Step
+	return tx.AdvanceRequests(p.Resource.Key(), resource.Reconciling, "")
 }
 
 // update edits the stored status, and writes it only if that changed it.

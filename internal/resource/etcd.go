@@ -45,8 +45,10 @@ func (a Addon) String() string { return a.Name + "@" + a.Version }
 
 // EtcdStatus is what an Etcd adds to the status.
 type EtcdStatus struct {
-	CACert                string               `json:"caCert"`
-	Port                  int                  `json:"port"`
+	CACert string `json:"caCert"`
+	Port   int    `json:"port"`
+	// HTTPPort serves metrics, health and the JSON gateway to the VPC. Only in a public cluster is it not Port.
+	HTTPPort              int                  `json:"httpPort"`
 	Instances             []EtcdInstanceStatus `json:"instances"`
 	Addons                []string             `json:"addons"`
 	NodeExporterEndpoints []string             `json:"nodeExporterEndpoints"`
@@ -58,10 +60,19 @@ type EtcdInstanceStatus struct {
 	Machine     string `json:"machine"`
 	MachineID   string `json:"machineId"`
 	PrivateIPv4 string `json:"privateIpV4"`
+	PublicIPv4  string `json:"publicIpV4,omitempty"`
 	Role        string `json:"role,omitempty"`
 	Health      string `json:"health"`
 	Version     string `json:"version,omitempty"`
+	// Transition is empty for a member that serves clients and stays.
+	Transition string `json:"transition,omitempty"`
 }
+
+// The transitions of an instance. While it is replaced it is listed twice, once with each.
+const (
+	Joining = "joining"
+	Leaving = "leaving"
+)
 
 // The health of a member. It is unknown while its host cannot be asked.
 const (

@@ -22,18 +22,20 @@ type Kind struct {
 	// Segment is the kind's part of a route.
 	Segment string
 	NewSpec func() Spec
+	// Hosted says that the kind runs on hosts, and so can be paused.
+	Hosted bool
 }
 
 // Kinds lists the kinds so that each refers only to itself and to earlier ones.
 func Kinds() []Kind {
 	return []Kind{
-		{KindFolder, "folder", func() Spec { return new(Folder) }},
-		{KindUserToken, "user-token", func() Spec { return new(UserToken) }},
-		{KindSSHPrivateKey, "ssh-private-key", func() Spec { return new(SSHPrivateKey) }},
-		{KindVpc, "vpc", func() Spec { return new(Vpc) }},
-		{KindVpcSubnet, "vpc-subnet", func() Spec { return new(VpcSubnet) }},
-		{KindMachine, "machine", func() Spec { return new(Machine) }},
-		{KindEtcd, "etcd", func() Spec { return new(Etcd) }},
+		{Name: KindFolder, Segment: "folder", NewSpec: func() Spec { return new(Folder) }},
+		{Name: KindUserToken, Segment: "user-token", NewSpec: func() Spec { return new(UserToken) }},
+		{Name: KindSSHPrivateKey, Segment: "ssh-private-key", NewSpec: func() Spec { return new(SSHPrivateKey) }},
+		{Name: KindVpc, Segment: "vpc", NewSpec: func() Spec { return new(Vpc) }},
+		{Name: KindVpcSubnet, Segment: "vpc-subnet", NewSpec: func() Spec { return new(VpcSubnet) }},
+		{Name: KindMachine, Segment: "machine", NewSpec: func() Spec { return new(Machine) }},
+		{Name: KindEtcd, Segment: "etcd", NewSpec: func() Spec { return new(Etcd) }, Hosted: true},
 	}
 }
 

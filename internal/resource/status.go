@@ -17,7 +17,12 @@ const (
 type Status struct {
 	State State `json:"state"`
 	// Message is the step under way, or what is wrong.
-	Message            string    `json:"message,omitempty"`
+	Message string `json:"message,omitempty"`
+	// Step is the step under way, and PendingSteps all that are yet to be done, beginning with that one.
+	Step         string   `json:"step,omitempty"`
+	PendingSteps []string `json:"pendingSteps,omitempty"`
+	// Paused says that nothing is done to the resource's hosts. No change of the spec touches it.
+	Paused             bool      `json:"paused,omitempty"`
 	ObservedGeneration int64     `json:"observedGeneration"`
 	CreateTime         time.Time `json:"createTime"`
 	CreatedByUser      User      `json:"createdByUser"`

@@ -34,31 +34,65 @@ func (s *Server) put(c call) (any, error) {
 }
 
 func (s *Server) apply(c call) (any, error) {
-	text, err := c.body()
+	submission, err := c.submission()
 	if err != nil {
 		return nil, err
 	}
-	var body api.Apply
-	if err := resource.DecodeStrictly(text, "", &body); err != nil {
-		return nil, badData("%s", err)
-	}
-	submission := admission.Submission{User: c.user, Whole: true}
-	for i, text := range body.Resources {
-		r, err := resource.Decode(text, "")
-		if err != nil {
-			return nil, badData("resources[%d]: %s", i, err)
-		}
-		submission.Resources = append(submission.Resources, r)
-	}
-	actions, err := s.Admission.Submit(c.Context(), submission)
+	outcomes, err := s.Admission.Submit(c.Context(), submission)
 	if err != nil {
 		return nil, err
 	}
 	reply := api.Applied{Results: []api.Result{}}
 	for i, r := range submission.Resources {
-		reply.Results = append(reply.Results, api.Result{Kind: r.Kind, Name: r.Metadata.Name, Action: string(actions[i]), Accepted: accepted(r)})
+		reply.Results = append(reply.Results, api.Result{
+			Kind: r.Kind, Name: r.Metadata.Name, Action: string(outcomes[i].Action), Paused: r.Status.Paused, Accepted: accepted(r),
+		})
 	}
 	return reply, nil
+}
+
+func (s *Server) plan(c call) (any, error) {
+	submission, err := c.submission()
+	if err != nil {
+		return nil, err
+	}
+	plans, err := s.Preview.Plan(c.Context(), submission)
+	return api.Plans{Plans: plans}, err
+}
+
+// submission reads an api.Apply.
+func (c call) submission() (admission.Submission, error) {
+	submission := admission.Submission{User: c.user, Whole: true}
+	text, err := c.body()
+	if err != nil {
+		return submission, err
+	}
+	var body api.Apply
+	if err := resource.DecodeStrictly(text, "", &body); err != nil {
+		return submission, badData("%s", err)
+	}
+	for i, text := range body.Resources {
+		r, err := resource.Decode(text, "")
+		if err != nil {
+			return submission, badData("resources[%d]: %s", i, err)
+		}
+		submission.Resources = append(submission.Resources, r)
+	}
+	return submission, nil
+}
+
+func (s *Server) order(verb string) route {
+	return func(c call) (any, error) {
+		text, err := c.body()
+		if err != nil {
+			return nil, err
+		}
+		r, requestID, err := s.Admission.Order(c.Context(), admission.Order{Kind: c.kind, ID: c.PathValue("id"), Verb: verb, Body: text, User: c.user})
+		if err != nil {
+			return nil, err
+		}
+		return api.Accepted{RequestID: requestID, ResourceID: r.Metadata.ID}, nil
+	}
 }
 
 func (s *Server) delete(c call) (any, error) {

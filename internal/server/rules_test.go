@@ -42,7 +42,6 @@ func TestRefusalsNameTheFieldAndTheRule(t *testing.T) {
 		{cluster(oneInstance + ", tier: premium"), `spec.tier: "premium" is not offered; the only tier is standard`},
 		{cluster(oneInstance + ", etcdVersion: 3.5.15"), `spec.etcdVersion: the bundle has no etcd "3.5.15"; it offers 3.7.4, 3.6.17`},
 		{cluster(oneInstance + ", rootPassword: " + strings.Repeat("é", 40)), "spec.rootPassword: is longer than the 72 bytes"},
-		{cluster(oneInstance + ", createPublicIpv4: true"), "spec.createPublicIpv4: this Airlift makes private clusters only"},
 		{addon("{name: node_exporter}"), "spec.addons[0].version: is required"},
 		{addon("{version: 1.12.1}"), "spec.addons[0].name: is required"},
 		{addon("{name: " + strings.Repeat("n", 33) + ", version: 1}"), "spec.addons[0].name: has 33 characters; 32 is the most"},
@@ -126,14 +125,13 @@ func TestDefaultsAreFixedAndAbsentFieldsKept(t *testing.T) {
 
 func TestChangesWithoutStepsAreRefusedOnceAMachineIsClaimed(t *testing.T) {
 	f := newFixture(t)
-	f.mustApply(cluster("instances: [{id: typo, vpcSubnetId: db}], vmOfferId: typo"))
+	f.mustApply(cluster(oneInstance + ", vmOfferId: typo"))
 	f.mustApply(cluster(oneInstance))
 	claim := store.Claim{ID: "claim", ResourceID: f.one("Etcd", "kv").Key(), MachineID: f.one("Machine", "vm-1").Key(), Purpose: "kv"}
-	require.NoError(t, f.Store.Write(t.Context(), func(tx *store.Tx) error { return tx.PutClaim(claim) }))
+	require.NoError(t, f.Store.Write(t.Context(), func(tx *store.Tx) error { return tx.AddClaim(claim) }))
 	assert.Contains(t, f.apply(strings.Replace(machine("privateIpv4: 10.20.1.99, ssh: {privateKeyId: ops}"), "vm-2", "vm-1", 1)).text("errorMessage"),
 		"spec.privateIpv4: cannot change while the Machine is claimed for kv")
 	for field, spec := range map[string]string{
-		"instances":     "instances: [{id: a, vpcSubnetId: db}]",
 		"etcdVersion":   oneInstance + ", etcdVersion: 3.7",
 		"rootPassword":  oneInstance + ", rootPassword: another",
 		"volumeSizeGiB": oneInstance + ", volumeSizeGiB: 5",

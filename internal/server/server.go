@@ -7,11 +7,14 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 
 	"airlift.example/airlift/internal/admission"
 	"airlift.example/airlift/internal/api"
+	"airlift.example/airlift/internal/preview"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
 )
@@ -22,6 +25,7 @@ const maxBody = 16 << 20
 type Server struct {
 	Store     *store.Store
 	Admission *admission.Service
+	Preview   *preview.Service
 	Log       *slog.Logger
 }
 
@@ -77,9 +81,17 @@ func (s *Server) routes(authenticate func(*http.Request) (resource.User, error))
 		handle("DELETE "+base+"/{id}", kind.Name, s.delete)
 		handle("GET "+base+"/get-by-labels", kind.Name, s.list)
 		handle("GET "+base+"/request/{requestId}", kind.Name, s.outcome)
+		verbs := slices.Collect(maps.Keys(s.Admission.Verbs[kind.Name]))
+		if kind.Hosted {
+			verbs = append(verbs, api.VerbPause, api.VerbResume)
+		}
+		for _, verb := range verbs {
+			handle("POST "+base+"/{id}/"+verb, kind.Name, s.order(verb))
+		}
 	}
 	handle("POST "+api.Prefix+"/user-token/{id}/issue", resource.KindUserToken, s.issueToken)
 	handle("POST "+api.Prefix+"/apply", "", s.apply)
+	handle("POST "+api.Prefix+"/plan", "", s.plan)
 	handle("GET "+api.Prefix+"/events", "", s.events)
 	handle("/", "", func(c call) (any, error) {
 		return nil, fail(http.StatusNotFound, api.CodeBadData, "there is no route %s %s", c.Method, c.URL.Path)

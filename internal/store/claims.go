@@ -28,13 +28,15 @@ type Claim struct {
 	// DroppedAt is the resource's generation when it let go of the claim, or 0.
 	// A dropped claim is released in the background.
 	DroppedAt int64
+	// Retired says that the slot is moving to another VM, under another claim.
+	Retired bool
 }
 
 func (tx *Tx) claims(condition string, args ...any) ([]Claim, error) {
 	return collect(tx, func(rows *sql.Rows) (c Claim, err error) {
-		err = rows.Scan(&c.ID, &c.ResourceID, &c.Slot, &c.Purpose, &c.Hosting, &c.MachineID, &c.Epoch, &c.DroppedAt)
+		err = rows.Scan(&c.ID, &c.ResourceID, &c.Slot, &c.Purpose, &c.Hosting, &c.MachineID, &c.Epoch, &c.DroppedAt, &c.Retired)
 		return c, err
-	}, "SELECT id, resource_id, slot, purpose, hosting, COALESCE(machine_id, ''), epoch, dropped_at FROM claims WHERE "+condition, args...)
+	}, "SELECT id, resource_id, slot, purpose, hosting, COALESCE(machine_id, ''), epoch, dropped_at, retired FROM claims WHERE "+condition, args...)
 }
 
 // Claim returns the claim with the id.
@@ -47,17 +49,31 @@ func (tx *Tx) ClaimOn(machineID string) (Claim, error) {
 
 // ClaimsOf returns the claims that a resource has not dropped.
 func (tx *Tx) ClaimsOf(resourceID string) ([]Claim, error) {
-	return tx.claims("resource_id = $1 AND dropped_at = 0 ORDER BY slot", resource.Key(resourceID))
+	return tx.claims("resource_id = $1 AND dropped_at = 0 ORDER BY slot, id", resource.Key(resourceID))
 }
 
 // DroppedClaims returns the claims that wait to be released.
 func (tx *Tx) DroppedClaims() ([]Claim, error) { return tx.claims("dropped_at > 0") }
 
-// PutClaim stores a claim. It fails if another holds the same Machine.
-func (tx *Tx) PutClaim(c Claim) error {
-	return tx.exec(`INSERT INTO claims VALUES ($1, $2, $3, $4, $5, NULLIF($6, ''), $7, $8)
-		ON CONFLICT (id) DO UPDATE SET machine_id = NULLIF($6, ''), dropped_at = $8`,
-		c.ID, c.ResourceID, c.Slot, c.Purpose, c.Hosting, c.MachineID, c.Epoch, c.DroppedAt)
+// AddClaim stores a new claim. It fails if another holds the same Machine or the same slot.
+func (tx *Tx) AddClaim(c Claim) error {
+	return tx.exec("INSERT INTO claims (id, resource_id, slot, purpose, hosting, machine_id, epoch) VALUES ($1, $2, $3, $4, $5, NULLIF($6, ''), $7)",
+		c.ID, c.ResourceID, c.Slot, c.Purpose, c.Hosting, c.MachineID, c.Epoch)
+}
+
+// FillClaim gives a claim the Machine that a hosting command has made for it.
+func (tx *Tx) FillClaim(id, machineID string) error {
+	return tx.exec("UPDATE claims SET machine_id = $1 WHERE id = $2", machineID, id)
+}
+
+// RetireClaim frees a claim's slot for another claim.
+func (tx *Tx) RetireClaim(id string) error {
+	return tx.exec("UPDATE claims SET retired = TRUE WHERE id = $1", id)
+}
+
+// DropClaim records that the resource, at that generation, has let go of the claim.
+func (tx *Tx) DropClaim(id string, generation int64) error {
+	return tx.exec("UPDATE claims SET dropped_at = $1 WHERE id = $2", generation, id)
 }
 
 // RaiseClaimEpoch records that the claim's host may from now on get that epoch.

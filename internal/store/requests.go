@@ -25,9 +25,9 @@ func (tx *Tx) Request(kind, id string) (Outcome, error) {
 	return o, notFound(err)
 }
 
-// AdvanceRequests moves all of a resource's pending requests to state, so an
+// AdvanceRequests moves all of a resource's pending changes to state, so an
 // older one shares the outcome of the one that replaced it.
 func (tx *Tx) AdvanceRequests(resourceID string, state resource.State, message string) error {
-	return tx.exec("UPDATE requests SET state = $1, error = $2 WHERE LOWER(resource_id) = $3 AND state IN ($4, $5)",
+	return tx.exec("UPDATE requests SET state = $1, error = $2 WHERE LOWER(resource_id) = $3 AND verb = '' AND state IN ($4, $5)",
 		state, message, resource.Key(resourceID), resource.Scheduled, resource.Reconciling)
 }

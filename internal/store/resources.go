@@ -173,7 +173,7 @@ func (tx *Tx) SetStatus(r *resource.Resource) error {
 
 // Remove forgets a resource, and ends its pending requests as successes. Nothing may refer to it.
 func (tx *Tx) Remove(id string) error {
-	if err := tx.AdvanceRequests(id, resource.Reconciled, ""); err != nil {
+	if err := errors.Join(tx.AdvanceRequests(id, resource.Reconciled, ""), tx.EndOperations(id, resource.Reconciled, "")); err != nil {
 		return err
 	}
 	return tx.exec("DELETE FROM resources WHERE id = $1", resource.Key(id))

@@ -131,7 +131,7 @@ func TestMachineHasOneClaim(t *testing.T) {
 	defer s.Close()
 	claim := func(id string) error {
 		return s.Write(t.Context(), func(tx *Tx) error {
-			return tx.PutClaim(Claim{ID: id, ResourceID: id, MachineID: resource.DefaultFolderID})
+			return tx.AddClaim(Claim{ID: id, ResourceID: id, MachineID: resource.DefaultFolderID})
 		})
 	}
 	require.NoError(t, claim("first"))

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -22,6 +23,16 @@ func (s *Store) Write(ctx context.Context, change func(*Tx) error) error {
 // Read runs look on a consistent view of the store.
 func (s *Store) Read(ctx context.Context, look func(*Tx) error) error {
 	return s.transact(ctx, s.reader, look)
+}
+
+// Rehearse is Write, except that nothing is ever committed.
+func (s *Store) Rehearse(ctx context.Context, change func(*Tx) error) error {
+	rehearsed := errors.New("rehearsed")
+	err := s.Write(ctx, func(tx *Tx) error { return cmp.Or(change(tx), rehearsed) })
+	if errors.Is(err, rehearsed) {
+		return nil
+	}
+	return err
 }
 
 // Fetch is Read for a function that returns a value.

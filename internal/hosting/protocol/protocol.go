@@ -39,13 +39,14 @@ type Request struct {
 
 // VM describes what to create.
 type VM struct {
-	Folder        Place             `json:"folder"`
-	Vpc           Place             `json:"vpc"`
-	Subnet        Place             `json:"subnet"`
-	VMOfferID     string            `json:"vmOfferId"`
-	VolumeOfferID string            `json:"volumeOfferId"`
-	VolumeSizeGiB int               `json:"volumeSizeGiB"`
-	Labels        map[string]string `json:"labels,omitempty"`
+	Folder           Place             `json:"folder"`
+	Vpc              Place             `json:"vpc"`
+	Subnet           Place             `json:"subnet"`
+	VMOfferID        string            `json:"vmOfferId"`
+	VolumeOfferID    string            `json:"volumeOfferId"`
+	VolumeSizeGiB    int               `json:"volumeSizeGiB"`
+	CreatePublicIPv4 bool              `json:"createPublicIpv4"`
+	Labels           map[string]string `json:"labels,omitempty"`
 }
 
 // Place is a folder, a VPC or a subnet.

@@ -16,7 +16,10 @@ CREATE TABLE requests (
     error       TEXT NOT NULL DEFAULT '',
     created     BIGINT NOT NULL,
     user_id     TEXT NOT NULL,
-    user_name   TEXT NOT NULL
+    user_name   TEXT NOT NULL,
+    -- An operation's verb and its arguments in JSON; both are empty for a create, update or delete.
+    verb        TEXT NOT NULL DEFAULT '',
+    arguments   TEXT NOT NULL DEFAULT ''
 );
 CREATE INDEX requests_by_resource ON requests (LOWER(resource_id), state);
 
@@ -52,10 +55,12 @@ CREATE TABLE claims (
     -- The highest epoch that this store may have left on the host.
     epoch       BIGINT NOT NULL,
     -- The resource's generation when it let go of the claim; 0 until then.
-    dropped_at  BIGINT NOT NULL DEFAULT 0
+    dropped_at  BIGINT NOT NULL DEFAULT 0,
+    -- Set once the slot is to move to another VM.
+    retired     BOOLEAN NOT NULL DEFAULT FALSE
 );
 CREATE INDEX claims_by_resource ON claims (resource_id);
-CREATE UNIQUE INDEX claims_by_slot ON claims (resource_id, slot) WHERE dropped_at = 0;
+CREATE UNIQUE INDEX claims_by_slot ON claims (resource_id, slot) WHERE dropped_at = 0 AND NOT retired;
 
 -- hop is a jump host's address, or empty for the Machine itself.
 CREATE TABLE host_keys (

@@ -1,0 +1,77 @@
+package etcd
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// action is a kind of step, as a phrase with a place for the seats.
+type action string
+
+const (
+	claim     action = "finding a VM for %s"
+	prepare   action = "preparing %s"
+	mark      action = "updating the owner mark on %s"
+	bootstrap action = "founding the cluster on %s"
+	start     action = "starting etcd on %s"
+	restart   action = "restarting etcd on %s"
+	secure    action = "turning on authentication through %s"
+	open      action = "opening the client port on %s"
+	add       action = "adding %s as a learner"
+	launch    action = "starting the learner on %s"
+	promote   action = "promoting %s to a voter"
+	handOver  action = "moving leadership away from %s"
+	remove    action = "removing %s from the cluster"
+	release   action = "wiping and releasing %s"
+)
+
+// reconfigures says that the action is a call to etcd that changes who votes or leads.
+func (a action) reconfigures() bool {
+	return slices.Contains([]action{add, promote, handOver, remove}, a)
+}
+
+func (a action) on(object string) string { return fmt.Sprintf(string(a), object) }
+
+// step is one action, done on all of its seats at once.
+type step struct {
+	action action
+	seats  []seat
+	// successor is who leads after a handOver.
+	successor seat
+}
+
+func (s step) String() string {
+	var names []string
+	for _, m := range s.seats {
+		if s.action.reconfigures() {
+			names = append(names, fmt.Sprintf("instance %s on %s", m.id, m.label))
+		} else {
+			names = append(names, m.label)
+		}
+	}
+	return s.action.on(strings.Join(names, ", "))
+}
+
+func (s step) has(key string) bool {
+	return slices.ContainsFunc(s.seats, func(m seat) bool { return m.key == key })
+}
+
+// committedTo returns the situation with what the record must say before the step is taken.
+// No client is let in before it says founded, so no data can be lost to a second founding.
+func (s situation) committedTo(next step) situation {
+	switch next.action {
+	case bootstrap:
+		s.phase = max(s.phase, founding)
+	case secure, open:
+		s.phase = founded
+	}
+	s.seats = slices.Clone(s.seats)
+	for i := range s.seats {
+		if m := &s.seats[i]; next.has(m.key) {
+			m.Admitted = m.Admitted || next.action == bootstrap || next.action == add
+			m.Leaving = m.Leaving || !m.wanted && (next.action == remove || next.action == release)
+		}
+	}
+	return s
+}

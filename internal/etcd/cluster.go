@@ -1,0 +1,171 @@
+package etcd
+
+import (
+	"encoding/json"
+	"errors"
+	"maps"
+	"net/netip"
+	"slices"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"airlift.example/airlift/agent"
+	"airlift.example/airlift/internal/hosting"
+	"airlift.example/airlift/internal/machine"
+	"airlift.example/airlift/internal/reconcile"
+	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/store"
+)
+
+// cluster is one Etcd during one pass, or during a rehearsal, which has no pass and changes nothing.
+type cluster struct {
+	*Controller
+	pass     *reconcile.Pass
+	resource *resource.Resource
+	spec     *resource.Etcd
+	vpc      netip.Prefix
+	record   record
+	// saved is the record as the store has it.
+	saved   []byte
+	members []*member
+
+	// clusterID is the one that etcd last told.
+	clusterID         uint64
+	stalled, shortage error
+}
+
+// member is one seat during one pass. Its fault, once set, stays for the pass.
+type member struct {
+	seat
+	hosting.Holding
+	// instanceID is spelled as in the spec.
+	instanceID             string
+	address, publicAddress string
+	run                    agent.Run
+	needs                  agent.Needs
+
+	// bare is set in a rehearsal for a VM that is not claimed yet, and so is not visited.
+	bare  bool
+	host  *agent.Host
+	owner agent.Owner
+	// admin is logged in. It is kept for the pass, since a login costs etcd a bcrypt.
+	admin    *clientv3.Client
+	attempts map[action]attempt
+	drift    []string
+	version  string
+	addonsUp map[string]bool
+}
+
+// read takes from the store all but what the cluster holds, which it returns for seat.
+func (c *Controller) read(tx *store.Tx, r *resource.Resource) (*cluster, []hosting.Holding, error) {
+	found := &cluster{Controller: c, resource: r, spec: r.Spec.(*resource.Etcd)}
+	vpc, vpcErr := vpcOf(tx, found.spec.Instances[0].VpcSubnetID)
+	held, heldErr := hosting.Holdings(tx, r)
+	if err := errors.Join(vpcErr, heldErr, tx.LoadRecord(r.Key(), &found.record)); err != nil {
+		return nil, nil, err
+	}
+	found.vpc = vpc.Spec.(*resource.Vpc).Range()
+	var err error
+	found.saved, err = json.Marshal(found.record)
+	return found, held, err
+}
+
+// seat gives a seat to each instance, in the spec's order, and then to each other VM that
+// the cluster holds. What the pass knows of a seat stays.
+func (c *cluster) seat(held []hosting.Holding) error {
+	if err := c.record.complete(c.resource, c.Bundle.Versions(component)); err != nil {
+		return err
+	}
+	maps.DeleteFunc(c.record.Seats, func(key string, _ seatRecord) bool {
+		return !slices.ContainsFunc(held, func(h hosting.Holding) bool { return h.ID == key })
+	})
+	var members []*member
+	for _, instance := range c.spec.Instances {
+		m := &member{seat: seat{wanted: true}, instanceID: instance.ID}
+		m.Slot = resource.Key(instance.ID)
+		if i := slices.IndexFunc(held, func(h hosting.Holding) bool { return h.Slot == m.Slot && !h.Retired }); i >= 0 {
+			m.Holding, held = held[i], slices.Concat(held[:i], held[i+1:])
+		}
+		members = append(members, m)
+	}
+	for _, h := range held {
+		members = append(members, &member{Holding: h, instanceID: h.Slot})
+	}
+	for i, m := range members {
+		if known := c.member(m.ID); known != nil && !known.vacant {
+			members[i] = known
+		} else if err := c.furnish(m); err != nil {
+			return err
+		}
+	}
+	c.members = members
+	return nil
+}
+
+func (c *cluster) furnish(m *member) error {
+	m.key, m.id, m.label, m.vacant = m.ID, m.Slot, "instance "+m.Slot, m.Machine == nil
+	m.commitment, m.attempts = c.record.Seats[m.ID].commitment, map[action]attempt{}
+	if m.ID == "" {
+		m.key = "for " + m.Slot
+	}
+	if m.vacant {
+		return nil
+	}
+	vm := m.Machine.Spec.(*resource.Machine)
+	m.label, m.address = machine.Label(m.Machine), vm.PrivateIPv4
+	if c.spec.CreatePublicIPv4 {
+		m.publicAddress = vm.PublicIPv4
+	}
+	if err := c.record.ensureCredentials(m.key, m.address, m.publicAddress); err != nil {
+		return err
+	}
+	c.planRun(m)
+	return nil
+}
+
+func (c *cluster) member(key string) *member {
+	if i := slices.IndexFunc(c.members, func(m *member) bool { return m.key == key }); i >= 0 {
+		return c.members[i]
+	}
+	return nil
+}
+
+// remember stores what the situation commits the cluster to, if that is new.
+func (c *cluster) remember(s situation) error {
+	c.record.Phase = s.phase
+	if s.known() {
+		c.record.ClusterID = c.clusterID
+	}
+	for _, m := range s.seats {
+		if held := c.member(m.key); held.ID != "" {
+			kept := c.record.Seats[m.key]
+			kept.commitment, held.commitment = m.commitment, m.commitment
+			c.record.Seats[m.key] = kept
+		}
+	}
+	text, err := json.Marshal(c.record)
+	// Until the cluster has claimed a VM its spec may change freely, so nothing is fixed yet.
+	if err != nil || len(c.record.Seats) == 0 || string(text) == string(c.saved) {
+		return err
+	}
+	c.saved = text
+	return c.pass.SaveRecord(c.record)
+}
+
+// vacancies describes the VMs that the cluster lacks.
+func vacancies(spec *resource.Etcd, held []hosting.Holding) (wants []hosting.Want) {
+	for _, instance := range spec.Instances {
+		want := wantOf(spec, instance)
+		if !slices.ContainsFunc(held, func(h hosting.Holding) bool { return h.Slot == want.Slot && !h.Retired && h.Machine != nil }) {
+			wants = append(wants, want)
+		}
+	}
+	return wants
+}
+
+func wantOf(spec *resource.Etcd, instance resource.EtcdInstance) hosting.Want {
+	return hosting.Want{
+		Slot: resource.Key(instance.ID), SubnetID: instance.VpcSubnetID, Selector: spec.MachineSelector, Public: spec.CreatePublicIPv4,
+		VMOfferID: spec.VMOfferID, VolumeOfferID: spec.VolumeOfferID, VolumeSizeGiB: spec.VolumeSizeGiB,
+	}
+}

@@ -1,0 +1,80 @@
+package hosting
+
+import (
+	"context"
+	"fmt"
+
+	"airlift.example/airlift/internal/reconcile"
+	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/store"
+)
+
+// Holding is a claim with its Machine, which is nil until a hosting command has made it.
+type Holding struct {
+	store.Claim
+	Machine *resource.Resource
+}
+
+// Holdings returns all that a resource holds, in the order of the slots.
+func Holdings(tx *store.Tx, r *resource.Resource) ([]Holding, error) {
+	claims, err := tx.ClaimsOf(r.Key())
+	if err != nil {
+		return nil, err
+	}
+	held := make([]Holding, len(claims))
+	for i, claim := range claims {
+		if held[i].Claim = claim; claim.MachineID == "" {
+			continue
+		}
+		if held[i].Machine, err = tx.Get(claim.MachineID); err != nil {
+			return nil, err
+		}
+	}
+	return held, nil
+}
+
+// Acquire gives each wanted slot, none of which has a Machine yet, a claim with one.
+func (s *Service) Acquire(ctx context.Context, pass *reconcile.Pass, wants []Want) error {
+	source, err := store.Fetch(ctx, s.Store, func(tx *store.Tx) (provider, error) { return s.providerOf(tx, pass.Resource) })
+	if err != nil {
+		return err
+	}
+	return source.acquire(ctx, pass, wants)
+}
+
+// Rehearse claims what Acquire would take from the pool, in a transaction that is not committed.
+func (s *Service) Rehearse(tx *store.Tx, r *resource.Resource, wants []Want) error {
+	source, err := s.providerOf(tx, r)
+	if err != nil {
+		return err
+	}
+	return source.reserve(tx, r, wants, true)
+}
+
+// Replace retires a claim, which the resource keeps until it releases it. From the
+// pool its successor is claimed at once, so that the slot cannot get the same VM back.
+func (s *Service) Replace(tx *store.Tx, r *resource.Resource, old store.Claim, want Want) error {
+	if err := tx.RetireClaim(old.ID); err != nil {
+		return err
+	}
+	return s.provider(old.Hosting).reserve(tx, r, []Want{want}, false)
+}
+
+// providerOf keeps a resource with the hosting that it began with.
+func (s *Service) providerOf(tx *store.Tx, r *resource.Resource) (provider, error) {
+	claims, err := tx.ClaimsOf(r.Key())
+	switch {
+	case len(claims) > 0:
+		return s.provider(claims[0].Hosting), err
+	case s.Command != "":
+		return s.provider(store.HostingCommand), err
+	}
+	return s.provider(store.HostingPool), err
+}
+
+func (c Config) newClaim(r *resource.Resource, want Want, hosting, machineID string) store.Claim {
+	return store.Claim{
+		ID: resource.NewID(), ResourceID: r.Key(), Slot: want.Slot, Hosting: hosting, MachineID: machineID, Epoch: c.Store.Epoch,
+		Purpose: fmt.Sprintf("%s, instance %s", r, want.Slot),
+	}
+}

@@ -1,0 +1,66 @@
+// Package preview tells what a submission would do, and changes nothing.
+package preview
+
+import (
+	"context"
+
+	"golang.org/x/sync/errgroup"
+
+	"airlift.example/airlift/internal/admission"
+	"airlift.example/airlift/internal/api"
+	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/store"
+)
+
+const forecastsAtOnce = 8
+
+// Rehearsal does in the store what the kind's controller would, in a transaction that holds
+// the submission and is never committed. Hosts are looked at afterwards, by the Forecaster.
+type Rehearsal func(*store.Tx, *resource.Resource) (Forecaster, error)
+
+// Forecaster fills in a plan's claims, steps and obstacle.
+type Forecaster func(context.Context, *api.Plan)
+
+// Service makes plans.
+type Service struct {
+	Admission *admission.Service
+	// Rehearsals are by kind. A kind without one has no steps.
+	Rehearsals map[string]Rehearsal
+}
+
+// Plan returns one plan for each resource, or the refusal that the submission would get.
+func (s *Service) Plan(ctx context.Context, sub admission.Submission) ([]api.Plan, error) {
+	plans, forecasters := make([]api.Plan, len(sub.Resources)), make([]Forecaster, len(sub.Resources))
+	err := s.Admission.Store.Rehearse(ctx, func(tx *store.Tx) error {
+		outcomes, err := s.Admission.SubmitIn(tx, sub)
+		if err != nil {
+			return err
+		}
+		for i, r := range sub.Resources {
+			plans[i] = api.Plan{Kind: r.Kind, Name: r.Metadata.Name, Action: string(outcomes[i].Action), Paused: r.Status.Paused}
+			if plans[i].Changes, err = changes(tx, outcomes[i].Old, r); err != nil {
+				return err
+			}
+			if rehearse := s.Rehearsals[r.Kind]; rehearse != nil {
+				if forecasters[i], err = rehearse(tx, r); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	var work errgroup.Group
+	work.SetLimit(forecastsAtOnce)
+	for i, forecast := range forecasters {
+		if forecast != nil {
+			work.Go(func() error {
+				forecast(ctx, &plans[i])
+				return ctx.Err()
+			})
+		}
+	}
+	return plans, work.Wait()
+}

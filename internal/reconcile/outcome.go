@@ -1,0 +1,73 @@
+package reconcile
+
+import (
+	"errors"
+	"strings"
+
+	"airlift.example/airlift/agent"
+	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/store"
+)
+
+func (p *Pass) succeed() error {
+	return p.conclude(resource.Reconciled, "", resource.Event{Type: resource.EventDone, Message: string(resource.Reconciled)})
+}
+
+func (p *Pass) fail(failure error, overdue bool) error {
+	state := resource.Reconciling
+	if overdue || errors.Is(failure, agent.ErrNeedsOperator) {
+		state = resource.UnableToReconcile
+	}
+	event := resource.Event{Type: resource.EventFailed, Message: oneLine(failure)}
+	if task, ok := errors.AsType[*agent.TaskError](failure); ok {
+		event.Output = task.Output
+	}
+	return p.conclude(state, event.Message, event)
+}
+
+// hold fails no request of a paused resource, since maintenance is expected to break things.
+func (p *Pass) hold(cause error) error {
+	message := oneLine(cause)
+	if !errors.Is(cause, errPaused) {
+		message = "paused; " + message
+	}
+	return p.conclude(resource.Reconciling, message, resource.Event{Type: string(agent.EventWait), Message: message})
+}
+
+func oneLine(err error) string { return strings.ReplaceAll(err.Error(), "\n", "; ") }
+
+func (p *Pass) conclude(state resource.State, message string, event resource.Event) error {
+	return p.update(func(tx *store.Tx, status *resource.Status) error {
+		status.Step = ""
+		// A newer request gets a pass of its own, whose outcome the older ones then share.
+		if err := p.Guard(tx); errors.Is(err, errSuperseded) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if err := p.endOperations(tx, state, message); err != nil {
+			return err
+		}
+		if state == resource.Reconciling && status.State == resource.UnableToReconcile {
+			// Only a success ends UnableToReconcile; a restart of the daemon does not.
+			state = resource.UnableToReconcile
+		}
+		if status.State == state && status.Message == message {
+			return nil
+		}
+		status.State, status.Message, status.ObservedGeneration = state, message, p.Resource.Metadata.Generation
+		p.log.Info("state", "state", state, "message", message)
+		if state != resource.UnableToReconcile {
+			message = ""
+		}
+		event.Time = store.Now()
+		return errors.Join(tx.AdvanceRequests(p.Resource.Key(), state, message), tx.AddEvents(p.Resource.Key(), event))
+	})
+}
+
+func (p *Pass) endOperations(tx *store.Tx, state resource.State, message string) error {
+	if state == resource.Reconciling || len(p.Operations) == 0 {
+		return nil
+	}
+	return tx.EndOperations(p.Resource.Key(), state, message)
+}

@@ -1,0 +1,42 @@
+package store
+
+import (
+	"database/sql"
+
+	"airlift.example/airlift/internal/resource"
+)
+
+// Operation is a request that is no change of the spec. It is polled as any request is.
+type Operation struct {
+	ID   string
+	Verb string
+	// Arguments is JSON, and holds no secret.
+	Arguments string
+}
+
+// AddOperation stores a pending operation on r.
+func (tx *Tx) AddOperation(r *resource.Resource, o Operation, user resource.User) error {
+	return tx.exec(`INSERT INTO requests (id, resource_id, kind, state, created, user_id, user_name, verb, arguments)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
+		o.ID, r.Metadata.ID, r.Kind, resource.Scheduled, Now().UnixMilli(), user.ID, user.Name, o.Verb, o.Arguments)
+}
+
+// Operations returns a resource's pending operations, oldest first.
+func (tx *Tx) Operations(resourceID string) ([]Operation, error) {
+	return collect(tx, func(rows *sql.Rows) (o Operation, err error) {
+		err = rows.Scan(&o.ID, &o.Verb, &o.Arguments)
+		return o, err
+	}, "SELECT id, verb, arguments FROM requests WHERE LOWER(resource_id) = $1 AND state = $2 AND verb <> '' ORDER BY id",
+		resource.Key(resourceID), resource.Scheduled)
+}
+
+// EndOperation gives an operation its outcome, unless it has one.
+func (tx *Tx) EndOperation(id string, state resource.State, message string) error {
+	return tx.exec("UPDATE requests SET state = $1, error = $2 WHERE id = $3 AND state = $4", state, message, id, resource.Scheduled)
+}
+
+// EndOperations is EndOperation for all of a resource's operations.
+func (tx *Tx) EndOperations(resourceID string, state resource.State, message string) error {
+	return tx.exec("UPDATE requests SET state = $1, error = $2 WHERE LOWER(resource_id) = $3 AND state = $4 AND verb <> ''",
+		state, message, resource.Key(resourceID), resource.Scheduled)
+}
