@@ -41,10 +41,7 @@ func TestExample(t *testing.T) {
 		e.bare[host] = e.footprint(t, host)
 	}
 
-	for _, stage := range []struct {
-		name string
-		run  func(*testing.T)
-	}{
+	runStages(t, []stage{
 		{"is created", e.create},
 		{"refuses strangers", e.refusesStrangers},
 		{"runs confined", e.runsConfined},
@@ -56,11 +53,7 @@ func TestExample(t *testing.T) {
 		{"is closed to the outside", e.isClosedOutside},
 		{"loses its addon", e.losesAddon},
 		{"is deleted without a trace", e.isDeleted},
-	} {
-		if !t.Run(stage.name, stage.run) {
-			return
-		}
-	}
+	})
 }
 
 func (e *example) create(t *testing.T) {
@@ -111,7 +104,7 @@ func (e *example) refusesStrangers(t *testing.T) {
 		_, err = e.fetch("https://"+host.IP()+":2380/members", e.cluster.Status.CACert, "")
 		assert.ErrorContains(t, err, "certificate required", "peers use mutual TLS")
 	}
-	_, err := e.etcdctl(t, "ETCDCTL_ENDPOINTS=http://10.20.1.11:2379; unset ETCDCTL_CACERT", "get", "kept", "--dial-timeout=1s")
+	_, err := e.etcdctl(t, "ETCDCTL_ENDPOINTS=http://10.20.1.11:2379 ETCDCTL_DIAL_TIMEOUT=1s; unset ETCDCTL_CACERT", "get", "kept")
 	assert.ErrorContains(t, err, "deadline exceeded", "a client without TLS")
 }
 

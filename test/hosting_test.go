@@ -79,7 +79,7 @@ func TestHostingCommand(t *testing.T) {
 	}
 
 	for _, size := range []int{5, 7} {
-		s.submit(t, etcdManifest("kv", size, "vmOfferId: small", "volumeSizeGiB: 10"))
+		s.submit(t, etcdManifest("kv", size, "vmOfferId: small", "volumeSizeGiB: 10", fmt.Sprint("createPublicIpv4: ", size == 5)))
 		// Killed while the command is at work, the daemon must ask for the same VMs again.
 		eventually(t, func(c *assert.CollectT) { assert.NotEmpty(c, hosts()) })
 		s.kill(t)
@@ -95,6 +95,11 @@ func TestHostingCommand(t *testing.T) {
 			require.NoError(t, err)
 			require.NoError(t, lost.Remove(s.ctx))
 			s.await(t, "etcd", "kv", resource.UnableToReconcile, "the hosting command says that this VM is gone")
+			s.airlift(t, "etcd", "replace", "kv", "b", "--wait")
+			s.requireServing(t, size)
+			assert.Len(t, hosts(), size)
+			assert.NotEqual(t, lost.Name, s.get(t, "machine", "kv-b").Key())
+			assert.NotEmpty(t, s.get(t, "etcd", "kv").Status.Instances[1].PublicIPv4)
 		}
 		s.airlift(t, "delete", "etcd", "kv", "--yes", "--wait")
 		assert.Empty(t, hosts())

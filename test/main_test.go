@@ -62,6 +62,21 @@ func eventually(t testing.TB, condition func(*assert.CollectT)) {
 	require.EventuallyWithT(t, condition, patience, 100*time.Millisecond)
 }
 
+// stage is a part of a test that needs the parts before it.
+type stage struct {
+	name string
+	run  func(*testing.T)
+}
+
+func runStages(t *testing.T, stages []stage) {
+	t.Helper()
+	for _, s := range stages {
+		if !t.Run(s.name, s.run) {
+			t.FailNow()
+		}
+	}
+}
+
 func absolute(t testing.TB, path string) string {
 	t.Helper()
 	path, err := filepath.Abs(path)

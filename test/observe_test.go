@@ -75,7 +75,9 @@ func (s *site) etcdctl(t require.TestingT, override string, args ...string) (str
 	if out, err := s.try("", airliftPath, "etcd", "env", "kv"); err == nil {
 		require.NoError(t, os.WriteFile(exports, []byte(out), 0o600))
 	}
-	return s.try("", "sh", append([]string{"-ec", ". " + exports + "\n" + override + "\nexec \"$@\"", "sh", program}, args...)...)
+	// By default a login has two seconds, which would measure how busy the machine is.
+	const patient = "export ETCDCTL_DIAL_TIMEOUT=30s ETCDCTL_COMMAND_TIMEOUT=30s\n"
+	return s.try("", "sh", append([]string{"-ec", patient + ". " + exports + "\n" + override + "\nexec \"$@\"", "sh", program}, args...)...)
 }
 
 func only(address string) string { return "ETCDCTL_ENDPOINTS=https://" + address + ":2379" }
@@ -147,9 +149,13 @@ func (s *site) awaitResyncs(t testing.TB, cluster *resource.Resource, passes int
 }
 
 func (s *site) accepts(dial func(context.Context, string, string) (net.Conn, error), host *lab.Host, port int) bool {
+	return s.acceptsAt(dial, fmt.Sprintf("%s:%d", host.IP(), port))
+}
+
+func (s *site) acceptsAt(dial func(context.Context, string, string) (net.Conn, error), target string) bool {
 	ctx, cancel := context.WithTimeout(s.ctx, time.Second)
 	defer cancel()
-	conn, err := dial(ctx, "tcp", fmt.Sprintf("%s:%d", host.IP(), port))
+	conn, err := dial(ctx, "tcp", target)
 	return err == nil && conn.Close() == nil
 }
 

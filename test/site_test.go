@@ -27,6 +27,7 @@ const (
 ---
 {kind: VpcSubnet, metadata: {name: app}, spec: {vpcId: site, ipv4Cidr: 10.20.1.0/24}}
 `
+	secondSubnet = "---\n{kind: VpcSubnet, metadata: {name: db}, spec: {vpcId: site, ipv4Cidr: 10.20.2.0/24}}\n"
 )
 
 // site is a lab of its own, with the daemon and every client inside it.
@@ -35,6 +36,7 @@ type site struct {
 	ctx    context.Context
 	dir    string
 	daemon *exec.Cmd
+	logs   []*os.File
 }
 
 func newSite(t testing.TB) *site {
@@ -50,6 +52,9 @@ func newSite(t testing.TB) *site {
 		assert.NotContains(t, s.log(), "level=ERROR")
 		assert.NotContains(t, s.log(), "DATA RACE")
 		assert.NoError(t, l.Destroy(context.Background()))
+		for _, log := range s.logs {
+			assert.NoError(t, log.Close())
+		}
 	})
 	require.NoError(t, os.Mkdir(s.dir, 0o700))
 	return s
@@ -89,14 +94,23 @@ func (s *site) stateDir() string { return filepath.Join(s.dir, "state") }
 // serve starts the daemon, which resyncs often unless the flags say otherwise.
 func (s *site) serve(t testing.TB, flags ...string) {
 	t.Helper()
+	s.startDaemon(t, io.Discard, flags...)
+	eventually(t, func(c *assert.CollectT) { s.airlift(c, "get", "folder") })
+}
+
+// startDaemon shows the daemon's log to watcher as well.
+func (s *site) startDaemon(t testing.TB, watcher io.Writer, flags ...string) {
+	t.Helper()
 	log, err := os.OpenFile(filepath.Join(s.dir, "daemon.log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	require.NoError(t, err)
-	defer log.Close()
+	s.logs = append(s.logs, log)
 	s.daemon = s.Command(s.ctx, airliftPath,
 		append([]string{"serve", "--state-dir", s.stateDir(), "--bundle", bundlePath, "--trust", trustPath, "--resync", "2s"}, flags...)...)
 	s.daemon.Stderr = log
+	if watcher != io.Discard {
+		s.daemon.Stderr = io.MultiWriter(watcher, log)
+	}
 	require.NoError(t, s.daemon.Start())
-	eventually(t, func(c *assert.CollectT) { s.airlift(c, "get", "folder") })
 }
 
 // kill is kill -9 of the daemon.
@@ -146,29 +160,43 @@ func (s *site) submit(t testing.TB, manifest string) {
 }
 
 func machineManifest(host *lab.Host) string {
-	return fmt.Sprintf("---\n{kind: Machine, metadata: {name: %s}, spec: {vpcSubnetId: app, privateIpv4: %s, ssh: {address: %q, privateKeyId: ops}}}\n",
-		host.Name, host.IP(), host.SSHAddress())
+	subnet := "app"
+	if strings.HasPrefix(host.IP(), "10.20.2.") {
+		subnet = "db"
+	}
+	return fmt.Sprintf("---\n{kind: Machine, metadata: {name: %s}, spec: {vpcSubnetId: %s, privateIpv4: %s, publicIpv4: %q, ssh: {address: %q, privateKeyId: ops}}}\n",
+		host.Name, subnet, host.IP(), host.PublicIP(), host.SSHAddress())
 }
 
 // register gives the daemon the lab's key, the network and the hosts.
 func (s *site) register(t testing.TB, hosts ...*lab.Host) {
 	t.Helper()
 	s.airlift(t, "ssh-key", "add", "ops", s.KeyFile())
-	manifest := network
+	manifest := network + secondSubnet
 	for _, host := range hosts {
 		manifest += machineManifest(host)
 	}
 	require.NoError(t, s.tryApply(manifest))
 }
 
-// etcdManifest describes a cluster with the instances a, b, c and so on. Each extra is a field of its spec.
-func etcdManifest(name string, size int, extra ...string) string {
+// kv describes the cluster kv with one instance for each letter. A capital letter is in the subnet db.
+// Each extra is a field of its spec.
+func kv(ids string, extra ...string) string {
 	var instances []string
-	for i := range size {
-		instances = append(instances, fmt.Sprintf("{id: %c, vpcSubnetId: app}", 'a'+i))
+	for _, id := range ids {
+		subnet := "app"
+		if id < 'a' {
+			subnet = "db"
+		}
+		instances = append(instances, fmt.Sprintf("{id: %c, vpcSubnetId: %s}", id, subnet))
 	}
-	fields := append([]string{"instances: [" + strings.Join(instances, ", ") + "]"}, extra...)
-	return fmt.Sprintf("{kind: Etcd, metadata: {name: %s}, spec: {%s}}", name, strings.Join(fields, ", "))
+	return fmt.Sprintf("{kind: Etcd, metadata: {name: kv}, spec: {%s}}",
+		strings.Join(append([]string{"instances: [" + strings.Join(instances, ", ") + "]"}, extra...), ", "))
+}
+
+// etcdManifest is kv by another name, with the instances a, b, c and so on.
+func etcdManifest(name string, size int, extra ...string) string {
+	return strings.Replace(kv("abcdefg"[:size], extra...), "name: kv", "name: "+name, 1)
 }
 
 // newLoneMember returns a site on whose one host runs the cluster kv.

@@ -44,14 +44,17 @@ type step struct {
 func (s step) String() string {
 	var names []string
 	for _, m := range s.seats {
-		if s.action.reconfigures() {
-			names = append(names, fmt.Sprintf("instance %s on %s", m.id, m.label))
+		if s.action.reconfigures() && m.label != m.title() {
+			names = append(names, m.title()+" on "+m.label)
 		} else {
 			names = append(names, m.label)
 		}
 	}
 	return s.action.on(strings.Join(names, ", "))
 }
+
+// title is also the label of a seat that has no VM yet.
+func (m seat) title() string { return "instance " + m.id }
 
 func (s step) has(key string) bool {
 	return slices.ContainsFunc(s.seats, func(m seat) bool { return m.key == key })

@@ -103,12 +103,13 @@ func (c *cluster) seat(held []hosting.Holding) error {
 }
 
 func (c *cluster) furnish(m *member) error {
-	m.key, m.id, m.label, m.vacant = m.ID, m.Slot, "instance "+m.Slot, m.Machine == nil
+	m.key, m.id, m.vacant = m.ID, m.Slot, m.Machine == nil
 	m.commitment, m.attempts = c.record.Seats[m.ID].commitment, map[action]attempt{}
 	if m.ID == "" {
 		m.key = "for " + m.Slot
 	}
 	if m.vacant {
+		m.label = m.title()
 		return nil
 	}
 	vm := m.Machine.Spec.(*resource.Machine)

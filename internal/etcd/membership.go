@@ -13,8 +13,11 @@ const maxMembers = 8
 // membershipStep is the next change of who belongs to the cluster. If one is
 // due and would not be safe, it returns the reason instead.
 func (s situation) membershipStep() (*step, error) {
-	if !s.known() || !s.secured || s.phase < founded || s.stalled != nil {
+	switch {
+	case !s.listed || !s.secured || s.phase < founded || s.stalled != nil:
 		return nil, nil
+	case !s.known():
+		return s.claimStep(), nil // a stranger may turn out to be on the VM
 	}
 	// A dead member only raises the quorum, and may stand in the way of an addition.
 	dead, wait := s.removalStep(func(m seat) bool { return !m.healthy || m.standing == learner })
@@ -108,5 +111,5 @@ func tooFewHealthy(a action, m seat, group string, voters []seat, needed int) er
 		}
 	}
 	return fmt.Errorf("%s waits: of the %d %s, %d must be healthy to keep the quorum; mend or replace instance %s",
-		a.on("instance "+m.id), len(voters), group, needed, strings.Join(ailing, ", "))
+		a.on(m.title()), len(voters), group, needed, strings.Join(ailing, ", "))
 }

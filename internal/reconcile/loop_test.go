@@ -26,12 +26,12 @@ const (
 )
 
 // scripted is a controller whose passes end as the test says.
-type scripted chan func() error
+type scripted chan func(*reconcile.Pass) error
 
-func (s scripted) Reconcile(ctx context.Context, _ *reconcile.Pass) error {
+func (s scripted) Reconcile(ctx context.Context, pass *reconcile.Pass) error {
 	select {
 	case outcome := <-s:
-		return outcome()
+		return outcome(pass)
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -75,8 +75,22 @@ func (r rig) submit(description string) (requestID string) {
 }
 
 func (r rig) endPass(err error) {
-	r.controller <- func() error { return err }
+	r.finishPass(func(*reconcile.Pass) error { return err })
+}
+
+func (r rig) finishPass(rest func(*reconcile.Pass) error) {
+	r.controller <- rest
 	synctest.Wait()
+}
+
+func (r rig) order(verb string) (requestID string) {
+	r.Verbs = map[string]map[string]admission.Verb{resource.KindFolder: {verb: func([]byte) (any, func(*store.Tx, *resource.Resource) error, error) {
+		return nil, func(*store.Tx, *resource.Resource) error { return nil }, nil
+	}}}
+	_, requestID, err := r.Order(r.Context(), admission.Order{Kind: resource.KindFolder, ID: id, Verb: verb})
+	require.NoError(r, err)
+	synctest.Wait()
+	return requestID
 }
 
 func (r rig) status() resource.Status {
@@ -153,8 +167,69 @@ func TestResourceRemovedDuringItsPassIsForgotten(t *testing.T) {
 func TestPanicFailsOnlyItsResource(t *testing.T) {
 	withRig(t, func(r rig) {
 		request := r.submit("")
-		r.controller <- func() error { return parallel.Each([]int{1}, func(int) error { panic("oops") })[0] }
+		r.controller <- func(*reconcile.Pass) error { return parallel.Each([]int{1}, func(int) error { panic("oops") })[0] }
 		synctest.Wait()
 		assert.Contains(r, r.outcome(request).Error, "Airlift has a bug")
+	})
+}
+
+func TestPauseEndsThePassAtItsNextStepAndFailsNoRequest(t *testing.T) {
+	withRig(t, func(r rig) {
+		create := r.submit("")
+		pause := r.order("pause")
+		assert.Equal(r, resource.Scheduled, r.outcome(pause).State, "a pass is still at work")
+		step := func(pass *reconcile.Pass) error { return pass.Step("painting") }
+		r.finishPass(step)
+		assert.Equal(r, resource.Reconciled, r.outcome(pause).State)
+
+		r.finishPass(step)
+		assert.Contains(r, r.status().Message, "paused before painting")
+		for start := time.Now(); time.Since(start) < 2*patience; {
+			r.endPass(reconcile.NeedsOperator("the host is in pieces"))
+		}
+		assert.Equal(r, "paused; the host is in pieces", r.status().Message)
+		r.submit("a new spec")
+		assert.True(r, r.status().Paused)
+		assert.Equal(r, resource.Reconciling, r.outcome(create).State)
+		assert.NotContains(r, r.log.String(), "msg=step")
+
+		r.order("resume")
+		r.finishPass(step)
+		r.finishPass(step)
+		assert.Equal(r, resource.Reconciled, r.outcome(create).State)
+		assert.Equal(r, 1, strings.Count(r.log.String(), "msg=step"))
+	})
+}
+
+func TestOutdatedPassCannotWriteTheRecord(t *testing.T) {
+	withRig(t, func(r rig) {
+		r.submit("one")
+		r.submit("two")
+		for _, outdated := range []bool{true, false} {
+			r.finishPass(func(pass *reconcile.Pass) error {
+				err := pass.SaveRecord("leaving")
+				assert.Equal(r, outdated, err != nil)
+				return err
+			})
+		}
+	})
+}
+
+func TestOperationHasItsOwnPatience(t *testing.T) {
+	withRig(t, func(r rig) {
+		r.submit("")
+		r.endPass(reconcile.NeedsOperator("the host is gone"))
+		operation := r.order("replace")
+		for start := time.Now(); time.Since(start) < 2*patience; {
+			r.finishPass(func(pass *reconcile.Pass) error {
+				pass.Advanced()
+				return errors.New("catching up")
+			})
+		}
+		assert.Equal(r, resource.Scheduled, r.outcome(operation).State)
+		for start := time.Now(); time.Since(start) < 2*patience; {
+			r.endPass(errors.New("no answer"))
+		}
+		assert.Equal(r, "no answer", r.outcome(operation).Error)
 	})
 }

@@ -21,6 +21,7 @@ import (
 	"airlift.example/airlift/internal/admission"
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/etcd"
+	"airlift.example/airlift/internal/hosting"
 	"airlift.example/airlift/internal/manifest"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/server"
@@ -53,9 +54,11 @@ func newFixture(t *testing.T) fixture {
 	}}}
 	addons, err := addon.Load(roles.Files(), b.Manifest)
 	require.NoError(t, err)
+	clusters := &etcd.Controller{Bundle: b, Addons: addons, Hosting: hosting.New(t.Context(), hosting.Config{Store: s})}
 	routes := &server.Server{Store: s, Log: slog.New(slog.DiscardHandler), Admission: &admission.Service{
 		Store: s, Accepted: func(*resource.Resource) {},
-		Rules: map[string]admission.Rule{resource.KindEtcd: (&etcd.Controller{Bundle: b, Addons: addons}).Admit},
+		Rules: map[string]admission.Rule{resource.KindEtcd: clusters.Admit},
+		Verbs: map[string]map[string]admission.Verb{resource.KindEtcd: {api.VerbReplace: clusters.Replace}},
 	}}
 	f := fixture{t, routes, routes.Local()}
 
