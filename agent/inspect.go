@@ -77,6 +77,8 @@ func describeDrift(kind, name, was, is string) string {
 		return ""
 	case kind == "layer":
 		return fmt.Sprintf("layer %s is damaged", name)
+	case kind == "script":
+		return fmt.Sprintf("what %s manages was changed", name)
 	case kind == "unit":
 		return fmt.Sprintf("unit %s is %s", name, is)
 	case is == "absent":

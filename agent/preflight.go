@@ -141,7 +141,7 @@ func (s survey) problems(user string, facts Facts, needs Needs) []string {
 }
 
 func (s survey) checkRoom(needs Needs, architecture string) error {
-	layers, err := findLayers(needs.Bundle, withRuntime(needs.Layers), architecture)
+	layers, err := findLayers(needs.Bundle, withRuntime(needs.Layers), architecture, s.last("release"))
 	if err != nil {
 		return err
 	}

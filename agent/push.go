@@ -37,10 +37,10 @@ func withRuntime(refs []LayerRef) []LayerRef {
 	return append([]LayerRef{{Name: runtimeLayer}, {Name: firewallLayer}}, refs...)
 }
 
-func findLayers(b *bundle.Bundle, refs []LayerRef, architecture string) ([]bundle.Layer, error) {
+func findLayers(b *bundle.Bundle, refs []LayerRef, architecture, osRelease string) ([]bundle.Layer, error) {
 	var layers []bundle.Layer
 	for _, ref := range refs {
-		layer, err := b.Layer(ref.Name, ref.Version, architecture)
+		layer, err := b.LayerFor(ref.Name, ref.Version, architecture, osRelease)
 		if err != nil {
 			return nil, operatorError{err}
 		}
@@ -50,11 +50,12 @@ func findLayers(b *bundle.Bundle, refs []LayerRef, architecture string) ([]bundl
 }
 
 func (h *Host) findLayers(ctx context.Context, b *bundle.Bundle, refs []LayerRef) ([]bundle.Layer, error) {
-	machine, err := h.output(ctx, "exec sh -s", "uname -m")
+	out, err := h.output(ctx, "exec sh -s", newScript("facts").call("platform"))
 	if err != nil {
 		return nil, err
 	}
-	return findLayers(b, refs, architecture(strings.TrimSpace(machine)))
+	s := parseSurvey(out)
+	return findLayers(b, refs, architecture(s.last("machine")), s.last("release"))
 }
 
 func hexDigest(layer bundle.Layer) string { return strings.TrimPrefix(layer.Digest, "sha256:") }

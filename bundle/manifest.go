@@ -35,6 +35,8 @@ type Component struct {
 	Version string `json:"version"`
 	// Architecture is spelled as GOARCH is.
 	Architecture string `json:"architecture"`
+	// OSRelease, if set, is the only system that the layer suits: the ID and VERSION_ID of os-release, as in debian-12.
+	OSRelease string `json:"osRelease,omitempty"`
 	// Default marks the version to use when none is asked for.
 	Default bool `json:"default,omitempty"`
 	// Digest is "sha256:" and the hash of the compressed layer.
@@ -71,9 +73,9 @@ func (m Manifest) DefaultVersion(name string) string {
 }
 
 func (m Manifest) validate() error {
-	seen := map[[3]string]bool{}
+	seen := map[[4]string]bool{}
 	for _, c := range m.Components {
-		key := [3]string{c.Name, c.Version, c.Architecture}
+		key := [4]string{c.Name, c.Version, c.Architecture, c.OSRelease}
 		switch {
 		case !namePattern.MatchString(c.Name):
 			return fmt.Errorf("component name %q may hold only a-z, 0-9, - and _", c.Name)
@@ -82,7 +84,7 @@ func (m Manifest) validate() error {
 		case !digestPattern.MatchString(c.Digest):
 			return fmt.Errorf("component %s has the malformed digest %q", c.Name, c.Digest)
 		case seen[key]:
-			return fmt.Errorf("component %s %s (%s) is listed twice", c.Name, c.Version, c.Architecture)
+			return fmt.Errorf("component %s %s (%s) is listed twice", c.Name, c.Version, c.Platform())
 		}
 		seen[key] = true
 	}
@@ -107,6 +109,9 @@ func parseManifest(text []byte) (Manifest, error) {
 	}
 	return m, m.validate()
 }
+
+// Platform names the architecture, and the OS release where that matters.
+func (c Component) Platform() string { return strings.TrimSpace(c.OSRelease + " " + c.Architecture) }
 
 func (c Component) entryName() string {
 	return "layers/" + strings.TrimPrefix(c.Digest, digestPrefix) + ".tar.gz"

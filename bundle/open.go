@@ -55,6 +55,12 @@ func Inspect(path string) (Manifest, error) {
 // Layer returns a component's layer. An empty version means the default one.
 // The error for a layer that the bundle lacks says what it has instead.
 func (b *Bundle) Layer(name, version, architecture string) (Layer, error) {
+	return b.LayerFor(name, version, architecture, "")
+}
+
+// LayerFor is Layer, and also finds a layer that suits only the given OS release.
+func (b *Bundle) LayerFor(name, version, architecture, osRelease string) (Layer, error) {
+	wanted := Component{Architecture: architecture}
 	if version == "" {
 		version = b.DefaultVersion(name)
 	}
@@ -63,15 +69,18 @@ func (b *Bundle) Layer(name, version, architecture string) (Layer, error) {
 		if c.Name != name {
 			continue
 		}
-		if c.Version == version && c.Architecture == architecture {
+		if c.OSRelease != "" {
+			wanted.OSRelease = osRelease
+		}
+		if c.Version == version && c.Architecture == architecture && (c.OSRelease == "" || c.OSRelease == osRelease) {
 			return Layer{Component: c, Data: b.entries[c.entryName()]}, nil
 		}
-		others = append(others, c.Version+" for "+c.Architecture)
+		others = append(others, c.Version+" for "+c.Platform())
 	}
 	if len(others) == 0 {
 		return Layer{}, fmt.Errorf("the bundle has no %s", name)
 	}
-	return Layer{}, fmt.Errorf("the bundle has no %s %s for %s, only %s", name, version, architecture, strings.Join(others, ", "))
+	return Layer{}, fmt.Errorf("the bundle has no %s %s for %s, only %s", name, version, wanted.Platform(), strings.Join(others, ", "))
 }
 
 // Close closes the bundle's file.

@@ -76,3 +76,14 @@ components:
     go:
       programs: {node_exporter: github.com/prometheus/node_exporter}
       versionVariable: github.com/prometheus/common/version.Version
+
+  # A VPN server installs these with its own apt. python3 is for ufw and for the keeper of access.
+  - name: openvpn
+    version: "2.6"
+    repository: &openvpn
+      suite: bookworm
+      osRelease: debian-12
+      packages: [openvpn, easy-rsa, nginx, ufw, python3]
+  - name: openvpn
+    version: "2.6"
+    repository: {<<: *openvpn, suite: trixie, osRelease: debian-13}

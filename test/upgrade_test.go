@@ -38,7 +38,7 @@ func rebuiltBundle(t *testing.T, name string) []string {
 	require.NoError(t, os.WriteFile(dir+"/tree/rebuilt", nil, 0o600))
 	var layers []bundle.Layer
 	for _, c := range original.Components {
-		layer, err := original.Layer(c.Name, c.Version, c.Architecture)
+		layer, err := original.LayerFor(c.Name, c.Version, c.Architecture, c.OSRelease)
 		require.NoError(t, err)
 		if c.Name == name {
 			var packed bytes.Buffer

@@ -8,12 +8,18 @@ nearest_directory() {
 	echo "${path:-/}"
 }
 
+platform() {
+	echo "machine $(uname -m)"
+	# shellcheck source=/dev/null
+	echo "release $(. /etc/os-release && echo "${ID:-linux}-${VERSION_ID:-unknown}")"
+}
+
 # facts UNIT...
 facts() {
 	set +e
 	echo "clock $(date +%s.%N)"
 	echo "kernel $(uname -s)"
-	echo "machine $(uname -m)"
+	platform
 	# shellcheck source=/dev/null
 	echo "os $(. /etc/os-release && echo "$PRETTY_NAME")"
 	for program in systemctl systemd-sysusers tar gzip basename cat chown comm date dd env id ln \

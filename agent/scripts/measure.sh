@@ -9,6 +9,7 @@ value_of() {
 	unit) systemctl is-enabled "$2" ;;
 	running) systemctl is-active "$2" ;;
 	table) rules=$("$nft" --stateless list table inet "$2") && echo "$rules" | sha256sum ;;
+	script) shown=$(sh "$2" state) && echo "$shown" | sha256sum ;;
 	layer) layer_is_whole "$current/$2" && basename "$(readlink "$current/$2")" ;;
 	esac
 }

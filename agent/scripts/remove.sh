@@ -19,6 +19,10 @@ remove_unit() {
 	systemctl reset-failed "$1" 2>/dev/null || true
 }
 
+undo_script() {
+	[ ! -e "$1" ] || sh "$1" undo
+}
+
 remove_table() {
 	if "$nft" list table inet "$1" >/dev/null 2>&1; then "$nft" delete table inet "$1"; fi
 }
@@ -39,6 +43,7 @@ remove_account() {
 remove_unwanted() {
 	[ -n "$unwanted" ] || return 0
 	each unit remove_unit
+	each script undo_script
 	each table remove_table
 	each optional-table remove_table
 	each file rm -f

@@ -4,6 +4,7 @@ package addon
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -20,8 +21,8 @@ import (
 	"airlift.example/airlift/internal/resource"
 )
 
-// NodeExporter is the addon whose endpoints have a status field of their own.
-const NodeExporter = "node_exporter"
+// nodeExporter is the addon whose endpoints have a status field of their own.
+const nodeExporter = "node_exporter"
 
 const rolePrefix = "addon_"
 
@@ -104,14 +105,55 @@ func (c *Catalogue) Extend(run *agent.Run, needs *agent.Needs, addons []resource
 	needs.Layers = run.Layers
 }
 
-// Endpoint is where the addon listens on a host with the given private address.
-func (c *Catalogue) Endpoint(name, address string) string {
+// Ports returns those on which the addons listen.
+func (c *Catalogue) Ports(addons []resource.Addon) []int {
+	ports := []int{}
+	for _, a := range addons {
+		ports = append(ports, c.services[a.Name].port)
+	}
+	slices.Sort(ports)
+	return ports
+}
+
+// Sighting is what answers on one host.
+type Sighting struct {
+	address string
+	up      map[string]bool
+}
+
+// Observe asks each addon at a host's private address. Its error tells of all that do not answer.
+func (c *Catalogue) Observe(ctx context.Context, client *http.Client, addons []resource.Addon, address string) (Sighting, error) {
+	seen := Sighting{address, map[string]bool{}}
+	var errs []error
+	for _, a := range addons {
+		err := c.probe(ctx, client, a.Name, address)
+		seen.up[a.Name], errs = err == nil, append(errs, err)
+	}
+	return seen, errors.Join(errs...)
+}
+
+// Status lists the addons that answer on all of a service's hosts, and each exporter that does.
+func (c *Catalogue) Status(addons []resource.Addon, hosts ...Sighting) *resource.ServiceStatus {
+	status := &resource.ServiceStatus{Addons: []string{}, NodeExporterEndpoints: []string{}}
+	for _, a := range addons {
+		if !slices.ContainsFunc(hosts, func(host Sighting) bool { return !host.up[a.Name] }) {
+			status.Addons = append(status.Addons, a.String())
+		}
+	}
+	for _, host := range hosts {
+		if host.up[nodeExporter] {
+			status.NodeExporterEndpoints = append(status.NodeExporterEndpoints, c.endpoint(nodeExporter, host.address))
+		}
+	}
+	return status
+}
+
+func (c *Catalogue) endpoint(name, address string) string {
 	return net.JoinHostPort(address, strconv.Itoa(c.services[name].port))
 }
 
-// Probe returns nil if the addon answers HTTP.
-func (c *Catalogue) Probe(ctx context.Context, client *http.Client, name, address string) error {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+c.Endpoint(name, address)+"/", nil)
+func (c *Catalogue) probe(ctx context.Context, client *http.Client, name, address string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+c.endpoint(name, address)+"/", nil)
 	if err != nil {
 		return err
 	}

@@ -17,10 +17,18 @@ type Order struct {
 	User resource.User
 }
 
-// Verb reads an operation's body. It returns the arguments to store, in one
-// spelling, and a function that checks them and stores whatever else the
-// operation needs. Either may fail with a *Refusal.
-type Verb func(body []byte) (arguments any, begin func(*store.Tx, *resource.Resource) error, err error)
+// Verb reads an operation's body, and may fail with a *Refusal.
+type Verb func(body []byte) (Operation, error)
+
+// Operation is what a Verb has read.
+type Operation struct {
+	// Arguments are stored, and have one spelling for each meaning.
+	Arguments any
+	// Begin stores whatever else the operation needs, and may fail with a *Refusal.
+	Begin func(*store.Tx, *resource.Resource) error
+	// Urgent, if set, tells whether the operation may begin although another is pending.
+	Urgent func(*store.Tx, *resource.Resource) (bool, error)
+}
 
 // Order stores an operation, and returns the resource and the id of the request to poll.
 func (s *Service) Order(ctx context.Context, o Order) (r *resource.Resource, requestID string, err error) {
@@ -53,11 +61,11 @@ func (s *Service) beginOperation(tx *store.Tx, r *resource.Resource, o Order) (s
 	if r.Deleting() {
 		return "", Refuse(InUse, "%s is being deleted", r)
 	}
-	arguments, begin, err := s.Verbs[o.Kind][o.Verb](o.Body)
+	asked, err := s.Verbs[o.Kind][o.Verb](o.Body)
 	if err != nil {
 		return "", err
 	}
-	text, err := json.Marshal(arguments)
+	text, err := json.Marshal(asked.Arguments)
 	if err != nil {
 		return "", err
 	}
@@ -65,6 +73,13 @@ func (s *Service) beginOperation(tx *store.Tx, r *resource.Resource, o Order) (s
 	pending, err := tx.Operations(r.Key())
 	if err != nil {
 		return "", err
+	}
+	if asked.Urgent != nil {
+		if urgent, err := asked.Urgent(tx, r); err != nil {
+			return "", err
+		} else if urgent {
+			pending = nil
+		}
 	}
 	for _, other := range pending {
 		switch {
@@ -74,7 +89,7 @@ func (s *Service) beginOperation(tx *store.Tx, r *resource.Resource, o Order) (s
 			return "", Refuse(InUse, "%s is busy with %s %s, and takes one operation at a time; ask again when that has ended", r, other.Verb, other.Arguments)
 		}
 	}
-	if err := begin(tx, r); err != nil {
+	if err := asked.Begin(tx, r); err != nil {
 		return "", err
 	}
 	return operation.ID, tx.AddOperation(r, operation, o.User)

@@ -58,7 +58,7 @@ func admitKey(c *Change) error {
 
 func admitVpc(c *Change) error {
 	if c.Old != nil && c.Old.Spec.(*resource.Vpc).IPv4CIDR != c.New.Spec.(*resource.Vpc).IPv4CIDR {
-		return c.onlyIfUnused("spec.ipv4Cidr")
+		return c.OnlyIfUnused("spec.ipv4Cidr")
 	}
 	return nil
 }
@@ -68,12 +68,12 @@ func admitSubnet(c *Change) error {
 	if c.Old != nil {
 		old := c.Old.Spec.(*resource.VpcSubnet)
 		if resource.Key(old.VpcID) != resource.Key(subnet.VpcID) {
-			if err := c.onlyIfUnused("spec.vpcId"); err != nil {
+			if err := c.OnlyIfUnused("spec.vpcId"); err != nil {
 				return err
 			}
 		}
 		if old.IPv4CIDR != subnet.IPv4CIDR {
-			if err := c.onlyIfUnused("spec.ipv4Cidr"); err != nil {
+			if err := c.OnlyIfUnused("spec.ipv4Cidr"); err != nil {
 				return err
 			}
 		}
@@ -94,8 +94,8 @@ func admitSubnet(c *Change) error {
 	return err
 }
 
-// onlyIfUnused refuses a change on which addresses and firewall rules already rest.
-func (c *Change) onlyIfUnused(path string) error {
+// OnlyIfUnused refuses a change on which addresses and firewall rules already rest.
+func (c *Change) OnlyIfUnused(path string) error {
 	referrers, err := c.Tx.Referrers(c.New.Key())
 	if len(referrers) > 0 {
 		c.Add(path, "cannot change while it is used by %s", nameSome(referrers))

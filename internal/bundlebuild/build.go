@@ -54,7 +54,7 @@ func (b Builder) Build(ctx context.Context, recipe Recipe, privateKey []byte, pa
 }
 
 func (b Builder) layer(ctx context.Context, c component) (bundle.Layer, io.Closer, error) {
-	key, err := json.Marshal([]any{builderRevision, runtime.GOARCH, c.Name, c.Version, c.Go, c.Debian})
+	key, err := json.Marshal([]any{builderRevision, runtime.GOARCH, c.Name, c.Version, c.Go, c.Debian, c.Repository})
 	if err != nil {
 		return bundle.Layer{}, nil, err
 	}
@@ -83,10 +83,13 @@ func (b Builder) buildInto(ctx context.Context, c component, entry string) error
 	}
 	tree := filepath.Join(work, "layer")
 	built := bundle.Component{Name: c.Name, Version: c.Version, Architecture: runtime.GOARCH}
-	if c.Go != nil {
+	switch {
+	case c.Go != nil:
 		err = c.Go.build(ctx, c.Version, work, tree)
-	} else {
+	case c.Debian != nil:
 		built.Version, err = c.Debian.build(ctx, c.Version, work, tree)
+	default:
+		built.OSRelease, err = c.Repository.OSRelease, c.Repository.build(ctx, c.Version, work, tree)
 	}
 	if err != nil {
 		return err

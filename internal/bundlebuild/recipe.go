@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 
 	"go.yaml.in/yaml/v3"
 
@@ -20,11 +21,12 @@ type Recipe struct {
 }
 
 type component struct {
-	Name    string        `yaml:"name"`
-	Version string        `yaml:"version"`
-	Default bool          `yaml:"default"`
-	Go      *goSource     `yaml:"go"`
-	Debian  *debianSource `yaml:"debian"`
+	Name       string            `yaml:"name"`
+	Version    string            `yaml:"version"`
+	Default    bool              `yaml:"default"`
+	Go         *goSource         `yaml:"go"`
+	Debian     *debianSource     `yaml:"debian"`
+	Repository *repositorySource `yaml:"repository"`
 }
 
 // LoadRecipe reads the recipe at path, or the built-in one if path is empty.
@@ -60,8 +62,10 @@ func (r Recipe) validate() error {
 		switch {
 		case c.Name == "" || c.Version == "":
 			return fmt.Errorf("components[%d] needs a name and a version", i)
-		case (c.Go == nil) == (c.Debian == nil):
-			return fmt.Errorf("component %s needs exactly one of go and debian", c.Name)
+		case len(slices.DeleteFunc([]bool{c.Go != nil, c.Debian != nil, c.Repository != nil}, func(set bool) bool { return !set })) != 1:
+			return fmt.Errorf("component %s needs exactly one of go, debian and repository", c.Name)
+		case c.Repository != nil && (c.Repository.OSRelease == "" || len(c.Repository.Packages) == 0):
+			return fmt.Errorf("component %s needs repository.osRelease and repository.packages", c.Name)
 		case c.Debian != nil && len(c.Debian.VersionCommand) == 0:
 			return fmt.Errorf("component %s needs debian.versionCommand", c.Name)
 		}

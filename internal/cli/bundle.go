@@ -140,12 +140,12 @@ func newInspect() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			rows := [][]string{{"COMPONENT", "VERSION", "ARCHITECTURE", "SIZE", "DIGEST"}}
+			rows := [][]string{{"COMPONENT", "VERSION", "PLATFORM", "SIZE", "DIGEST"}}
 			for _, c := range manifest.Components {
 				if c.Default {
 					c.Version += " (default)"
 				}
-				rows = append(rows, []string{c.Name, c.Version, c.Architecture, fmt.Sprintf("%.1f MB", float64(c.Size)/1e6), c.Digest})
+				rows = append(rows, []string{c.Name, c.Version, c.Platform(), fmt.Sprintf("%.1f MB", float64(c.Size)/1e6), c.Digest})
 			}
 			return writeTable(cmd.OutOrStdout(), "", rows)
 		},

@@ -49,6 +49,8 @@ func cellsOf(r *resource.Resource) []cell {
 }
 
 func kindCells(r *resource.Resource) []cell {
+	service, public := cmp.Or(r.Status.ServiceStatus, &resource.ServiceStatus{}), cmp.Or(r.Status.AddressStatus, &resource.AddressStatus{}).PublicIPv4
+	unresolved := cell{"UNRESOLVED", strings.Join(cmp.Or(r.Status.AccessStatus, &resource.AccessStatus{}).UnresolvedDomains, ","), false}
 	switch spec := r.Spec.(type) {
 	case *resource.Vpc:
 		return []cell{{"RANGE", spec.IPv4CIDR, false}}
@@ -69,7 +71,23 @@ func kindCells(r *resource.Resource) []cell {
 		healthy := slices.DeleteFunc(slices.Clone(status.Instances), func(i resource.EtcdInstanceStatus) bool { return i.Health != resource.Healthy })
 		return []cell{
 			{"HEALTHY", fmt.Sprintf("%d/%d", len(healthy), max(len(spec.Instances), len(status.Instances))), false}, {"VERSION", spec.EtcdVersion, false},
-			{"ADDONS", strings.Join(status.Addons, ","), false}, {"ENDPOINTS", endpoints(status, false), true},
+			{"ADDONS", strings.Join(service.Addons, ","), false}, {"ENDPOINTS", endpoints(r.Status, false), true},
+		}
+	case *resource.FloatingIP:
+		return []cell{{"ADDRESS", public, false}}
+	case *resource.OpenVpn:
+		status := cmp.Or(r.Status.VpnStatus, &resource.VpnStatus{})
+		return []cell{
+			{"ADDRESS", public, false}, {"PORT", fmt.Sprint(spec.Port, "/", spec.Protocol), false}, {"CONNECTED", fmt.Sprint(status.ConnectedUsers), false},
+			{"ADDONS", strings.Join(service.Addons, ","), false}, {"MACHINE", status.Machine, true}, {"TUNNEL", spec.TunnelCIDR, true}, unresolved,
+		}
+	case *resource.OpenVpnUser:
+		status := cmp.Or(r.Status.VpnUserStatus, &resource.VpnUserStatus{})
+		return []cell{{"ACCESS", status.Access, false}, {"ADDRESS", status.TunnelIPv4, false}, {"EXPIRES", *cmp.Or(spec.ExpiresAt, new("")), false}, unresolved}
+	case *resource.OpenVpnUserSettings:
+		return []cell{
+			{"ALLOWED", strings.Join(slices.Concat(spec.AllowedIPv4CIDRs, spec.AllowedIPv6CIDRs, spec.AllowedDomains), ","), false},
+			{"DENIED", strings.Join(slices.Concat(spec.DeniedIPv4CIDRs, spec.DeniedIPv6CIDRs, spec.DeniedDomains), ","), false},
 		}
 	}
 	return nil
@@ -87,7 +105,10 @@ func stateOf(r *resource.Resource) string {
 }
 
 // endpoints leaves out the instances that are on their way in or out, unless all are.
-func endpoints(status *resource.EtcdStatus, public bool) string {
+func endpoints(status resource.Status, public bool) string {
+	if status.EtcdStatus == nil {
+		return ""
+	}
 	instances := slices.DeleteFunc(slices.Clone(status.Instances), func(i resource.EtcdInstanceStatus) bool { return i.Transition != "" })
 	if len(instances) == 0 {
 		instances = status.Instances

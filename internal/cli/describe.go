@@ -59,9 +59,9 @@ func summaryRows(r *resource.Resource) [][]string {
 	if key := r.Status.KeyStatus; key != nil {
 		cells = append(cells, cell{heading: "public key", value: key.PublicKey})
 	}
-	if cluster := r.Status.EtcdStatus; cluster != nil {
-		cells = append(cells, cell{heading: "public endpoints", value: endpoints(cluster, true)},
-			cell{heading: "node_exporter", value: strings.Join(cluster.NodeExporterEndpoints, ",")})
+	if service := r.Status.ServiceStatus; service != nil {
+		cells = append(cells, cell{heading: "public endpoints", value: endpoints(r.Status, true)},
+			cell{heading: "node_exporter", value: strings.Join(service.NodeExporterEndpoints, ",")})
 	}
 	var rows [][]string
 	for _, c := range cells {

@@ -76,7 +76,7 @@ func (a *app) newEtcdEnv() *cobra.Command {
 				return err
 			}
 			for _, variable := range [][2]string{
-				{"ENDPOINTS", endpoints(r.Status.EtcdStatus, public)},
+				{"ENDPOINTS", endpoints(r.Status, public)},
 				{"CACERT", path},
 				{"USER", "root"},
 				{"PASSWORD", r.Spec.(*resource.Etcd).RootPassword},

@@ -10,7 +10,6 @@ import (
 
 	"airlift.example/airlift/internal/admission"
 	"airlift.example/airlift/internal/resource"
-	"airlift.example/airlift/internal/store"
 )
 
 // component is etcd's name in the bundle.
@@ -67,7 +66,7 @@ func means(wanted, release string) bool {
 func checkOneVpc(change *admission.Change, spec *resource.Etcd) error {
 	var first *resource.Resource
 	for i, instance := range spec.Instances {
-		vpc, err := vpcOf(change.Tx, instance.VpcSubnetID)
+		vpc, err := change.Tx.VpcOf(instance.VpcSubnetID)
 		if err != nil {
 			return err
 		}
@@ -77,12 +76,4 @@ func checkOneVpc(change *admission.Change, spec *resource.Etcd) error {
 		}
 	}
 	return nil
-}
-
-func vpcOf(tx *store.Tx, subnetID string) (*resource.Resource, error) {
-	subnet, err := tx.Get(subnetID)
-	if err != nil {
-		return nil, err
-	}
-	return tx.Get(subnet.Spec.(*resource.VpcSubnet).VpcID)
 }

@@ -2,13 +2,10 @@ package etcd
 
 import (
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
 	"time"
@@ -18,6 +15,7 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 
+	"airlift.example/airlift/internal/machine"
 	"airlift.example/airlift/internal/reconcile"
 )
 
@@ -26,21 +24,14 @@ import (
 const (
 	rootUser = "root"
 	// etcd's client waits for ever on a dead member, so each call has a deadline.
-	callTimeout  = 10 * time.Second
-	probeTimeout = 5 * time.Second
+	callTimeout = 10 * time.Second
 )
-
-func (c *cluster) tlsConfig() *tls.Config {
-	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM([]byte(c.record.Authority.Certificate))
-	return &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
-}
 
 func (c *cluster) connect(ctx context.Context, m *member, user, password string) (*clientv3.Client, error) {
 	return clientv3.New(clientv3.Config{
 		Context:     ctx,
 		Endpoints:   []string{"https://" + m.at(clientPort)},
-		TLS:         c.tlsConfig(),
+		TLS:         c.record.Authority.Trust(),
 		Username:    user,
 		Password:    password,
 		DialTimeout: callTimeout,
@@ -78,19 +69,8 @@ func (m *member) logOut() {
 	}
 }
 
-// httpClient makes a new connection for each request: an open one would hide a bad certificate.
 func (c *cluster) httpClient(m *member) *http.Client {
-	return &http.Client{Timeout: probeTimeout, Transport: &http.Transport{
-		// net/http lets a dial and a handshake outlive their request, and each would hold an SSH channel.
-		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
-			ctx, cancel := context.WithTimeout(ctx, probeTimeout)
-			defer cancel()
-			return m.host.Dial(ctx, address)
-		},
-		TLSHandshakeTimeout: probeTimeout,
-		TLSClientConfig:     c.tlsConfig(),
-		DisableKeepAlives:   true,
-	}}
+	return machine.HTTPClient(m.host, c.record.Authority.Trust())
 }
 
 func (c *cluster) getJSON(ctx context.Context, m *member, path string, into any) error {
@@ -100,7 +80,7 @@ func (c *cluster) getJSON(ctx context.Context, m *member, path string, into any)
 	}
 	response, err := c.httpClient(m).Do(request)
 	if failure, ok := errors.AsType[*url.Error](err); ok && failure.Timeout() {
-		return fmt.Errorf("no answer in %s; it may lack a quorum", probeTimeout)
+		return fmt.Errorf("no answer in %s; it may lack a quorum", machine.ProbeTimeout)
 	} else if ok {
 		return failure.Err
 	}

@@ -10,6 +10,7 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"airlift.example/airlift/agent"
+	"airlift.example/airlift/internal/addon"
 	"airlift.example/airlift/internal/hosting"
 	"airlift.example/airlift/internal/machine"
 	"airlift.example/airlift/internal/reconcile"
@@ -53,13 +54,13 @@ type member struct {
 	attempts map[action]attempt
 	drift    []string
 	version  string
-	addonsUp map[string]bool
+	addons   addon.Sighting
 }
 
 // read takes from the store all but what the cluster holds, which it returns for seat.
 func (c *Controller) read(tx *store.Tx, r *resource.Resource) (*cluster, []hosting.Holding, error) {
 	found := &cluster{Controller: c, resource: r, spec: r.Spec.(*resource.Etcd)}
-	vpc, vpcErr := vpcOf(tx, found.spec.Instances[0].VpcSubnetID)
+	vpc, vpcErr := tx.VpcOf(found.spec.Instances[0].VpcSubnetID)
 	held, heldErr := hosting.Holdings(tx, r)
 	if err := errors.Join(vpcErr, heldErr, tx.LoadRecord(r.Key(), &found.record)); err != nil {
 		return nil, nil, err

@@ -2,6 +2,7 @@ package etcd
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,14 +14,14 @@ const maxMembers = 8
 // membershipStep is the next change of who belongs to the cluster. If one is
 // due and would not be safe, it returns the reason instead.
 func (s situation) membershipStep() (*step, error) {
-	switch {
-	case !s.listed || !s.secured || s.phase < founded || s.stalled != nil:
+	switch stalled := s.stalled != nil; {
+	case !s.listed || !s.secured || s.phase < founded || stalled:
 		return nil, nil
 	case !s.known():
 		return s.claimStep(), nil // a stranger may turn out to be on the VM
 	}
 	// A dead member only raises the quorum, and may stand in the way of an addition.
-	dead, wait := s.removalStep(func(m seat) bool { return !m.healthy || m.standing == learner })
+	dead, wait := s.removalStep(func(m seat) bool { return !m.dependable() })
 	// A release comes before a claim, which may need its Machine or its address.
 	if next := cmp.Or(dead, s.releaseStep(), s.claimStep()); next != nil {
 		return next, nil
@@ -59,12 +60,19 @@ func (s situation) additionStep(joiners []seat) (*step, error) {
 	switch needed := quorum(len(voters) + 1); {
 	// An even size bears no more faults than the one below it, so it is entered only with the way out ready.
 	case len(ready) == 0, len(voters)%2 == 1 && len(ready) == 1 && len(joiners) > 1:
-		return nil, nil
+		return nil, s.heldMachines()
 	// This is etcd's own rule, from which it exempts a lone member.
 	case len(voters) > 1 && s.count(seat.dependable) < needed:
 		return nil, tooFewHealthy(add, ready[0], "voters", voters, needed)
 	}
 	return onOne(add, ready), nil
+}
+
+func (s situation) heldMachines() error {
+	if s.shortage == nil || !s.any(func(m seat) bool { return !m.wanted && m.votes() }) {
+		return nil
+	}
+	return errors.New("members leave only after the additions; to free their Machines first, apply the spec without the new instances")
 }
 
 // removalStep takes out one of the members that must go and that pass the test.

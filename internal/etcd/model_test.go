@@ -20,6 +20,8 @@ type vm struct {
 
 	// Faults: no power, no power ever again, no SSH, no link to peers, an etcd that will not start.
 	off, gone, noSSH, isolated, broken bool
+	// hollow says that the files were deleted under a running etcd, which goes on until it stops.
+	hollow bool
 	// fault is what the present pass holds against the host.
 	fault error
 }
@@ -68,8 +70,8 @@ func (w *world) memberAt(v *vm) *raftMember {
 	return nil
 }
 
-func (m *raftMember) intact() bool { return !m.at.gone && m.at.data == m.id }
-func (m *raftMember) active() bool { return m.intact() && m.at.running && !m.at.isolated }
+func (m *raftMember) intact() bool { return !m.at.gone && m.at.data == m.id && !m.at.hollow }
+func (m *raftMember) active() bool { return m.at.data == m.id && m.at.running && !m.at.isolated }
 
 // tally counts the voters, and those of them that pass the test.
 func (w *world) tally(test func(*raftMember) bool) (passing, voters int) {
@@ -93,6 +95,13 @@ func (w *world) hasQuorum() bool { return w.majority((*raftMember).active) }
 
 // settle lets etcd do what it does by itself.
 func (w *world) settle() {
+	defer func() {
+		for _, v := range w.vms {
+			if v.hollow && !v.running {
+				v.hollow, v.data = false, 0
+			}
+		}
+	}()
 	if !w.hasQuorum() {
 		w.leader = nil
 		return
@@ -133,7 +142,7 @@ func (w *world) observe() situation {
 			v.fault = errUnreachable
 		}
 		if m.fault = v.fault; !v.vacant && !errors.Is(v.fault, errUnreachable) {
-			m.needsRun, m.markBehind, m.hasData, m.running, m.stale, m.open = !v.prepared, v.markBehind, v.data != 0, v.running, v.stale && v.running, v.open
+			m.needsRun, m.markBehind, m.hasData, m.running, m.stale, m.open = !v.prepared, v.markBehind, v.data != 0 && !v.hollow, v.running, v.stale && v.running, v.open
 			member := w.memberAt(v)
 			m.healthy = member != nil && member.active() && w.hasQuorum()
 		}
@@ -221,11 +230,12 @@ func (w *world) checkRemoval(s step, m *raftMember) {
 	seen := func(other *raftMember) bool { return other.active() && !errors.Is(other.at.fault, errUnreachable) }
 	joining := slices.ContainsFunc(w.vms, func(v *vm) bool { return w.wanted(v) && (w.memberAt(v) == nil || w.memberAt(v).learner) })
 	switch {
-	case w.wanted(m.at) && (m.at.data == m.id || m.at.fault != nil):
+	case w.wanted(m.at) && (m.intact() || m.at.fault != nil):
 		w.violate("%s, which stays and may have its data", s)
 	case m.learner || !seen(m):
 	case m == w.leader:
 		w.violate("%s while it leads", s)
+	case m.at.hollow:
 	case joining && len(w.members) < 8:
 		w.violate("%s before the additions", s)
 	case slices.ContainsFunc(w.members, func(other *raftMember) bool { return !w.wanted(other.at) && !seen(other) }):
@@ -276,7 +286,7 @@ func (w *world) startEtcd(s step, v *vm, m *raftMember) {
 			w.violate("%s, whose log the leader counts on", s)
 		}
 		if v.joinedAs != m.id {
-			v.joinedAs, v.data, v.running, v.open = m.id, 0, false, false
+			v.joinedAs, v.data, v.running, v.open, v.hollow = m.id, 0, false, false, false
 		}
 	case restart:
 		hadQuorum := w.hasQuorum()

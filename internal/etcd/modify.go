@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"airlift.example/airlift/internal/admission"
+	"airlift.example/airlift/internal/hosting"
 	"airlift.example/airlift/internal/resource"
-	"airlift.example/airlift/internal/store"
 )
 
 const largestSize = 7
@@ -19,22 +19,15 @@ func checkModify(change *admission.Change, spec, old *resource.Etcd) error {
 	if spec.CreatePublicIPv4 != old.CreatePublicIPv4 {
 		change.Add("spec.createPublicIpv4", "cannot change; set it back to %t, or create a new cluster", old.CreatePublicIPv4)
 	}
-	claims, err := change.Tx.ClaimsOf(change.New.Key())
-	if err != nil || len(claims) == 0 {
+	held, err := hosting.Holdings(change.Tx, change.New)
+	if err != nil || len(held) == 0 {
 		return err
 	}
 	var rec record
 	if err := change.Tx.LoadRecord(change.New.Key(), &rec); err != nil {
 		return err
 	}
-	for i, instance := range spec.Instances {
-		leaving := func(c store.Claim) bool {
-			return c.Slot == resource.Key(instance.ID) && !c.Retired && rec.Seats[c.ID].Leaving
-		}
-		if slices.ContainsFunc(claims, leaving) {
-			change.Add(fmt.Sprintf("spec.instances[%d].id", i), "the removal of %q has begun; wait until it has ended, or use another id", instance.ID)
-		}
-	}
+	checkReturns(&change.Problems, spec, old, held, rec)
 	for _, field := range []struct {
 		path string
 		same bool
@@ -50,6 +43,24 @@ func checkModify(change *admission.Change, spec, old *resource.Etcd) error {
 		}
 	}
 	return nil
+}
+
+// checkReturns is about ids that were dropped and come back. Until its removal has begun, such an id is the same member.
+func checkReturns(p *resource.Problems, spec, old *resource.Etcd, held []hosting.Holding, rec record) {
+	const remedy = "wait until it has ended, or use another id"
+	for i, instance := range spec.Instances {
+		slot := resource.Key(instance.ID)
+		at := slices.IndexFunc(held, func(h hosting.Holding) bool { return h.Slot == slot && !h.Retired })
+		if at < 0 || slices.ContainsFunc(old.Instances, func(other resource.EtcdInstance) bool { return resource.Key(other.ID) == slot }) {
+			continue
+		}
+		switch h := held[at]; {
+		case rec.Seats[h.ID].Leaving:
+			p.Add(fmt.Sprintf("spec.instances[%d].id", i), "the removal of %q has begun; %s", instance.ID, remedy)
+		case h.Machine == nil || resource.Key(h.Machine.Spec.(*resource.Machine).VpcSubnetID) != resource.Key(instance.VpcSubnetID):
+			p.Add(fmt.Sprintf("spec.instances[%d].vpcSubnetId", i), "%q may still be in another subnet, and its removal is pending; %s", instance.ID, remedy)
+		}
+	}
 }
 
 func checkInstances(p *resource.Problems, spec, old *resource.Etcd) {

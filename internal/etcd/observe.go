@@ -13,6 +13,7 @@ import (
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 
 	"airlift.example/airlift/agent"
+	"airlift.example/airlift/internal/addon"
 	"airlift.example/airlift/internal/parallel"
 	"airlift.example/airlift/internal/reconcile"
 )
@@ -38,10 +39,14 @@ func (c *cluster) observe(ctx context.Context) situation {
 	for _, m := range c.members {
 		seen.seats = append(seen.seats, m.seat)
 	}
-	if through := c.witness(); through != nil {
-		if err := c.observeCluster(ctx, through, &seen); err != nil {
-			through.logOut()
-			seen.fault = through.says(err)
+	for _, through := range c.witnesses() {
+		err := through.says(c.observeCluster(ctx, through, &seen))
+		if err == nil {
+			break
+		}
+		through.logOut()
+		if seen.fault = cmp.Or(seen.fault, err); errors.Is(err, agent.ErrNeedsOperator) {
+			break
 		}
 	}
 	for i, m := range c.members {
@@ -51,13 +56,10 @@ func (c *cluster) observe(ctx context.Context) situation {
 	return seen
 }
 
-// witness is the member to ask about the cluster. A learner would not answer, and its gate is closed.
-func (c *cluster) witness() *member {
+// witnesses are the members to ask about the cluster, best first. A learner does not answer, and its gate is closed.
+func (c *cluster) witnesses() []*member {
 	healthy := slices.DeleteFunc(slices.Clone(c.members), func(m *member) bool { return !m.healthy })
-	if len(healthy) == 0 {
-		return nil
-	}
-	return slices.MinFunc(healthy, func(a, b *member) int {
+	return slices.SortedStableFunc(slices.Values(healthy), func(a, b *member) int {
 		return cmp.Or(before(!a.Leaving, !b.Leaving), before(a.open, b.open), before(a.admin != nil, b.admin != nil))
 	})
 }
@@ -83,6 +85,7 @@ func (c *cluster) observeHost(ctx context.Context, m *member) (err error) {
 	if err := cmp.Or(err, m.readProbe(facts)); err != nil {
 		return err
 	}
+	m.marked = found.Mark != agent.Owner{}
 	m.markBehind, m.drift = found.Mark.Generation < m.owner.Generation, found.Drift
 	reissued := facts["certificate"] != fmt.Sprintf("%x", sha256.Sum256([]byte(c.record.Seats[m.key].Server.PEM())))
 	// Until the spec moves on, a newer bundle or playbook is no reason to touch the host.
@@ -104,7 +107,7 @@ func (c *cluster) inspect(ctx context.Context, m *member) (found agent.Inspectio
 
 // observeServices asks even a member whose host has a fault, for the status.
 func (c *cluster) observeServices(ctx context.Context, m *member) {
-	m.memberState, m.version, m.addonsUp = memberState{}, "", map[string]bool{}
+	m.memberState, m.version, m.addons = memberState{}, "", addon.Sighting{}
 	if m.running {
 		m.ailment = c.checkHealth(ctx, m)
 		m.healthy = m.ailment == nil
@@ -116,10 +119,7 @@ func (c *cluster) observeServices(ctx context.Context, m *member) {
 	if !m.wanted || m.host == nil || m.needsRun || (m.fault != nil && !m.running) {
 		return
 	}
-	for _, a := range c.spec.Addons {
-		err := c.Addons.Probe(ctx, c.httpClient(m), a.Name, m.address)
-		m.addonsUp[a.Name], m.blemish = err == nil, errors.Join(m.blemish, err)
-	}
+	m.addons, m.blemish = c.Addons.Observe(ctx, c.httpClient(m), c.spec.Addons, m.address)
 	if c.spec.CreatePublicIPv4 && m.publicAddress == "" {
 		m.blemish = errors.Join(m.blemish, reconcile.NeedsOperator("the Machine no longer has a publicIpv4; give it one, or replace instance %s", m.id))
 	}

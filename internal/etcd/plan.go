@@ -51,7 +51,10 @@ func (s situation) birthStep() *step {
 }
 
 func (s situation) releaseStep() *step {
-	return onAll(release, s.those(func(m seat) bool { return !m.wanted && m.standing == outside }))
+	// Data under our mark that the record does not know means an old record, and only a list can tell that it may go.
+	return onAll(release, s.those(func(m seat) bool {
+		return !m.wanted && m.standing == outside && (s.listed || !m.marked || !m.foreign())
+	}))
 }
 
 func (s situation) claimStep() *step {
@@ -67,7 +70,8 @@ func (s situation) convergeStep() *step {
 
 // worthCare leaves out an unwanted seat unless it serves, or its vote may be what the cluster lacks.
 func (s situation) worthCare(m seat) bool {
-	return m.wanted || m.Admitted && (!s.known() || m.dependable() || s.phase < founded)
+	short := !s.known() || s.phase < founded || m.votes() && s.count(seat.dependable) < quorum(s.count(seat.votes))
+	return m.wanted || m.Admitted && (short || m.dependable())
 }
 
 // hostStep is the work that needs no answer from the cluster, and takes no serving member down.

@@ -99,6 +99,10 @@ func TestPlans(t *testing.T) {
 			m[0].beBare()
 			m[0].open = true
 		}, "", "vm-a: the host has a member of another cluster"},
+		"a record from before the founding wipes no member": {"a", func(s *situation, m seats) {
+			*s = situation{seats: m}
+			m[0].wanted, m[0].Admitted, m[0].marked, m[0].memberState = false, false, true, memberState{}
+		}, "", "which Airlift will not touch"},
 
 		"a grow": {"abc", func(_ *situation, m seats) {
 			m[1].beBare()
@@ -114,6 +118,10 @@ func TestPlans(t *testing.T) {
 			m[3].beBare()
 			m[4].beBare()
 		}, "prepare de", "adding instance d as a learner waits: of the 3 voters, 3 must be healthy to keep the quorum; mend or replace instance c"},
+		"a grow that needs the Machines of a shrink": {"abcde", func(s *situation, m seats) {
+			m[1].wanted, m[2].wanted, s.shortage = false, false, errors.New("too few")
+			m[3], m[4] = seat{key: "d", wanted: true, vacant: true}, seat{key: "e", wanted: true, vacant: true}
+		}, "", "to free their Machines first, apply the spec without the new instances"},
 		"a shrink takes the leader last": {"abc", func(_ *situation, m seats) { m[0].wanted, m[1].wanted = false, false },
 			"remove b, release b, hand-over a, remove a, release a", ""},
 		"a shrink takes the dead first": {"abcde", func(_ *situation, m seats) {
@@ -142,6 +150,11 @@ func TestPlans(t *testing.T) {
 			s.phase = founding
 			m[2].beWiped()
 		}, "remove c, " + joins("c"), ""},
+		"a member that runs on deleted files does not hold up a grow": {"abcde", func(_ *situation, m seats) {
+			m[0].hasData = false
+			m[3].beBare()
+			m[4].beBare()
+		}, "prepare de, hand-over a, remove a, " + joins("a") + ", " + joins("d") + ", " + joins("e"), ""},
 		"a lone member's lost disk": {"a", func(s *situation, m seats) {
 			s.listed, m[0].memberState = false, memberState{}
 			m[0].beWiped()

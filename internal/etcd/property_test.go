@@ -121,6 +121,7 @@ func (h *history) disturb() {
 	if !v.vacant && mayDestroy {
 		events[13] = func() { v.data, v.joinedAs, v.running = 0, 0, false }
 		events[14] = func() { v.data, v.joinedAs, v.running, v.prepared, v.open = 0, 0, false, false, false }
+		events[16] = func() { v.hollow = v.running && h.phase == founded }
 		events[15] = func() { v.gone, v.running = true, false }
 	}
 	if n := h.IntN(45); events[n] != nil {
@@ -139,7 +140,7 @@ func (h *history) mend() {
 func (h *history) isAsSpecified() bool {
 	return len(h.vms) == len(h.spec) && len(h.members) == len(h.spec) && h.secured && !slices.ContainsFunc(h.vms, func(v *vm) bool {
 		m := h.memberAt(v)
-		return !h.wanted(v) || m == nil || m.learner || !m.active() || !v.open || !v.prepared || v.stale || v.markBehind
+		return !h.wanted(v) || m == nil || m.learner || !m.active() || !v.open || !v.prepared || v.stale || v.markBehind || v.hollow
 	})
 }
 

@@ -2,13 +2,11 @@ package etcd
 
 import (
 	"encoding/json"
-	"errors"
 	"slices"
 	"strings"
 
 	"airlift.example/airlift/internal/admission"
 	"airlift.example/airlift/internal/api"
-	"airlift.example/airlift/internal/hosting"
 	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
@@ -16,13 +14,29 @@ import (
 
 // Replace is the admission.Verb that moves an instance to another VM. It only retires the
 // instance's claim: to the planner that is one seat to fill and one to clear.
-func (c *Controller) Replace(body []byte) (any, func(*store.Tx, *resource.Resource) error, error) {
+func (c *Controller) Replace(body []byte) (admission.Operation, error) {
 	var asked api.Replace
 	if err := resource.DecodeStrictly(body, "", &asked); err != nil {
-		return nil, nil, admission.Refuse(admission.Invalid, "%s", err)
+		return admission.Operation{}, admission.Refuse(admission.Invalid, "%s", err)
 	}
 	slot := resource.Key(asked.Instance)
-	return api.Replace{Instance: slot}, func(tx *store.Tx, r *resource.Resource) error { return c.retire(tx, r, slot) }, nil
+	return admission.Operation{
+		Arguments: api.Replace{Instance: slot},
+		Begin:     func(tx *store.Tx, r *resource.Resource) error { return c.retire(tx, r, slot) },
+		Urgent:    func(tx *store.Tx, r *resource.Resource) (bool, error) { return isDown(tx, r, slot) },
+	}, nil
+}
+
+// isDown says that the last pass found the slot's present VM out of order. The pending operation may be waiting for just that.
+func isDown(tx *store.Tx, r *resource.Resource, slot string) (bool, error) {
+	claims, err := tx.ClaimsOf(r.Key())
+	at := slices.IndexFunc(claims, func(claim store.Claim) bool { return claim.Slot == slot && !claim.Retired })
+	if at < 0 || r.Status.EtcdStatus == nil {
+		return false, err
+	}
+	return slices.ContainsFunc(r.Status.Instances, func(i resource.EtcdInstanceStatus) bool {
+		return resource.Key(i.MachineID) == claims[at].MachineID && (i.Health == resource.HealthUnknown || i.Health == resource.Unhealthy && i.Transition == "")
+	}), err
 }
 
 func (c *Controller) retire(tx *store.Tx, r *resource.Resource, slot string) error {
@@ -35,19 +49,7 @@ func (c *Controller) retire(tx *store.Tx, r *resource.Resource, slot string) err
 	if instance < 0 {
 		return admission.Refuse(admission.Invalid, "%s has no instance %q; it has %s", r, slot, strings.Join(ids, ", "))
 	}
-	claims, err := tx.ClaimsOf(r.Key())
-	if err != nil {
-		return err
-	}
-	old := slices.IndexFunc(claims, func(claim store.Claim) bool { return claim.Slot == slot && !claim.Retired })
-	if old < 0 {
-		return admission.Refuse(admission.Invalid, "instance %s of %s has no VM yet, so there is none to replace", slot, r)
-	}
-	err = c.Hosting.Replace(tx, r, claims[old], wantOf(spec, spec.Instances[instance]))
-	if errors.Is(err, hosting.ErrShortage) {
-		return admission.Refuse(admission.InUse, "instance %s of %s has nowhere to go: %s", slot, r, err)
-	}
-	return err
+	return c.Hosting.Replace(tx, r, wantOf(spec, spec.Instances[instance]))
 }
 
 // completeReplacements keeps trouble elsewhere in the cluster from failing a replacement that is done.

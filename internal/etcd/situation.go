@@ -53,10 +53,10 @@ type hostState struct {
 	needsRun bool
 	// unfit is why that run cannot be made, or has failed. It does not keep etcd from being started.
 	unfit error
-	// markBehind says that the host's owner mark is of an earlier generation.
-	markBehind bool
-	hasData    bool
-	running    bool
+	// marked says that the host has this cluster's owner mark, and markBehind that it lacks this generation's.
+	marked, markBehind bool
+	hasData            bool
+	running            bool
 	// stale says that the process started with another configuration or binary than is there now.
 	stale bool
 	// open says that the firewall admits clients.
@@ -105,7 +105,7 @@ func (s *situation) match(list []entry) {
 		if i < 0 || !s.seats[i].Admitted && (!s.seats[i].hasData || s.seats[i].fault != nil) {
 			surprises = append(surprises, reconcile.NeedsOperator(
 				"the cluster has the member %x at %s, which Airlift does not know and will not remove; "+
-					"apply the spec that has it, or remove it with `etcdctl member remove %[1]x`", e.memberID, e.address))
+					"if it is on a free Machine of the pool, grow onto that Machine; or remove it with `etcdctl member remove %[1]x`", e.memberID, e.address))
 			continue
 		}
 		m := &s.seats[i]

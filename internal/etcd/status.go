@@ -1,18 +1,18 @@
 package etcd
 
 import (
-	"slices"
-
 	"airlift.example/airlift/internal/addon"
 	"airlift.example/airlift/internal/resource"
 )
 
 // status claims only what the last observation showed.
 func (c *cluster) status(seen situation) resource.Observed {
-	status := &resource.EtcdStatus{
-		CACert: c.record.Authority.Certificate, Port: clientPort, HTTPPort: c.httpPort(), Addons: []string{}, NodeExporterEndpoints: []string{},
-	}
+	status := &resource.EtcdStatus{HTTPPort: c.httpPort()}
+	var sightings []addon.Sighting
 	for _, m := range c.members {
+		if m.wanted {
+			sightings = append(sightings, m.addons)
+		}
 		if m.vacant {
 			continue
 		}
@@ -21,19 +21,13 @@ func (c *cluster) status(seen situation) resource.Observed {
 			PrivateIPv4: m.address, PublicIPv4: m.publicAddress,
 			Role: m.role(), Health: m.health(), Version: m.version, Transition: seen.transition(m.seat),
 		})
-		if m.addonsUp[addon.NodeExporter] {
-			status.NodeExporterEndpoints = append(status.NodeExporterEndpoints, c.Addons.Endpoint(addon.NodeExporter, m.address))
-		}
 	}
 	if len(status.Instances) == 0 {
 		return resource.Observed{}
 	}
-	for _, a := range c.spec.Addons {
-		if !slices.ContainsFunc(c.members, func(m *member) bool { return m.wanted && !m.addonsUp[a.Name] }) {
-			status.Addons = append(status.Addons, a.String())
-		}
-	}
-	return resource.Observed{EtcdStatus: status}
+	service := c.Addons.Status(c.spec.Addons, sightings...)
+	service.CACert, service.Port = c.record.Authority.Certificate, clientPort
+	return resource.Observed{ServiceStatus: service, EtcdStatus: status}
 }
 
 func (m seat) role() string {

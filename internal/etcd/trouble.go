@@ -30,7 +30,7 @@ func (m seat) says(err error) error {
 
 func (s situation) troubleOf(m seat) error {
 	switch {
-	case m.vacant, !m.wanted && !m.Admitted:
+	case m.vacant, !m.wanted && !m.Admitted && !m.foreign():
 		return nil
 	case m.fault != nil && !m.running && m.wanted && s.known():
 		return fmt.Errorf("%w (if the host is lost for good: `airlift etcd replace %s %s`)", m.fault, s.name, m.id)
@@ -85,7 +85,7 @@ func (s situation) lostQuorum() error {
 	if len(missing) > 0 {
 		remedy = "bring back " + strings.Join(missing, ", ") + " with the data"
 	}
-	lastResort := "if most of the data is lost for good, etcdutl can restore a survivor's " + dataDir + "/member/snap/db"
+	lastResort := "if most of the data is lost for good, etcdutl can restore a survivor's " + dataDir + "/member/snap/db into a new cluster"
 	if s.phase < founded {
 		lastResort = "no client has written yet, so the cluster can also be deleted and made again"
 	}

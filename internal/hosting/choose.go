@@ -44,13 +44,21 @@ func choose(candidates []*resource.Resource, want Want) choice {
 			c.free = append(c.free, r)
 		}
 	}
-	c.free, c.passedOver = preferred(c.free), append(failing, c.passedOver...)
+	c.free, c.passedOver = want.rank(c.free), append(failing, c.passedOver...)
 	return c
 }
 
-// preferred sorts by name, and keeps Machines with a public address for those who need one.
-func preferred(machines []*resource.Resource) []*resource.Resource {
-	rank := func(r *resource.Resource) int { return min(1, len(r.Spec.(*resource.Machine).PublicIPv4)) }
+// rank sorts by name, and keeps Machines with a public address for those who need one.
+func (w Want) rank(machines []*resource.Resource) []*resource.Resource {
+	rank := func(r *resource.Resource) int {
+		switch r.Spec.(*resource.Machine).PublicIPv4 {
+		case "":
+			return 0
+		case w.Preferred:
+			return -1
+		}
+		return 1
+	}
 	return slices.SortedStableFunc(slices.Values(machines), func(a, b *resource.Resource) int {
 		return cmp.Or(rank(a)-rank(b), strings.Compare(a.Metadata.Name, b.Metadata.Name))
 	})

@@ -2,8 +2,11 @@ package hosting
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 
+	"airlift.example/airlift/internal/admission"
 	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
@@ -51,13 +54,25 @@ func (s *Service) Rehearse(tx *store.Tx, r *resource.Resource, wants []Want) err
 	return source.reserve(tx, r, wants, true)
 }
 
-// Replace retires a claim, which the resource keeps until it releases it. From the
-// pool its successor is claimed at once, so that the slot cannot get the same VM back.
-func (s *Service) Replace(tx *store.Tx, r *resource.Resource, old store.Claim, want Want) error {
-	if err := tx.RetireClaim(old.ID); err != nil {
+// Replace retires a slot's claim, which the resource keeps until it releases it. From the pool
+// its successor is claimed at once, so that the slot cannot get the same VM back. It may fail with an *admission.Refusal.
+func (s *Service) Replace(tx *store.Tx, r *resource.Resource, want Want) error {
+	claims, err := tx.ClaimsOf(r.Key())
+	if err != nil {
 		return err
 	}
-	return s.provider(old.Hosting).reserve(tx, r, []Want{want}, false)
+	old := slices.IndexFunc(claims, func(claim store.Claim) bool { return claim.Slot == want.Slot && !claim.Retired })
+	if old < 0 {
+		return admission.Refuse(admission.Invalid, "%s has no VM yet, so there is none to replace", purpose(r, want))
+	}
+	if err := tx.RetireClaim(claims[old].ID); err != nil {
+		return err
+	}
+	err = s.provider(claims[old].Hosting).reserve(tx, r, []Want{want}, false)
+	if errors.Is(err, ErrShortage) {
+		return admission.Refuse(admission.InUse, "%s has nowhere to go: %s", purpose(r, want), err)
+	}
+	return err
 }
 
 // providerOf keeps a resource with the hosting that it began with.
@@ -75,6 +90,13 @@ func (s *Service) providerOf(tx *store.Tx, r *resource.Resource) (provider, erro
 func (c Config) newClaim(r *resource.Resource, want Want, hosting, machineID string) store.Claim {
 	return store.Claim{
 		ID: resource.NewID(), ResourceID: r.Key(), Slot: want.Slot, Hosting: hosting, MachineID: machineID, Epoch: c.Store.Epoch,
-		Purpose: fmt.Sprintf("%s, instance %s", r, want.Slot),
+		Purpose: purpose(r, want),
 	}
+}
+
+func purpose(r *resource.Resource, want Want) string {
+	if want.Slot == "" {
+		return r.String()
+	}
+	return fmt.Sprintf("%s, instance %s", r, want.Slot)
 }

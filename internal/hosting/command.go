@@ -1,6 +1,7 @@
 package hosting
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +23,7 @@ type command struct{ Config }
 func (c command) acquire(ctx context.Context, pass *reconcile.Pass, wants []Want) error {
 	return errors.Join(parallel.Each(wants, func(want Want) error {
 		if err := c.create(ctx, pass, want); err != nil {
-			return fmt.Errorf("create the VM of instance %s: %w", want.Slot, err)
+			return fmt.Errorf("create the VM of %s: %w", purpose(pass.Resource, want), err)
 		}
 		return nil
 	})...)
@@ -64,7 +65,7 @@ func (c command) create(ctx context.Context, pass *reconcile.Pass, want Want) er
 		APIVersion: resource.APIVersion,
 		Kind:       resource.KindMachine,
 		Metadata: resource.Metadata{
-			ID: claim.ID, Name: fmt.Sprintf("%.*s-%s", maxNamePrefix, r.Metadata.Name, want.Slot),
+			ID: claim.ID, Name: fmt.Sprintf("%.*s-%s", maxNamePrefix, r.Metadata.Name, cmp.Or(want.Slot, "server")),
 			FolderID: r.Metadata.FolderID, Labels: want.Selector,
 		},
 		Spec: &resource.Machine{

@@ -20,7 +20,7 @@ const releaseWorkers = 8
 
 // Want describes the VM for one slot of a resource.
 type Want struct {
-	// Slot is in lower case.
+	// Slot is in lower case, and empty for a resource that has only one VM.
 	Slot          string
 	SubnetID      string
 	VMOfferID     string
@@ -29,6 +29,8 @@ type Want struct {
 	Selector      map[string]string
 	// Public says that the VM needs a public address.
 	Public bool
+	// Preferred is the public address of the pool's Machine to take first, if it is free.
+	Preferred string
 }
 
 // provider is a source of VMs. Each method may be repeated after a crash.

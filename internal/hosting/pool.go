@@ -51,7 +51,7 @@ func (p pool) acquire(ctx context.Context, pass *reconcile.Pass, wants []Want) e
 func (p pool) reserve(tx *store.Tx, r *resource.Resource, wants []Want, hopeful bool) error {
 	return p.claimAll(tx, r, wants, func(found choice) (choice, error) {
 		if hopeful {
-			found.free = preferred(append(found.free, found.unchecked...))
+			found.free = wants[0].rank(append(found.free, found.unchecked...))
 		}
 		return found, nil
 	})

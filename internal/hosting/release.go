@@ -12,6 +12,8 @@ import (
 	"airlift.example/airlift/internal/store"
 )
 
+var errPaused = errors.New("its resource is paused")
+
 // ReleaseAll is Release for all of a resource's VMs.
 func (s *Service) ReleaseAll(ctx context.Context, pass *reconcile.Pass) error {
 	held, err := store.Fetch(ctx, s.Store, func(tx *store.Tx) ([]Holding, error) { return Holdings(tx, pass.Resource) })
@@ -44,36 +46,27 @@ func (s *Service) Release(ctx context.Context, pass *reconcile.Pass, h Holding) 
 }
 
 func (s *Service) releaseDropped(ctx context.Context, claimID string) reconcile.Result {
-	var claim store.Claim
-	paused := false
-	err := s.Store.Read(ctx, func(tx *store.Tx) (err error) {
-		if claim, err = tx.Claim(claimID); err != nil {
-			return err
-		}
-		holder, err := tx.Get(claim.ResourceID)
-		if errors.Is(err, store.ErrNotFound) {
-			return nil
-		}
-		paused = err == nil && holder.Status.Paused
-		return err
-	})
-	if paused {
-		return reconcile.Retry
-	}
+	claim, err := store.Fetch(ctx, s.Store, func(tx *store.Tx) (store.Claim, error) { return tx.Claim(claimID) })
 	if err == nil {
 		err = s.release(ctx, claim, claim.DroppedAt)
 	}
 	if err == nil || errors.Is(err, store.ErrNotFound) {
 		return reconcile.Forget
 	}
-	if ctx.Err() == nil {
+	if ctx.Err() == nil && !errors.Is(err, errPaused) {
 		s.Log.Warn("cannot release a VM yet", "of", claim.Purpose, "error", err)
 	}
 	return reconcile.Retry
 }
 
 func (s *Service) release(ctx context.Context, claim store.Claim, generation int64) error {
-	if err := s.provider(claim.Hosting).release(ctx, claim, s.clean(ctx, claim, generation)); err != nil {
+	cleaning := s.clean(ctx, claim, generation)
+	if cleaning != nil {
+		if err := s.checkPause(ctx, claim); err != nil {
+			return err
+		}
+	}
+	if err := s.provider(claim.Hosting).release(ctx, claim, cleaning); err != nil {
 		return err
 	}
 	s.Released()
@@ -90,10 +83,25 @@ func (s *Service) clean(ctx context.Context, claim store.Claim, generation int64
 	}
 	_, owner, err := s.Inspect(ctx, host, claim.MachineID, generation, "")
 	if err == nil {
+		err = s.checkPause(ctx, claim)
+	}
+	if err == nil {
 		err = host.Release(ctx, owner, s.Bundle)
 	}
 	if errors.Is(err, agent.ErrOtherOwner) {
 		return nil // nothing there is this resource's
+	}
+	return err
+}
+
+// checkPause is for a release in the background, which no pass holds back.
+func (s *Service) checkPause(ctx context.Context, claim store.Claim) error {
+	holder, err := store.Fetch(ctx, s.Store, func(tx *store.Tx) (*resource.Resource, error) { return tx.Get(claim.ResourceID) })
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		return nil
+	case err == nil && claim.DroppedAt > 0 && holder.Status.Paused:
+		return errPaused
 	}
 	return err
 }

@@ -59,6 +59,19 @@ func (c *Connections) Get(ctx context.Context, machineID string) (*agent.Host, e
 	}
 }
 
+// LogInAnew proves that the Machine takes a new connection, which the one that is open cannot show.
+func (c *Connections) LogInAnew(ctx context.Context, machineID string) error {
+	r, err := store.Fetch(ctx, c.store, func(tx *store.Tx) (route, error) { return c.loadRoute(tx, machineID) })
+	if err != nil {
+		return err
+	}
+	host, err := r.connect(ctx)
+	if err != nil {
+		return err
+	}
+	return host.Close()
+}
+
 // Drop closes the Machine's connection.
 func (c *Connections) Drop(machineID string) {
 	c.mu.Lock()
@@ -83,8 +96,7 @@ func (c *Connections) ensure(id string, r route) *connection {
 	c.byID[id] = conn
 	go func() {
 		defer close(conn.ready)
-		last := len(r.hops) - 1
-		if conn.host, conn.err = agent.Connect(ctx, r.hops[last], r.hops[:last]...); conn.err == nil {
+		if conn.host, conn.err = r.connect(ctx); conn.err == nil {
 			context.AfterFunc(ctx, func() { _ = conn.host.Close() })
 		}
 	}()
@@ -108,6 +120,11 @@ func isClosed(channel <-chan struct{}) bool {
 type route struct {
 	hops   []agent.Endpoint
 	digest [sha256.Size]byte
+}
+
+func (r route) connect(ctx context.Context) (*agent.Host, error) {
+	last := len(r.hops) - 1
+	return agent.Connect(ctx, r.hops[last], r.hops[:last]...)
 }
 
 func (c *Connections) loadRoute(tx *store.Tx, machineID string) (route, error) {

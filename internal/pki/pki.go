@@ -2,6 +2,9 @@
 package pki
 
 import (
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"time"
@@ -71,4 +74,38 @@ func (a Authority) Issue(name string, hosts ...string) (Pair, error) {
 		return Pair{}, fmt.Errorf("issue a certificate: %w", err)
 	}
 	return Pair{string(certificate), string(key)}, nil
+}
+
+// Trust is for a client that accepts this authority's certificates alone.
+func (a Authority) Trust() *tls.Config {
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM([]byte(a.Certificate))
+	return &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
+}
+
+// NewRequest makes a key and a request for its certificate, both in PEM.
+func NewRequest(name string) (request, key string, err error) {
+	requestPEM, keyPEM, err := csr.ParseRequest(&csr.CertificateRequest{CN: name, KeyRequest: csr.NewKeyRequest()})
+	return string(requestPEM), string(keyPEM), err
+}
+
+// Validity returns the times between which a certificate or a CRL holds. Both are zero if the text is neither.
+func Validity(text string) (from, until time.Time) {
+	block, _ := pem.Decode([]byte(text))
+	if block == nil {
+		return from, until
+	}
+	if certificate, err := x509.ParseCertificate(block.Bytes); err == nil {
+		return certificate.NotBefore, certificate.NotAfter
+	}
+	if list, err := x509.ParseRevocationList(block.Bytes); err == nil {
+		return list.ThisUpdate, list.NextUpdate
+	}
+	return from, until
+}
+
+// Due says that a certificate or a CRL is absent, or has used up two thirds of its life.
+func Due(text string, now time.Time) bool {
+	from, until := Validity(text)
+	return until.Sub(now) <= until.Sub(from)/3
 }

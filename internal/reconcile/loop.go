@@ -88,6 +88,8 @@ func (l *Loop) work(ctx context.Context, id string) Result {
 		return Retry
 	case failure != nil && r.Status.Paused:
 		return l.concluded(ctx, id, pass.hold(failure), Repeat)
+	case errors.Is(failure, errWaiting):
+		return l.concluded(ctx, id, pass.hold(failure), Retry)
 	case failure != nil:
 		return l.concluded(ctx, id, pass.fail(failure, l.failingFor(pass) >= l.Patience), Retry)
 	}
@@ -103,7 +105,7 @@ func (l *Loop) work(ctx context.Context, id string) Result {
 	if r.Status.State != resource.Reconciled {
 		l.Hasten()
 	}
-	if l.Controllers[r.Kind] == nil {
+	if l.Controllers[r.Kind] == nil || pass.final {
 		return Forget
 	}
 	return Repeat

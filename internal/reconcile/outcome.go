@@ -25,10 +25,10 @@ func (p *Pass) fail(failure error, overdue bool) error {
 	return p.conclude(state, event.Message, event)
 }
 
-// hold fails no request of a paused resource, since maintenance is expected to break things.
+// hold fails no request. That suits a paused resource too, since maintenance is expected to break things.
 func (p *Pass) hold(cause error) error {
 	message := oneLine(cause)
-	if !errors.Is(cause, errPaused) {
+	if p.Resource.Status.Paused && !errors.Is(cause, errPaused) {
 		message = "paused; " + message
 	}
 	return p.conclude(resource.Reconciling, message, resource.Event{Type: string(agent.EventWait), Message: message})

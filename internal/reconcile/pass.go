@@ -17,6 +17,7 @@ import (
 var (
 	errSuperseded = errors.New("a newer request has come")
 	errPaused     = errors.New("paused")
+	errWaiting    = errors.New("waiting for")
 )
 
 // NeedsOperator returns an error that waiting will not mend.
@@ -29,6 +30,11 @@ type operatorError struct{ error }
 func (e operatorError) Unwrap() error      { return e.error }
 func (operatorError) Is(target error) bool { return target == agent.ErrNeedsOperator }
 
+// Waiting returns an error for work that is in another resource's hands. It never fails a request.
+func Waiting(format string, args ...any) error {
+	return fmt.Errorf("%w %s", errWaiting, fmt.Sprintf(format, args...))
+}
+
 // Pass is one go at one resource. Its methods that return no error only report
 // progress: a store that fails them is logged, and the work goes on.
 type Pass struct {
@@ -37,10 +43,10 @@ type Pass struct {
 	// Operations were pending then. They share the pass's outcome unless Complete ends them earlier.
 	Operations []store.Operation
 
-	ctx      context.Context
-	store    *store.Store
-	log      *slog.Logger
-	advanced bool
+	ctx             context.Context
+	store           *store.Store
+	log             *slog.Logger
+	advanced, final bool
 }
 
 // beginPass also ends the requests to pause and resume: no earlier pass is running now.
@@ -104,6 +110,11 @@ func (p *Pass) Step(description string) error {
 	if p.Resource.Status.Paused {
 		return fmt.Errorf("%w before %s; `airlift resume` lets it go on", errPaused, description)
 	}
+	return p.UrgentStep(description)
+}
+
+// UrgentStep is Step for what not even a pause may put off.
+func (p *Pass) UrgentStep(description string) error {
 	return p.update(func(tx *store.Tx, status *resource.Status) error {
 		if err := p.Guard(tx); err != nil || status.Step == description {
 			return err
@@ -116,6 +127,9 @@ func (p *Pass) Step(description string) error {
 
 // Advanced says that a lasting part of the work is done, so that its faults get the whole patience again.
 func (p *Pass) Advanced() { p.advanced = true }
+
+// SkipResyncs says that nothing can drift, so that after a success only a change brings another pass.
+func (p *Pass) SkipResyncs() { p.final = true }
 
 // Complete ends one of the pass's operations as a success.
 func (p *Pass) Complete(done store.Operation) {

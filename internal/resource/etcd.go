@@ -6,9 +6,6 @@ import (
 	"slices"
 )
 
-// TierStandard is the only tier.
-const TierStandard = "standard"
-
 // maxPassword is bcrypt's limit, in bytes; etcd refuses a longer password.
 const maxPassword = 72
 
@@ -35,23 +32,11 @@ type EtcdInstance struct {
 	VpcSubnetID string `json:"vpcSubnetId"`
 }
 
-// Addon is a program that runs beside a service, on each of its hosts.
-type Addon struct {
-	Name    string `json:"name"`
-	Version string `json:"version"`
-}
-
-func (a Addon) String() string { return a.Name + "@" + a.Version }
-
-// EtcdStatus is what an Etcd adds to the status.
+// EtcdStatus is what an Etcd adds to its ServiceStatus.
 type EtcdStatus struct {
-	CACert string `json:"caCert"`
-	Port   int    `json:"port"`
-	// HTTPPort serves metrics, health and the JSON gateway to the VPC. Only in a public cluster is it not Port.
-	HTTPPort              int                  `json:"httpPort"`
-	Instances             []EtcdInstanceStatus `json:"instances"`
-	Addons                []string             `json:"addons"`
-	NodeExporterEndpoints []string             `json:"nodeExporterEndpoints"`
+	// HTTPPort serves metrics, health and the JSON gateway to the VPC. Only in a public cluster is it not the client port.
+	HTTPPort  int                  `json:"httpPort"`
+	Instances []EtcdInstanceStatus `json:"instances"`
 }
 
 // EtcdInstanceStatus is a member as it was last seen.
@@ -97,9 +82,7 @@ func (e *Etcd) Secrets() map[string]*string {
 
 // Validate implements Spec.
 func (e *Etcd) Validate(p *Problems) {
-	if e.Tier != "" && e.Tier != TierStandard {
-		p.Add("spec.tier", "%q is not offered; the only tier is %s", e.Tier, TierStandard)
-	}
+	p.checkTier(e.Tier)
 	if e.VolumeSizeGiB < 0 {
 		p.Add("spec.volumeSizeGiB", "cannot be negative")
 	}
@@ -128,18 +111,5 @@ func (e *Etcd) Validate(p *Problems) {
 		default:
 			first[Key(instance.ID)] = i
 		}
-	}
-}
-
-func (p *Problems) checkAddons(addons []Addon) {
-	listed := map[string]bool{}
-	for i, addon := range addons {
-		path := fmt.Sprintf("spec.addons[%d]", i)
-		p.requireText(path+".name", addon.Name, 32)
-		p.requireText(path+".version", addon.Version, 16)
-		if listed[addon.Name] {
-			p.Add(path+".name", "%q is listed twice", addon.Name)
-		}
-		listed[addon.Name] = true
 	}
 }

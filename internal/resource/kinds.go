@@ -7,13 +7,17 @@ import (
 
 // The names of the kinds.
 const (
-	KindFolder        = "Folder"
-	KindUserToken     = "UserToken"
-	KindSSHPrivateKey = "SshPrivateKey"
-	KindVpc           = "Vpc"
-	KindVpcSubnet     = "VpcSubnet"
-	KindMachine       = "Machine"
-	KindEtcd          = "Etcd"
+	KindFolder              = "Folder"
+	KindUserToken           = "UserToken"
+	KindSSHPrivateKey       = "SshPrivateKey"
+	KindVpc                 = "Vpc"
+	KindVpcSubnet           = "VpcSubnet"
+	KindMachine             = "Machine"
+	KindEtcd                = "Etcd"
+	KindFloatingIP          = "FloatingIp"
+	KindOpenVpn             = "OpenVpn"
+	KindOpenVpnUserSettings = "OpenVpnUserSettings"
+	KindOpenVpnUser         = "OpenVpnUser"
 )
 
 // Kind describes one kind of resource.
@@ -36,6 +40,10 @@ func Kinds() []Kind {
 		{Name: KindVpcSubnet, Segment: "vpc-subnet", NewSpec: func() Spec { return new(VpcSubnet) }},
 		{Name: KindMachine, Segment: "machine", NewSpec: func() Spec { return new(Machine) }},
 		{Name: KindEtcd, Segment: "etcd", NewSpec: func() Spec { return new(Etcd) }, Hosted: true},
+		{Name: KindFloatingIP, Segment: "floating-ip", NewSpec: func() Spec { return new(FloatingIP) }},
+		{Name: KindOpenVpn, Segment: "open-vpn", NewSpec: func() Spec { return new(OpenVpn) }, Hosted: true},
+		{Name: KindOpenVpnUserSettings, Segment: "open-vpn-user-settings", NewSpec: func() Spec { return new(OpenVpnUserSettings) }},
+		{Name: KindOpenVpnUser, Segment: "open-vpn-user", NewSpec: func() Spec { return new(OpenVpnUser) }},
 	}
 }
 

@@ -37,3 +37,24 @@ func (s *VpcSubnet) Validate(p *Problems) { p.checkCIDR("spec.ipv4Cidr", s.IPv4C
 
 // Range returns the range of a valid spec.
 func (s *VpcSubnet) Range() netip.Prefix { return netip.MustParsePrefix(s.IPv4CIDR) }
+
+// FloatingIP is a public address that can move between VMs.
+type FloatingIP struct {
+	plain
+	// Address is routed by the operator. Without it a hosting command allocates one.
+	Address string `json:"address,omitempty"`
+	// HostingProviderID means nothing to Airlift.
+	HostingProviderID string `json:"hostingProviderId,omitempty"`
+}
+
+// AddressStatus is the address of a FloatingIp, and of the OpenVpn that has it.
+type AddressStatus struct {
+	PublicIPv4 string `json:"publicIpV4"`
+}
+
+// Validate implements Spec.
+func (f *FloatingIP) Validate(p *Problems) {
+	if f.Address != "" {
+		p.checkAddress("spec.address", f.Address)
+	}
+}

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 )
 
@@ -59,15 +60,52 @@ func (p *Problems) checkAddress(path, text string) {
 }
 
 func (p *Problems) checkCIDR(path, text string) {
+	if prefix, err := netip.ParsePrefix(text); err == nil && prefix.Bits() == 0 {
+		p.Add(path, "cannot be /0: the range decides who may reach private ports")
+		return
+	}
+	p.checkRange(path, text, 32, "an IPv4 range such as 10.20.0.0/16")
+}
+
+func (p *Problems) checkRange(path, text string, bits int, example string) {
 	prefix, err := netip.ParsePrefix(text)
-	switch {
+	switch address, addressErr := netip.ParseAddr(text); {
 	case text == "":
 		p.Add(path, "is required")
-	case err != nil || !prefix.Addr().Is4():
-		p.Add(path, "%q is not an IPv4 range such as 10.20.0.0/16", text)
-	case prefix.Bits() == 0:
-		p.Add(path, "cannot be /0: the range decides who may reach private ports")
+	case addressErr == nil && address.BitLen() == bits:
+		p.Add(path, "%q is not %s; for that one address write %s/%d", text, example, address.WithZone(""), bits)
+	case err != nil || prefix.Addr().BitLen() != bits || prefix.Addr().Is4In6():
+		p.Add(path, "%.80q is not %s", text, example)
 	case prefix != prefix.Masked():
 		p.Add(path, "%s has host bits set; the range is %s", text, prefix.Masked())
 	}
+}
+
+func (p *Problems) checkEach(path string, entries []string, check func(path, text string)) {
+	if len(entries) > MaxListLength {
+		p.Add(path, "has %d entries; %d is the most", len(entries), MaxListLength)
+		return
+	}
+	for i, entry := range entries {
+		check(fmt.Sprintf("%s[%d]", path, i), entry)
+	}
+}
+
+func (p *Problems) checkTime(path string, text *string) {
+	if text != nil && *text != "" && ParseTime(text).Unix() <= 0 {
+		p.Add(path, "%.80q is not a time such as 2027-03-01T18:00:00Z, or a date, which means its start in UTC", *text)
+	}
+}
+
+// ParseTime gives the zero time for a text that is absent or is no time.
+func ParseTime(text *string) time.Time {
+	for _, layout := range []string{time.RFC3339, "2006-01-02 15:04:05Z07:00", time.DateOnly} {
+		if text == nil {
+			break
+		}
+		if parsed, err := time.Parse(layout, *text); err == nil {
+			return parsed
+		}
+	}
+	return time.Time{}
 }

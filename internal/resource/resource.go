@@ -93,6 +93,9 @@ func (r *Resource) DropSecrets() {
 	for _, secret := range r.Spec.Secrets() {
 		*secret = ""
 	}
+	if secret := r.Status.Secret(); secret != nil {
+		*secret = ""
+	}
 }
 
 // Validate checks the rules that need nothing but the resource.

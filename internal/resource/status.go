@@ -30,12 +30,25 @@ type Status struct {
 	Observed
 }
 
-// Observed holds what a kind adds to the status. Only that kind's part is set.
+// Observed holds what a kind adds to the status. Only that kind's parts are set, and no two parts may share a field's name.
 type Observed struct {
+	*ServiceStatus
 	*EtcdStatus
+	*AddressStatus
+	*VpnStatus
+	*VpnUserStatus
+	*AccessStatus
 	*MachineStatus
 	*KeyStatus
 	*TokenStatus
+}
+
+// Secret returns the one field of the status that is stored encrypted, or nil.
+func (o Observed) Secret() *string {
+	if o.VpnUserStatus == nil {
+		return nil
+	}
+	return &o.Config
 }
 
 // User is who made a request: a token, or "local" on the unix socket.

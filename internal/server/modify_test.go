@@ -57,9 +57,13 @@ func TestInstanceIsRefusedWhileItsRemovalIsUnderWay(t *testing.T) {
 	f := newFixture(t)
 	f.mustApply(cluster(instances("a")))
 	id := f.one("Etcd", "kv").Key()
-	f.write(func(tx *store.Tx) error { return tx.AddClaim(store.Claim{ID: "claim", ResourceID: id, Slot: "b"}) })
+	machineID := f.one("Machine", "vm-1").Key()
+	f.write(func(tx *store.Tx) error {
+		return tx.AddClaim(store.Claim{ID: "claim", ResourceID: id, Slot: "b", MachineID: machineID})
+	})
 	f.mustApply(cluster(instances("abc")))
 	f.mustApply(cluster(instances("a")))
+	assert.Contains(t, f.refusal(cluster(strings.Replace(instances("bac"), "app", "db", 1))), `"b" may still be in another subnet`)
 
 	f.write(func(tx *store.Tx) error {
 		return tx.SaveRecord(id, map[string]any{"format": 1, "seats": map[string]any{"claim": map[string]bool{"leaving": true}}})
@@ -75,7 +79,7 @@ func TestReplaceIsOneStoredOperation(t *testing.T) {
 	id := f.one("Etcd", "kv").Key()
 	replace := func(body string) reply { return f.call("POST", "/etcd/"+id+"/replace", body) }
 	assert.Contains(t, replace(`{"instance": "x"}`).text("errorMessage"), `has no instance "x"; it has a, b, c`)
-	assert.Contains(t, replace(`{"instanse": "a"}`).text("errorMessage"), `unknown field "instanse"`)
+	assert.Contains(t, replace(`{"member": "a"}`).text("errorMessage"), `unknown field "member"`)
 	assert.Contains(t, replace(`{"instance": "a"}`).text("errorMessage"), "has no VM yet")
 
 	old := store.Claim{ID: "old", ResourceID: id, Slot: "a", Hosting: store.HostingPool, MachineID: f.one("Machine", "vm-1").Key()}
@@ -91,6 +95,11 @@ func TestReplaceIsOneStoredOperation(t *testing.T) {
 	assert.Equal(t, id, f.one("Machine", "vm-2").Status.ClaimedBy)
 	assert.Equal(t, first.body, replace(`{"instance": "A"}`).body, "a repeat is harmless")
 	assert.Contains(t, replace(`{"instance": "b"}`).text("errorMessage"), "takes one operation at a time")
+
+	stuck := f.one("Etcd", "kv")
+	stuck.Status.EtcdStatus = &resource.EtcdStatus{Instances: []resource.EtcdInstanceStatus{{ID: "a", MachineID: spare.Key(), Health: resource.HealthUnknown}}}
+	f.write(func(tx *store.Tx) error { return tx.SetStatus(stuck) })
+	assert.Contains(t, replace(`{"instance": "a"}`).text("errorMessage"), "has nowhere to go", "a successor that is lost in its turn can be replaced")
 
 	poll := func() reply { return f.call("GET", "/etcd/request/"+first.text("requestId"), "") }
 	assert.Equal(t, map[string]any{"succeeded": false, "scheduledResourceId": id}, poll().body)

@@ -10,7 +10,7 @@ import (
 )
 
 const selectResources = `
-	SELECT r.kind, r.metadata, r.spec, r.secrets, r.status,
+	SELECT r.kind, r.metadata, r.spec, r.secrets, r.status, r.hidden,
 		q.id, q.state, q.error, q.created, q.user_id, q.user_name,
 		COALESCE(c.resource_id, ''), COALESCE(c.purpose, '')
 	FROM resources r JOIN requests q ON q.id = r.request_id LEFT JOIN claims c ON c.machine_id = r.id `
@@ -21,10 +21,10 @@ func (tx *Tx) resources(condition string, args ...any) ([]*resource.Resource, er
 
 func (tx *Tx) scanResource(rows *sql.Rows) (*resource.Resource, error) {
 	var kindName, claimedBy, claimedFor string
-	var metadata, spec, sealed, status []byte
+	var metadata, spec, sealed, status, hidden []byte
 	var request resource.Request
 	var created int64
-	err := rows.Scan(&kindName, &metadata, &spec, &sealed, &status,
+	err := rows.Scan(&kindName, &metadata, &spec, &sealed, &status, &hidden,
 		&request.ID, &request.State, &request.ErrorMessage, &created, &request.CreatedByUser.ID, &request.CreatedByUser.Name,
 		&claimedBy, &claimedFor)
 	if err != nil {
@@ -45,6 +45,11 @@ func (tx *Tx) scanResource(rows *sql.Rows) (*resource.Resource, error) {
 		}
 		for path, field := range r.Spec.Secrets() {
 			*field = secrets[path]
+		}
+	}
+	if secret := r.Status.Secret(); secret != nil && hidden != nil {
+		if err := tx.vault.open("hidden/"+r.Key(), hidden, secret); err != nil {
+			return nil, err
 		}
 	}
 	request.CreateTime = time.UnixMilli(created).UTC()
@@ -113,14 +118,14 @@ func (tx *Tx) Put(r *resource.Resource, user resource.User) error {
 
 	spec, sealed, specErr := tx.splitSpec(r)
 	metadata, metadataErr := json.Marshal(r.Metadata)
-	status, statusErr := encodeStatus(r.Status)
+	status, hidden, statusErr := tx.splitStatus(r)
 	if err := errors.Join(specErr, metadataErr, statusErr); err != nil {
 		return err
 	}
 	err := tx.exec(`
-		INSERT INTO resources (id, kind, name, metadata, spec, secrets, status, request_id) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
-		ON CONFLICT (id) DO UPDATE SET name = $3, metadata = $4, spec = $5, secrets = $6, status = $7, request_id = $8`,
-		r.Key(), r.Kind, r.Metadata.Name, string(metadata), string(spec), sealed, status, request.ID)
+		INSERT INTO resources (id, kind, name, metadata, spec, secrets, status, request_id, hidden) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+		ON CONFLICT (id) DO UPDATE SET name = $3, metadata = $4, spec = $5, secrets = $6, status = $7, request_id = $8, hidden = $9`,
+		r.Key(), r.Kind, r.Metadata.Name, string(metadata), string(spec), sealed, status, request.ID, hidden)
 	if err != nil {
 		return err
 	}
@@ -155,20 +160,39 @@ func (tx *Tx) relink(r *resource.Resource) error {
 	return nil
 }
 
-// encodeStatus leaves out the last request, which is read from its own table.
-func encodeStatus(status resource.Status) (string, error) {
-	status.LastChangeRequest = resource.Request{}
-	text, err := json.Marshal(status)
-	return string(text), err
+// splitStatus encodes the status without its secret, which it seals, and without
+// the last request, which is read from its own table.
+func (tx *Tx) splitStatus(r *resource.Resource) (status string, sealed any, err error) {
+	if secret := r.Status.Secret(); secret != nil && *secret != "" {
+		kept := *secret
+		*secret = ""
+		defer func() { *secret = kept }()
+		if sealed, err = tx.vault.seal("hidden/"+r.Key(), kept); err != nil {
+			return "", nil, err
+		}
+	}
+	plain := r.Status
+	plain.LastChangeRequest = resource.Request{}
+	text, err := json.Marshal(plain)
+	return string(text), sealed, err
 }
 
 // SetStatus stores r's status, and nothing else of it.
 func (tx *Tx) SetStatus(r *resource.Resource) error {
-	status, err := encodeStatus(r.Status)
+	status, hidden, err := tx.splitStatus(r)
 	if err != nil {
 		return err
 	}
-	return tx.exec("UPDATE resources SET status = $1 WHERE id = $2", status, r.Key())
+	return tx.exec("UPDATE resources SET status = $1, hidden = $2 WHERE id = $3", status, hidden, r.Key())
+}
+
+// VpcOf returns the Vpc of a VpcSubnet.
+func (tx *Tx) VpcOf(subnetID string) (*resource.Resource, error) {
+	subnet, err := tx.Get(subnetID)
+	if err != nil {
+		return nil, err
+	}
+	return tx.Get(subnet.Spec.(*resource.VpcSubnet).VpcID)
 }
 
 // Remove forgets a resource, and ends its pending requests as successes. Nothing may refer to it.

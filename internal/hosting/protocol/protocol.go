@@ -16,6 +16,11 @@ const (
 	Create  = "create"
 	LookUp  = "lookup"
 	Release = "release"
+
+	AllocateIP = "allocateIp"
+	AttachIP   = "attachIp"
+	DetachIP   = "detachIp"
+	ReleaseIP  = "releaseIp"
 )
 
 // The states in the reply to a look-up.
@@ -35,6 +40,10 @@ type Request struct {
 	Deadline        time.Time `json:"deadline"`
 	// VM is set for Create.
 	VM *VM `json:"vm,omitempty"`
+	// Folder is set for AllocateIP.
+	Folder *Place `json:"folder,omitempty"`
+	// VMClaimID names the VM for AttachIP and DetachIP, whose ClaimID names the address.
+	VMClaimID string `json:"vmClaimId,omitempty"`
 }
 
 // VM describes what to create.
@@ -58,7 +67,7 @@ type Place struct {
 
 // Reply is the command's standard output.
 type Reply struct {
-	// These answer Create.
+	// These answer Create, and PublicIPv4 also AllocateIP.
 	PrivateIPv4 string        `json:"privateIpv4,omitempty"`
 	PublicIPv4  string        `json:"publicIpv4,omitempty"`
 	SSH         *resource.SSH `json:"ssh,omitempty"`

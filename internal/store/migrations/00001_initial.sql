@@ -31,6 +31,8 @@ CREATE TABLE resources (
     spec       TEXT NOT NULL,
     secrets    BLOB,
     status     TEXT NOT NULL,
+    -- The status's one secret field, which status leaves out.
+    hidden     BLOB,
     record     BLOB,
     request_id TEXT NOT NULL REFERENCES requests (id)
 );

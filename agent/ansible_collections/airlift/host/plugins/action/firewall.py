@@ -1,4 +1,7 @@
-"""airlift.host.firewall: loads a file of nftables rules that replaces one inet table whole."""
+"""airlift.host.firewall: loads a file of nftables rules that replaces one inet table whole.
+
+Without a table and rules, it only records the optional tables.
+"""
 
 from typing import Any, ClassVar
 
@@ -9,16 +12,18 @@ NFT = "/opt/airlift/current/nftables/bin/nft"
 
 class ActionModule(LocalAction):
     ARGUMENTS: ClassVar[dict[str, Any]] = {
-        "table": {"type": "str", "required": True},
-        "rules": {"type": "path", "required": True},
-        # Tables that the rules make only at times. They are removed like the other, but not checked for drift.
+        "table": {"type": "str"},
+        "rules": {"type": "path"},
+        # Tables that the rules or a service make at times. They are removed too, but not checked for drift.
         "optional_tables": {"type": "list", "elements": "str", "default": []},
     }
 
     def converge(self, arguments: dict[str, Any]) -> bool:
-        manage("table", arguments["table"])
         for table in arguments["optional_tables"]:
             manage("optional-table", table)
+        if arguments["table"] is None:
+            return False
+        manage("table", arguments["table"])
         listing = (NFT, "--stateless", "list", "table", "inet", arguments["table"])
         before = attempt(*listing).stdout
         execute(NFT, "--file", arguments["rules"])
