@@ -6,6 +6,7 @@ package api
 
 import (
 	"encoding/json"
+	"time"
 
 	"airlift.example/airlift/internal/resource"
 )
@@ -118,7 +119,7 @@ type FieldChange struct {
 
 // Claim is a VM that an instance would get. It names no Machine if a hosting command is to make it.
 type Claim struct {
-	Instance    string `json:"instance"`
+	Instance    string `json:"instance,omitempty"`
 	Machine     string `json:"machine,omitempty"`
 	PrivateIPv4 string `json:"privateIpV4,omitempty"`
 	PublicIPv4  string `json:"publicIpV4,omitempty"`
@@ -134,4 +135,16 @@ const (
 // Replace is the body of an Etcd's replace.
 type Replace struct {
 	Instance string `json:"instance"`
+}
+
+// LinkRequest is the body of an OpenVpnUser's link.
+type LinkRequest struct {
+	TTL string `json:"ttl"`
+}
+
+// Link answers a LinkRequest. PublicKey is the server's, as curl's --pinnedpubkey takes it.
+type Link struct {
+	URL       string    `json:"url"`
+	ExpiresAt time.Time `json:"expiresAt"`
+	PublicKey string    `json:"publicKey"`
 }

@@ -18,6 +18,7 @@ import (
 
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/client"
+	"airlift.example/airlift/internal/resource"
 )
 
 const (
@@ -50,8 +51,8 @@ func newRoot() *cobra.Command {
 	a := &app{}
 	root := &cobra.Command{
 		Use:   "airlift",
-		Short: "Turn bare VMs with no internet into etcd clusters, and keep them that way",
-		Long: `Airlift turns bare VMs with no internet into etcd clusters, and keeps them that way.
+		Short: "Turn bare VMs with no internet into etcd clusters and VPN servers, and keep them that way",
+		Long: `Airlift turns bare VMs with no internet into etcd clusters and VPN servers, and keeps them that way.
 
 Build a bundle where there is internet, run "airlift serve" inside the air gap,
 and give it resources with "airlift apply".
@@ -69,7 +70,7 @@ Environment:
 	})
 	root.PersistentFlags().StringVar(&a.server, "server", "", "the daemon: unix://PATH or a URL (default $AIRLIFT_SERVER, then "+defaultServer+")")
 	root.AddCommand(newBundle(), newServe(), a.newApply(), a.newPlan(), a.newGet(), a.newDescribe(), a.newDelete(),
-		a.newPause(), a.newResume(), a.newSSHKey(), a.newToken(), a.newEtcd(),
+		a.newPause(), a.newResume(), a.newSSHKey(), a.newToken(), a.newEtcd(), a.newVpn(),
 		&cobra.Command{
 			Use:   "version",
 			Short: "Print Airlift's version",
@@ -105,6 +106,20 @@ func (a *app) withClient(run func(*cobra.Command, *client.Client, []string) erro
 		}
 		return run(cmd, daemon, args)
 	}
+}
+
+// about completes a command whose first argument names a resource of the kind.
+func (a *app) about(kind string, cmd *cobra.Command, run func(*client.Client, *resource.Resource, []string) error) *cobra.Command {
+	folder := cmd.Flags().StringP("folder", "n", "", folderUsage)
+	cmd.ValidArgsFunction = a.completeName(kind)
+	cmd.RunE = a.withClient(func(cmd *cobra.Command, daemon *client.Client, args []string) error {
+		r, err := find(cmd.Context(), daemon, kind, args[0], *folder)
+		if err != nil {
+			return err
+		}
+		return run(daemon, r, args[1:])
+	})
+	return cmd
 }
 
 // group makes a command that only holds others. By default cobra would take a mistyped one for a success.

@@ -86,7 +86,11 @@ func claimRows(claims []api.Claim) (rows [][]string) {
 			addresses := slices.DeleteFunc([]string{c.PrivateIPv4, c.PublicIPv4}, func(address string) bool { return address == "" })
 			vm = fmt.Sprintf("%s (%s)", c.Machine, strings.Join(addresses, ", "))
 		}
-		rows = append(rows, []string{"instance " + c.Instance, vm})
+		if c.Instance == "" {
+			rows = append(rows, []string{vm})
+		} else {
+			rows = append(rows, []string{"instance " + c.Instance, vm})
+		}
 	}
 	return rows
 }

@@ -68,6 +68,19 @@ func (f *waitFlags) follow(cmd *cobra.Command, daemon *client.Client, submit fun
 	}
 }
 
+// order is follow for an operation, which doing describes.
+func (f *waitFlags) order(cmd *cobra.Command, daemon *client.Client, r *resource.Resource, verb string, arguments any, doing string) error {
+	return f.follow(cmd, daemon, func() ([]api.Result, error) {
+		accepted, err := daemon.Order(cmd.Context(), kindNamed(r.Kind), r.Metadata.ID, verb, arguments)
+		if err != nil {
+			return nil, err
+		}
+		result := api.Result{Kind: r.Kind, Name: r.Metadata.Name, Action: doing, Paused: r.Status.Paused, Accepted: accepted}
+		printResult(cmd, result)
+		return []api.Result{result}, nil
+	})
+}
+
 type waiter struct {
 	daemon   *client.Client
 	cursor   int64

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"time"
 
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/resource"
@@ -39,6 +40,12 @@ type submission struct {
 // Order asks for an operation. arguments is nil for a verb that has none.
 func (c *Client) Order(ctx context.Context, kind resource.Kind, id, verb string, arguments any) (reply api.Accepted, err error) {
 	err = c.call(ctx, http.MethodPost, "/"+kind.Segment+"/"+url.PathEscape(id)+"/"+verb, arguments, &reply)
+	return reply, err
+}
+
+// Link returns a download link for an OpenVpnUser.
+func (c *Client) Link(ctx context.Context, userID string, ttl time.Duration) (reply api.Link, err error) {
+	err = c.call(ctx, http.MethodPost, "/open-vpn-user/"+url.PathEscape(userID)+"/link", api.LinkRequest{TTL: ttl.String()}, &reply)
 	return reply, err
 }
 

@@ -15,13 +15,9 @@ import (
 	"airlift.example/airlift/bundle"
 	"airlift.example/airlift/internal/addon"
 	"airlift.example/airlift/internal/admission"
-	"airlift.example/airlift/internal/api"
-	"airlift.example/airlift/internal/etcd"
 	"airlift.example/airlift/internal/hosting"
 	"airlift.example/airlift/internal/machine"
-	"airlift.example/airlift/internal/preview"
 	"airlift.example/airlift/internal/reconcile"
-	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/server"
 	"airlift.example/airlift/internal/store"
 	"airlift.example/airlift/playbooks"
@@ -65,9 +61,8 @@ func Run(ctx context.Context, config Config) (err error) {
 	defer func() { err = errors.Join(err, state.Close()) }()
 
 	ctx, stop := context.WithCancel(ctx)
-	controllers := map[string]reconcile.Controller{}
-	loop := reconcile.New(ctx, reconcile.Config{Store: state, Controllers: controllers, Resync: config.Resync, Patience: patience, Log: config.Log})
-	admit := &admission.Service{Store: state, Rules: map[string]admission.Rule{}, Accepted: loop.Changed}
+	loop := reconcile.New(ctx, reconcile.Config{Store: state, Resync: config.Resync, Patience: patience, Log: config.Log})
+	admit := &admission.Service{Store: state, Accepted: loop.Changed}
 	connections := machine.NewConnections(ctx, state)
 	hosts := hosting.New(ctx, hosting.Config{
 		Store: state, Admission: admit, Connections: connections, Bundle: config.Bundle,
@@ -79,13 +74,10 @@ func Run(ctx context.Context, config Config) (err error) {
 		hosts.Wait()
 	}()
 
-	controllers[resource.KindMachine] = machine.Controller{Store: state, Connections: connections}
-	clusters := &etcd.Controller{Store: state, Hosting: hosts, Connections: connections, Bundle: config.Bundle, Content: content, Addons: addons}
-	controllers[resource.KindEtcd], admit.Rules[resource.KindEtcd] = clusters, clusters.Admit
-	admit.Verbs = map[string]map[string]admission.Verb{resource.KindEtcd: {api.VerbReplace: clusters.Replace}}
-	plans := &preview.Service{Admission: admit, Rehearsals: map[string]preview.Rehearsal{resource.KindEtcd: clusters.Rehearse}}
+	routes := &server.Server{Store: state, Admission: admit, Log: config.Log}
+	Register(loop, routes, hosts, content, addons)
 
-	listeners, err := listen(ctx, config, &server.Server{Store: state, Admission: admit, Preview: plans, Log: config.Log})
+	listeners, err := listen(ctx, config, routes)
 	if err != nil {
 		return err
 	}

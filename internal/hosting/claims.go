@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"airlift.example/airlift/internal/admission"
+	"airlift.example/airlift/internal/machine"
 	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
@@ -16,6 +17,14 @@ import (
 type Holding struct {
 	store.Claim
 	Machine *resource.Resource
+}
+
+// Label names the VM in messages.
+func (h Holding) Label() string {
+	if h.Machine == nil {
+		return "the unfinished VM of " + h.Purpose
+	}
+	return machine.Label(h.Machine)
 }
 
 // Holdings returns all that a resource holds, in the order of the slots.

@@ -27,6 +27,8 @@ type HostSpec struct {
 	// Vpc, if set, puts the host behind a router of that name, apart from the hub's subnets.
 	Vpc    string   `json:"vpc,omitempty"`
 	Public []Public `json:"public,omitempty"`
+	// Suite, if set, is the host's Debian release, such as trixie.
+	Suite string `json:"suite,omitempty"`
 	// SSHPort is 22 unless set.
 	SSHPort int `json:"sshPort"`
 	// Files are put on each new disk, by absolute path.

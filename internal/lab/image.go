@@ -1,6 +1,7 @@
 package lab
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -24,7 +25,8 @@ type imageRecipe struct {
 }
 
 // baseImage returns the directory of the hosts' base system, and builds it if need be.
-func baseImage(ctx context.Context, progress io.Writer) (string, error) {
+// An empty suite means the recipe's.
+func baseImage(ctx context.Context, suite string, progress io.Writer) (string, error) {
 	text, err := image.Recipes().ReadFile("lab.yaml")
 	if err != nil {
 		return "", err
@@ -33,7 +35,11 @@ func baseImage(ctx context.Context, progress io.Writer) (string, error) {
 	if err := yaml.Unmarshal(text, &recipe); err != nil {
 		return "", err
 	}
-	unlock, err := lockDir(imagesDir)
+	recipe.Suite = cmp.Or(suite, recipe.Suite)
+	if err := checkName("suite", recipe.Suite); err != nil {
+		return "", err
+	}
+	unlock, err := lockDir(filepath.Join(imagesDir, "locks", recipe.Suite))
 	if err != nil {
 		return "", err
 	}

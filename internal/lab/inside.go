@@ -42,16 +42,25 @@ func (p Place) Command(ctx context.Context, program string, args ...string) *exe
 
 // Dial connects to an IP address and a port.
 func (p Place) Dial(ctx context.Context, network, address string) (conn net.Conn, err error) {
+	err = p.Enter(func() error {
+		conn, err = new(net.Dialer).DialContext(ctx, network, address)
+		return err
+	})
+	return conn, err
+}
+
+// Enter calls open at the place. A socket that it makes stays there.
+func (p Place) Enter(open func() error) error {
 	there, err := netns.GetFromPath(namespacePath(p.namespace))
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer there.Close()
 	runtime.LockOSThread()
 	home, err := netns.Get()
 	if err != nil {
 		runtime.UnlockOSThread()
-		return nil, err
+		return err
 	}
 	defer home.Close()
 	defer func() {
@@ -61,7 +70,7 @@ func (p Place) Dial(ctx context.Context, network, address string) (conn net.Conn
 		}
 	}()
 	if err := netns.Set(there); err != nil {
-		return nil, err
+		return err
 	}
-	return new(net.Dialer).DialContext(ctx, network, address)
+	return open()
 }

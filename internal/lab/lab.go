@@ -32,7 +32,6 @@ type Lab struct {
 }
 
 type settings struct {
-	Image string `json:"image"`
 	// Owner is the process whose end makes the lab garbage, if there is one.
 	Owner *process `json:"owner,omitempty"`
 }
@@ -58,8 +57,8 @@ func Create(ctx context.Context, name string, options Options) (*Lab, error) {
 		return nil, err
 	}
 	l := &Lab{Name: name}
-	var err error
-	if l.Image, err = baseImage(ctx, options.Progress); err != nil {
+	_, err := baseImage(ctx, "", options.Progress)
+	if err != nil {
 		return nil, err
 	}
 	if options.Temporary {

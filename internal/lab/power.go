@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"strconv"
@@ -22,7 +23,7 @@ mkdir -p /run/systemd
 mount -t tmpfs tmpfs /run/systemd
 exec systemd-nspawn --boot --quiet --directory=root --machine="$NAME" --register=no --keep-unit \
 	--console=read-only --resolv-conf=off --timezone=off --link-journal=no \
-	--capability=CAP_NET_ADMIN --network-namespace-path="$NETWORK"
+	--capability=CAP_NET_ADMIN --bind=/dev/net/tun --network-namespace-path="$NETWORK"
 `
 
 // Start boots a stopped host, and returns once it has booted and its sshd answers.
@@ -47,6 +48,10 @@ func (h *Host) powerOn(ctx context.Context) error {
 	if err := h.Stop(ctx); err != nil {
 		return err
 	}
+	image, err := baseImage(ctx, h.Suite, io.Discard)
+	if err != nil {
+		return err
+	}
 	if err := h.ensureDisk(); err != nil {
 		return err
 	}
@@ -62,7 +67,8 @@ func (h *Host) powerOn(ctx context.Context) error {
 	cmd := exec.CommandContext(context.WithoutCancel(ctx), "unshare",
 		append([]string{"--mount", "sh", "-ec", bootScript, "boot"}, cgroupDirs(h.cgroup())...)...)
 	cmd.Dir = h.path("disk")
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "IMAGE=" + h.lab.Image, "NAME=" + h.Name, "NETWORK=" + namespacePath(h.namespace())}
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "IMAGE=" + image, "NAME=" + h.Name, "NETWORK=" + namespacePath(h.namespace()),
+		"SYSTEMD_NSPAWN_API_VFS_WRITABLE=network"}
 	cmd.Stdout, cmd.Stderr = console, console
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {

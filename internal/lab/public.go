@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/netip"
+	"path/filepath"
 	"slices"
 )
 
@@ -73,4 +75,67 @@ func (h *Host) unroute(ctx context.Context, p Public) error {
 	flush := fmt.Sprintf("route flush exact %s/32", p.Address)
 	return errors.Join(ip(ctx, h.router().namespace, flush), ip(ctx, h.lab.hub(), flush),
 		h.router().loadRules(ctx, fmt.Sprintf("add table ip %[1]s; delete table ip %[1]s", p.table())))
+}
+
+// Attach routes one more public address to a running host, as an operator or a cloud would.
+func (h *Host) Attach(ctx context.Context, p Public) error {
+	if slices.Contains(h.Public, p) {
+		return nil
+	}
+	if !p.NAT {
+		if err := ip(ctx, h.namespace(), fmt.Sprintf("address add %s/32 dev eth0", p.Address)); err != nil {
+			return err
+		}
+	}
+	h.Public = append(h.Public, p)
+	return errors.Join(h.route(ctx, p), writeJSON(h.path("host.json"), h.HostSpec))
+}
+
+// Detach undoes Attach, if the host has the address.
+func (h *Host) Detach(ctx context.Context, address netip.Addr) error {
+	i := slices.IndexFunc(h.Public, func(p Public) bool { return p.Address == address })
+	if i < 0 {
+		return nil
+	}
+	p := h.Public[i]
+	h.Public = slices.Delete(h.Public, i, i+1)
+	err := errors.Join(h.unroute(ctx, p), writeJSON(h.path("host.json"), h.HostSpec))
+	if !p.NAT && h.Running() {
+		err = errors.Join(err, ip(ctx, h.namespace(), fmt.Sprintf("address delete %s/32 dev eth0", p.Address)))
+	}
+	return err
+}
+
+// Allocate returns the floating address that has the name, and reserves one at the first call.
+// They come from the upper half of 203.0.113.0/24, apart from those that hosts are booted with.
+func (l *Lab) Allocate(name string) (netip.Addr, error) {
+	return l.floating(name, true)
+}
+
+// Free forgets a floating address, and returns it. It is invalid if the name had none.
+func (l *Lab) Free(name string) (netip.Addr, error) { return l.floating(name, false) }
+
+func (l *Lab) floating(name string, keep bool) (netip.Addr, error) {
+	unlock, err := l.Lock("floating")
+	if err != nil {
+		return netip.Addr{}, err
+	}
+	defer unlock()
+	path, byName, taken := filepath.Join(l.Dir(), "floating.json"), map[string]netip.Addr{}, map[netip.Addr]bool{}
+	if err := readJSON(path, &byName); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return netip.Addr{}, err
+	}
+	for _, address := range byName {
+		taken[address] = true
+	}
+	address, known := byName[name]
+	if keep && !known {
+		if address, err = firstFree(netip.MustParsePrefix("203.0.113.128/25"), taken); err != nil {
+			return address, err
+		}
+	}
+	if byName[name] = address; !keep {
+		delete(byName, name)
+	}
+	return address, writeJSON(path, byName)
 }

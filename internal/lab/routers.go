@@ -109,3 +109,31 @@ func (p Place) loadRules(ctx context.Context, rules string) error {
 	_, err := output(cmd)
 	return err
 }
+
+// clientRules leave a client nothing but the public addresses, before any NAT has made private ones of them.
+const clientRules = `table inet clients {
+	chain arriving { type filter hook prerouting priority raw; iifname "cl*" ip daddr != ` + publicRange + ` drop; }
+}`
+
+// Client returns a place with a network of its own, such as a VPN's client needs, and makes it at the first call.
+// It reaches only the public addresses of 203.0.113.0/24.
+func (l *Lab) Client(ctx context.Context, name string) (Place, error) {
+	client := Place{l.hub() + "_client-" + name}
+	unlock, err := l.Lock("clients")
+	if err != nil {
+		return client, err
+	}
+	defer unlock()
+	if err := checkName("client", name); err != nil || client.exists() {
+		return client, err
+	}
+	number := len(l.places())
+	link := fmt.Sprint("cl", number)
+	return client, errors.Join(
+		addNamespace(ctx, client.namespace),
+		l.Router("").loadRules(ctx, "add table inet clients; delete table inet clients\n"+clientRules),
+		ip(ctx, l.hub(), fmt.Sprintf("link add %s type veth peer name eth0 netns %s", link, client.namespace),
+			fmt.Sprintf("address add 198.18.%d.1/24 dev %s", number, link), "link set "+link+" up"),
+		ip(ctx, client.namespace, "link set lo up", "link set eth0 up",
+			fmt.Sprintf("address add 198.18.%d.2/24 dev eth0", number), fmt.Sprintf("route add default via 198.18.%d.1", number)))
+}

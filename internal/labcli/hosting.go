@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/netip"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -42,6 +43,9 @@ func answer(ctx context.Context, l *lab.Lab, input io.Reader, keyName string) (p
 	}
 	if request.ProtocolVersion != protocol.Version {
 		return protocol.Reply{}, fmt.Errorf("protocol version %d is unknown", request.ProtocolVersion)
+	}
+	if strings.HasSuffix(request.Action, "Ip") {
+		return answerAboutAddress(ctx, l, request)
 	}
 	// A host is named by its claim. The call of a killed daemon may still be at work on it.
 	name := resource.Key(request.ClaimID)
@@ -86,4 +90,31 @@ func answer(ctx context.Context, l *lab.Lab, input io.Reader, keyName string) (p
 		PublicIPv4:  host.PublicIP(),
 		SSH:         &resource.SSH{Hop: resource.Hop{Address: host.SSHAddress(), User: "root", PrivateKeyID: keyName, HostKey: hostKey}},
 	}, errors.Join(err, host.Start(ctx))
+}
+
+func answerAboutAddress(ctx context.Context, l *lab.Lab, request protocol.Request) (protocol.Reply, error) {
+	find := l.Allocate
+	if request.Action == protocol.ReleaseIP {
+		find = l.Free
+	}
+	address, findErr := find(request.ClaimID)
+	hosts, hostsErr := l.Hosts()
+	errs := []error{findErr, hostsErr}
+	for _, host := range hosts {
+		switch meant := host.Name == request.VMClaimID; {
+		case request.Action == protocol.AttachIP && !meant, request.Action == protocol.DetachIP && meant, request.Action == protocol.ReleaseIP:
+			errs = append(errs, host.Detach(ctx, address))
+		}
+	}
+	if request.Action == protocol.AttachIP {
+		host, err := l.Host(request.VMClaimID)
+		if err == nil {
+			err = host.Attach(ctx, lab.Public{Address: address, NAT: true})
+		}
+		errs = append(errs, err)
+	}
+	if request.Action == protocol.AllocateIP {
+		return protocol.Reply{PublicIPv4: address.String()}, errors.Join(errs...)
+	}
+	return protocol.Reply{}, errors.Join(errs...)
 }

@@ -15,7 +15,7 @@ import (
 )
 
 func (a *app) newBoot() *cobra.Command {
-	var address, vpc, public string
+	var address, vpc, public, suite string
 	var nat bool
 	var sshPort uint16
 	cmd := &cobra.Command{
@@ -28,7 +28,7 @@ func (a *app) newBoot() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("--address %s is not like 10.20.1.11/24", address)
 			}
-			spec := lab.HostSpec{Address: prefix, Vpc: vpc, SSHPort: int(sshPort)}
+			spec := lab.HostSpec{Address: prefix, Vpc: vpc, Suite: suite, SSHPort: int(sshPort)}
 			if public != "" || nat {
 				outer, err := netip.ParseAddr(public)
 				if err != nil && public != "" && public != "next" {
@@ -54,6 +54,7 @@ func (a *app) newBoot() *cobra.Command {
 	cmd.Flags().StringVar(&public, "public", "", `a public address on the host's interface, or "next" for a free one`)
 	cmd.Flags().BoolVar(&nat, "nat", false, "give the public address by 1:1 NAT instead")
 	cmd.Flags().StringVar(&vpc, "vpc", "", "put the host in a VPC of this name, which only public addresses lead into")
+	cmd.Flags().StringVar(&suite, "suite", "", "the Debian release, such as trixie (default bookworm)")
 	cmd.Flags().Uint16Var(&sshPort, "ssh-port", 22, "the port of sshd")
 	return cmd
 }

@@ -101,14 +101,20 @@ func (a *app) newKey() *cobra.Command {
 }
 
 func (a *app) newExec() *cobra.Command {
-	var hostName, vpc string
+	var hostName, vpc, client string
 	var outside bool
 	cmd := &cobra.Command{
-		Use: "exec [--host NAME | --vpc NAME | --outside] COMMAND [ARGUMENT...]", Short: "Run a command inside the lab's network, or on one of its hosts", Args: cobra.MinimumNArgs(1),
+		Use: "exec [--host NAME | --vpc NAME | --outside | --client NAME] COMMAND [ARGUMENT...]", Short: "Run a command inside the lab's network, or on one of its hosts", Args: cobra.MinimumNArgs(1),
 		RunE: a.inLab(func(cmd *cobra.Command, l *lab.Lab, args []string) error {
 			place := l.Router(vpc)
 			if outside {
 				place = l.Outside()
+			}
+			if client != "" {
+				var err error
+				if place, err = l.Client(cmd.Context(), client); err != nil {
+					return err
+				}
 			}
 			command := place.Command(cmd.Context(), args[0], args[1:]...)
 			if hostName != "" {
@@ -126,7 +132,8 @@ func (a *app) newExec() *cobra.Command {
 	cmd.Flags().StringVar(&hostName, "host", "", "run on this host, as root, without its network or sshd")
 	cmd.Flags().StringVar(&vpc, "vpc", "", "run inside this named VPC")
 	cmd.Flags().BoolVar(&outside, "outside", false, "run outside every VPC, at "+lab.OutsideAddress)
-	cmd.MarkFlagsMutuallyExclusive("host", "vpc", "outside")
+	cmd.Flags().StringVar(&client, "client", "", "run in a network of this name, which reaches only public addresses")
+	cmd.MarkFlagsMutuallyExclusive("host", "vpc", "outside", "client")
 	cmd.Flags().SetInterspersed(false)
 	return cmd
 }

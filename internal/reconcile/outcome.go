@@ -28,7 +28,7 @@ func (p *Pass) fail(failure error, overdue bool) error {
 // hold fails no request. That suits a paused resource too, since maintenance is expected to break things.
 func (p *Pass) hold(cause error) error {
 	message := oneLine(cause)
-	if p.Resource.Status.Paused && !errors.Is(cause, errPaused) {
+	if p.Resource.Status.Paused && !errors.Is(cause, ErrPaused) {
 		message = "paused; " + message
 	}
 	return p.conclude(resource.Reconciling, message, resource.Event{Type: string(agent.EventWait), Message: message})

@@ -16,8 +16,9 @@ import (
 
 var (
 	errSuperseded = errors.New("a newer request has come")
-	errPaused     = errors.New("paused")
-	errWaiting    = errors.New("waiting for")
+	// ErrPaused is the cause when Step fails on a paused resource.
+	ErrPaused  = errors.New("paused")
+	errWaiting = errors.New("waiting for")
 )
 
 // NeedsOperator returns an error that waiting will not mend.
@@ -108,7 +109,7 @@ func (p *Pass) SaveRecord(record any) error {
 // returns, nothing may be: the resource is paused, or Guard has failed.
 func (p *Pass) Step(description string) error {
 	if p.Resource.Status.Paused {
-		return fmt.Errorf("%w before %s; `airlift resume` lets it go on", errPaused, description)
+		return fmt.Errorf("%w before %s; `airlift resume` lets it go on", ErrPaused, description)
 	}
 	return p.UrgentStep(description)
 }

@@ -95,6 +95,20 @@ func (s *Server) order(verb string) route {
 	}
 }
 
+func (s *Server) act(action Action) route {
+	return func(c call) (any, error) {
+		text, err := c.body()
+		if err != nil {
+			return nil, err
+		}
+		r, err := store.Fetch(c.Context(), s.Store, c.load)
+		if err != nil {
+			return nil, err
+		}
+		return action(c.Context(), r, text)
+	}
+}
+
 func (s *Server) delete(c call) (any, error) {
 	generation, err := c.ifMatch()
 	if err != nil {

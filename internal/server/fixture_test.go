@@ -20,9 +20,10 @@ import (
 	"airlift.example/airlift/internal/addon"
 	"airlift.example/airlift/internal/admission"
 	"airlift.example/airlift/internal/api"
-	"airlift.example/airlift/internal/etcd"
+	"airlift.example/airlift/internal/daemon"
 	"airlift.example/airlift/internal/hosting"
 	"airlift.example/airlift/internal/manifest"
+	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/server"
 	"airlift.example/airlift/internal/store"
@@ -51,15 +52,13 @@ func newFixture(t *testing.T) fixture {
 	t.Cleanup(func() { assert.NoError(t, s.Close()) })
 	b := &bundle.Bundle{Manifest: bundle.Manifest{Components: []bundle.Component{
 		{Name: "etcd", Version: "3.7.4"}, {Name: "etcd", Version: "3.6.17", Default: true}, {Name: "node_exporter", Version: "1.12.1"},
+		{Name: "openvpn", Version: "2.6"},
 	}}}
 	addons, err := addon.Load(roles.Files(), b.Manifest)
 	require.NoError(t, err)
-	clusters := &etcd.Controller{Bundle: b, Addons: addons, Hosting: hosting.New(t.Context(), hosting.Config{Store: s})}
-	routes := &server.Server{Store: s, Log: slog.New(slog.DiscardHandler), Admission: &admission.Service{
-		Store: s, Accepted: func(*resource.Resource) {},
-		Rules: map[string]admission.Rule{resource.KindEtcd: clusters.Admit},
-		Verbs: map[string]map[string]admission.Verb{resource.KindEtcd: {api.VerbReplace: clusters.Replace}},
-	}}
+	hosts := hosting.New(t.Context(), hosting.Config{Store: s, Bundle: b})
+	routes := &server.Server{Store: s, Log: slog.New(slog.DiscardHandler), Admission: &admission.Service{Store: s, Accepted: func(*resource.Resource) {}}}
+	daemon.Register(&reconcile.Loop{}, routes, hosts, nil, addons)
 	f := fixture{t, routes, routes.Local()}
 
 	_, key, err := ed25519.GenerateKey(nil)

@@ -2,6 +2,7 @@
 package server
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -26,8 +27,13 @@ type Server struct {
 	Store     *store.Store
 	Admission *admission.Service
 	Preview   *preview.Service
-	Log       *slog.Logger
+	// Actions are by kind and then by verb.
+	Actions map[string]map[string]Action
+	Log     *slog.Logger
 }
+
+// Action answers POST /KIND/ID/VERB at once, where an operation is stored and polled.
+type Action func(ctx context.Context, r *resource.Resource, body []byte) (any, error)
 
 // call is one authenticated request.
 type call struct {
@@ -87,6 +93,9 @@ func (s *Server) routes(authenticate func(*http.Request) (resource.User, error))
 		}
 		for _, verb := range verbs {
 			handle("POST "+base+"/{id}/"+verb, kind.Name, s.order(verb))
+		}
+		for verb, action := range s.Actions[kind.Name] {
+			handle("POST "+base+"/{id}/"+verb, kind.Name, s.act(action))
 		}
 	}
 	handle("POST "+api.Prefix+"/user-token/{id}/issue", resource.KindUserToken, s.issueToken)

@@ -1,0 +1,52 @@
+package daemon
+
+import (
+	"airlift.example/airlift/agent"
+	"airlift.example/airlift/internal/addon"
+	"airlift.example/airlift/internal/admission"
+	"airlift.example/airlift/internal/api"
+	"airlift.example/airlift/internal/etcd"
+	"airlift.example/airlift/internal/hosting"
+	"airlift.example/airlift/internal/machine"
+	"airlift.example/airlift/internal/openvpn"
+	"airlift.example/airlift/internal/preview"
+	"airlift.example/airlift/internal/reconcile"
+	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/server"
+)
+
+// Register says what each kind does.
+func Register(loop *reconcile.Loop, routes *server.Server, hosts *hosting.Service, content *agent.Content, addons *addon.Catalogue) {
+	clusters := &etcd.Controller{Store: hosts.Store, Hosting: hosts, Connections: hosts.Connections, Bundle: hosts.Bundle, Content: content, Addons: addons}
+	vpns := &openvpn.Controller{
+		Store: hosts.Store, Hosting: hosts, Connections: hosts.Connections, Bundle: hosts.Bundle, Content: content, Addons: addons,
+		Wake: func(id string) { loop.Wake(id, false) },
+	}
+	addresses := hosting.FloatingIPs{Service: hosts}
+
+	loop.Controllers = map[string]reconcile.Controller{
+		resource.KindMachine:             machine.Controller{Store: hosts.Store, Connections: hosts.Connections},
+		resource.KindEtcd:                clusters,
+		resource.KindFloatingIP:          addresses,
+		resource.KindOpenVpn:             vpns,
+		resource.KindOpenVpnUser:         openvpn.Dependents{Controller: vpns},
+		resource.KindOpenVpnUserSettings: openvpn.Dependents{Controller: vpns},
+	}
+	routes.Admission.Rules = map[string]admission.Rule{
+		resource.KindEtcd:        clusters.Admit,
+		resource.KindFloatingIP:  addresses.Admit,
+		resource.KindOpenVpn:     vpns.Admit,
+		resource.KindOpenVpnUser: openvpn.AdmitUser,
+	}
+	routes.Admission.Verbs = map[string]map[string]admission.Verb{
+		resource.KindEtcd:    {api.VerbReplace: clusters.Replace},
+		resource.KindOpenVpn: {api.VerbReplace: vpns.Replace},
+	}
+	routes.Actions = map[string]map[string]server.Action{
+		resource.KindOpenVpnUser: {"link": vpns.Link},
+	}
+	routes.Preview = &preview.Service{Admission: routes.Admission, Rehearsals: map[string]preview.Rehearsal{
+		resource.KindEtcd:    clusters.Rehearse,
+		resource.KindOpenVpn: vpns.Rehearse,
+	}}
+}

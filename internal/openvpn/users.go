@@ -1,0 +1,85 @@
+package openvpn
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"airlift.example/airlift/internal/reconcile"
+	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/store"
+)
+
+// Dependents is the controller of OpenVpnUser and of OpenVpnUserSettings. It waits for their servers to acknowledge them.
+type Dependents struct{ *Controller }
+
+// Reconcile implements reconcile.Controller.
+func (d Dependents) Reconcile(ctx context.Context, pass *reconcile.Pass) error {
+	pass.SkipResyncs()
+	r := pass.Resource
+	if r.Status.VpnUserStatus != nil && r.Status.Access == resource.AccessNoRoom && r.Status.State != resource.Scheduled {
+		return reconcile.NeedsOperator("the server's tunnelCidr has no address left; widen it, or delete a user")
+	}
+	return d.await(ctx, r, func(server *resource.Resource) bool {
+		return appliedOn(r, server) == r.Metadata.Generation && (r.Status.VpnUserStatus == nil || r.Status.Access != resource.AccessNoRoom)
+	})
+}
+
+// Delete implements reconcile.Controller. Settings get here only once no user has them.
+func (d Dependents) Delete(ctx context.Context, pass *reconcile.Pass) error {
+	status := pass.Resource.Status
+	return d.await(ctx, pass.Resource, func(*resource.Resource) bool {
+		return status.VpnUserStatus != nil && status.Access == resource.AccessRevoked
+	})
+}
+
+func (d Dependents) await(ctx context.Context, r *resource.Resource, done func(server *resource.Resource) bool) error {
+	servers, err := store.Fetch(ctx, d.Store, func(tx *store.Tx) ([]*resource.Resource, error) { return serversOf(tx, r) })
+	errs := []error{err}
+	for _, server := range servers {
+		if done(server) || server.Deleting() {
+			continue
+		}
+		// Only at the first pass, so that many users cannot keep a failing server from its back-off.
+		if r.Status.State == resource.Scheduled {
+			d.Wake(server.Key())
+		}
+		switch status := server.Status; {
+		case status.Paused && !r.Deleting():
+			errs = append(errs, reconcile.Waiting("%s, which is paused", server))
+		case status.State != resource.UnableToReconcile:
+			errs = append(errs, reconcile.Waiting("%s", server))
+		// A server that serves, or that was just woken, may get to this despite its trouble.
+		case r.Status.State == resource.Scheduled || r.Deleting() || status.VpnStatus != nil && status.Serving:
+			errs = append(errs, fmt.Errorf("%s: %s", server, status.Message))
+		default:
+			errs = append(errs, reconcile.NeedsOperator("%s: %s", server, status.Message))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func serversOf(tx *store.Tx, r *resource.Resource) (servers []*resource.Resource, err error) {
+	users := []*resource.Resource{r}
+	if r.Kind == resource.KindOpenVpnUserSettings {
+		if users, err = tx.Referrers(r.Key()); err != nil {
+			return nil, err
+		}
+	}
+	ids := map[string]bool{}
+	for _, user := range users {
+		if spec, ok := user.Spec.(*resource.OpenVpnUser); ok {
+			ids[resource.Key(spec.OpenVpnID)] = true
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(ids)) {
+		server, err := tx.Get(id)
+		if err != nil {
+			return nil, err
+		}
+		servers = append(servers, server)
+	}
+	return servers, nil
+}

@@ -1,0 +1,97 @@
+"""The firewall table that enforces each user's access.
+
+Every packet of the tunnel, in either direction, is judged by who opened its connection and to where.
+So access that is narrowed also ends the flows that are open. There are no sets, on which Debian 12's
+own nft would crash.
+"""
+
+import subprocess
+from pathlib import Path
+
+from access import User
+from names import Answers, to_allow, to_deny
+
+NFT = "/opt/airlift/current/nftables/bin/nft"
+
+FRAME = """
+add table inet airlift_vpn
+delete table inet airlift_vpn
+table inet airlift_vpn {
+	chain refuse {
+		iifname != "airlift0" drop
+		meta l4proto tcp reject with tcp reset
+		reject with icmpx admin-prohibited
+	}
+	chain judge {}
+	chain input {
+		type filter hook input priority filter - 20
+		iifname "airlift0" goto judge
+	}
+	chain forward {
+		type filter hook forward priority filter - 20; policy drop
+		iifname "airlift0" goto judge
+		oifname "airlift0" ct direction reply goto judge
+	}
+	chain output {
+		type filter hook output priority filter - 20
+		oifname != "airlift0" accept
+		tcp flags & rst == rst accept
+		icmp type destination-unreachable accept
+		icmpv6 type destination-unreachable accept
+		goto judge
+	}
+	chain translate {
+		type nat hook postrouting priority srcnat
+		iifname "airlift0" oifname != "airlift0" masquerade
+	}
+}
+"""
+
+
+def opened(end: str, network: str) -> str:
+    family = "ip6" if ":" in network else "ip"
+    if network.endswith("/0"):
+        return f"meta nfproto {'ipv6' if family == 'ip6' else 'ipv4'}"
+    return f"ct original {family} {end} {network}"
+
+
+def render(users: list[User], answers: Answers) -> str:
+    lines = [FRAME]
+    for user in users:
+        denied = to_deny(answers, user.denied_names)
+        allowed = user.allowed + to_allow(answers, user.allowed_names, user.has_ipv6)
+        chain = f"inet airlift_vpn user_{user.id}"
+        lines.append(f"add chain {chain}")
+        lines += [f"add rule inet airlift_vpn judge {opened('saddr', a)} goto user_{user.id}" for a in user.addresses]
+        if denied is None:
+            # Dropped and not refused, so that open flows outlast the moment of the first look-up.
+            lines.append(f"add rule {chain} drop")
+            continue
+        lines += [f"add rule {chain} {opened('daddr', network)} goto refuse" for network in user.denied + denied]
+        lines += [f"add rule {chain} {opened('daddr', network)} accept" for network in allowed]
+        lines.append(f"add rule {chain} goto refuse")
+    return "\n".join([*lines, "add rule inet airlift_vpn judge goto refuse\n"])
+
+
+def load(text: str, path: Path, ipv6: bool) -> None:
+    """Replaces the table in one transaction, and only then lets the host forward."""
+    path.write_text(text)
+    subprocess.run([NFT, "--file", path], check=True)
+    switch_on(Path("/proc/sys/net/ipv4/ip_forward"))
+    if ipv6:
+        # A router would otherwise ignore the advertisements from which it has its own route.
+        for setting in Path("/proc/sys/net/ipv6/conf").glob("*/accept_ra"):
+            if setting.read_text().strip() == "1":
+                setting.write_text("2")
+        switch_on(Path("/proc/sys/net/ipv6/conf/all/forwarding"))
+
+
+def switch_on(setting: Path) -> None:
+    if setting.read_text().strip() != "1":
+        setting.write_text("1")
+
+
+def fingerprint() -> bytes:
+    """Changes if something else flushes the table, or stops the forwarding."""
+    listing = subprocess.run([NFT, "list", "chain", "inet", "airlift_vpn", "forward"], capture_output=True, check=False)
+    return listing.stdout + Path("/proc/sys/net/ipv4/ip_forward").read_bytes()

@@ -1,0 +1,25 @@
+---
+- name: Write the keeper
+  airlift.host.files:
+    files:
+      - path: "{{ openvpn_config_dir }}/keeper/{{ item }}"
+        content: "{{ lookup('ansible.builtin.file', 'keeper/' ~ item, rstrip=false) }}"
+        mode: "0644"
+  loop: [access.py, keeper.py, names.py, routes.py, rules.py, sessions.py]
+
+- name: Write the keeper's unit
+  airlift.host.files:
+    files:
+      - path: "{{ openvpn_unit_dir }}/airlift-vpn-keeper.service"
+        content: "{{ lookup('ansible.builtin.template', 'airlift-vpn-keeper.service.j2') }}"
+        mode: "0644"
+
+- name: Own the keeper's firewall table
+  airlift.host.firewall:
+    optional_tables: [airlift_vpn]
+
+- name: Start the keeper
+  airlift.host.unit:
+    name: airlift-vpn-keeper.service
+    state: started
+    started_with: /run/airlift-vpn-keeper/started-with

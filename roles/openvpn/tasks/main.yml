@@ -1,0 +1,58 @@
+---
+- name: Create the server's account
+  airlift.host.account:
+    name: "{{ item }}"
+  loop: ["{{ openvpn_account }}", "{{ openvpn_keeper_account }}", "{{ openvpn_links_account }}"]
+
+- name: Write the server's configuration
+  airlift.host.files:
+    directories:
+      - {path: "{{ openvpn_config_dir }}", mode: "0755"}
+      - {path: "{{ openvpn_config_dir }}/keeper", mode: "0755"}
+      - {path: "{{ openvpn_keys_dir }}", mode: "0750", group: "{{ openvpn_links_account }}"}
+      - {path: "{{ openvpn_state_dir }}", mode: "0755"}
+      - {path: "{{ openvpn_state_dir }}/before", mode: "0700"}
+      - {path: "{{ openvpn_state_dir }}/keeper", mode: "0755", owner: "{{ openvpn_keeper_account }}"}
+      - path: "{{ openvpn_state_dir }}/links"
+        mode: "0750"
+        owner: "{{ openvpn_keeper_account }}"
+        group: "{{ openvpn_links_account }}"
+    files:
+      - path: "{{ openvpn_config_dir }}/packages.sh"
+        content: "{{ lookup('ansible.builtin.file', 'packages.sh', rstrip=false) }}"
+        mode: "0644"
+      - path: "{{ openvpn_config_dir }}/ufw.sh"
+        content: "{{ lookup('ansible.builtin.file', 'ufw.sh', rstrip=false) }}"
+        mode: "0644"
+      - path: "{{ openvpn_config_dir }}/ufw.rules"
+        content: "{{ lookup('ansible.builtin.template', 'ufw.rules.j2') }}"
+        mode: "0644"
+      - path: "{{ openvpn_config_dir }}/server.conf"
+        content: "{{ lookup('ansible.builtin.template', 'server.conf.j2') }}"
+        mode: "0644"
+      - path: "{{ openvpn_unit_dir }}/airlift-openvpn.service"
+        content: "{{ lookup('ansible.builtin.template', 'airlift-openvpn.service.j2') }}"
+        mode: "0644"
+      - path: "{{ openvpn_unit_dir }}/airlift-vpn-ssh.service"
+        content: "{{ lookup('ansible.builtin.template', 'airlift-vpn-ssh.service.j2') }}"
+        mode: "0644"
+
+- name: Install the packages from the bundle
+  airlift.host.script:
+    path: "{{ openvpn_config_dir }}/packages.sh"
+
+- name: Deny by default with ufw
+  airlift.host.script:
+    path: "{{ openvpn_config_dir }}/ufw.sh"
+
+- name: Enable OpenVPN at boot, and keep ufw open to sshd
+  airlift.host.unit:
+    name: "{{ item }}"
+  loop: [airlift-openvpn.service, airlift-vpn-ssh.service]
+
+- name: Set up the keeper of access
+  ansible.builtin.import_tasks: keeper.yml
+
+- name: Set up the download links
+  ansible.builtin.include_tasks: links.yml
+  when: openvpn_public_address | length > 0

@@ -1,0 +1,116 @@
+package test
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"airlift.example/airlift/internal/lab"
+	"airlift.example/airlift/internal/resource"
+)
+
+func TestVpnOnOtherHosts(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	unknown, trixie := vm(1), publicVM(2, true)
+	unknown.Files = map[string]string{"/etc/os-release": "ID=debian\nVERSION_ID=11\n"}
+	trixie.Suite, trixie.SSHPort = "trixie", 2222
+	hosts := s.boot(t, unknown, trixie)
+	host := hosts[1]
+	s.serveEcho(t, s.Router(""), allowedTarget)
+	s.serve(t, "--resync", "5s")
+	s.register(t, hosts[0])
+	bare := s.footprint(t, hosts[0])
+	manifest := "{kind: FloatingIp, metadata: {name: gate}, spec: {address: " + host.PublicIP() + "}}\n" +
+		vpnServer("floatingIpId: gate, protocol: tcp, port: 443, tunnelCidr: 192.168.77.0/29, dnsServers: [10.20.1.1, 10.20.9.9]") +
+		vpnSettings("staff", "allowedIpV4Cidrs: [10.20.1.0/24]") + vpnUser("one", "openVpnSettingsIds: [staff]")
+
+	runStages(t, []stage{
+		{"a release that the bundle lacks is refused before any change", func(t *testing.T) {
+			require.ErrorContains(t, s.tryApply(manifest), "vm-1 (10.20.1.11): the bundle has no openvpn 2.6 for debian-11 amd64, only 2.6 for debian-12")
+			s.assertFootprint(t, hosts[0], bare)
+		}},
+		{"Debian 13, through sudo on another port, while dpkg is locked", func(t *testing.T) {
+			s.sh(t, host, `mkfifo /run/held; systemd-run --quiet --unit=holder sh -c 'exec dpkg --set-selections </run/held'
+				systemd-run --quiet --unit=feeder sh -c 'exec sleep infinity >/run/held'`)
+			require.NoError(t, s.tryApply(strings.Replace(machineManifest(host), "ssh: {", "ssh: {user: admin, ", 1)))
+			s.airlift(t, "vpn", "replace", "gate")
+			eventually(t, func(c *assert.CollectT) { s.sh(c, host, "grep -qs 'Waiting for cache lock' /run/airlift-apt.*/log") })
+			s.sh(t, host, "systemctl stop feeder")
+			s.await(t, "open-vpn", "gate", resource.Reconciled, "")
+			s.await(t, "open-vpn-user", "one", resource.Reconciled, "")
+
+			l := s.logOn(t, "one")
+			defer l.hangUp()
+			l.flow(t, allowedTarget)
+			assert.Regexp(t, "PUSH_REPLY.*dhcp-option DNS 10.20.1.1,", l.log())
+			assert.NotContains(t, l.log(), "10.20.9.9", "a resolver that the user cannot reach")
+			assert.Contains(t, s.airlift(t, "vpn", "link", "one"), ":8443/")
+			assert.True(t, s.accepts(s.Dial, host, 2222))
+		}},
+		{"a full tunnel fails only the user for whom there is no room", func(t *testing.T) {
+			require.NoError(t, s.tryApply(vpnUser("two", "")+vpnUser("three", "")+vpnUser("four", "")))
+			require.ErrorContains(t, s.tryApply(vpnUser("five", "")), "tunnelCidr has no address left")
+			s.airlift(t, "delete", "open-vpn-user", "two", "--wait")
+			s.await(t, "open-vpn-user", "five", resource.Reconciled, "")
+		}},
+		{"a flushed firewall comes back", func(t *testing.T) {
+			s.sh(t, host, "/opt/airlift/current/nftables/bin/nft flush ruleset")
+			eventually(t, func(c *assert.CollectT) {
+				s.sh(c, host, "iptables -S INPUT | grep -x -e '-P INPUT DROP'; /opt/airlift/current/nftables/bin/nft list table inet airlift_vpn")
+			})
+			s.await(t, "open-vpn", "gate", resource.Reconciled, "")
+		}},
+		{"a released host is fit for a cluster", func(t *testing.T) {
+			_, err := s.try(manifest+vpnUser("three", "")+vpnUser("four", "")+vpnUser("five", ""), airliftPath, "delete", "-f", "-", "--wait")
+			require.NoError(t, err)
+			assert.Empty(t, s.get(t, "machine", "vm-2").Status.ClaimedBy)
+			for _, line := range s.footprint(t, host) {
+				assert.NotContains(t, line, "airlift")
+			}
+			assert.Equal(t, "Status: inactive\n0", s.sh(t, host, "ufw status; cat /proc/sys/net/ipv4/ip_forward"))
+			assert.NotContains(t, s.sh(t, host, "ufw show added"), "allow")
+			s.airlift(t, "delete", "machine", "vm-1", "--wait")
+			require.NoError(t, s.tryApply(kv("a")))
+			s.requireServing(t, 1)
+		}},
+	})
+}
+
+func TestVpnFromAHostingCommand(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	s.serveEcho(t, s.Router(""), allowedTarget)
+	s.serve(t, "--hosting-command", fmt.Sprintf("%s --lab %s hosting --ssh-key ops", absolute(t, labPath), s.Name))
+	s.register(t)
+	addresses := "[{kind: FloatingIp, metadata: {name: gate}}, {kind: FloatingIp, metadata: {name: spare}}]\n"
+	users := vpnSettings("staff", "allowedIpV4Cidrs: [10.20.1.0/24]") + vpnUser("one", "openVpnSettingsIds: [staff]")
+	require.NoError(t, s.tryApply(addresses+vpnServer("floatingIpId: gate")+users))
+	assertServesAt := func(name string) *lab.Host {
+		l := s.logOn(t, "one")
+		defer l.hangUp()
+		l.flow(t, allowedTarget)
+		hosts, err := s.Hosts()
+		require.NoError(t, err)
+		require.Len(t, hosts, 1)
+		require.Len(t, hosts[0].Public, 1)
+		assert.Equal(t, s.get(t, "floating-ip", name).Status.PublicIPv4, hosts[0].PublicIP())
+		return hosts[0]
+	}
+	host := assertServesAt("gate")
+
+	// The VM is lost and the address changes, both at once.
+	require.NoError(t, host.Remove(s.ctx))
+	require.NoError(t, s.tryApply(vpnServer("floatingIpId: spare")))
+	assert.NotEqual(t, host.Name, assertServesAt("spare").Name)
+
+	_, err := s.try(addresses+vpnServer("")+users, airliftPath, "delete", "-f", "-", "--wait")
+	require.NoError(t, err)
+	allocated, err := os.ReadFile(s.Dir() + "/floating.json")
+	require.NoError(t, err)
+	assert.Equal(t, "{}", string(allocated))
+}
