@@ -5,7 +5,7 @@ ROOT := $(filter 0,$(shell id -u))
 SUDO := $(if $(ROOT),,sudo)
 RACE := $(if $(shell command -v gcc),-race)
 BUNDLE_PACKAGES := ca-certificates debian-archive-keyring mmdebstrap
-LAB_PACKAGES := curl iproute2 nftables openvpn systemd-container
+LAB_PACKAGES := curl iproute2 jq nftables openvpn systemd-container
 
 .PHONY: build bundle demo demo-shell demo-stop test test-quick test-lab bench lint clean go
 

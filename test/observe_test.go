@@ -38,6 +38,9 @@ const (
 func (s *site) get(t require.TestingT, kind, name string) *resource.Resource {
 	var r resource.Resource
 	require.NoError(t, json.Unmarshal([]byte(s.airlift(t, "get", kind, name, "-o", "json", "--show-secrets")), &r))
+	if cluster, ok := r.Spec.(*resource.Etcd); ok {
+		s.passwords.Store(cluster.RootPassword, true)
+	}
 	return &r
 }
 

@@ -10,7 +10,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -37,6 +39,8 @@ type site struct {
 	dir    string
 	daemon *exec.Cmd
 	logs   []*os.File
+	// passwords holds each one that the test has seen.
+	passwords sync.Map
 }
 
 func newSite(t testing.TB) *site {
@@ -51,6 +55,7 @@ func newSite(t testing.TB) *site {
 		}
 		assert.NotContains(t, s.log(), "level=ERROR")
 		assert.NotContains(t, s.log(), "DATA RACE")
+		s.assertNoSecretShows(t)
 		assert.NoError(t, l.Destroy(context.Background()))
 		for _, log := range s.logs {
 			assert.NoError(t, log.Close())
@@ -58,6 +63,20 @@ func newSite(t testing.TB) *site {
 	})
 	require.NoError(t, os.Mkdir(s.dir, 0o700))
 	return s
+}
+
+// assertNoSecretShows reads the log, and the database's own bytes, which hold all events and the audit log.
+func (s *site) assertNoSecretShows(t testing.TB) {
+	visible := s.log()
+	files, _ := filepath.Glob(s.stateDir() + "/airlift.db*")
+	for _, path := range files {
+		content, _ := os.ReadFile(path)
+		visible += string(content)
+	}
+	assert.Empty(t, regexp.MustCompile(`PRIVATE KEY-----|OpenVPN Static key|airlift_[0-9a-f]{64}|\w{26}\.ovpn`).FindString(visible))
+	for password := range s.passwords.Range {
+		assert.False(t, strings.Contains(visible, password.(string)), "a password shows")
+	}
 }
 
 // vm is the host vm-N, at 10.20.1.1N.

@@ -280,7 +280,11 @@ func (g *gate) signsManyAtOnce(t *testing.T) {
 	signing := "signing certificates for 12 users with easy-rsa"
 	assert.Equal(t, []string{signing, signing, "publishing keys and access on vm-2 (10.20.1.12)"}, g.steps(steps))
 	assert.Empty(t, g.sh(t, g.host, "ls /run/airlift-agent/easy-rsa; grep -ls easy-rsa /proc/[0-9]*/mounts || true"))
-	g.logOn(t, "user-7").hangUp()
+	const odd = "{{ 7*7 }} $(id)\nup /bin/sh"
+	assert.Equal(t, odd, g.get(t, "open-vpn-user", odd).Metadata.Name)
+	l := g.dialIn(t, "odd", g.airlift(t, "vpn", "profile", odd))
+	defer l.hangUp()
+	l.await(t, tunnelUp)
 }
 
 func (g *gate) disturbedNobody(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"airlift.example/airlift/internal/access"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
 )
@@ -23,6 +24,7 @@ const (
 	Protected
 	InUse
 	Outdated
+	Forbidden
 )
 
 // Refusal is a change that breaks a rule. Nothing of it was stored.
@@ -58,7 +60,7 @@ type Service struct {
 // Submission is one or more resources, accepted together or not at all.
 type Submission struct {
 	Resources []*resource.Resource
-	User      resource.User
+	User      resource.Actor
 	// Whole says that each resource is complete, as in a manifest: an absent list is empty.
 	Whole bool
 	// IfMatch, unless 0, is the generation that the resource must have.
@@ -77,12 +79,12 @@ const (
 
 // Outcome is what became of one resource. Old is what it replaced, or nil.
 type Outcome struct {
-	Action Action
-	Old    *resource.Resource
+	Action   Action
+	Old, New *resource.Resource
 }
 
-// Submit stores the submission, and returns the outcome for each resource. On
-// success the resources are as stored, with their ids and their requests.
+// Submit stores the submission, and returns the outcome for each resource and then for each child of a
+// transaction. On success the resources are as stored, with their ids and their requests.
 func (s *Service) Submit(ctx context.Context, sub Submission) (outcomes []Outcome, err error) {
 	err = s.Store.Write(ctx, func(tx *store.Tx) error {
 		outcomes, err = s.SubmitIn(tx, sub)
@@ -93,14 +95,21 @@ func (s *Service) Submit(ctx context.Context, sub Submission) (outcomes []Outcom
 
 // SubmitIn is Submit as a part of a larger transaction, which must be rolled back on an error.
 func (s *Service) SubmitIn(tx *store.Tx, sub Submission) ([]Outcome, error) {
-	b := &batch{Service: s, Submission: sub, tx: tx, admitted: map[string]bool{}, refused: map[[2]string]bool{}}
-	outcomes := make([]Outcome, len(sub.Resources))
-	problems := make([][]string, len(sub.Resources))
-	for _, i := range dependencyOrder(sub.Resources) {
-		r := sub.Resources[i]
-		change := &Change{New: r, Tx: tx, Whole: sub.Whole}
+	rights, err := access.Of(tx, sub.User)
+	if err != nil {
+		return nil, err
+	}
+	b := &batch{Service: s, Submission: sub, tx: tx, rights: rights, admitted: map[string]Action{}, refused: map[[2]string]bool{}}
+	all := b.unpackTransactions()
+	if len(all) > resource.MaxSubmission {
+		return nil, Refuse(Invalid, "the request has %d resources; %d is the most", len(all), resource.MaxSubmission)
+	}
+	outcomes, problems := make([]Outcome, len(all)), make([][]string, len(all))
+	for _, i := range dependencyOrder(all) {
+		r := all[i]
+		change := &Change{New: r, Tx: tx, Whole: sub.Whole, Rights: rights}
 		action, err := b.admit(change)
-		if outcomes[i] = (Outcome{action, change.Old}); errors.Is(err, errRefused) {
+		if outcomes[i] = (Outcome{action, change.Old, r}); errors.Is(err, errRefused) {
 			b.refused[[2]string{r.Kind, r.Metadata.Name}], b.refused[[2]string{r.Kind, r.Key()}] = true, true
 		} else if err != nil {
 			return nil, err
@@ -110,7 +119,7 @@ func (s *Service) SubmitIn(tx *store.Tx, sub Submission) ([]Outcome, error) {
 		}
 	}
 	if len(b.refused) > 0 {
-		return nil, &Refusal{Invalid, strings.Join(slices.Concat(problems...), "\n")}
+		return nil, &Refusal{b.reason, strings.Join(slices.Concat(problems...), "\n")}
 	}
 	return outcomes, nil
 }

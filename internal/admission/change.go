@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"airlift.example/airlift/internal/access"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
 )
@@ -22,26 +23,40 @@ type Change struct {
 	Tx       *store.Tx
 	// Whole is Submission.Whole.
 	Whole bool
+	// Rights are the submitter's. A message names another resource through them.
+	Rights access.Rights
 	resource.Problems
 }
 
 type batch struct {
 	*Service
 	Submission
-	tx       *store.Tx
-	admitted map[string]bool
+	tx     *store.Tx
+	rights access.Rights
+	// children is by transaction.
+	children map[*resource.Resource][]*resource.Resource
+	admitted map[string]Action
+	reason   Reason
 	// refused holds the kind with the name, and with the id, of each refused resource.
 	refused map[[2]string]bool
 }
 
 func (b *batch) admit(c *Change) (Action, error) {
+	if c.New.CheckSizes(&c.Problems); len(c.Problems) > 0 {
+		return "", errRefused
+	}
 	if err := b.identify(c); err != nil {
 		return "", err
 	}
-	if err := checkGeneration(c.Old, b.IfMatch); err != nil {
+	inherit(c)
+	if err := b.authorize(c); err != nil {
 		return "", err
 	}
-	inherit(c)
+	if c.New == b.Resources[0] {
+		if err := checkGeneration(c.Old, b.IfMatch); err != nil {
+			return "", err
+		}
+	}
 	c.New.Validate(&c.Problems)
 	resolved := true
 	for _, reference := range c.New.Spec.References() {
@@ -54,7 +69,7 @@ func (b *batch) admit(c *Change) (Action, error) {
 	if !resolved || len(c.Problems) > 0 {
 		return "", errRefused
 	}
-	if err := b.rule(c.New.Kind)(c); err != nil {
+	if err := cmp.Or(b.rule(c.New.Kind)(c), b.checkChildren(c)); err != nil {
 		return "", err
 	}
 	if len(c.Problems) > 0 {
@@ -81,7 +96,7 @@ func (b *batch) identify(c *Change) (err error) {
 			return err
 		}
 		folder := resource.Key(folderOf(c.New))
-		matches = slices.DeleteFunc(matches, func(r *resource.Resource) bool { return resource.Key(r.Metadata.FolderID) != folder })
+		matches = slices.DeleteFunc(b.rights.Visible(matches), func(r *resource.Resource) bool { return resource.Key(r.Metadata.FolderID) != folder })
 		if len(matches) > 1 {
 			c.Add("metadata.name", "matches several in its folder (%s); set metadata.id", joinIDs(matches))
 		} else if len(matches) == 1 {
@@ -90,11 +105,13 @@ func (b *batch) identify(c *Change) (err error) {
 	}
 	switch {
 	case c.Old == nil:
+	case !b.rights.Allow(access.Read, c.Old):
+		return b.forbid(c, "metadata.id", "is taken, and no policy lets you read what has it")
 	case c.Old.Kind != c.New.Kind:
 		c.Add("metadata.id", "%s is the id of %s", metadata.ID, c.Old)
 	case c.Old.Deleting():
 		c.Add("metadata", "it is being deleted; submit it again once it is gone")
-	case b.admitted[c.Old.Key()]:
+	case b.admitted[c.Old.Key()] != "":
 		c.Add("metadata", "it is given twice")
 	}
 	if len(c.Problems) > 0 {
@@ -132,56 +149,40 @@ func inherit(c *Change) {
 	}
 }
 
-// resolve turns a name into an id. An id stays as it was spelled.
-func (b *batch) resolve(c *Change, reference resource.Reference) error {
-	value := *reference.Value
-	if value == "" {
-		c.Add(reference.Path, "is required")
-		return errRefused
+func (b *batch) store(c *Change) (Action, error) {
+	action, needsRequest, err := b.compare(c)
+	if err != nil {
+		return "", err
 	}
-	matches, err := b.tx.Find(reference.Kind, value)
-	switch {
-	case err != nil:
-		return err
-	case len(matches) == 0 && (b.refused[[2]string{reference.Kind, value}] || b.refused[[2]string{reference.Kind, resource.Key(value)}]):
-		// The target's own problem is reported, and this one would only bury it.
-	case len(matches) == 0:
-		c.Add(reference.Path, "no %s has the name or id %q", reference.Kind, value)
-	case len(matches) > 1:
-		c.Add(reference.Path, "%q is the name of several of kind %s (%s); give an id", value, reference.Kind, joinIDs(matches))
-	case matches[0].Deleting():
-		c.Add(reference.Path, "%s is being deleted", matches[0])
-	default:
-		if matches[0].Key() != resource.Key(value) {
-			*reference.Value = matches[0].Metadata.ID
-		}
-		return nil
+	b.admitted[c.New.Key()] = action
+	b.tx.AfterCommit(func() { b.Accepted(c.New) })
+	if action != Unchanged {
+		c.New.Metadata.Generation++
+		err = b.tx.Audit(b.User, map[Action]string{Created: "create", Updated: "update"}[action], c.New, "")
 	}
-	return errRefused
+	if needsRequest && err == nil {
+		err = b.tx.Put(c.New, b.User)
+	}
+	if c.New.Kind == resource.KindTransaction && err == nil {
+		err = b.tx.SetChildren(c.New.Key(), b.children[c.New])
+	}
+	return action, err
 }
 
-func (b *batch) store(c *Change) (Action, error) {
-	b.admitted[c.New.Key()] = true
-	b.tx.AfterCommit(func() { b.Accepted(c.New) })
-	action := Created
-	if c.Old != nil {
-		before, oldErr := json.Marshal(c.Old)
-		after, newErr := json.Marshal(c.New)
-		if err := errors.Join(oldErr, newErr); err != nil {
-			return "", err
-		}
-		if bytes.Equal(before, after) {
-			// A repeat shares the last request, unless that one's outcome would mislead.
-			last := c.Old.Status.LastChangeRequest
-			if last.Pending() || (last.State == resource.Reconciled && c.Old.Status.State == resource.Reconciled) {
-				return Unchanged, nil
-			}
-			return Unchanged, b.tx.Put(c.New, b.User)
-		}
-		action = Updated
+func (b *batch) compare(c *Change) (action Action, needsRequest bool, err error) {
+	if c.Old == nil {
+		return Created, true, nil
 	}
-	c.New.Metadata.Generation++
-	return action, b.tx.Put(c.New, b.User)
+	before, oldErr := json.Marshal(c.Old)
+	after, newErr := json.Marshal(c.New)
+	changed, retried, childrenErr := b.compareChildren(c.New)
+	if err := errors.Join(oldErr, newErr, childrenErr); err != nil || changed || !bytes.Equal(before, after) {
+		return Updated, true, err
+	}
+	// A repeat shares the last request, unless that one's outcome would mislead.
+	last := c.Old.Status.LastChangeRequest
+	shared := last.Pending() || last.State == resource.Reconciled && c.Old.Status.State == resource.Reconciled
+	return Unchanged, !shared || retried, nil
 }
 
 func checkGeneration(stored *resource.Resource, ifMatch int64) error {

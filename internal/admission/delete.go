@@ -1,9 +1,11 @@
 package admission
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
+	"airlift.example/airlift/internal/access"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
 )
@@ -11,7 +13,7 @@ import (
 // Deletion asks for one resource to be deleted.
 type Deletion struct {
 	Kind, ID string
-	User     resource.User
+	User     resource.Actor
 	// IfMatch, unless 0, is the generation that the resource must have.
 	IfMatch int64
 	// Abandon lets a Machine go although its host was never cleaned.
@@ -22,48 +24,73 @@ type Deletion struct {
 // is used only by resources that are being deleted is accepted, and goes after them.
 func (s *Service) Delete(ctx context.Context, d Deletion) (r *resource.Resource, err error) {
 	err = s.Store.Write(ctx, func(tx *store.Tx) error {
-		if r, err = target(tx, d.Kind, d.ID); err != nil {
+		rights, err := access.Of(tx, d.User)
+		if err != nil {
 			return err
 		}
-		if err := checkDeletion(tx, r, d); err != nil {
+		if r, err = Target(tx, rights, access.Delete, d.Kind, d.ID); err != nil {
 			return err
 		}
-		tx.AfterCommit(func() { s.Accepted(r) })
-		if r.Deleting() && r.Status.LastChangeRequest.Pending() {
-			return nil
-		}
-		const overtaken = "the resource was deleted before this request had finished"
-		if err := errors.Join(tx.AdvanceRequests(r.Key(), resource.UnableToReconcile, overtaken), tx.EndOperations(r.Key(), resource.UnableToReconcile, overtaken)); err != nil {
+		children, err := cascade(tx, r)
+		if err := cmp.Or(err, checkGeneration(r, d.IfMatch)); err != nil {
 			return err
 		}
-		if !r.Deleting() {
-			r.Metadata.DeleteTime = store.Now()
+		for _, doomed := range append(children, r) {
+			if !rights.Allow(access.Delete, doomed) {
+				return Refuse(Forbidden, "no policy lets you delete %s", rights.Name(doomed))
+			}
+			if err := checkDeletion(tx, rights, doomed, d.Abandon); err != nil {
+				return err
+			}
+			if err := s.schedule(tx, doomed, d); err != nil {
+				return err
+			}
 		}
-		return tx.Put(r, d.User)
+		return nil
 	})
 	return r, err
 }
 
-func target(tx *store.Tx, kind, id string) (*resource.Resource, error) {
+func (s *Service) schedule(tx *store.Tx, r *resource.Resource, d Deletion) error {
+	tx.AfterCommit(func() { s.Accepted(r) })
+	detail := ""
+	if d.Abandon {
+		detail = "abandoned"
+	}
+	if err := tx.Audit(d.User, "delete", r, detail); err != nil || r.Deleting() && r.Status.LastChangeRequest.Pending() {
+		return err
+	}
+	const overtaken = "the resource was deleted before this request had finished"
+	if err := errors.Join(tx.AdvanceRequests(r.Key(), resource.UnableToReconcile, overtaken), tx.EndOperations(r.Key(), resource.UnableToReconcile, overtaken)); err != nil {
+		return err
+	}
+	if !r.Deleting() {
+		r.Metadata.DeleteTime = store.Now()
+	}
+	return tx.Put(r, d.User)
+}
+
+// Target returns the resource on which an action is asked. One that may not be read does not exist.
+func Target(tx *store.Tx, rights access.Rights, action access.Action, kind, id string) (*resource.Resource, error) {
 	r, err := tx.Get(id)
-	if errors.Is(err, store.ErrNotFound) || (err == nil && r.Kind != kind) {
+	switch {
+	case errors.Is(err, store.ErrNotFound), err == nil && (r.Kind != kind || !rights.Allow(access.Read, r)):
 		return nil, Refuse(NotFound, "no %s has the id %q", kind, id)
+	case err == nil && !rights.Allow(action, r):
+		return nil, Refuse(Forbidden, "no policy gives you the action %s on %s", action, r)
 	}
 	return r, err
 }
 
-func checkDeletion(tx *store.Tx, r *resource.Resource, d Deletion) error {
-	if err := checkGeneration(r, d.IfMatch); err != nil {
-		return err
-	}
+func checkDeletion(tx *store.Tx, rights access.Rights, r *resource.Resource, abandon bool) error {
 	switch {
 	case r.Protected():
 		return Refuse(Protected, "%s has metadata.deleteProtection; set it to false first", r)
 	case r.Key() == resource.DefaultFolderID:
 		return Refuse(InUse, "%s is the default folder, which cannot be deleted", r)
 	case r.Kind == resource.KindMachine:
-		return checkClaim(tx, r, d.Abandon)
-	case d.Abandon:
+		return checkClaim(tx, r, abandon)
+	case abandon:
 		return Refuse(Invalid, "only a Machine can be abandoned")
 	}
 	referrers, err := tx.Referrers(r.Key())
@@ -79,7 +106,7 @@ func checkDeletion(tx *store.Tx, r *resource.Resource, d Deletion) error {
 		}
 	}
 	if len(staying) > 0 {
-		return Refuse(InUse, "%s is still used by %s; delete those first", r, nameSome(staying))
+		return Refuse(InUse, "%s is still used by %s; delete those first", r, nameSome(rights, staying))
 	}
 	return nil
 }

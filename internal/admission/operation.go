@@ -3,7 +3,9 @@ package admission
 import (
 	"context"
 	"encoding/json"
+	"errors"
 
+	"airlift.example/airlift/internal/access"
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
@@ -14,11 +16,17 @@ type Order struct {
 	Kind, ID, Verb string
 	// Body is the caller's arguments, in JSON.
 	Body []byte
-	User resource.User
+	User resource.Actor
 }
 
-// Verb reads an operation's body, and may fail with a *Refusal.
-type Verb func(body []byte) (Operation, error)
+// Verb is a kind of operation.
+type Verb struct {
+	// These describe its route. Body is a value of its type, or nil.
+	Summary string
+	Body    any
+	// Read may fail with a *Refusal.
+	Read func(body []byte) (Operation, error)
+}
 
 // Operation is what a Verb has read.
 type Operation struct {
@@ -33,7 +41,11 @@ type Operation struct {
 // Order stores an operation, and returns the resource and the id of the request to poll.
 func (s *Service) Order(ctx context.Context, o Order) (r *resource.Resource, requestID string, err error) {
 	err = s.Store.Write(ctx, func(tx *store.Tx) error {
-		if r, err = target(tx, o.Kind, o.ID); err != nil {
+		rights, err := access.Of(tx, o.User)
+		if err != nil {
+			return err
+		}
+		if r, err = Target(tx, rights, access.Update, o.Kind, o.ID); err != nil {
 			return err
 		}
 		tx.AfterCommit(func() { s.Accepted(r) })
@@ -53,7 +65,7 @@ func setPaused(tx *store.Tx, r *resource.Resource, o Order) (string, error) {
 		return "", err
 	}
 	operation := store.Operation{ID: resource.NewID(), Verb: o.Verb}
-	return operation.ID, tx.AddOperation(r, operation, o.User)
+	return operation.ID, addOperation(tx, r, operation, o.User)
 }
 
 // beginOperation allows one operation at a time. A repeat of the pending one shares its request.
@@ -61,7 +73,7 @@ func (s *Service) beginOperation(tx *store.Tx, r *resource.Resource, o Order) (s
 	if r.Deleting() {
 		return "", Refuse(InUse, "%s is being deleted", r)
 	}
-	asked, err := s.Verbs[o.Kind][o.Verb](o.Body)
+	asked, err := s.Verbs[o.Kind][o.Verb].Read(o.Body)
 	if err != nil {
 		return "", err
 	}
@@ -92,5 +104,9 @@ func (s *Service) beginOperation(tx *store.Tx, r *resource.Resource, o Order) (s
 	if err := asked.Begin(tx, r); err != nil {
 		return "", err
 	}
-	return operation.ID, tx.AddOperation(r, operation, o.User)
+	return operation.ID, addOperation(tx, r, operation, o.User)
+}
+
+func addOperation(tx *store.Tx, r *resource.Resource, operation store.Operation, who resource.Actor) error {
+	return errors.Join(tx.AddOperation(r, operation, who), tx.Audit(who, operation.Verb, r, operation.Arguments))
 }

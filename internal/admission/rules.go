@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"net/netip"
+	"strings"
 
+	"airlift.example/airlift/internal/access"
 	"airlift.example/airlift/internal/resource"
 )
 
@@ -14,6 +16,10 @@ func (s *Service) rule(kind string) Rule {
 	switch kind {
 	case resource.KindFolder:
 		return admitFolder
+	case resource.KindAccessPolicy:
+		return admitPolicy
+	case resource.KindUserToken:
+		return admitToken
 	case resource.KindSSHPrivateKey:
 		return admitKey
 	case resource.KindVpc:
@@ -44,6 +50,29 @@ func admitFolder(c *Change) error {
 			return err
 		}
 		at = parent.Metadata.FolderID
+	}
+	return nil
+}
+
+func admitPolicy(c *Change) error {
+	if faults := access.Check(c.New.Spec.(*resource.AccessPolicy).Content); faults != nil {
+		for fault := range strings.SplitSeq(faults.Error(), "\n") {
+			c.Add("spec.content", "%s", fault)
+		}
+	}
+	return nil
+}
+
+func admitToken(c *Change) error {
+	if c.Old == nil {
+		return nil
+	}
+	token, old := c.New.Spec.(*resource.UserToken), c.Old.Spec.(*resource.UserToken)
+	if resource.Key(token.UserID) != resource.Key(old.UserID) {
+		c.Add("spec.userId", "cannot change; create another token")
+	}
+	if !c.Whole {
+		token.ExpiresAt = cmp.Or(token.ExpiresAt, old.ExpiresAt)
 	}
 	return nil
 }
@@ -88,7 +117,7 @@ func admitSubnet(c *Change) error {
 	siblings, err := c.Tx.Referrers(subnet.VpcID)
 	for _, sibling := range siblings {
 		if other, ok := sibling.Spec.(*resource.VpcSubnet); ok && sibling.Key() != c.New.Key() && other.Range().Overlaps(subnet.Range()) {
-			c.Add("spec.ipv4Cidr", "%s overlaps %s, the range of %s", subnet.IPv4CIDR, other.IPv4CIDR, sibling)
+			c.Add("spec.ipv4Cidr", "%s overlaps %s, the range of %s", subnet.IPv4CIDR, other.IPv4CIDR, c.Rights.Name(sibling))
 		}
 	}
 	return err
@@ -98,7 +127,7 @@ func admitSubnet(c *Change) error {
 func (c *Change) OnlyIfUnused(path string) error {
 	referrers, err := c.Tx.Referrers(c.New.Key())
 	if len(referrers) > 0 {
-		c.Add(path, "cannot change while it is used by %s", nameSome(referrers))
+		c.Add(path, "cannot change while it is used by %s", nameSome(c.Rights, referrers))
 	}
 	return err
 }
@@ -127,7 +156,7 @@ func admitMachine(c *Change) error {
 	neighbours, err := c.Tx.Referrers(machine.VpcSubnetID)
 	for _, neighbour := range neighbours {
 		if other, ok := neighbour.Spec.(*resource.Machine); ok && neighbour.Key() != c.New.Key() && other.PrivateIPv4 == machine.PrivateIPv4 {
-			c.Add("spec.privateIpv4", "%s is already the address of %s", machine.PrivateIPv4, neighbour)
+			c.Add("spec.privateIpv4", "%s is already the address of %s", machine.PrivateIPv4, c.Rights.Name(neighbour))
 		}
 	}
 	return err
@@ -144,11 +173,11 @@ func keepHostKeys(next *resource.SSH, old resource.SSH) {
 	}
 }
 
-func nameSome(resources []*resource.Resource) string {
+func nameSome(rights access.Rights, resources []*resource.Resource) string {
 	const named = 3
-	text := resources[0].String()
+	text := rights.Name(resources[0])
 	for _, r := range resources[1:min(named, len(resources))] {
-		text += ", " + r.String()
+		text += ", " + rights.Name(r)
 	}
 	if len(resources) > named {
 		text += fmt.Sprintf(" and %d more", len(resources)-named)

@@ -71,7 +71,7 @@ type Apply struct {
 	Resources []json.RawMessage `json:"resources"`
 }
 
-// Applied answers POST apply, with one result for each resource, in their order.
+// Applied answers POST apply, with one result for each resource, in their order, and then for each child of a transaction.
 type Applied struct {
 	Results []Result `json:"results"`
 }
@@ -147,4 +147,10 @@ type Link struct {
 	URL       string    `json:"url"`
 	ExpiresAt time.Time `json:"expiresAt"`
 	PublicKey string    `json:"publicKey"`
+}
+
+// AuditLog answers GET audit. Cursor is the `after` of the next call, and the last page is empty.
+type AuditLog struct {
+	Entries []resource.AuditEntry `json:"entries"`
+	Cursor  int64                 `json:"cursor"`
 }

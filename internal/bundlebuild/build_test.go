@@ -59,7 +59,7 @@ func TestRecipeErrors(t *testing.T) {
 	for text, want := range map[string]string{
 		"formatVersion: 2":                                        "formatVersion is 2",
 		"formatVersion: 1\ncomponent: []":                         "line 2: field component not found",
-		"formatVersion: 1\ncomponents: [{name: a, version: 1.0}]": "needs exactly one of go and debian",
+		"formatVersion: 1\ncomponents: [{name: a, version: 1.0}]": "needs exactly one of go, debian and repository",
 	} {
 		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
 		_, err := LoadRecipe(path)

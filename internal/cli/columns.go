@@ -73,6 +73,10 @@ func kindCells(r *resource.Resource) []cell {
 			{"HEALTHY", fmt.Sprintf("%d/%d", len(healthy), max(len(spec.Instances), len(status.Instances))), false}, {"VERSION", spec.EtcdVersion, false},
 			{"ADDONS", strings.Join(service.Addons, ","), false}, {"ENDPOINTS", endpoints(r.Status, false), true},
 		}
+	case *resource.UserToken:
+		return []cell{{"USER", spec.UserID, false}, {"EXPIRES", *cmp.Or(spec.ExpiresAt, new("")), false}}
+	case *resource.Transaction:
+		return []cell{{"RESOURCES", fmt.Sprint(len(spec.Children)), false}}
 	case *resource.FloatingIP:
 		return []cell{{"ADDRESS", public, false}}
 	case *resource.OpenVpn:

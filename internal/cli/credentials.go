@@ -1,9 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -54,6 +56,8 @@ func (a *app) newSSHKey() *cobra.Command {
 }
 
 func (a *app) newToken() *cobra.Command {
+	var user, folder string
+	var ttl time.Duration
 	create := &cobra.Command{
 		Use:   "create [NAME]",
 		Short: "Make a UserToken and print its secret, which is never shown again",
@@ -61,18 +65,28 @@ func (a *app) newToken() *cobra.Command {
 		RunE: a.withClient(func(cmd *cobra.Command, daemon *client.Client, args []string) error {
 			r := kindNamed(resource.KindUserToken).New()
 			// With an id of its own it never replaces a namesake that is in use.
-			r.Metadata = resource.Metadata{ID: resource.NewID(), Name: append(args, "token")[0]}
+			r.Metadata = resource.Metadata{ID: resource.NewID(), Name: append(args, "token")[0], FolderID: folder}
+			spec := &resource.UserToken{UserID: cmp.Or(user, resource.AdminUserID)}
+			if r.Spec = spec; ttl != 0 {
+				spec.ExpiresAt = new(time.Now().Add(ttl).UTC().Format(time.RFC3339))
+			}
 			if _, err := daemon.Apply(cmd.Context(), r); err != nil {
 				return err
 			}
 			token, err := daemon.IssueToken(cmd.Context(), r.Metadata.ID)
 			if err == nil {
 				fmt.Fprintf(cmd.ErrOrStderr(), "%s created with the id %s; its secret is shown only now\n", r, r.Metadata.ID)
+				if user == "" {
+					fmt.Fprintln(cmd.ErrOrStderr(), "it acts as the user admin; --user names another")
+				}
 				fmt.Fprintln(cmd.OutOrStdout(), token)
 			}
 			return err
 		}),
 	}
+	create.Flags().StringVar(&user, "user", "", "the User that it acts as (default admin, who may do anything)")
+	create.Flags().DurationVar(&ttl, "ttl", 0, "how long it works (default for ever)")
+	create.Flags().StringVarP(&folder, "folder", "n", "", "the folder to put it in")
 	revoke := &cobra.Command{
 		Use:               "revoke NAME|ID",
 		Short:             "Delete a UserToken; it stops working at once",

@@ -113,6 +113,11 @@ func findDocument(ctx context.Context, daemon *client.Client, document *resource
 func (f *deleteFlags) confirm(cmd *cobra.Command, targets []*resource.Resource) error {
 	var losses []string
 	for _, r := range targets {
+		if transaction, ok := r.Spec.(*resource.Transaction); ok && transaction.Cascade {
+			targets = append(slices.Clone(targets), transaction.Children...)
+		}
+	}
+	for _, r := range targets {
 		if r.Kind == resource.KindEtcd {
 			losses = append(losses, fmt.Sprintf("this destroys all data of %s%s", r, onHosts(r.Status.EtcdStatus)))
 		}

@@ -43,6 +43,7 @@ func describe(w io.Writer, r *resource.Resource, events []resource.Event) error 
 	return writeSections(w, "  ",
 		section{r.String(), summaryRows(r)},
 		section{"\nInstances", instanceRows(r)},
+		section{"\nResources", childRows(r)},
 		section{"\nPending steps", stepRows(r.Status.PendingSteps)},
 		section{"\nRecent events", eventRows(events)},
 		section{"\nOutput of the last failure", outputRows(r, events)})
@@ -79,6 +80,15 @@ func instanceRows(r *resource.Resource) [][]string {
 	rows := [][]string{{"ID", "MACHINE", "ADDRESS", "ROLE", "HEALTH", "VERSION", ""}}
 	for _, i := range r.Status.Instances {
 		rows = append(rows, []string{i.ID, i.Machine, i.PrivateIPv4, i.Role, i.Health, i.Version, i.Transition})
+	}
+	return rows
+}
+
+func childRows(r *resource.Resource) (rows [][]string) {
+	if transaction, ok := r.Spec.(*resource.Transaction); ok {
+		for _, child := range transaction.Children {
+			rows = append(rows, []string{child.Kind, child.Metadata.Name, stateOf(child), child.Status.Message})
+		}
 	}
 	return rows
 }

@@ -44,7 +44,11 @@ func (a *app) newEtcdEnv() *cobra.Command {
 	}
 	caFile := cmd.Flags().String("ca-file", "", "where to write the CA certificate (default in ~/.cache/airlift/etcd)")
 	public := cmd.Flags().Bool("public", false, "print the public endpoints, for a client outside the VPC")
-	return a.about(resource.KindEtcd, cmd, func(_ *client.Client, r *resource.Resource, _ []string) error {
+	return a.about(resource.KindEtcd, cmd, func(daemon *client.Client, r *resource.Resource, _ []string) error {
+		r, err := withSecrets(cmd.Context(), daemon, r)
+		if err != nil {
+			return err
+		}
 		spec := r.Spec.(*resource.Etcd)
 		if r.Status.EtcdStatus == nil {
 			return fmt.Errorf("%s has no members yet; see `airlift describe etcd %s`", r, r.Metadata.ID)

@@ -90,3 +90,12 @@ func (a *app) completeName(kindName string) cobra.CompletionFunc {
 		return names, cobra.ShellCompDirectiveNoFileComp
 	}
 }
+
+// withSecrets reads a resource again, now with its secrets. It fails if the caller may not see them.
+func withSecrets(ctx context.Context, daemon *client.Client, r *resource.Resource) (*resource.Resource, error) {
+	whole, err := daemon.WithSecrets().Get(ctx, kindNamed(r.Kind), r.Metadata.ID)
+	if err == nil && len(whole.Secrets()) == 0 {
+		err = fmt.Errorf("no policy gives you the action readSecrets on %s", r)
+	}
+	return whole, err
+}

@@ -49,6 +49,9 @@ func (f *getFlags) run(cmd *cobra.Command, daemon *client.Client, args []string)
 	if !slices.Contains(outputFormats(), f.output) {
 		return fmt.Errorf("--output %q is none of %s", f.output, strings.Join(outputFormats(), ", "))
 	}
+	if f.showSecrets {
+		daemon = daemon.WithSecrets()
+	}
 	one := len(args) == 2
 	resources := make([]*resource.Resource, 1)
 	switch {
@@ -63,11 +66,6 @@ func (f *getFlags) run(cmd *cobra.Command, daemon *client.Client, args []string)
 		return err
 	}
 	slices.SortStableFunc(resources, func(a, b *resource.Resource) int { return cmp.Compare(a.Metadata.Name, b.Metadata.Name) })
-	for _, r := range resources {
-		if !f.showSecrets {
-			r.DropSecrets()
-		}
-	}
 
 	switch out := cmd.OutOrStdout(); {
 	case f.output == "yaml":

@@ -20,14 +20,18 @@ func (a *app) newVpnProfile() *cobra.Command {
 		Use: "profile USER", Short: "Print a user's .ovpn file, which holds the private key", Args: arguments(1, 1),
 		Example: "  (umask 077; airlift vpn profile laptop-1 >laptop-1.ovpn)",
 	}
-	return a.about(resource.KindOpenVpnUser, cmd, func(_ *client.Client, user *resource.Resource, _ []string) error {
-		if user.Status.VpnUserStatus == nil || user.Status.Config == "" {
+	return a.about(resource.KindOpenVpnUser, cmd, func(daemon *client.Client, user *resource.Resource, _ []string) error {
+		if user.Status.VpnUserStatus == nil || user.Deleting() {
 			return fmt.Errorf("%s has no profile to show; see `airlift describe open-vpn-user %s`", user, user.Metadata.ID)
+		}
+		user, err := withSecrets(cmd.Context(), daemon, user)
+		if err != nil {
+			return err
 		}
 		if user.Status.Access != resource.AccessActive {
 			fmt.Fprintf(cmd.ErrOrStderr(), "%s is %s, so the server refuses this profile for now\n", user, user.Status.Access)
 		}
-		_, err := fmt.Fprint(cmd.OutOrStdout(), user.Status.Config)
+		_, err = fmt.Fprint(cmd.OutOrStdout(), user.Status.Config)
 		return err
 	})
 }

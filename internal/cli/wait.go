@@ -14,7 +14,11 @@ import (
 	"airlift.example/airlift/internal/resource"
 )
 
-const pollInterval = 100 * time.Millisecond
+const (
+	// recheckInterval is for an outcome that comes without an event, and for a daemon that is restarting.
+	recheckInterval = time.Second
+	eventBuffer     = 256
+)
 
 type waitFlags struct {
 	wait    bool
@@ -52,18 +56,22 @@ func (f *waitFlags) follow(cmd *cobra.Command, daemon *client.Client, submit fun
 	var unreachable error
 	for {
 		err := w.poll(ctx)
+		if err == nil && len(w.pending) > 0 {
+			err = w.watch(ctx)
+		}
 		switch {
 		case ctx.Err() != nil:
 			return errors.Join(append(w.failures, w.unfinished(ctx.Err(), f.timeout), unreachable)...)
-		case err != nil && !errors.Is(err, client.ErrUnreachable):
-			return err
-		case err == nil && len(w.pending) == 0:
+		case err == nil:
+			w.showRest(ctx)
 			return errors.Join(w.failures...)
+		case !errors.Is(err, client.ErrUnreachable):
+			return err
 		}
 		unreachable = err
 		select {
 		case <-ctx.Done():
-		case <-time.After(pollInterval):
+		case <-time.After(recheckInterval / 4):
 		}
 	}
 }
@@ -89,8 +97,45 @@ type waiter struct {
 	progress *progress
 }
 
+// watch shows the stream of events, and asks for outcomes after each. It returns nil once none is pending.
+func (w *waiter) watch(ctx context.Context) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	events, ended := make(chan resource.Event, eventBuffer), make(chan error, 1)
+	go func(cursor int64) { ended <- w.daemon.Follow(ctx, cursor, events) }(w.cursor)
+	for len(w.pending) > 0 {
+		select {
+		case err := <-ended:
+			return err
+		case <-time.After(recheckInterval):
+		case event := <-events:
+			batch := []resource.Event{event}
+			for range len(events) {
+				batch = append(batch, <-events)
+			}
+			w.cursor = batch[len(batch)-1].Sequence
+			w.progress.show(batch)
+		}
+		if err := w.poll(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// showRest shows the events that the last outcome has overtaken. The outcome stands even if they cannot be read.
+func (w *waiter) showRest(ctx context.Context) {
+	for {
+		page, err := w.daemon.Events(ctx, "", w.cursor)
+		if err != nil || len(page.Events) == 0 {
+			return
+		}
+		w.cursor = page.Cursor
+		w.progress.show(page.Events)
+	}
+}
+
 // poll asks only as far as the first pending request, which keeps a wait for many cheap.
-// Events are read last, so that none before the final outcome is missed.
 func (w *waiter) poll(ctx context.Context) error {
 	for len(w.pending) > 0 {
 		request := w.pending[0]
@@ -105,14 +150,7 @@ func (w *waiter) poll(ctx context.Context) error {
 		}
 		w.pending = w.pending[1:]
 	}
-	for {
-		page, err := w.daemon.Events(ctx, "", w.cursor)
-		if err != nil || len(page.Events) == 0 {
-			return err
-		}
-		w.cursor = page.Cursor
-		w.progress.show(page.Events)
-	}
+	return nil
 }
 
 func (w *waiter) unfinished(cause error, timeout time.Duration) error {

@@ -21,7 +21,10 @@ import (
 	"airlift.example/airlift/internal/api"
 )
 
-const startGrace = 3 * time.Second
+const (
+	startGrace  = 3 * time.Second
+	callTimeout = 2 * time.Minute
+)
 
 // ErrUnreachable is the cause when the daemon gave no answer.
 var ErrUnreachable = errors.New("cannot reach the daemon")
@@ -38,8 +41,9 @@ type Config struct {
 // Client is safe for concurrent use.
 type Client struct {
 	Config
-	base string
-	http *http.Client
+	base    string
+	http    *http.Client
+	secrets bool
 }
 
 // Error is the daemon's refusal.
@@ -56,7 +60,7 @@ func HasCode(err error, code string) bool {
 // New returns a client, and makes no call yet.
 func New(config Config) (*Client, error) {
 	transport := &http.Transport{}
-	c := &Client{Config: config, base: strings.TrimRight(config.Server, "/"), http: &http.Client{Transport: transport, Timeout: 2 * time.Minute}}
+	c := &Client{Config: config, base: strings.TrimRight(config.Server, "/"), http: &http.Client{Transport: transport}}
 	if path, ok := strings.CutPrefix(config.Server, "unix://"); ok {
 		c.base = "http://airlift"
 		transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) { return dialSocket(ctx, path) }
@@ -89,17 +93,40 @@ func dialSocket(ctx context.Context, path string) (net.Conn, error) {
 	}
 }
 
+// WithSecrets returns a client whose replies hold the secrets that it may read. Each such reading is audited.
+func (c *Client) WithSecrets() *Client {
+	bolder := *c
+	bolder.secrets = true
+	return &bolder
+}
+
 func (c *Client) call(ctx context.Context, method, path string, body, reply any) error {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	answer, err := c.open(ctx, method, path, body)
+	if err != nil {
+		return err
+	}
+	defer answer.Close()
+	text, err := io.ReadAll(answer)
+	if err != nil {
+		return fmt.Errorf("%w at %s: %w", ErrUnreachable, c.Server, err)
+	}
+	return json.Unmarshal(text, reply)
+}
+
+// open returns the body of a successful reply.
+func (c *Client) open(ctx context.Context, method, path string, body any) (io.ReadCloser, error) {
 	var text []byte
 	if body != nil {
 		var err error
 		if text, err = json.Marshal(body); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	request, err := http.NewRequestWithContext(ctx, method, c.base+api.Prefix+path, bytes.NewReader(text))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	request.Header.Set("Content-Type", "application/json")
 	if c.Token != "" {
@@ -107,18 +134,16 @@ func (c *Client) call(ctx context.Context, method, path string, body, reply any)
 	}
 	response, err := c.http.Do(request)
 	if err != nil {
-		return fmt.Errorf("%w at %s: %w; check that it runs, and --server or AIRLIFT_SERVER", ErrUnreachable, c.Server, errors.Unwrap(err))
-	}
-	defer response.Body.Close()
-	if text, err = io.ReadAll(response.Body); err != nil {
-		return fmt.Errorf("%w at %s: %w", ErrUnreachable, c.Server, err)
+		return nil, fmt.Errorf("%w at %s: %w; check that it runs, and --server or AIRLIFT_SERVER", ErrUnreachable, c.Server, errors.Unwrap(err))
 	}
 	if response.StatusCode == http.StatusOK {
-		return json.Unmarshal(text, reply)
+		return response.Body, nil
 	}
+	defer response.Body.Close()
+	text, _ = io.ReadAll(response.Body) // the status is told with or without it
 	var problem api.Error
 	if json.Unmarshal(text, &problem) != nil || problem.Code == "" {
-		return fmt.Errorf("%s answers %s: %.200s", c.Server, response.Status, bytes.TrimSpace(text))
+		return nil, fmt.Errorf("%s answers %s: %.200s", c.Server, response.Status, bytes.TrimSpace(text))
 	}
-	return &Error{problem.Code, problem.Message}
+	return nil, &Error{problem.Code, problem.Message}
 }

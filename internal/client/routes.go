@@ -1,10 +1,13 @@
 package client
 
 import (
+	"bufio"
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"airlift.example/airlift/internal/api"
@@ -52,13 +55,13 @@ func (c *Client) Link(ctx context.Context, userID string, ttl time.Duration) (re
 // Get returns the resource with the id.
 func (c *Client) Get(ctx context.Context, kind resource.Kind, id string) (*resource.Resource, error) {
 	var reply api.One
-	err := c.call(ctx, http.MethodGet, "/"+kind.Segment+"/"+url.PathEscape(id), nil, &reply)
+	err := c.call(ctx, http.MethodGet, fmt.Sprintf("/%s/%s?secrets=%t", kind.Segment, url.PathEscape(id), c.secrets), nil, &reply)
 	return reply.Resource, err
 }
 
 // List returns the resources of a kind that pass the filter.
 func (c *Client) List(ctx context.Context, kind resource.Kind, filter Filter) ([]*resource.Resource, error) {
-	query := url.Values{"name": {filter.Name}, "folderId": {filter.FolderID}}
+	query := url.Values{"name": {filter.Name}, "folderId": {filter.FolderID}, "secrets": {fmt.Sprint(c.secrets)}}
 	for key, value := range filter.Labels {
 		query.Set("labels["+key+"]", value)
 	}
@@ -83,6 +86,35 @@ func (c *Client) Succeeded(ctx context.Context, kind resource.Kind, requestID st
 // Events returns the events past a cursor: a resource's, or with an empty id those of all.
 func (c *Client) Events(ctx context.Context, resourceID string, after int64) (reply api.Events, err error) {
 	err = c.call(ctx, http.MethodGet, fmt.Sprintf("/events?resourceId=%s&after=%d", url.QueryEscape(resourceID), after), nil, &reply)
+	return reply, err
+}
+
+// Follow sends the events past a cursor, of all resources, as they come. It returns only with an error.
+func (c *Client) Follow(ctx context.Context, after int64, events chan<- resource.Event) error {
+	stream, err := c.open(ctx, http.MethodGet, fmt.Sprintf("/events?follow=true&after=%d", after), nil)
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	for lines := bufio.NewReader(stream); ; {
+		line, err := lines.ReadString('\n')
+		if err != nil {
+			return fmt.Errorf("%w at %s: %w", ErrUnreachable, c.Server, err)
+		}
+		var event resource.Event
+		if data, ok := strings.CutPrefix(line, "data: "); ok && json.Unmarshal([]byte(data), &event) == nil {
+			select {
+			case events <- event:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+	}
+}
+
+// AuditLog returns the next entries past a cursor.
+func (c *Client) AuditLog(ctx context.Context, after int64) (reply api.AuditLog, err error) {
+	err = c.call(ctx, http.MethodGet, fmt.Sprintf("/audit?after=%d", after), nil, &reply)
 	return reply, err
 }
 

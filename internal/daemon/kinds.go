@@ -13,6 +13,7 @@ import (
 	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/server"
+	"airlift.example/airlift/internal/transaction"
 )
 
 // Register says what each kind does.
@@ -27,6 +28,7 @@ func Register(loop *reconcile.Loop, routes *server.Server, hosts *hosting.Servic
 	loop.Controllers = map[string]reconcile.Controller{
 		resource.KindMachine:             machine.Controller{Store: hosts.Store, Connections: hosts.Connections},
 		resource.KindEtcd:                clusters,
+		resource.KindTransaction:         transaction.Controller{Store: hosts.Store},
 		resource.KindFloatingIP:          addresses,
 		resource.KindOpenVpn:             vpns,
 		resource.KindOpenVpnUser:         openvpn.Dependents{Controller: vpns},
@@ -39,11 +41,11 @@ func Register(loop *reconcile.Loop, routes *server.Server, hosts *hosting.Servic
 		resource.KindOpenVpnUser: openvpn.AdmitUser,
 	}
 	routes.Admission.Verbs = map[string]map[string]admission.Verb{
-		resource.KindEtcd:    {api.VerbReplace: clusters.Replace},
-		resource.KindOpenVpn: {api.VerbReplace: vpns.Replace},
+		resource.KindEtcd:    {api.VerbReplace: {Summary: "Move an instance to another VM", Body: api.Replace{}, Read: clusters.Replace}},
+		resource.KindOpenVpn: {api.VerbReplace: {Summary: "Move the server to another VM", Read: vpns.Replace}},
 	}
 	routes.Actions = map[string]map[string]server.Action{
-		resource.KindOpenVpnUser: {"link": vpns.Link},
+		resource.KindOpenVpnUser: {"link": {Summary: "Make a link to its profile", Body: api.LinkRequest{}, Reply: api.Link{}, Run: vpns.Link}},
 	}
 	routes.Preview = &preview.Service{Admission: routes.Admission, Rehearsals: map[string]preview.Rehearsal{
 		resource.KindEtcd:    clusters.Rehearse,

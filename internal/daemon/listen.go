@@ -100,6 +100,7 @@ func (all listeners) serve(ctx context.Context, log *slog.Logger) error {
 	for _, l := range all {
 		s := &http.Server{
 			Handler:           l.handler,
+			BaseContext:       func(net.Listener) context.Context { return ctx }, // it ends the streams of events
 			ReadHeaderTimeout: 10 * time.Second,
 			ReadTimeout:       time.Minute,
 			IdleTimeout:       2 * time.Minute,

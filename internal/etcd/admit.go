@@ -72,7 +72,7 @@ func checkOneVpc(change *admission.Change, spec *resource.Etcd) error {
 		}
 		if first = cmp.Or(first, vpc); vpc.Key() != first.Key() {
 			change.Add(fmt.Sprintf("spec.instances[%d].vpcSubnetId", i),
-				"is in %s, and instances[0] in %s; all instances must be in one VPC", vpc, first)
+				"is in %s, and instances[0] in %s; all instances must be in one VPC", change.Rights.Name(vpc), change.Rights.Name(first))
 		}
 	}
 	return nil

@@ -12,7 +12,7 @@ import (
 	"airlift.example/airlift/internal/store"
 )
 
-// Replace is the admission.Verb that moves an instance to another VM. It only retires the
+// Replace reads the operation that moves an instance to another VM. It only retires the
 // instance's claim: to the planner that is one seat to fill and one to clear.
 func (c *Controller) Replace(body []byte) (admission.Operation, error) {
 	var asked api.Replace

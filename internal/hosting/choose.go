@@ -37,7 +37,7 @@ func choose(candidates []*resource.Resource, want Want) choice {
 		case r.Status.State != resource.Reconciled:
 			failing = append(failing, cmp.Or(r.Status.Message, r.Metadata.Name+" is being checked"))
 			c.pending++
-			if r.Status.Message == "" {
+			if r.Status.Message == "" || r.Status.State == resource.Scheduled {
 				c.unchecked = append(c.unchecked, r)
 			}
 		default:

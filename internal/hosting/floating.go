@@ -45,7 +45,7 @@ func (f FloatingIPs) Admit(change *admission.Change) error {
 	others, err := change.Tx.Page(resource.KindFloatingIP, "", "", math.MaxInt32)
 	for _, other := range others {
 		if other.Key() != change.New.Key() && other.Status.AddressStatus != nil && other.Status.PublicIPv4 == spec.Address {
-			change.Add("spec.address", "%s is already the address of %s", spec.Address, other)
+			change.Add("spec.address", "%s is already the address of %s", spec.Address, change.Rights.Name(other))
 		}
 	}
 	return err

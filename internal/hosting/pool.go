@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"airlift.example/airlift/internal/access"
 	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
@@ -64,11 +65,19 @@ func (p pool) claimAll(tx *store.Tx, r *resource.Resource, wants []Want, review 
 	for _, want := range wants {
 		bySubnet[resource.Key(want.SubnetID)] = append(bySubnet[resource.Key(want.SubnetID)], want)
 	}
+	// A resource gets only the Machines that its last submitter may use.
+	rights, err := access.Of(tx, r.Status.LastChangeRequest.CreatedByUser)
+	if err != nil {
+		return err
+	}
 	var claims []store.Claim
 	var shortages []error
 	for _, subnetID := range slices.Sorted(maps.Keys(bySubnet)) {
 		subnet, subnetErr := tx.Get(subnetID)
 		neighbours, neighboursErr := tx.Referrers(subnetID)
+		neighbours = slices.DeleteFunc(neighbours, func(r *resource.Resource) bool {
+			return r.Kind != resource.KindMachine || !rights.Allow(access.Read, r) || !rights.Allow(access.Use, r)
+		})
 		here := bySubnet[subnetID]
 		found, reviewErr := review(choose(neighbours, here[0]))
 		if err := errors.Join(subnetErr, neighboursErr, reviewErr); err != nil {

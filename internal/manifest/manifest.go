@@ -3,6 +3,7 @@ package manifest
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -97,7 +98,7 @@ func Read(name string, input io.Reader) ([]*resource.Resource, error) {
 			items = items[0].Content
 		}
 		for _, item := range items {
-			if r := d.resource(item); r != nil {
+			if r := d.resource(item, "", ""); r != nil {
 				resources = append(resources, r)
 			}
 		}
@@ -120,12 +121,13 @@ func syntaxHint(text []byte) string {
 }
 
 // resource returns nil for an empty document, and for one whose kind is unknown.
-func (d *decoder) resource(node *yaml.Node) *resource.Resource {
+// In a transaction, prefix begins each path and kindName is the kind of the array.
+func (d *decoder) resource(node *yaml.Node, prefix, kindName string) *resource.Resource {
 	if node = d.follow(node); node == nil {
 		return nil
 	}
 	if node.Kind != yaml.MappingNode {
-		d.fail(node, "", "expected a resource: a mapping with kind, metadata and spec")
+		d.fail(node, strings.TrimSuffix(prefix, "."), "expected a resource: a mapping with kind, metadata and spec")
 		return nil
 	}
 	var e struct {
@@ -135,17 +137,46 @@ func (d *decoder) resource(node *yaml.Node) *resource.Resource {
 		Spec       *yaml.Node `json:"spec"`
 		Status     *yaml.Node `json:"status"`
 	}
-	d.decode(node, "", reflect.ValueOf(&e).Elem())
+	d.decode(node, strings.TrimSuffix(prefix, "."), reflect.ValueOf(&e).Elem())
 	if e.APIVersion != "" && !strings.EqualFold(e.APIVersion, resource.APIVersion) {
-		d.fail(node, "apiVersion", "%q is not served; use %s", e.APIVersion, resource.APIVersion)
+		d.fail(node, prefix+"apiVersion", "%q is not served; use %s", e.APIVersion, resource.APIVersion)
 	}
-	kind, err := resource.FindKind(e.Kind)
+	kind, err := resource.FindKind(cmp.Or(e.Kind, kindName))
+	if err == nil && kindName != "" && kind.Name != kindName {
+		err = fmt.Errorf("this array takes a %s, not a %s", kindName, kind.Name)
+	}
 	if err != nil {
-		d.fail(node, "kind", "%s", err)
+		d.fail(node, prefix+"kind", "%s", err)
 		return nil
 	}
 	r := kind.New()
-	d.decode(e.Metadata, "metadata", reflect.ValueOf(&r.Metadata).Elem())
-	d.decode(e.Spec, "spec", reflect.ValueOf(r.Spec).Elem())
+	d.decode(e.Metadata, prefix+"metadata", reflect.ValueOf(&r.Metadata).Elem())
+	if transaction, ok := r.Spec.(*resource.Transaction); ok {
+		d.transaction(e.Spec, transaction)
+	} else {
+		d.decode(e.Spec, prefix+"spec", reflect.ValueOf(r.Spec).Elem())
+	}
 	return r
+}
+
+// transaction reads the spec into a struct that is made for the purpose, with one field for each array.
+func (d *decoder) transaction(node *yaml.Node, into *resource.Transaction) {
+	field := func(name string, t reflect.Type) reflect.StructField {
+		return reflect.StructField{Name: "F" + name, Type: t, Tag: reflect.StructTag(`json:"` + name + `"`)}
+	}
+	kinds := slices.DeleteFunc(resource.Kinds(), func(kind resource.Kind) bool { return kind.Array == "" })
+	var fields []reflect.StructField
+	for _, kind := range kinds {
+		fields = append(fields, field(kind.Array, reflect.TypeFor[[]*yaml.Node]()))
+	}
+	spec := reflect.New(reflect.StructOf(append(fields, field(resource.CascadeField, reflect.TypeFor[bool]())))).Elem()
+	d.decode(node, "spec", spec)
+	into.Cascade = spec.Field(len(kinds)).Bool()
+	for k, kind := range kinds {
+		for i, item := range spec.Field(k).Interface().([]*yaml.Node) {
+			if child := d.resource(item, fmt.Sprintf("spec.%s[%d].", kind.Array, i), kind.Name); child != nil {
+				into.Children = append(into.Children, child)
+			}
+		}
+	}
 }

@@ -66,25 +66,36 @@ func TestFormsThatMeanTheSame(t *testing.T) {
 	}
 }
 
+func TestTransactionIsReadLikeItsDocuments(t *testing.T) {
+	child := strings.ReplaceAll(strings.SplitN(clean, "\n", 3)[2], "\n", "\n    ")
+	resources, err := read("kind: transaction\nspec:\n  DeleteResourcesOnTransactionDelete: yes\n  vpcs:\n  ETCDS:\n  - " + child)
+	require.NoError(t, err)
+	assert.Equal(t, &resource.Transaction{Cascade: true, Children: []*resource.Resource{cleanResource()}}, resources[0].Spec)
+}
+
 func TestErrorsGiveFileLineAndCause(t *testing.T) {
 	for text, want := range map[string]string{
-		clean + "  adons: []\n":                    `f.yaml:10: spec: unknown field "adons"; did you mean "addons"?`,
-		clean + "  zzz: 1\n":                       "the fields here are addons, createPublicIpv4,",
-		clean + "  etcdversion: 3.6\n":             `f.yaml:10: spec: "etcdversion" is repeated from line 5`,
-		clean + clean:                              "separate resources with a line of ---",
-		clean + "  volumeSizeGiB: 10Gi\n":          "f.yaml:10: spec.volumeSizeGiB: expected a whole number",
-		clean + "  createPublicIpv4: maybe\n":      "expected true or false",
-		clean + "  addons: node_exporter\n":        "spec.addons: expected a list",
-		clean + "  tier: !x y\n":                   "quote a value that begins with !",
-		clean + "  machineSelector: {{ a }}\n":     "quote a value that begins with {",
-		clean + "  machineSelector: &a {<<: *a}\n": "merges nest more than 16 deep",
-		clean + "\ttier: x\n":                      "line 10 is indented with a tab",
-		"kind:\u00a0Etcd\n" + clean:                "line 1 holds a no-break space",
-		"```yaml\n" + clean:                        "line 1 is a Markdown fence",
-		"metadata: {name: x}":                      "f.yaml:1: kind: is required",
-		"kind: Cluster":                            `f.yaml:1: kind: unknown kind "Cluster"; the kinds are Folder,`,
-		"kind: Folder\napiVersion: v2":             `"v2" is not served`,
-		"just text":                                "expected a resource",
+		clean + "  adons: []\n":                                     `f.yaml:10: spec: unknown field "adons"; did you mean "addons"?`,
+		clean + "  zzz: 1\n":                                        "the fields here are addons, createPublicIpv4,",
+		clean + "  etcdversion: 3.6\n":                              `f.yaml:10: spec: "etcdversion" is repeated from line 5`,
+		clean + clean:                                               "separate resources with a line of ---",
+		clean + "  volumeSizeGiB: 10Gi\n":                           "f.yaml:10: spec.volumeSizeGiB: expected a whole number",
+		clean + "  createPublicIpv4: maybe\n":                       "expected true or false",
+		clean + "  addons: node_exporter\n":                         "spec.addons: expected a list",
+		clean + "  tier: !x y\n":                                    "quote a value that begins with !",
+		clean + "  machineSelector: {{ a }}\n":                      "quote a value that begins with {",
+		clean + "  machineSelector: &a {<<: *a}\n":                  "merges nest more than 16 deep",
+		clean + "\ttier: x\n":                                       "line 10 is indented with a tab",
+		"kind:\u00a0Etcd\n" + clean:                                 "line 1 holds a no-break space",
+		"```yaml\n" + clean:                                         "line 1 is a Markdown fence",
+		"metadata: {name: x}":                                       "f.yaml:1: kind: is required",
+		"kind: Cluster":                                             `f.yaml:1: kind: unknown kind "Cluster"; the kinds are Folder,`,
+		"kind: Folder\napiVersion: v2":                              `"v2" is not served`,
+		"kind: Transaction\nspec: {etcd: []}":                       `f.yaml:2: spec: unknown field "etcd"; did you mean "etcds"?`,
+		"kind: Transaction\nspec:\n  vpcs:\n  - spec: {ipv4cdr: x}": `f.yaml:4: spec.vpcs[0].spec: unknown field "ipv4cdr"; did you mean "ipv4Cidr"?`,
+		"kind: Transaction\nspec: &s {vpcs: [{kind: Transaction, spec: *s}]}": "this array takes a Vpc, not a Transaction",
+		"status: " + strings.Repeat("[", 10001):                               "exceeded max depth of 10000",
+		"just text":                                                           "expected a resource",
 	} {
 		_, err := read(text)
 		assert.ErrorContains(t, err, want)
@@ -104,6 +115,7 @@ func TestAliasExpansionIsBounded(t *testing.T) {
 func FuzzRead(f *testing.F) {
 	f.Add(clean)
 	f.Add(`[{kind: machine, metadata: {name: " a\n", deleteProtection: yes, labels: {"<<": "null"}}, spec: {ssh: &s {user: "😀"}}}]`)
+	f.Add(`{kind: Transaction, spec: {openVpnUsers: [{metadata: {name: u}, spec: {expiresAt: 2030-01-01}}], folders: [{}]}}`)
 	f.Fuzz(func(t *testing.T, text string) {
 		first, err := read(text)
 		if err != nil {

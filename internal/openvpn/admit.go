@@ -32,7 +32,7 @@ func (c *Controller) Admit(change *admission.Change) error {
 	within := vpc.Spec.(*resource.Vpc).Range()
 	spec.Tier, spec.Port, spec.Protocol = resource.TierStandard, cmp.Or(spec.Port, defaultPort), cmp.Or(strings.ToLower(spec.Protocol), resource.UDP)
 	if spec.TunnelCIDR = cmp.Or(spec.TunnelCIDR, defaultTunnel(within)); netip.MustParsePrefix(spec.TunnelCIDR).Overlaps(within) {
-		change.Add("spec.tunnelCidr", "%s overlaps %s, the range of %s", spec.TunnelCIDR, within, vpc)
+		change.Add("spec.tunnelCidr", "%s overlaps %s, the range of %s", spec.TunnelCIDR, within, change.Rights.Name(vpc))
 	}
 	c.Addons.Admit(&change.Problems, spec.Addons, old.Addons)
 	if spec.Protocol == resource.TCP && slices.Contains(c.Addons.Ports(spec.Addons), spec.Port) {
@@ -54,7 +54,7 @@ func (c *Controller) Admit(change *admission.Change) error {
 	holders, err := change.Tx.Referrers(spec.FloatingIPID)
 	for _, holder := range holders {
 		if holder.Kind == resource.KindOpenVpn && holder.Key() != change.New.Key() {
-			change.Add("spec.floatingIpId", "it serves %s, and a floating IP serves one resource", holder)
+			change.Add("spec.floatingIpId", "it serves %s, and a floating IP serves one resource", change.Rights.Name(holder))
 		}
 	}
 	return err

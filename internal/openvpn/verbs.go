@@ -12,7 +12,7 @@ import (
 	"airlift.example/airlift/internal/store"
 )
 
-// Replace is the admission.Verb that moves a server to another VM.
+// Replace reads the operation that moves a server to another VM.
 func (c *Controller) Replace([]byte) (admission.Operation, error) {
 	return admission.Operation{Arguments: struct{}{}, Begin: func(tx *store.Tx, r *resource.Resource) error {
 		s, err := c.read(tx, r)

@@ -30,15 +30,18 @@ type Service struct {
 
 // Plan returns one plan for each resource, or the refusal that the submission would get.
 func (s *Service) Plan(ctx context.Context, sub admission.Submission) ([]api.Plan, error) {
-	plans, forecasters := make([]api.Plan, len(sub.Resources)), make([]Forecaster, len(sub.Resources))
+	var plans []api.Plan
+	var forecasters []Forecaster
 	err := s.Admission.Store.Rehearse(ctx, func(tx *store.Tx) error {
 		outcomes, err := s.Admission.SubmitIn(tx, sub)
 		if err != nil {
 			return err
 		}
-		for i, r := range sub.Resources {
-			plans[i] = api.Plan{Kind: r.Kind, Name: r.Metadata.Name, Action: string(outcomes[i].Action), Paused: r.Status.Paused}
-			if plans[i].Changes, err = changes(tx, outcomes[i].Old, r); err != nil {
+		plans, forecasters = make([]api.Plan, len(outcomes)), make([]Forecaster, len(outcomes))
+		for i, outcome := range outcomes {
+			r := outcome.New
+			plans[i] = api.Plan{Kind: r.Kind, Name: r.Metadata.Name, Action: string(outcome.Action), Paused: r.Status.Paused}
+			if plans[i].Changes, err = changes(tx, outcome.Old, r); err != nil {
 				return err
 			}
 			if rehearse := s.Rehearsals[r.Kind]; rehearse != nil {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"time"
 
@@ -79,7 +80,14 @@ func (l *Loop) work(ctx context.Context, id string) Result {
 	if err != nil {
 		return l.storeFailed(ctx, id, err)
 	}
-	r, failure := pass.Resource, l.attempt(ctx, pass)
+	r := pass.Resource
+	if held, err := pass.awaitsReference(); err != nil || held {
+		return l.concluded(ctx, id, err, Retry)
+	}
+	failure := l.attempt(ctx, pass)
+	if r.Status.LastChangeRequest.Pending() && !r.Deleting() && !errors.Is(failure, errWaiting) {
+		defer l.wakeWaiters(ctx, id)
+	}
 	if pass.advanced || r.Status.Paused {
 		l.streaks.Delete(id)
 	}
@@ -109,6 +117,13 @@ func (l *Loop) work(ctx context.Context, id string) Result {
 		return Forget
 	}
 	return Repeat
+}
+
+func (l *Loop) wakeWaiters(ctx context.Context, id string) {
+	waiters, _ := store.Fetch(ctx, l.Store, func(tx *store.Tx) ([]string, error) { return tx.Waiters(id) }) // they also retry by themselves
+	for _, waiter := range waiters {
+		l.Wake(waiter, false)
+	}
 }
 
 func (l *Loop) concluded(ctx context.Context, id string, err error, result Result) Result {
@@ -159,7 +174,10 @@ func (l *Loop) remove(ctx context.Context, pass *Pass, controller Controller) er
 		return err
 	}
 	if len(referrers) > 0 {
-		return fmt.Errorf("waiting for %s to be deleted", referrers[0])
+		if i := slices.IndexFunc(referrers, func(r *resource.Resource) bool { return r.Status.State == resource.UnableToReconcile || !r.Deleting() }); i >= 0 {
+			return fmt.Errorf("it is still used by the %s %s, which is not gone yet", referrers[i].Kind, referrers[i].Metadata.ID)
+		}
+		return Waiting("what uses it to be deleted")
 	}
 	if controller != nil {
 		if err := controller.Delete(ctx, pass); err != nil {
@@ -167,7 +185,11 @@ func (l *Loop) remove(ctx context.Context, pass *Pass, controller Controller) er
 		}
 	}
 	return l.Store.Write(ctx, func(tx *store.Tx) error {
-		return errors.Join(tx.Remove(id), tx.AddEvents(id, resource.Event{Time: store.Now(), Type: resource.EventDone, Message: "deleted"}))
+		waiters, err := tx.Waiters(id)
+		for _, waiter := range waiters {
+			tx.AfterCommit(func() { l.Wake(waiter, false) })
+		}
+		return errors.Join(err, tx.Remove(id), tx.AddEvents(id, resource.Event{Time: store.Now(), Type: resource.EventDone, Message: "deleted"}))
 	})
 }
 

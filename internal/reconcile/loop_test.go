@@ -84,9 +84,9 @@ func (r rig) finishPass(rest func(*reconcile.Pass) error) {
 }
 
 func (r rig) order(verb string) (requestID string) {
-	r.Verbs = map[string]map[string]admission.Verb{resource.KindFolder: {verb: func([]byte) (admission.Operation, error) {
+	r.Verbs = map[string]map[string]admission.Verb{resource.KindFolder: {verb: {Read: func([]byte) (admission.Operation, error) {
 		return admission.Operation{Begin: func(*store.Tx, *resource.Resource) error { return nil }}, nil
-	}}}
+	}}}}
 	_, requestID, err := r.Order(r.Context(), admission.Order{Kind: resource.KindFolder, ID: id, Verb: verb})
 	require.NoError(r, err)
 	synctest.Wait()

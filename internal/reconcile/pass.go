@@ -71,11 +71,36 @@ func beginPass(ctx context.Context, s *store.Store, log *slog.Logger, id string)
 	}
 	for _, o := range slices.Clone(p.Operations) {
 		if o.Verb == api.VerbPause || o.Verb == api.VerbResume {
-			p.Report(resource.Event{Type: resource.EventStep, Message: o.Verb + "d"})
 			p.Complete(o)
+			p.Report(resource.Event{Type: resource.EventStep, Message: o.Verb + "d"})
 		}
 	}
 	return p, nil
+}
+
+// awaitsReference keeps a resource Scheduled while something to which it refers is being created.
+func (p *Pass) awaitsReference() (held bool, err error) {
+	if p.Resource.Status.State != resource.Scheduled || p.Resource.Deleting() {
+		return false, nil
+	}
+	var awaited *resource.Resource
+	err = p.store.Read(p.ctx, func(tx *store.Tx) error {
+		for _, reference := range p.Resource.References() {
+			target, err := tx.Get(*reference.Value)
+			if err != nil || target.Metadata.Generation == 1 && target.Status.LastChangeRequest.Pending() && !target.Deleting() {
+				awaited = target
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil || awaited == nil {
+		return false, err
+	}
+	return true, p.update(func(_ *store.Tx, status *resource.Status) error {
+		status.Message = fmt.Sprint(errWaiting, " ", awaited)
+		return nil
+	})
 }
 
 // Guard fails once a request has come that the pass does not know. The controller returns that error.

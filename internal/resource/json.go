@@ -37,7 +37,7 @@ func (r *Resource) UnmarshalJSON(text []byte) error {
 // status. If kindName is set, the text may leave its kind out.
 func Decode(text []byte, kindName string) (*Resource, error) {
 	var e envelope
-	if err := DecodeStrictly(text, "", &e); err != nil {
+	if err := DecodeStrictly(unflatten(text), "", &e); err != nil {
 		return nil, err
 	}
 	if e.APIVersion != "" && !strings.EqualFold(e.APIVersion, APIVersion) {
@@ -57,10 +57,29 @@ func Decode(text []byte, kindName string) (*Resource, error) {
 	if e.Metadata != nil {
 		err = DecodeStrictly(e.Metadata, "metadata", &r.Metadata)
 	}
-	if e.Spec != nil {
+	if transaction, ok := r.Spec.(*Transaction); ok && e.Spec != nil {
+		err = errors.Join(err, transaction.decode(e.Spec))
+	} else if e.Spec != nil {
 		err = errors.Join(err, DecodeStrictly(e.Spec, "spec", r.Spec))
 	}
 	return r, err
+}
+
+// unflatten puts a flat body, which has its id at the top, into an envelope.
+func unflatten(text []byte) []byte {
+	var flat map[string]json.RawMessage
+	if json.Unmarshal(text, &flat) != nil || flat["id"] == nil || flat["metadata"] != nil || flat["spec"] != nil {
+		return text
+	}
+	parts := map[string]map[string]json.RawMessage{"metadata": {}, "spec": flat}
+	for _, name := range []string{"id", "name", "description", "folderId", "labels", "deleteProtection"} {
+		if value, ok := flat[name]; ok {
+			parts["metadata"][name] = value
+			delete(flat, name)
+		}
+	}
+	text, _ = json.Marshal(parts) // all of it came from JSON
+	return text
 }
 
 // DecodeStrictly reads one JSON value with no unknown field. Its errors begin with the path.

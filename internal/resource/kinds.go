@@ -8,6 +8,9 @@ import (
 // The names of the kinds.
 const (
 	KindFolder              = "Folder"
+	KindAccessPolicy        = "AccessPolicy"
+	KindUser                = "User"
+	KindTransaction         = "Transaction"
 	KindUserToken           = "UserToken"
 	KindSSHPrivateKey       = "SshPrivateKey"
 	KindVpc                 = "Vpc"
@@ -25,6 +28,8 @@ type Kind struct {
 	Name string
 	// Segment is the kind's part of a route.
 	Segment string
+	// Array is its field in a Transaction.
+	Array   string
 	NewSpec func() Spec
 	// Hosted says that the kind runs on hosts, and so can be paused.
 	Hosted bool
@@ -33,17 +38,20 @@ type Kind struct {
 // Kinds lists the kinds so that each refers only to itself and to earlier ones.
 func Kinds() []Kind {
 	return []Kind{
-		{Name: KindFolder, Segment: "folder", NewSpec: func() Spec { return new(Folder) }},
-		{Name: KindUserToken, Segment: "user-token", NewSpec: func() Spec { return new(UserToken) }},
-		{Name: KindSSHPrivateKey, Segment: "ssh-private-key", NewSpec: func() Spec { return new(SSHPrivateKey) }},
-		{Name: KindVpc, Segment: "vpc", NewSpec: func() Spec { return new(Vpc) }},
-		{Name: KindVpcSubnet, Segment: "vpc-subnet", NewSpec: func() Spec { return new(VpcSubnet) }},
-		{Name: KindMachine, Segment: "machine", NewSpec: func() Spec { return new(Machine) }},
-		{Name: KindEtcd, Segment: "etcd", NewSpec: func() Spec { return new(Etcd) }, Hosted: true},
-		{Name: KindFloatingIP, Segment: "floating-ip", NewSpec: func() Spec { return new(FloatingIP) }},
-		{Name: KindOpenVpn, Segment: "open-vpn", NewSpec: func() Spec { return new(OpenVpn) }, Hosted: true},
-		{Name: KindOpenVpnUserSettings, Segment: "open-vpn-user-settings", NewSpec: func() Spec { return new(OpenVpnUserSettings) }},
-		{Name: KindOpenVpnUser, Segment: "open-vpn-user", NewSpec: func() Spec { return new(OpenVpnUser) }},
+		{Name: KindFolder, Segment: "folder", Array: "folders", NewSpec: func() Spec { return new(Folder) }},
+		{Name: KindAccessPolicy, Segment: "access-policy", Array: "accessPolicies", NewSpec: func() Spec { return new(AccessPolicy) }},
+		{Name: KindUser, Segment: "user", Array: "users", NewSpec: func() Spec { return new(User) }},
+		{Name: KindUserToken, Segment: "user-token", Array: "userTokens", NewSpec: func() Spec { return new(UserToken) }},
+		{Name: KindSSHPrivateKey, Segment: "ssh-private-key", Array: "sshPrivateKeys", NewSpec: func() Spec { return new(SSHPrivateKey) }},
+		{Name: KindVpc, Segment: "vpc", Array: "vpcs", NewSpec: func() Spec { return new(Vpc) }},
+		{Name: KindVpcSubnet, Segment: "vpc-subnet", Array: "vpcSubnets", NewSpec: func() Spec { return new(VpcSubnet) }},
+		{Name: KindMachine, Segment: "machine", Array: "machines", NewSpec: func() Spec { return new(Machine) }},
+		{Name: KindEtcd, Segment: "etcd", Array: "etcds", NewSpec: func() Spec { return new(Etcd) }, Hosted: true},
+		{Name: KindFloatingIP, Segment: "floating-ip", Array: "floatingIps", NewSpec: func() Spec { return new(FloatingIP) }},
+		{Name: KindOpenVpn, Segment: "open-vpn", Array: "openVpns", NewSpec: func() Spec { return new(OpenVpn) }, Hosted: true},
+		{Name: KindOpenVpnUserSettings, Segment: "open-vpn-user-settings", Array: "openVpnUserSettings", NewSpec: func() Spec { return new(OpenVpnUserSettings) }},
+		{Name: KindOpenVpnUser, Segment: "open-vpn-user", Array: "openVpnUsers", NewSpec: func() Spec { return new(OpenVpnUser) }},
+		{Name: KindTransaction, Segment: "transaction", NewSpec: func() Spec { return new(Transaction) }},
 	}
 }
 
@@ -52,7 +60,7 @@ func FindKind(text string) (Kind, error) {
 	var names []string
 	wanted := strings.ToLower(strings.ReplaceAll(text, "-", ""))
 	for _, kind := range Kinds() {
-		if name := strings.ToLower(kind.Name); wanted == name || wanted == name+"s" {
+		if name := strings.ToLower(kind.Name); wanted == name || wanted == name+"s" || wanted != "" && strings.EqualFold(wanted, kind.Array) {
 			return kind, nil
 		}
 		names = append(names, kind.Name)
@@ -91,11 +99,3 @@ const DefaultFolderID = "00000000000000000000000001"
 
 // Folder groups resources. Folders nest through metadata.folderId.
 type Folder struct{ plain }
-
-// UserToken is a bearer token for the TCP listener.
-type UserToken struct{ plain }
-
-// TokenStatus is set only in the reply that issues a token: the store has its hash alone.
-type TokenStatus struct {
-	Token string `json:"token"`
-}

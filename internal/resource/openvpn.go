@@ -8,9 +8,6 @@ import (
 	"time"
 )
 
-// MaxListLength bounds each list in the spec of an OpenVpn and of its users and settings.
-const MaxListLength = 1000
-
 // The protocols of an OpenVpn.
 const (
 	UDP = "udp"
@@ -112,7 +109,7 @@ type AccessStatus struct {
 // References implements Spec.
 func (u *OpenVpnUser) References() []Reference {
 	references := []Reference{{"spec.openVpnId", KindOpenVpn, &u.OpenVpnID}}
-	for i := range min(len(u.SettingsIDs), MaxListLength) {
+	for i := range u.SettingsIDs {
 		references = append(references, Reference{fmt.Sprintf("spec.openVpnSettingsIds[%d]", i), KindOpenVpnUserSettings, &u.SettingsIDs[i]})
 	}
 	return references
@@ -120,7 +117,6 @@ func (u *OpenVpnUser) References() []Reference {
 
 // Validate implements Spec.
 func (u *OpenVpnUser) Validate(p *Problems) {
-	p.checkEach("spec.openVpnSettingsIds", u.SettingsIDs, func(string, string) {})
 	p.checkTime("spec.expiresAt", u.ExpiresAt)
 }
 

@@ -82,10 +82,6 @@ func (p *Problems) checkRange(path, text string, bits int, example string) {
 }
 
 func (p *Problems) checkEach(path string, entries []string, check func(path, text string)) {
-	if len(entries) > MaxListLength {
-		p.Add(path, "has %d entries; %d is the most", len(entries), MaxListLength)
-		return
-	}
 	for i, entry := range entries {
 		check(fmt.Sprintf("%s[%d]", path, i), entry)
 	}

@@ -4,6 +4,7 @@ package resource
 
 import (
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 
@@ -88,12 +89,17 @@ func (r *Resource) References() []Reference {
 	return references
 }
 
-// DropSecrets empties the secret fields. An empty secret keeps its value when applied.
+// Secrets returns the secret fields of the spec and of the status that have a value, by path.
+func (r *Resource) Secrets() map[string]*string {
+	secrets := map[string]*string{"status.config": r.Status.Secret()}
+	maps.Copy(secrets, r.Spec.Secrets())
+	maps.DeleteFunc(secrets, func(_ string, secret *string) bool { return secret == nil || *secret == "" })
+	return secrets
+}
+
+// DropSecrets empties them. An empty secret keeps its value when applied.
 func (r *Resource) DropSecrets() {
-	for _, secret := range r.Spec.Secrets() {
-		*secret = ""
-	}
-	if secret := r.Status.Secret(); secret != nil {
+	for _, secret := range r.Secrets() {
 		*secret = ""
 	}
 }

@@ -25,7 +25,7 @@ type Status struct {
 	Paused             bool      `json:"paused,omitempty"`
 	ObservedGeneration int64     `json:"observedGeneration"`
 	CreateTime         time.Time `json:"createTime"`
-	CreatedByUser      User      `json:"createdByUser"`
+	CreatedByUser      Actor     `json:"createdByUser"`
 	LastChangeRequest  Request   `json:"lastChangeRequest"`
 	Observed
 }
@@ -51,10 +51,27 @@ func (o Observed) Secret() *string {
 	return &o.Config
 }
 
-// User is who made a request: a token, or "local" on the unix socket.
-type User struct {
+// Actor is who made a request: a User or, with no id, "local" at the unix socket or "airlift" itself.
+type Actor struct {
 	ID   string `json:"id"`
 	Name string `json:"name"`
+	// TokenID is for the audit log alone.
+	TokenID string `json:"-"`
+}
+
+// AuditEntry is one change, or one reading of a secret.
+type AuditEntry struct {
+	Sequence   int64     `json:"sequence"`
+	Time       time.Time `json:"time"`
+	User       Actor     `json:"user"`
+	TokenID    string    `json:"tokenId,omitempty"`
+	Action     string    `json:"action"`
+	Kind       string    `json:"kind"`
+	ResourceID string    `json:"resourceId"`
+	Name       string    `json:"name"`
+	Generation int64     `json:"generation"`
+	// Detail is an operation's arguments, or the secrets that were read.
+	Detail string `json:"detail,omitempty"`
 }
 
 // Request is one create, update or delete. It outlives its resource.
@@ -63,7 +80,7 @@ type Request struct {
 	State         State     `json:"state"`
 	CreateTime    time.Time `json:"createTime"`
 	ErrorMessage  string    `json:"errorMessage,omitempty"`
-	CreatedByUser User      `json:"createdByUser"`
+	CreatedByUser Actor     `json:"createdByUser"`
 }
 
 // Pending reports whether the request has no outcome yet. An outcome is final.

@@ -1,10 +1,13 @@
 package server
 
 import (
+	"errors"
+	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
 
+	"airlift.example/airlift/internal/access"
 	"airlift.example/airlift/internal/admission"
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/resource"
@@ -43,9 +46,10 @@ func (s *Server) apply(c call) (any, error) {
 		return nil, err
 	}
 	reply := api.Applied{Results: []api.Result{}}
-	for i, r := range submission.Resources {
+	for _, outcome := range outcomes {
+		r := outcome.New
 		reply.Results = append(reply.Results, api.Result{
-			Kind: r.Kind, Name: r.Metadata.Name, Action: string(outcomes[i].Action), Paused: r.Status.Paused, Accepted: accepted(r),
+			Kind: r.Kind, Name: r.Metadata.Name, Action: string(outcome.Action), Paused: r.Status.Paused, Accepted: accepted(r),
 		})
 	}
 	return reply, nil
@@ -71,17 +75,23 @@ func (c call) submission() (admission.Submission, error) {
 	if err := resource.DecodeStrictly(text, "", &body); err != nil {
 		return submission, badData("%s", err)
 	}
+	if len(body.Resources) > resource.MaxSubmission {
+		return submission, badData("the request has %d resources; %d is the most", len(body.Resources), resource.MaxSubmission)
+	}
+	var errs []error
 	for i, text := range body.Resources {
 		r, err := resource.Decode(text, "")
-		if err != nil {
-			return submission, badData("resources[%d]: %s", i, err)
+		if submission.Resources = append(submission.Resources, r); err != nil {
+			errs = append(errs, fmt.Errorf("resources[%d]: %w", i, err))
 		}
-		submission.Resources = append(submission.Resources, r)
+	}
+	if len(errs) > 0 {
+		return submission, badData("%s", errors.Join(errs...))
 	}
 	return submission, nil
 }
 
-func (s *Server) order(verb string) route {
+func (s *Server) order(verb string) handler {
 	return func(c call) (any, error) {
 		text, err := c.body()
 		if err != nil {
@@ -95,17 +105,23 @@ func (s *Server) order(verb string) route {
 	}
 }
 
-func (s *Server) act(action Action) route {
+func (s *Server) act(name string, action Action) handler {
 	return func(c call) (any, error) {
 		text, err := c.body()
 		if err != nil {
 			return nil, err
 		}
-		r, err := store.Fetch(c.Context(), s.Store, c.load)
+		var r *resource.Resource
+		err = s.Store.Write(c.Context(), c.withRights(func(tx *store.Tx, rights access.Rights) (err error) {
+			if r, err = c.target(tx, rights, access.ReadSecrets); err != nil {
+				return err
+			}
+			return tx.Audit(c.user, name, r, "")
+		}))
 		if err != nil {
 			return nil, err
 		}
-		return action(c.Context(), r, text)
+		return action.Run(c.Context(), r, text)
 	}
 }
 
@@ -121,19 +137,6 @@ func (s *Server) delete(c call) (any, error) {
 		return nil, err
 	}
 	return accepted(r), nil
-}
-
-func (s *Server) issueToken(c call) (any, error) {
-	var reply api.One
-	err := s.Store.Write(c.Context(), func(tx *store.Tx) (err error) {
-		if reply.Resource, err = c.load(tx); err != nil {
-			return err
-		}
-		token, err := tx.IssueToken(reply.Resource.Key())
-		reply.Resource.Status.TokenStatus = &resource.TokenStatus{Token: token}
-		return err
-	})
-	return reply, err
 }
 
 func accepted(r *resource.Resource) api.Accepted {

@@ -35,6 +35,7 @@ type fixture struct {
 	*testing.T
 	*server.Server
 	handler http.Handler
+	token   string
 }
 
 type reply struct {
@@ -59,7 +60,7 @@ func newFixture(t *testing.T) fixture {
 	hosts := hosting.New(t.Context(), hosting.Config{Store: s, Bundle: b})
 	routes := &server.Server{Store: s, Log: slog.New(slog.DiscardHandler), Admission: &admission.Service{Store: s, Accepted: func(*resource.Resource) {}}}
 	daemon.Register(&reconcile.Loop{}, routes, hosts, nil, addons)
-	f := fixture{t, routes, routes.Local()}
+	f := fixture{T: t, Server: routes, handler: routes.Local()}
 
 	_, key, err := ed25519.GenerateKey(nil)
 	require.NoError(t, err)
@@ -78,6 +79,7 @@ func newFixture(t *testing.T) fixture {
 
 func (f fixture) call(method, path, body string, headers ...string) reply {
 	request := httptest.NewRequestWithContext(f.Context(), method, api.Prefix+path, strings.NewReader(body))
+	request.Header.Set("Authorization", "Bearer "+f.token)
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ": ")
 		request.Header.Set(name, value)

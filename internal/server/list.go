@@ -3,12 +3,14 @@ package server
 import (
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
 
+	"airlift.example/airlift/internal/access"
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
@@ -35,7 +37,19 @@ func (s *Server) list(c call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return store.Fetch(c.Context(), s.Store, func(tx *store.Tx) (api.Page, error) { return l.page(tx, c.kind, size) })
+	var page api.Page
+	var shown showing
+	err = s.Store.Read(c.Context(), c.withRights(func(tx *store.Tx, rights access.Rights) (err error) {
+		page, err = l.page(tx, rights, c.kind, size)
+		for _, r := range page.Resources {
+			err = errors.Join(err, shown.add(c, tx, rights, r))
+		}
+		return err
+	}))
+	if err != nil {
+		return nil, err
+	}
+	return page, s.record(c, showing{secrets: shown.secrets})
 }
 
 // pageSize is 0, meaning everything, if none is asked for: Terraform reads only one page.
@@ -73,7 +87,7 @@ func parseListing(query url.Values) (listing, error) {
 	return l, nil
 }
 
-func (l listing) page(tx *store.Tx, kind string, size int) (api.Page, error) {
+func (l listing) page(tx *store.Tx, rights access.Rights, kind string, size int) (api.Page, error) {
 	page := api.Page{Resources: []*resource.Resource{}}
 	matches, err := l.filter()
 	if err != nil {
@@ -86,7 +100,7 @@ func (l listing) page(tx *store.Tx, kind string, size int) (api.Page, error) {
 		}
 		for _, r := range batch {
 			after = r.Key()
-			if !matches(r) {
+			if !matches(r) || !rights.Allow(access.Read, r) {
 				continue
 			}
 			if size > 0 && len(page.Resources) == size {

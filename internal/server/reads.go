@@ -3,35 +3,103 @@ package server
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
-	"strconv"
+	"slices"
+	"strings"
 
+	"airlift.example/airlift/internal/access"
+	"airlift.example/airlift/internal/admission"
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
 )
 
+const auditPage = 1000
+
 func (s *Server) get(c call) (any, error) {
-	r, err := store.Fetch(c.Context(), s.Store, c.load)
+	var r *resource.Resource
+	var shown showing
+	err := s.Store.Read(c.Context(), c.withRights(func(tx *store.Tx, rights access.Rights) (err error) {
+		if r, err = c.target(tx, rights, access.Read); err != nil {
+			return err
+		}
+		return shown.add(c, tx, rights, r)
+	}))
 	if err != nil {
 		return nil, err
 	}
-	c.header.Set("ETag", fmt.Sprintf(`"%d"`, r.Metadata.Generation))
-	return api.One{Resource: r}, nil
+	c.writer.Header().Set("ETag", fmt.Sprintf(`"%d"`, r.Metadata.Generation))
+	return api.One{Resource: r}, s.record(c, shown)
 }
 
-// load returns the resource that the route names.
-func (c call) load(tx *store.Tx) (*resource.Resource, error) {
-	r, err := tx.Get(c.PathValue("id"))
-	if errors.Is(err, store.ErrNotFound) || (err == nil && r.Kind != c.kind) {
-		return nil, fail(http.StatusUnprocessableEntity, api.CodeNotFound, "no %s has the id %q", c.kind, c.PathValue("id"))
+// target returns the resource that the route names. Existing clients want a 422 for one that is missing.
+func (c call) target(tx *store.Tx, rights access.Rights, action access.Action) (*resource.Resource, error) {
+	r, err := admission.Target(tx, rights, action, c.kind, c.PathValue("id"))
+	if refusal, ok := errors.AsType[*admission.Refusal](err); ok && refusal.Reason == admission.NotFound {
+		return nil, fail(http.StatusUnprocessableEntity, api.CodeNotFound, "%s", refusal.Message)
 	}
 	return r, err
 }
 
+// showing holds those of a reply's resources for which something must be written before it is sent.
+type showing struct{ secrets, tokens []*resource.Resource }
+
+// add leaves in r only what the caller may see, and fills in a transaction's children.
+func (shown *showing) add(c call, tx *store.Tx, rights access.Rights, r *resource.Resource) error {
+	switch {
+	case c.URL.Query().Get("secrets") == "false" || !rights.Allow(access.ReadSecrets, r):
+		r.DropSecrets()
+	case len(r.Secrets()) > 0:
+		shown.secrets = append(shown.secrets, r)
+	case r.Kind == resource.KindUserToken:
+		shown.tokens = append(shown.tokens, r)
+	}
+	transaction, ok := r.Spec.(*resource.Transaction)
+	if !ok {
+		return nil
+	}
+	children, err := tx.Children(r.Key())
+	for _, child := range children {
+		if rights.Allow(access.Read, child.Resource) {
+			transaction.Children = append(transaction.Children, child.Resource)
+			err = errors.Join(err, shown.add(c, tx, rights, child.Resource))
+		}
+	}
+	return err
+}
+
+// record fails the reply if it cannot log it: no secret leaves without its entry.
+func (s *Server) record(c call, shown showing) error {
+	if len(shown.secrets)+len(shown.tokens) == 0 {
+		return nil
+	}
+	return s.Store.Write(c.Context(), func(tx *store.Tx) (err error) {
+		for _, r := range shown.secrets {
+			err = errors.Join(err, tx.Audit(c.user, string(access.ReadSecrets), r, strings.Join(slices.Sorted(maps.Keys(r.Secrets())), ",")))
+		}
+		for _, token := range shown.tokens {
+			err = errors.Join(err, c.issueAtFirstSight(tx, token))
+		}
+		return err
+	})
+}
+
 func (s *Server) outcome(c call) (any, error) {
 	id := c.PathValue("requestId")
-	found, err := store.Fetch(c.Context(), s.Store, func(tx *store.Tx) (store.Outcome, error) { return tx.Request(c.kind, id) })
+	var found store.Outcome
+	err := s.Store.Read(c.Context(), c.withRights(func(tx *store.Tx, rights access.Rights) error {
+		outcome, err := tx.Request(c.kind, id)
+		if err != nil {
+			return err
+		}
+		subject, err := tx.LastKnown(outcome.ResourceID)
+		if err == nil && outcome.UserID != c.user.ID && !rights.Allow(access.Read, subject) {
+			return store.ErrNotFound
+		}
+		found = outcome
+		return err
+	}))
 	if errors.Is(err, store.ErrNotFound) {
 		err = fail(http.StatusUnprocessableEntity, api.CodeNotFound, "no request about a %s has the id %q", c.kind, id)
 	} else if found.State == resource.UnableToReconcile {
@@ -40,23 +108,21 @@ func (s *Server) outcome(c call) (any, error) {
 	return api.Outcome{Succeeded: found.State == resource.Reconciled, ResourceID: found.ResourceID}, err
 }
 
-func (s *Server) events(c call) (any, error) {
-	query := c.URL.Query()
-	reply := api.Events{Events: []resource.Event{}}
+func (s *Server) audit(c call) (any, error) {
+	var reply api.AuditLog
 	var err error
-	if after := query.Get("after"); after == "now" {
-		reply.Cursor, err = store.Fetch(c.Context(), s.Store, (*store.Tx).LastEvent)
-		return reply, err
-	} else if after != "" {
-		if reply.Cursor, err = strconv.ParseInt(after, 10, 64); err != nil {
-			return nil, badData(`after: %q is neither a cursor nor "now"`, after)
-		}
+	if reply.Cursor, err = parseCursor(c.URL.Query().Get("after")); err != nil {
+		return nil, err
 	}
-	reply.Events, err = store.Fetch(c.Context(), s.Store, func(tx *store.Tx) ([]resource.Event, error) {
-		return tx.Events(query.Get("resourceId"), reply.Cursor)
-	})
-	if len(reply.Events) > 0 {
-		reply.Cursor = reply.Events[len(reply.Events)-1].Sequence
+	err = s.Store.Read(c.Context(), c.withRights(func(tx *store.Tx, rights access.Rights) (err error) {
+		if !rights.AllowEverywhere(access.Audit) {
+			return fail(http.StatusForbidden, api.CodeUnauthorized, `no policy gives you the action audit on "*" without a condition`)
+		}
+		reply.Entries, err = tx.AuditLog(reply.Cursor, auditPage)
+		return err
+	}))
+	if len(reply.Entries) > 0 {
+		reply.Cursor = reply.Entries[len(reply.Entries)-1].Sequence
 	}
 	return reply, err
 }

@@ -8,11 +8,9 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"maps"
 	"net/http"
-	"slices"
-	"strings"
 
+	"airlift.example/airlift/internal/access"
 	"airlift.example/airlift/internal/admission"
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/preview"
@@ -32,20 +30,39 @@ type Server struct {
 	Log     *slog.Logger
 }
 
-// Action answers POST /KIND/ID/VERB at once, where an operation is stored and polled.
-type Action func(ctx context.Context, r *resource.Resource, body []byte) (any, error)
+// Action answers POST /KIND/ID/VERB at once, where an operation is stored and polled. It hands
+// out a secret, so it needs the action readSecrets, and is audited.
+type Action struct {
+	// These describe the route. Body and Reply are values of their types.
+	Summary     string
+	Body, Reply any
+	Run         func(ctx context.Context, r *resource.Resource, body []byte) (any, error)
+}
+
+type authenticator func(*http.Request) (resource.Actor, error)
 
 // call is one authenticated request.
 type call struct {
 	*http.Request
-	header http.Header
-	user   resource.User
+	writer       http.ResponseWriter
+	user         resource.Actor
+	authenticate authenticator
 	// kind is set on the routes of a kind.
 	kind string
 }
 
-// route returns a reply to encode, or an error.
-type route func(call) (any, error)
+func (c call) withRights(body func(*store.Tx, access.Rights) error) func(*store.Tx) error {
+	return func(tx *store.Tx) error {
+		rights, err := access.Of(tx, c.user)
+		if err != nil {
+			return err
+		}
+		return body(tx, rights)
+	}
+}
+
+// handler returns a reply to encode, or an error.
+type handler func(call) (any, error)
 
 // statusError is an error with its form on the wire.
 type statusError struct {
@@ -61,66 +78,34 @@ func fail(status int, code, format string, args ...any) error {
 
 // Local returns the handler for the unix socket, whose file mode is its guard.
 func (s *Server) Local() http.Handler {
-	return s.routes(func(*http.Request) (resource.User, error) { return resource.User{Name: "local"}, nil })
+	return s.handler(func(*http.Request) (resource.Actor, error) { return resource.Actor{Name: "local"}, nil })
 }
 
 // Remote returns the handler for TCP, where every request needs a token.
-func (s *Server) Remote() http.Handler { return s.routes(s.checkToken) }
+func (s *Server) Remote() http.Handler { return s.handler(s.checkToken) }
 
-func (s *Server) routes(authenticate func(*http.Request) (resource.User, error)) http.Handler {
+func (s *Server) handler(authenticate authenticator) http.Handler {
 	mux := http.NewServeMux()
-	handle := func(pattern, kind string, serve route) {
+	handle := func(pattern, kind string, serve handler) {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			r.Body = http.MaxBytesReader(w, r.Body, maxBody)
 			var reply any
 			user, err := authenticate(r)
 			if err == nil {
-				reply, err = serve(call{r, w.Header(), user, kind})
+				reply, err = serve(call{r, w, user, authenticate, kind})
 			}
-			s.respond(w, r, reply, err)
+			if _, done := reply.(streamed); !done {
+				s.respond(w, r, reply, err)
+			}
 		})
 	}
-	for _, kind := range resource.Kinds() {
-		base := api.Prefix + "/" + kind.Segment
-		handle("PUT "+base, kind.Name, s.put)
-		handle("GET "+base+"/{id}", kind.Name, s.get)
-		handle("DELETE "+base+"/{id}", kind.Name, s.delete)
-		handle("GET "+base+"/get-by-labels", kind.Name, s.list)
-		handle("GET "+base+"/request/{requestId}", kind.Name, s.outcome)
-		verbs := slices.Collect(maps.Keys(s.Admission.Verbs[kind.Name]))
-		if kind.Hosted {
-			verbs = append(verbs, api.VerbPause, api.VerbResume)
-		}
-		for _, verb := range verbs {
-			handle("POST "+base+"/{id}/"+verb, kind.Name, s.order(verb))
-		}
-		for verb, action := range s.Actions[kind.Name] {
-			handle("POST "+base+"/{id}/"+verb, kind.Name, s.act(action))
-		}
+	for _, r := range s.routes() {
+		handle(r.Method+" "+api.Prefix+r.Path, r.Kind, r.serve)
 	}
-	handle("POST "+api.Prefix+"/user-token/{id}/issue", resource.KindUserToken, s.issueToken)
-	handle("POST "+api.Prefix+"/apply", "", s.apply)
-	handle("POST "+api.Prefix+"/plan", "", s.plan)
-	handle("GET "+api.Prefix+"/events", "", s.events)
 	handle("/", "", func(c call) (any, error) {
 		return nil, fail(http.StatusNotFound, api.CodeBadData, "there is no route %s %s", c.Method, c.URL.Path)
 	})
 	return mux
-}
-
-func (s *Server) checkToken(r *http.Request) (resource.User, error) {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") || token == "" {
-		return resource.User{}, fail(http.StatusUnauthorized, api.CodeUnauthorized, "a bearer token is required; make one with `airlift token create`")
-	}
-	owner, err := store.Fetch(r.Context(), s.Store, func(tx *store.Tx) (*resource.Resource, error) { return tx.TokenOwner(strings.TrimSpace(token)) })
-	if errors.Is(err, store.ErrNotFound) || (err == nil && owner.Deleting()) {
-		return resource.User{}, fail(http.StatusUnauthorized, api.CodeUnauthorized, "the token is unknown or was revoked")
-	}
-	if err != nil {
-		return resource.User{}, err
-	}
-	return resource.User{ID: owner.Metadata.ID, Name: owner.Metadata.Name}, nil
 }
 
 func (s *Server) respond(w http.ResponseWriter, r *http.Request, reply any, err error) {
@@ -163,6 +148,8 @@ func (s *Server) classify(r *http.Request, err error) *statusError {
 		return &statusError{http.StatusUnprocessableEntity, api.CodeDeleteProtected, refusal.Message}
 	case admission.InUse:
 		return &statusError{http.StatusUnprocessableEntity, api.CodeBadData, refusal.Message}
+	case admission.Forbidden:
+		return &statusError{http.StatusForbidden, api.CodeUnauthorized, refusal.Message}
 	case admission.Outdated:
 		return &statusError{http.StatusPreconditionFailed, api.CodeBadData, refusal.Message}
 	default:

@@ -139,8 +139,8 @@ func TestListsAndPages(t *testing.T) {
 
 func TestTCPNeedsAToken(t *testing.T) {
 	local := newFixture(t)
-	remote := fixture{t, local.Server, local.Remote()}
-	local.mustApply("{kind: UserToken, metadata: {name: ci}}")
+	remote := fixture{T: t, Server: local.Server, handler: local.Remote()}
+	local.mustApply("{kind: UserToken, metadata: {name: ci}, spec: {userId: admin}}")
 	path := "/user-token/" + local.one("UserToken", "ci").Key()
 	issue := func() string {
 		return "Authorization: Bearer " + local.call("POST", path+"/issue", "").body["resource"].(object)["status"].(object)["token"].(string)
@@ -156,7 +156,7 @@ func TestTCPNeedsAToken(t *testing.T) {
 	assert.Subset(t, remote.call("GET", "/folder/request/x", "").body, object{"succeeded": false, "scheduledResourceId": "", "errorCode": "Unauthorized"})
 
 	assert.Equal(t, http.StatusOK, remote.call("PUT", "/folder", folder(""), current).status)
-	assert.Equal(t, "ci", local.one("Folder", "f").Status.CreatedByUser.Name)
+	assert.Equal(t, resource.Actor{ID: resource.AdminUserID, Name: "admin"}, local.one("Folder", "f").Status.CreatedByUser)
 	local.call("DELETE", path, "")
 	assert.Equal(t, http.StatusUnauthorized, remote.call("GET", path, "", current).status)
 }

@@ -25,6 +25,12 @@ func (tx *Tx) IssueToken(resourceID string) (string, error) {
 		resource.Key(resourceID), hashToken(token))
 }
 
+// IsIssued tells whether a UserToken has a secret.
+func (tx *Tx) IsIssued(resourceID string) (issued bool, err error) {
+	err = tx.row("SELECT COUNT(*) > 0 FROM tokens WHERE resource_id = $1", resource.Key(resourceID)).Scan(&issued)
+	return issued, err
+}
+
 // TokenOwner returns the UserToken that has the secret.
 func (tx *Tx) TokenOwner(token string) (*resource.Resource, error) {
 	return first(tx.resources("JOIN tokens t ON t.resource_id = r.id WHERE t.hash = $1", hashToken(token)))

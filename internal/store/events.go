@@ -2,6 +2,7 @@ package store
 
 import (
 	"database/sql"
+	"sync"
 	"time"
 
 	"airlift.example/airlift/internal/resource"
@@ -12,9 +13,35 @@ const eventsKept = 500
 
 const selectEvents = "SELECT sequence, resource_id, time, host, type, message, output FROM events "
 
+// bell tells of new events.
+type bell struct {
+	mu   sync.Mutex
+	next chan struct{}
+}
+
+// NextEvent returns a channel that is closed once this process has stored another event.
+func (s *Store) NextEvent() <-chan struct{} {
+	s.bell.mu.Lock()
+	defer s.bell.mu.Unlock()
+	if s.bell.next == nil {
+		s.bell.next = make(chan struct{})
+	}
+	return s.bell.next
+}
+
+func (b *bell) ring() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.next != nil {
+		close(b.next)
+		b.next = nil
+	}
+}
+
 // AddEvents appends to a resource's history, and drops its oldest events.
 func (tx *Tx) AddEvents(resourceID string, events ...resource.Event) error {
 	id := resource.Key(resourceID)
+	tx.addedEvents = true
 	for _, e := range events {
 		err := tx.exec("INSERT INTO events (resource_id, time, host, type, message, output) VALUES ($1, $2, $3, $4, $5, $6)",
 			id, e.Time.UnixMilli(), e.Host, e.Type, e.Message, e.Output)

@@ -15,10 +15,8 @@ type Operation struct {
 }
 
 // AddOperation stores a pending operation on r.
-func (tx *Tx) AddOperation(r *resource.Resource, o Operation, user resource.User) error {
-	return tx.exec(`INSERT INTO requests (id, resource_id, kind, state, created, user_id, user_name, verb, arguments)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
-		o.ID, r.Metadata.ID, r.Kind, resource.Scheduled, Now().UnixMilli(), user.ID, user.Name, o.Verb, o.Arguments)
+func (tx *Tx) AddOperation(r *resource.Resource, o Operation, user resource.Actor) error {
+	return tx.insertRequest(r, resource.Request{ID: o.ID, State: resource.Scheduled, CreateTime: Now(), CreatedByUser: user}, o)
 }
 
 // Operations returns a resource's pending operations, oldest first.

@@ -1,6 +1,8 @@
 package store
 
 import (
+	"encoding/json"
+
 	"airlift.example/airlift/internal/resource"
 )
 
@@ -10,19 +12,37 @@ type Outcome struct {
 	ResourceID string
 	State      resource.State
 	Error      string
+	// UserID is of who made the request.
+	UserID string
 }
 
-func (tx *Tx) insertRequest(r *resource.Resource, q resource.Request) error {
-	return tx.exec("INSERT INTO requests (id, resource_id, kind, state, created, user_id, user_name) VALUES ($1, $2, $3, $4, $5, $6, $7)",
-		q.ID, r.Metadata.ID, r.Kind, q.State, q.CreateTime.UnixMilli(), q.CreatedByUser.ID, q.CreatedByUser.Name)
+func (tx *Tx) insertRequest(r *resource.Resource, q resource.Request, o Operation) error {
+	metadata, err := json.Marshal(r.Metadata)
+	if err != nil {
+		return err
+	}
+	return tx.exec(`INSERT INTO requests (id, resource_id, kind, state, created, user_id, user_name, metadata, verb, arguments)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`,
+		q.ID, r.Metadata.ID, r.Kind, q.State, q.CreateTime.UnixMilli(), q.CreatedByUser.ID, q.CreatedByUser.Name, string(metadata), o.Verb, o.Arguments)
 }
 
 // Request looks up a request about a resource of the kind.
 func (tx *Tx) Request(kind, id string) (Outcome, error) {
 	var o Outcome
-	err := tx.row("SELECT resource_id, state, error FROM requests WHERE id = $1 AND kind = $2", resource.Key(id), kind).
-		Scan(&o.ResourceID, &o.State, &o.Error)
+	err := tx.row("SELECT resource_id, state, error, user_id FROM requests WHERE id = $1 AND kind = $2", resource.Key(id), kind).
+		Scan(&o.ResourceID, &o.State, &o.Error, &o.UserID)
 	return o, notFound(err)
+}
+
+// LastKnown returns a resource's kind and metadata, also after it is gone.
+func (tx *Tx) LastKnown(id string) (*resource.Resource, error) {
+	var r resource.Resource
+	var metadata []byte
+	err := tx.row("SELECT kind, metadata FROM requests WHERE LOWER(resource_id) = $1 ORDER BY created DESC, id DESC LIMIT 1", resource.Key(id)).Scan(&r.Kind, &metadata)
+	if err != nil {
+		return nil, notFound(err)
+	}
+	return &r, json.Unmarshal(metadata, &r.Metadata)
 }
 
 // AdvanceRequests moves all of a resource's pending changes to state, so an

@@ -98,21 +98,18 @@ func (tx *Tx) Referrers(id string) ([]*resource.Resource, error) {
 
 // IDs returns the id of every resource.
 func (tx *Tx) IDs() ([]string, error) {
-	return collect(tx, func(rows *sql.Rows) (id string, err error) {
-		err = rows.Scan(&id)
-		return id, err
-	}, "SELECT id FROM resources")
+	return collect(tx, scanText, "SELECT id FROM resources")
 }
 
 // Put stores a resource with a new request from user, and marks both Scheduled.
 // Its references must be ids.
-func (tx *Tx) Put(r *resource.Resource, user resource.User) error {
+func (tx *Tx) Put(r *resource.Resource, user resource.Actor) error {
 	request := resource.Request{ID: resource.NewID(), State: resource.Scheduled, CreateTime: Now(), CreatedByUser: user}
 	if r.Status.CreateTime.IsZero() {
 		r.Status.CreateTime, r.Status.CreatedByUser = request.CreateTime, user
 	}
 	r.Status.State, r.Status.Message, r.Status.LastChangeRequest = resource.Scheduled, "", request
-	if err := tx.insertRequest(r, request); err != nil {
+	if err := tx.insertRequest(r, request, Operation{}); err != nil {
 		return err
 	}
 
@@ -123,9 +120,10 @@ func (tx *Tx) Put(r *resource.Resource, user resource.User) error {
 		return err
 	}
 	err := tx.exec(`
-		INSERT INTO resources (id, kind, name, metadata, spec, secrets, status, request_id, hidden) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
-		ON CONFLICT (id) DO UPDATE SET name = $3, metadata = $4, spec = $5, secrets = $6, status = $7, request_id = $8, hidden = $9`,
-		r.Key(), r.Kind, r.Metadata.Name, string(metadata), string(spec), sealed, status, request.ID, hidden)
+		INSERT INTO resources (id, kind, name, metadata, spec, secrets, status, request_id, hidden, deleting)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
+		ON CONFLICT (id) DO UPDATE SET name = $3, metadata = $4, spec = $5, secrets = $6, status = $7, request_id = $8, hidden = $9, deleting = $10`,
+		r.Key(), r.Kind, r.Metadata.Name, string(metadata), string(spec), sealed, status, request.ID, hidden, r.Deleting())
 	if err != nil {
 		return err
 	}

@@ -31,6 +31,7 @@ type Store struct {
 	lock           *os.File
 	writer, reader *sql.DB
 	vault          vault
+	bell           bell
 }
 
 // Installation identifies the store on hosts.
@@ -128,12 +129,16 @@ func (s *Store) beginEpoch(tx *Tx) error {
 	if err := tx.exec("INSERT INTO installation VALUES ($1, $2)", s.ID, s.Epoch); err != nil {
 		return err
 	}
-	return tx.Put(&resource.Resource{
-		APIVersion: resource.APIVersion,
-		Kind:       resource.KindFolder,
-		Metadata:   resource.Metadata{ID: resource.DefaultFolderID, Name: "default", DeleteProtection: new(false), Generation: 1},
-		Spec:       &resource.Folder{},
-	}, resource.User{Name: "airlift"})
+	builtIn := func(kind, id, name, folderID string, spec resource.Spec) error {
+		return tx.Put(&resource.Resource{
+			APIVersion: resource.APIVersion, Kind: kind, Spec: spec,
+			Metadata: resource.Metadata{ID: id, Name: name, FolderID: folderID, DeleteProtection: new(false), Generation: 1},
+		}, resource.Actor{Name: "airlift"})
+	}
+	return errors.Join(
+		builtIn(resource.KindFolder, resource.DefaultFolderID, "default", "", &resource.Folder{}),
+		builtIn(resource.KindAccessPolicy, resource.AdminPolicyID, "admin", resource.DefaultFolderID, &resource.AccessPolicy{Content: resource.AdminPolicy}),
+		builtIn(resource.KindUser, resource.AdminUserID, "admin", resource.DefaultFolderID, &resource.User{AccessPolicyIDs: []string{resource.AdminPolicyID}}))
 }
 
 // Close closes the database and frees the directory.

@@ -31,7 +31,7 @@ func putCluster(t *testing.T, s *Store) string {
 	t.Helper()
 	r := &resource.Resource{Kind: resource.KindEtcd, Metadata: resource.Metadata{ID: resource.NewID(), Name: "kv"}, Spec: &resource.Etcd{RootPassword: password}}
 	require.NoError(t, s.Write(t.Context(), func(tx *Tx) error {
-		return errors.Join(tx.Put(r, resource.User{}), tx.SaveRecord(r.Key(), map[string]string{"key": password}))
+		return errors.Join(tx.Put(r, resource.Actor{}), tx.SaveRecord(r.Key(), map[string]string{"key": password}))
 	}))
 	return r.Key()
 }

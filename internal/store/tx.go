@@ -13,6 +13,7 @@ type Tx struct {
 	sql         *sql.Tx
 	vault       vault
 	afterCommit []func()
+	addedEvents bool
 }
 
 // Write runs change alone among writers, and commits unless it returns an error.
@@ -61,6 +62,9 @@ func (s *Store) transact(ctx context.Context, db *sql.DB, body func(*Tx) error) 
 	}
 	if err := begun.Commit(); err != nil {
 		return err
+	}
+	if tx.addedEvents {
+		s.bell.ring()
 	}
 	for _, f := range tx.afterCommit {
 		f()

@@ -17,6 +17,8 @@ CREATE TABLE requests (
     created     BIGINT NOT NULL,
     user_id     TEXT NOT NULL,
     user_name   TEXT NOT NULL,
+    -- The resource's metadata, by which access is judged once it is gone.
+    metadata    TEXT NOT NULL,
     -- An operation's verb and its arguments in JSON; both are empty for a create, update or delete.
     verb        TEXT NOT NULL DEFAULT '',
     arguments   TEXT NOT NULL DEFAULT ''
@@ -34,6 +36,7 @@ CREATE TABLE resources (
     -- The status's one secret field, which status leaves out.
     hidden     BLOB,
     record     BLOB,
+    deleting   BOOLEAN NOT NULL,
     request_id TEXT NOT NULL REFERENCES requests (id)
 );
 CREATE INDEX resources_by_kind ON resources (kind, id);
@@ -45,6 +48,15 @@ CREATE TABLE links (
     PRIMARY KEY (from_id, to_id)
 );
 CREATE INDEX links_by_target ON links (to_id);
+
+-- request_id is the child's request for which its Transaction waits.
+CREATE TABLE children (
+    child_id   TEXT NOT NULL PRIMARY KEY REFERENCES resources (id) ON DELETE CASCADE,
+    parent_id  TEXT NOT NULL REFERENCES resources (id) ON DELETE CASCADE,
+    place      INTEGER NOT NULL,
+    request_id TEXT NOT NULL
+);
+CREATE INDEX children_by_parent ON children (parent_id, place);
 
 -- A claim outlives its resource too, until its host is clean.
 CREATE TABLE claims (
@@ -87,3 +99,17 @@ CREATE TABLE events (
     output      TEXT NOT NULL
 );
 CREATE INDEX events_by_resource ON events (resource_id, sequence);
+
+CREATE TABLE audit (
+    sequence    INTEGER PRIMARY KEY AUTOINCREMENT,
+    time        BIGINT NOT NULL,
+    user_id     TEXT NOT NULL,
+    user_name   TEXT NOT NULL,
+    token_id    TEXT NOT NULL,
+    action      TEXT NOT NULL,
+    kind        TEXT NOT NULL,
+    resource_id TEXT NOT NULL,
+    name        TEXT NOT NULL,
+    generation  BIGINT NOT NULL,
+    detail      TEXT NOT NULL
+);

@@ -1,0 +1,149 @@
+// Package access decides what a user may do. Whatever no rule grants is denied.
+package access
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/expr-lang/expr"
+	"github.com/expr-lang/expr/vm"
+
+	"airlift.example/airlift/internal/resource"
+)
+
+// Action is what a rule grants.
+type Action string
+
+// The actions.
+const (
+	Read        Action = "read"
+	ReadSecrets Action = "readSecrets"
+	Create      Action = "create"
+	// Update also covers operations, such as pause.
+	Update Action = "update"
+	Delete Action = "delete"
+	// Use is for referring to a resource, and for claiming a Machine.
+	Use   Action = "use"
+	Audit Action = "audit"
+)
+
+const (
+	everything = "*"
+	maxRules   = 200
+	// maxNodes keeps an expression cheap, since a list runs it for each resource.
+	maxNodes = 500
+)
+
+func actionsNamed(name string) []Action {
+	all := []Action{Read, ReadSecrets, Create, Update, Delete, Use, Audit}
+	switch strings.ToLower(strings.ReplaceAll(name, "-", "")) {
+	case everything:
+		return all
+	case "write":
+		return []Action{Create, Update, Delete, Use}
+	}
+	return slices.DeleteFunc(all, func(a Action) bool { return !strings.EqualFold(string(a), strings.ReplaceAll(name, "-", "")) })
+}
+
+// subject is what a `when` expression sees of a resource.
+type subject struct {
+	ID       string            `expr:"id"`
+	Kind     string            `expr:"kind"`
+	Name     string            `expr:"name"`
+	Labels   map[string]string `expr:"labels"`
+	Folder   string            `expr:"folder"`
+	FolderID string            `expr:"folderId"`
+	// FolderIDs holds the folder's id and those of all folders around it.
+	FolderIDs []string `expr:"folderIds"`
+}
+
+type rule struct {
+	actions []Action
+	kinds   []string
+	// anyKind is set by a "*" among the resources, and almighty if the rule has no limit at all.
+	anyKind, almighty bool
+	when              *vm.Program
+}
+
+// words is a text or a list of them.
+type words []string
+
+func (w *words) UnmarshalJSON(text []byte) error {
+	var one string
+	if json.Unmarshal(text, &one) == nil {
+		*w = words{one}
+		return nil
+	}
+	return json.Unmarshal(text, (*[]string)(w))
+}
+
+type writtenRule struct {
+	Action    words  `json:"action"`
+	Resources words  `json:"resources"`
+	When      string `json:"when"`
+}
+
+// Check returns all that is wrong with a policy's content, one line for each fault.
+func Check(content string) error {
+	_, err := parse(content)
+	return err
+}
+
+func parse(content string) ([]rule, error) {
+	var policy struct {
+		Rules []writtenRule `json:"rules"`
+	}
+	if err := resource.DecodeStrictly([]byte(content), "", &policy); err != nil {
+		return nil, errors.New(strings.Replace(err.Error(), "the body", "it", 1))
+	}
+	if len(policy.Rules) > maxRules {
+		return nil, fmt.Errorf("has %d rules; %d is the most", len(policy.Rules), maxRules)
+	}
+	var rules []rule
+	var errs []error
+	for i, written := range policy.Rules {
+		r, faults := written.compile()
+		for _, fault := range faults {
+			errs = append(errs, fmt.Errorf("rules[%d].%s", i, fault))
+		}
+		rules = append(rules, r)
+	}
+	return rules, errors.Join(errs...)
+}
+
+func (w writtenRule) compile() (r rule, faults []string) {
+	if len(w.Action) == 0 || len(w.Resources) == 0 {
+		faults = append(faults, "action and resources are both required")
+	}
+	for _, name := range w.Action {
+		if len(actionsNamed(name)) == 0 {
+			faults = append(faults, fmt.Sprintf("action: %q is none of read, readSecrets, create, update, delete, use, write, audit and *", name))
+		}
+		r.actions = append(r.actions, actionsNamed(name)...)
+	}
+	for _, name := range w.Resources {
+		if kind, err := resource.FindKind(name); err == nil {
+			r.kinds = append(r.kinds, kind.Name)
+		} else if r.anyKind = r.anyKind || name == everything; name != everything {
+			faults = append(faults, "resources: "+err.Error())
+		}
+	}
+	if r.almighty = r.anyKind && w.When == "" && slices.Contains(w.Action, everything); w.When == "" {
+		return r, faults
+	}
+	var err error
+	if r.when, err = expr.Compile(w.When, expr.Env(subject{}), expr.AsBool(), expr.DisableAllBuiltins(), expr.MaxNodes(maxNodes)); err != nil {
+		reason, _, _ := strings.Cut(err.Error(), "\n")
+		faults = append(faults, "when: "+reason+"; it may use id, kind, name, labels, folder, folderId and folderIds")
+	}
+	return r, faults
+}
+
+// covers keeps a "*" from reaching the kinds that grant access, or every limit could be lifted by its own holder.
+func (r rule) covers(action Action, kind string) bool {
+	grantsAccess := slices.Contains([]string{resource.KindAccessPolicy, resource.KindUser, resource.KindUserToken}, kind)
+	return slices.Contains(r.actions, action) && (slices.Contains(r.kinds, kind) || r.almighty || r.anyKind && (!grantsAccess || action == Read))
+}

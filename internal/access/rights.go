@@ -1,0 +1,112 @@
+package access
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/expr-lang/expr"
+
+	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/store"
+)
+
+// Rights are one user's, as they were when a transaction first asked. They are valid only inside it.
+type Rights struct {
+	tx    *store.Tx
+	rules []rule
+}
+
+// Of returns a user's rights. One with no id is the daemon, or is at its socket, and has all. One who is gone has none.
+func Of(tx *store.Tx, who resource.Actor) (Rights, error) {
+	rights := Rights{tx: tx}
+	if who.ID == "" {
+		rights.rules = []rule{{actions: actionsNamed(everything), anyKind: true, almighty: true}}
+		return rights, nil
+	}
+	user, err := tx.Get(who.ID)
+	if errors.Is(err, store.ErrNotFound) || err == nil && (user.Kind != resource.KindUser || user.Deleting()) {
+		return rights, nil
+	}
+	if err != nil {
+		return rights, err
+	}
+	for _, id := range user.Spec.(*resource.User).AccessPolicyIDs {
+		policy, err := tx.Get(id)
+		if err != nil {
+			return Rights{}, err
+		}
+		rules, err := parse(policy.Spec.(*resource.AccessPolicy).Content)
+		if err != nil {
+			return Rights{}, err
+		}
+		rights.rules = append(rights.rules, rules...)
+	}
+	return rights, nil
+}
+
+// Allow tells whether any rule grants the action on r. A folder can also be read by whoever could read all that is in it.
+func (rights Rights) Allow(action Action, r *resource.Resource) bool {
+	if rights.allow(action, r.Kind, r.Metadata) {
+		return true
+	}
+	return action == Read && r.Kind == resource.KindFolder && rights.allow(Read, r.Kind, resource.Metadata{FolderID: r.Metadata.ID})
+}
+
+// AllowEverywhere tells whether a rule without a condition grants the action on every kind.
+func (rights Rights) AllowEverywhere(action Action) bool {
+	return slices.ContainsFunc(rights.rules, func(r rule) bool { return r.when == nil && r.anyKind && slices.Contains(r.actions, action) })
+}
+
+// Visible returns those of the resources that may be read.
+func (rights Rights) Visible(resources []*resource.Resource) []*resource.Resource {
+	return slices.DeleteFunc(slices.Clone(resources), func(r *resource.Resource) bool { return !rights.Allow(Read, r) })
+}
+
+// Name names a resource in a message, as far as the user may know of it.
+func (rights Rights) Name(r *resource.Resource) string {
+	if rights.Allow(Read, r) {
+		return r.String()
+	}
+	return "another user's " + r.Kind
+}
+
+// allow takes a failure, of the store or of an expression, for a denial.
+func (rights Rights) allow(action Action, kind string, metadata resource.Metadata) bool {
+	var seen *subject
+	for _, r := range rights.rules {
+		if !r.covers(action, kind) {
+			continue
+		}
+		if r.when == nil {
+			return true
+		}
+		if seen == nil {
+			if seen = rights.describe(kind, metadata); seen == nil {
+				return false
+			}
+		}
+		if result, err := expr.Run(r.when, *seen); err == nil && result == true {
+			return true
+		}
+	}
+	return false
+}
+
+func (rights Rights) describe(kind string, metadata resource.Metadata) *subject {
+	s := &subject{ID: resource.Key(metadata.ID), Kind: kind, Name: metadata.Name, Labels: metadata.Labels, FolderID: resource.Key(metadata.FolderID)}
+	for at := s.FolderID; at != "" && !slices.Contains(s.FolderIDs, at); {
+		s.FolderIDs = append(s.FolderIDs, at)
+		folder, err := rights.tx.Get(at)
+		if errors.Is(err, store.ErrNotFound) {
+			break // the folder of a resource that is gone
+		}
+		if err != nil {
+			return nil
+		}
+		if at == s.FolderID {
+			s.Folder = folder.Metadata.Name
+		}
+		at = resource.Key(folder.Metadata.FolderID)
+	}
+	return s
+}

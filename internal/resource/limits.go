@@ -1,0 +1,30 @@
+package resource
+
+import (
+	"reflect"
+	"strings"
+)
+
+const (
+	// MaxListLength bounds each list in a spec.
+	MaxListLength = 1000
+	// MaxSubmission bounds the resources of one request, those in its transactions included.
+	MaxSubmission = 5000
+	// maxText bounds each text in a spec, where its field has no tighter rule.
+	maxText = 64 << 10
+)
+
+// CheckSizes comes before all other rules, whose work grows with what it bounds.
+func (r *Resource) CheckSizes(p *Problems) {
+	spec := reflect.ValueOf(r.Spec).Elem()
+	for _, field := range reflect.VisibleFields(spec.Type()) {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		switch value := spec.FieldByIndex(field.Index); {
+		case name == "":
+		case value.Kind() == reflect.Slice && value.Len() > MaxListLength:
+			p.Add("spec."+name, "has %d entries; %d is the most", value.Len(), MaxListLength)
+		case value.Kind() == reflect.String && value.Len() > maxText:
+			p.Add("spec."+name, "has %d bytes; %d is the most", value.Len(), maxText)
+		}
+	}
+}

@@ -1,0 +1,103 @@
+// Package schema describes manifests and the API, from the Go types that they are read into.
+package schema
+
+import (
+	"encoding/json"
+	"errors"
+	"reflect"
+	"strings"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"airlift.example/airlift/internal/resource"
+)
+
+const anyResource = "Resource"
+
+// describer makes schemas that refer to each kind's by name.
+type describer struct {
+	// prefix begins such a reference.
+	prefix string
+	err    error
+}
+
+func (d *describer) ref(name string) *jsonschema.Schema {
+	return &jsonschema.Schema{Ref: d.prefix + name}
+}
+
+// of describes a value. Any resource in it is of the given kind, or of any.
+func (d *describer) of(value any, kind string) *jsonschema.Schema {
+	held := d.ref(anyResource)
+	if kind != "" {
+		held = d.ref(kind)
+	}
+	if _, whole := value.(*resource.Resource); whole {
+		return held
+	}
+	s, err := jsonschema.ForType(reflect.TypeOf(value), &jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
+		reflect.TypeFor[resource.Resource](): held,
+		reflect.TypeFor[json.RawMessage]():   {},
+	}})
+	if d.err = errors.Join(d.err, err); err != nil {
+		return &jsonschema.Schema{}
+	}
+	relax(s)
+	return s
+}
+
+// relax requires no field: an absent one has a default or keeps its value, and admission tells which cannot.
+func relax(s *jsonschema.Schema) {
+	if s == nil {
+		return
+	}
+	if s.Required = nil; s.Ref != "" {
+		s.Types = nil
+	}
+	for name, property := range s.Properties {
+		// A manifest may leave 3.6 unquoted.
+		if relax(property); strings.HasSuffix(strings.ToLower(name), "version") && property.Type == "string" {
+			property.Type, property.Types = "", []string{"string", "number"}
+		}
+	}
+	relax(s.Items)
+}
+
+func (d *describer) specOf(kind resource.Kind) *jsonschema.Schema {
+	if kind.Name != resource.KindTransaction {
+		return d.of(kind.NewSpec(), "")
+	}
+	s := d.of(struct{}{}, "")
+	s.Properties = map[string]*jsonschema.Schema{resource.CascadeField: {Type: "boolean"}}
+	for name, child := range resource.TransactionArrays() {
+		s.Properties[name] = &jsonschema.Schema{Type: "array", Items: d.ref(child.Name)}
+	}
+	return s
+}
+
+func (d *describer) definitions() map[string]*jsonschema.Schema {
+	one := &jsonschema.Schema{Required: []string{"kind"}}
+	all := map[string]*jsonschema.Schema{"Metadata": d.of(resource.Metadata{}, ""), "Status": d.of(resource.Status{}, ""), anyResource: one}
+	all["Metadata"].Required, all["Status"].ReadOnly, all["Status"].AdditionalProperties = []string{"name"}, true, nil
+	for _, kind := range resource.Kinds() {
+		s := d.of(struct{}{}, "")
+		s.Required, s.Properties = []string{"metadata"}, map[string]*jsonschema.Schema{
+			"apiVersion": {Enum: []any{resource.APIVersion}},
+			"kind":       {Enum: []any{kind.Name}},
+			"metadata":   d.ref("Metadata"),
+			"spec":       d.specOf(kind),
+			"status":     d.ref("Status"),
+		}
+		all[kind.Name], one.OneOf = s, append(one.OneOf, d.ref(kind.Name))
+	}
+	return all
+}
+
+// Manifest returns the JSON Schema of one document of a manifest.
+func Manifest() (*jsonschema.Schema, error) {
+	d := &describer{prefix: "#/$defs/"}
+	s := &jsonschema.Schema{
+		Schema: "https://json-schema.org/draft/2020-12/schema", Title: "An Airlift manifest", Defs: d.definitions(),
+		AnyOf: []*jsonschema.Schema{d.ref(anyResource), {Type: "array", Items: d.ref(anyResource)}},
+	}
+	return s, d.err
+}

@@ -1,0 +1,108 @@
+package server
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"time"
+
+	"airlift.example/airlift/internal/access"
+	"airlift.example/airlift/internal/api"
+	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/store"
+)
+
+// heartbeat is how often an idle stream gets a comment, and has its token checked again.
+const heartbeat = 5 * time.Second
+
+// streamed is the reply of a handler that has written its own.
+type streamed struct{}
+
+func parseCursor(text string) (int64, error) {
+	cursor, err := strconv.ParseInt(cmp.Or(text, "0"), 10, 64)
+	if err != nil {
+		return 0, badData("after: %q is no cursor", text)
+	}
+	return cursor, nil
+}
+
+func (s *Server) events(c call) (any, error) {
+	var cursor int64
+	var err error
+	if after := cmp.Or(c.Header.Get("Last-Event-ID"), c.URL.Query().Get("after")); after == "now" {
+		cursor, err = store.Fetch(c.Context(), s.Store, (*store.Tx).LastEvent)
+	} else {
+		cursor, err = parseCursor(after)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if c.URL.Query().Get("follow") == "true" {
+		s.stream(c, cursor)
+		return streamed{}, nil
+	}
+	return s.eventsPast(c, cursor)
+}
+
+// eventsPast is empty only at the end of the log, however many of the events the caller may not read.
+func (s *Server) eventsPast(c call, cursor int64) (api.Events, error) {
+	page := api.Events{Events: []resource.Event{}, Cursor: cursor}
+	err := s.Store.Read(c.Context(), c.withRights(func(tx *store.Tx, rights access.Rights) error {
+		readable := map[string]bool{}
+		for len(page.Events) == 0 {
+			events, err := tx.Events(c.URL.Query().Get("resourceId"), page.Cursor)
+			if err != nil || len(events) == 0 {
+				return err
+			}
+			for _, e := range events {
+				if _, known := readable[e.ResourceID]; !known {
+					subject, err := tx.LastKnown(e.ResourceID)
+					if err != nil && !errors.Is(err, store.ErrNotFound) {
+						return err
+					}
+					readable[e.ResourceID] = err == nil && rights.Allow(access.Read, subject)
+				}
+				if page.Cursor = e.Sequence; readable[e.ResourceID] {
+					page.Events = append(page.Events, e)
+				}
+			}
+		}
+		return nil
+	}))
+	return page, err
+}
+
+// stream sends server-sent events until anything fails. The client then connects again, and is told why.
+func (s *Server) stream(c call, cursor int64) {
+	c.writer.Header().Set("Content-Type", "text/event-stream")
+	c.writer.Header().Set("Cache-Control", "no-store")
+	for output := http.NewResponseController(c.writer); ; {
+		next := s.Store.NextEvent()
+		_, authErr := c.authenticate(c.Request)
+		page, err := s.eventsPast(c, cursor)
+		if authErr != nil || err != nil {
+			return
+		}
+		_ = output.SetWriteDeadline(time.Now().Add(time.Minute)) // a test's recorder has none
+		for _, e := range page.Events {
+			text, _ := json.Marshal(e) // it has only plain fields
+			fmt.Fprintf(c.writer, "id: %d\ndata: %s\n\n", e.Sequence, text)
+		}
+		if cursor = page.Cursor; len(page.Events) > 0 {
+			continue
+		}
+		if output.Flush() != nil {
+			return
+		}
+		select {
+		case <-c.Context().Done():
+			return
+		case <-next:
+		case <-time.After(heartbeat):
+			fmt.Fprint(c.writer, ":\n\n")
+		}
+	}
+}

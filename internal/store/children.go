@@ -1,0 +1,57 @@
+package store
+
+import (
+	"database/sql"
+	"errors"
+
+	"airlift.example/airlift/internal/resource"
+)
+
+// Child is a resource of a Transaction, with the request that the Transaction made of it.
+type Child struct {
+	*resource.Resource
+	RequestID string
+}
+
+// SetChildren makes these, as they were just stored, all of a Transaction's children.
+func (tx *Tx) SetChildren(parentID string, children []*resource.Resource) error {
+	err := tx.exec("DELETE FROM children WHERE parent_id = $1", resource.Key(parentID))
+	for i, child := range children {
+		err = errors.Join(err, tx.exec("INSERT INTO children VALUES ($1, $2, $3, $4)", child.Key(), resource.Key(parentID), i, child.Status.LastChangeRequest.ID))
+	}
+	return err
+}
+
+// Children returns those of a Transaction's children that still exist, in their order.
+func (tx *Tx) Children(parentID string) ([]Child, error) {
+	resources, resourcesErr := tx.resources("JOIN children k ON k.child_id = r.id WHERE k.parent_id = $1 ORDER BY k.place", resource.Key(parentID))
+	requests, requestsErr := collect(tx, scanText, "SELECT request_id FROM children WHERE parent_id = $1 ORDER BY place", resource.Key(parentID))
+	if err := errors.Join(resourcesErr, requestsErr); err != nil {
+		return nil, err
+	}
+	children := make([]Child, len(resources))
+	for i, r := range resources {
+		children[i] = Child{r, requests[i]}
+	}
+	return children, nil
+}
+
+// Parent returns the Transaction that holds a resource.
+func (tx *Tx) Parent(childID string) (*resource.Resource, error) {
+	return first(tx.resources("JOIN children k ON k.parent_id = r.id WHERE k.child_id = $1", resource.Key(childID)))
+}
+
+// Waiters returns the ids of the resources whose pending requests may be waiting for this one:
+// its Transaction, those that refer to it, and those to which it refers.
+func (tx *Tx) Waiters(id string) ([]string, error) {
+	return collect(tx, scanText, `
+		SELECT parent_id FROM children WHERE child_id = $1
+		UNION SELECT r.id FROM links l JOIN resources r ON r.id = l.from_id JOIN requests q ON q.id = r.request_id WHERE l.to_id = $1 AND q.state = $2
+		UNION SELECT r.id FROM links l JOIN resources r ON r.id = l.to_id WHERE l.from_id = $1 AND r.deleting`,
+		resource.Key(id), resource.Scheduled)
+}
+
+func scanText(rows *sql.Rows) (text string, err error) {
+	err = rows.Scan(&text)
+	return text, err
+}
