@@ -33,7 +33,7 @@ func TestWhatAControlPlaneDoes(t *testing.T) {
 		{"two racing requests, and one Machine", func(t *testing.T) {
 			errs := parallel.Each([]string{"one", "two"}, func(name string) error {
 				return s.tryApply(fmt.Sprintf("{kind: Transaction, metadata: {name: %s}, spec: {deleteResourcesOnTransactionDelete: true, etcds: [%s]}}",
-					name, strings.Replace(kv("a", fmt.Sprintf("rootPassword: %q", odd)), "name: kv", fmt.Sprintf("name: %q", odd+name), 1)))
+					name, strings.Replace(kv("a", fmt.Sprintf("rootPassword: %q", "secret "+odd)), "name: kv", fmt.Sprintf("name: %q", odd+name), 1)))
 			})
 			winner, loser := "one", "two"
 			if errs[0] != nil {
@@ -43,7 +43,7 @@ func TestWhatAControlPlaneDoes(t *testing.T) {
 			require.ErrorContains(t, errors.Join(errs...), "1 needed, 0 free (vm-1 is claimed)")
 			cluster := s.get(t, "etcd", odd+winner)
 			assert.Equal(t, odd+winner, cluster.Metadata.Name)
-			_, err := etcdClient(t, s.Router(""), cluster.Status.CACert, odd, hosts[0].IP()).Put(s.ctx, "text", "stays text")
+			_, err := etcdClient(t, s.Router(""), cluster.Status.CACert, "secret "+odd, hosts[0].IP()).Put(s.ctx, "text", "stays text")
 			assert.NoError(t, err)
 
 			_, err = s.try("", airliftPath, "delete", "transaction", loser)

@@ -116,15 +116,15 @@ func (g *gate) routesOnlyWhatIsAllowed(t *testing.T) {
 	defer nobody.hangUp()
 	g.serveEcho(t, nobody.Place)
 	g.serveEcho(t, g.first.Place)
-	g.first.assertShutOut(t, deniedTarget, unlistedTarget, lab.OutsideAddress, "10.8.0.1", g.get(t, "open-vpn-user", "nobody").Status.TunnelIPv4)
+	g.first.assertShutOut(t, deniedTarget, unlistedTarget, lab.OutsideAddress, "10.213.0.1", g.get(t, "open-vpn-user", "nobody").Status.TunnelIPv4)
 	firstInTunnel := g.get(t, "open-vpn-user", "laptop-1").Status.TunnelIPv4
-	nobody.assertShutOut(t, allowedTarget, g.host.IP(), "10.8.0.1", firstInTunnel)
+	nobody.assertShutOut(t, allowedTarget, g.host.IP(), "10.213.0.1", firstInTunnel)
 	assert.False(t, g.accepts(nobody.Dial, g.host, 22))
 	assert.True(t, g.accepts(g.first.Dial, g.host, 22), "the server's address is among those allowed")
 
-	require.NoError(t, g.Command(g.ctx, "ip", "route", "add", "10.8.0.0/20", "via", g.host.IP()).Run())
+	require.NoError(t, g.Command(g.ctx, "ip", "route", "add", "10.213.0.0/20", "via", g.host.IP()).Run())
 	assert.False(t, g.acceptsAt(g.Dial, firstInTunnel+":"+echoPort), "the VPC cannot open a connection to a user")
-	require.NoError(t, g.Command(g.ctx, "ip", "route", "delete", "10.8.0.0/20").Run())
+	require.NoError(t, g.Command(g.ctx, "ip", "route", "delete", "10.213.0.0/20").Run())
 }
 
 func (g *gate) reachesEtcd(t *testing.T) {
@@ -144,7 +144,7 @@ func (g *gate) changesAccess(t *testing.T) {
 	defer roamer.hangUp()
 	kept, ended := roamer.flow(t, lab.OutsideAddress), roamer.flow(t, unlistedTarget)
 	roamer.flow(t, "fd20::1")
-	roamer.assertShutOut(t, "fd20::2", deniedTarget)
+	roamer.assertShutOut(t, "fd20::2", deniedTarget, g.get(t, "open-vpn-user", "laptop-1").Status.TunnelIPv4)
 
 	require.NoError(t, g.tryApply(vpnSettings("guard", "deniedIpV4Cidrs: [10.20.9.0/24]")))
 	assert.False(t, echoes(ended, shortWait), "an open flow ends")
@@ -322,7 +322,9 @@ func (g *gate) assertServes(t *testing.T) {
 func (g *gate) survivesReboot(t *testing.T) {
 	profile, steps := g.airlift(t, "vpn", "profile", "laptop-1"), len(g.steps(0))
 	g.kill(t)
-	g.sh(t, g.host, "echo Port 2200 >/etc/ssh/sshd_config.d/more.conf")
+	g.sh(t, g.host, "echo Port 2201 >/etc/ssh/sshd_config.d/now.conf; systemctl reload ssh")
+	eventually(t, func(c *assert.CollectT) { assert.True(c, g.accepts(g.Dial, g.host, 2201), "sshd's new port is open") })
+	g.sh(t, g.host, "echo Port 2200 >/etc/ssh/sshd_config.d/later.conf")
 	g.each(t, []*lab.Host{g.host}, (*lab.Host).Stop)
 	g.each(t, []*lab.Host{g.host}, (*lab.Host).Start)
 	l := g.dialIn(t, "laptop-1", profile)
@@ -367,16 +369,16 @@ func (g *gate) renews(t *testing.T) {
 }
 
 func (g *gate) closes(t *testing.T) {
-	profile := g.airlift(t, "vpn", "profile", "laptop-1")
+	l := g.logOn(t, "laptop-1")
+	defer l.hangUp()
+	flow := l.flow(t, allowedTarget)
 	require.NoError(t, g.tryApply(vpnServer("")))
+	assert.False(t, echoes(flow, shortWait))
 	assert.Empty(t, g.get(t, "open-vpn", "gate").Status.Addons)
 	assert.Equal(t, "0.0.0.0:1194", g.sh(t, g.host, "ss -Hlntu not sport = :22 | tr -s ' ' | cut -d' ' -f5"))
 	assert.Contains(t, g.airlift(t, "vpn", "profile", "laptop-1"), "remote 10.20.1.12 1194")
 	_, err := g.try("", airliftPath, "vpn", "link", "laptop-1")
 	assert.ErrorContains(t, err, "has no floating IP")
-
-	l := g.dialIn(t, "laptop-1", profile)
-	defer l.hangUp()
 	l.await(t, "TLS key negotiation failed")
-	assert.NotContains(t, l.log(), "Initial packet from")
+	assert.Equal(t, 1, strings.Count(l.log(), "Initial packet from"))
 }

@@ -58,6 +58,13 @@ func TestVpnOnOtherHosts(t *testing.T) {
 			s.airlift(t, "delete", "open-vpn-user", "two", "--wait")
 			s.await(t, "open-vpn-user", "five", resource.Reconciled, "")
 		}},
+		{"a tunnel that would lock the daemon out is refused", func(t *testing.T) {
+			require.NoError(t, s.Command(s.ctx, "sh", "-ec", "ip address add 192.168.78.9 dev lo; ip route add "+host.IP()+" dev br0a140100 src 192.168.78.9").Run())
+			s.kill(t)
+			s.serve(t, "--resync", "5s")
+			require.ErrorContains(t, s.tryApply(strings.Replace(manifest, "192.168.77.0/29", "192.168.78.0/24", 1)), "Airlift logs in from 192.168.78.9")
+			require.NoError(t, s.tryApply(manifest))
+		}},
 		{"a flushed firewall comes back", func(t *testing.T) {
 			s.sh(t, host, "/opt/airlift/current/nftables/bin/nft flush ruleset")
 			eventually(t, func(c *assert.CollectT) {

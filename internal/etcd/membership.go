@@ -14,8 +14,8 @@ const maxMembers = 8
 // membershipStep is the next change of who belongs to the cluster. If one is
 // due and would not be safe, it returns the reason instead.
 func (s situation) membershipStep() (*step, error) {
-	switch stalled := s.stalled != nil; {
-	case !s.listed || !s.secured || s.phase < founded || stalled:
+	switch {
+	case !s.reconfigurable():
 		return nil, nil
 	case !s.known():
 		return s.claimStep(), nil // a stranger may turn out to be on the VM
@@ -35,6 +35,10 @@ func (s situation) membershipStep() (*step, error) {
 		return next, cmp.Or(err, wait)
 	}
 	return s.removalStep(func(seat) bool { return true })
+}
+
+func (s situation) reconfigurable() bool {
+	return s.listed && s.secured && s.phase == founded && s.stalled == nil
 }
 
 func (s situation) learnerStep(m seat) (*step, error) {

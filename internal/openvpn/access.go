@@ -74,9 +74,8 @@ func (t tunnel) grant(user *resource.Resource, number int, settings []*resource.
 		}
 		g.AllowedNames, g.DeniedNames = append(g.AllowedNames, s.AllowedDomains...), append(g.DeniedNames, s.DeniedDomains...)
 	}
-	metadata := netip.MustParsePrefix(linkLocal)
-	if !slices.ContainsFunc(allowed, func(p netip.Prefix) bool { return metadata.Overlaps(p) && p.Bits() >= metadata.Bits() }) {
-		denied = append(denied, metadata)
+	for _, guarded := range t.guarded() {
+		denied = append(denied, without(guarded, allowed)...)
 	}
 	if expiry := user.Spec.(*resource.OpenVpnUser).Expiry(); !expiry.IsZero() {
 		g.Expires = expiry.Unix()
@@ -126,6 +125,30 @@ func (t tunnel) pushed(allowed, denied []netip.Prefix) (options []string) {
 		}
 	}
 	return options
+}
+
+// guarded are the ranges that a wider one does not allow by the way: the other users, and the metadata service.
+func (t tunnel) guarded() []netip.Prefix {
+	ranges := []netip.Prefix{t.ipv4, netip.MustParsePrefix(linkLocal)}
+	if t.ipv6 != "" {
+		ranges = append(ranges, netip.MustParsePrefix(t.ipv6+"/64"))
+	}
+	return ranges
+}
+
+// without returns what is left of a range once those of the holes that lie within it are taken out.
+func without(whole netip.Prefix, holes []netip.Prefix) []netip.Prefix {
+	holes = slices.DeleteFunc(slices.Clone(holes), func(hole netip.Prefix) bool { return !whole.Overlaps(hole) || hole.Bits() < whole.Bits() })
+	switch {
+	case len(holes) == 0:
+		return []netip.Prefix{whole}
+	case slices.Contains(holes, whole):
+		return nil
+	}
+	upper := whole.Addr().AsSlice()
+	upper[whole.Bits()/8] |= 0x80 >> (whole.Bits() % 8)
+	upperStart, _ := netip.AddrFromSlice(upper)
+	return append(without(netip.PrefixFrom(whole.Addr(), whole.Bits()+1), holes), without(netip.PrefixFrom(upperStart, whole.Bits()+1), holes)...)
 }
 
 func parseRanges(lists ...[]string) (ranges []netip.Prefix) {

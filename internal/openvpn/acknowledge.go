@@ -13,7 +13,7 @@ import (
 
 // acknowledge tells the users and the settings, in their status, what the host was seen to enforce.
 func (s *server) acknowledge(ctx context.Context, seen situation) error {
-	inForce := s.enforces() && s.serves() && !seen.unpublished && !seen.vpn.needsStart() && !seen.attach && !(seen.needsRun && !seen.unfit)
+	inForce := s.enforces() && s.serves() && !seen.unpublished && !seen.vpn.needsStart() && !seen.attach && (!seen.needsRun || seen.unfit)
 	news := map[*resource.Resource]resource.Observed{}
 	for _, user := range s.users {
 		if status, known := s.statusOf(user, inForce); known && !reflect.DeepEqual(status, user.Status.Observed) {

@@ -75,7 +75,7 @@ func keepAbsent(spec, old *resource.OpenVpn) {
 
 // defaultTunnel has two candidates from different halves of the address space, so one is apart from any VPC.
 func defaultTunnel(vpc netip.Prefix) string {
-	const usual, other = "10.8.0.0/20", "172.29.240.0/20"
+	const usual, other = "10.213.0.0/20", "172.29.240.0/20"
 	if vpc.Overlaps(netip.MustParsePrefix(usual)) {
 		return other
 	}

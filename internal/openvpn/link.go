@@ -94,8 +94,13 @@ func (s *server) placeLink(ctx context.Context, user *resource.Resource, ttl tim
 	if err != nil {
 		return "", err
 	}
-	profile := file{linksDir + "/$link", s.profile(s.record.Users[user.Key()]), 0o640, linksUnit}
-	path, err = s.host.Exec(ctx, owner, fmt.Sprintf("link=%[1]s/$(($(date +%%s) + %[2]d))-%[3]s.ovpn\ninstall -d -m 750 -o %[4]s -g %[5]s %[6]s/%[1]s\n",
-		user.Key(), int(ttl.Seconds()), rand.Text(), keeperUnit, linksUnit, linksDir)+profile.script()+"echo $link\n")
+	// Only the shell itself ever sees the file's name, so the token is on no command line.
+	path, err = s.host.Exec(ctx, owner, fmt.Sprintf(`link=%[1]s/$(($(date +%%s) + %[2]d))-%[3]s.ovpn
+install -d -m 2750 -o %[4]s -g %[5]s %[6]s/%[1]s
+umask 027
+echo %[7]s | base64 -d >%[6]s/$link
+echo $link
+`, user.Key(), int(ttl.Seconds()), rand.Text(), keeperUnit, linksUnit, linksDir,
+		base64.StdEncoding.EncodeToString([]byte(s.profile(s.record.Users[user.Key()])))))
 	return strings.TrimSpace(path), err
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -68,7 +69,10 @@ func (s *server) preflight(ctx context.Context, needs agent.Needs) error {
 	if lacking := s.probe["lacks"]; lacking != nil {
 		err = errors.Join(err, reconcile.NeedsOperator("a VPN server needs %s, which the host lacks", strings.Join(lacking, " and ")))
 	}
+	from, _ := netip.ParseAddr(strings.Join(s.probe["from"], "")) // no range holds the zero address
 	switch ssh := s.probe.number("ssh"); {
+	case s.tunnel.ipv4.Contains(from):
+		return reconcile.NeedsOperator("Airlift logs in from %s, which the tunnel's range %s would swallow; choose another tunnelCidr", from, s.tunnel.ipv4)
 	case ssh == 0:
 		return errors.Join(err, reconcile.NeedsOperator("the login has no SSH_CONNECTION, so the firewall could lock Airlift out"))
 	case needs.Ports[ssh] != "":
@@ -100,7 +104,8 @@ func (s *server) situation() (situation, error) {
 	err := s.decideAccess()
 	seen.intruders = slices.DeleteFunc(slices.Clone(s.probe[clientsDir]), func(id string) bool { return s.grants[id].ID != "" })
 	seen.crlBehind = s.record.CRL != "" && s.probe.says("running", vpnUnit) && !s.probe.has(s.crl())
-	seen.unpublished = s.probe[cutDir] != nil || slices.ContainsFunc(s.files(), func(f file) bool { return !s.probe.has(f) })
+	seen.unpublished = s.probe[cutDir] != nil || !s.probe.says("loaded", digest(s.access)) ||
+		slices.ContainsFunc(s.files(), func(f file) bool { return !s.probe.has(f) })
 	return seen, err
 }
 

@@ -6,7 +6,9 @@ state=/var/lib/airlift-openvpn
 connection=${SSH_CONNECTION:-$(tr '\0' '\n' </proc/$PPID/environ | while read -r line; do
 	case $line in SSH_CONNECTION=*) echo "$line" ;; esac
 done)}
+connection=${connection#*=}
 echo "ssh ${connection##* }"
+echo "from ${connection%% *}"
 command -v apt-get >/dev/null || echo "lacks apt-get"
 [ -c /dev/net/tun ] || echo "lacks /dev/net/tun"
 [ "$(cat /proc/sys/net/ipv6/conf/default/disable_ipv6 2>/dev/null)" != 0 ] || echo ipv6

@@ -19,12 +19,15 @@ type Dependents struct{ *Controller }
 func (d Dependents) Reconcile(ctx context.Context, pass *reconcile.Pass) error {
 	pass.SkipResyncs()
 	r := pass.Resource
-	if r.Status.VpnUserStatus != nil && r.Status.Access == resource.AccessNoRoom && r.Status.State != resource.Scheduled {
+	noRoom := r.Status.VpnUserStatus != nil && r.Status.Access == resource.AccessNoRoom
+	err := d.await(ctx, r, func(server *resource.Resource) bool {
+		// A change of the server that is under way may make room.
+		return appliedOn(r, server) == r.Metadata.Generation && (!noRoom || !server.Status.LastChangeRequest.Pending())
+	})
+	if err == nil && noRoom {
 		return reconcile.NeedsOperator("the server's tunnelCidr has no address left; widen it, or delete a user")
 	}
-	return d.await(ctx, r, func(server *resource.Resource) bool {
-		return appliedOn(r, server) == r.Metadata.Generation && (r.Status.VpnUserStatus == nil || r.Status.Access != resource.AccessNoRoom)
-	})
+	return err
 }
 
 // Delete implements reconcile.Controller. Settings get here only once no user has them.

@@ -4,10 +4,15 @@
 set -eu
 export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1
 repository=/opt/airlift/current/openvpn
+installed_from=/var/lib/airlift-openvpn/before/installed-from
 packages="openvpn easy-rsa nginx ufw python3"
 
 is_installed() {
 	[ "$(dpkg-query --show --showformat='${db:Status-Status}' "$1" 2>/dev/null)" = installed ]
+}
+
+is_new_bundle() {
+	[ "$(cat "$installed_from" 2>/dev/null)" != "$(readlink "$repository")" ]
 }
 
 # The packages' own services would start with their own configuration, nginx's on port 80 of every address.
@@ -32,7 +37,7 @@ apply() {
 	set --
 	for package in $packages; do
 		# One that is masked is ours to upgrade. Others that the host has stay as they are.
-		if ! is_installed "$package" || [ -L "/etc/systemd/system/$package.service" ]; then set -- "$@" "$package"; fi
+		if ! is_installed "$package" || { is_new_bundle && [ -L "/etc/systemd/system/$package.service" ]; }; then set -- "$@" "$package"; fi
 	done
 	[ $# -gt 0 ] || return 0
 
@@ -53,7 +58,10 @@ apply() {
 }
 
 case $1 in
-apply) apply ;;
+apply)
+	apply
+	readlink "$repository" >"$installed_from"
+	;;
 state) for package in $packages; do ! is_installed "$package" || echo "$package"; done ;;
 undo) ;; # other software may have come to need them, so the packages stay, and their services stay masked
 esac

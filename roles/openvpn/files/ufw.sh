@@ -17,13 +17,19 @@ delete_rule() {
 	case $1 in "route "*) ufw route delete ${1#route } ;; *) ufw delete $1 ;; esac
 }
 
+# A rule that was in force already lets Airlift in, and may be narrower than ours would be.
+host_allows() {
+	[ ! -e "$before/ufw-was-off" ] || return 1
+	ufw show added | sed 's/OpenSSH/22/' | grep -qE "^ufw (allow|limit) (.* port )?$1(/tcp| |\$)|^ufw (allow|limit) .* app $1"
+}
+
 # Every port on which sshd listens, or will at its next start.
 allow_ssh() {
 	{
 		sed -n 's/^ssh //p' "$wanted"
 		sshd -T 2>/dev/null | sed -n 's/^listenaddress .*://p'
 		! systemctl is-active --quiet ssh.socket || systemctl show --value -p Listen ssh.socket | sed -n 's/.*:\([0-9]*\) (Stream)/\1/p'
-	} | sort -u | while read -r port; do add_rule "allow $port/tcp" ssh-rules; done
+	} | sort -u | while read -r port; do host_allows "$port" || add_rule "allow $port/tcp" ssh-rules; done
 }
 
 is_on() { iptables -S INPUT 2>/dev/null | grep -q -- '-P INPUT DROP' && iptables -S ufw-user-input >/dev/null 2>&1; }

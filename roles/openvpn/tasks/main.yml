@@ -45,10 +45,14 @@
   airlift.host.script:
     path: "{{ openvpn_config_dir }}/ufw.sh"
 
-- name: Enable OpenVPN at boot, and keep ufw open to sshd
+- name: Keep ufw open to sshd
   airlift.host.unit:
-    name: "{{ item }}"
-  loop: [airlift-openvpn.service, airlift-vpn-ssh.service]
+    name: airlift-vpn-ssh.service
+    state: started
+
+- name: Enable OpenVPN at boot
+  airlift.host.unit:
+    name: airlift-openvpn.service
 
 - name: Set up the keeper of access
   ansible.builtin.import_tasks: keeper.yml

@@ -42,6 +42,7 @@ class Keeper:
             # A client in the middle of its handshake is not listed yet, so the sweep is repeated.
             self.sweep_until, check = now + CHECK_SECONDS, True
             lines = [f"unresolved {name}\n" for name, (_, resolves) in sorted(answers.items()) if not resolves]
+            lines.append(f"loaded {self.access.digest}\n")
             if answers.keys() >= self.wanted:
                 lines.append(f"applied {self.access.digest}\n")
             access.replace(RUNTIME / "status", "".join(lines))
