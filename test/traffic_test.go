@@ -39,6 +39,7 @@ func etcdClient(t testing.TB, from lab.Place, caCert, password string, addresses
 		DialKeepAliveTime: 10 * time.Second, DialKeepAliveTimeout: time.Second,
 		DialOptions: []grpc.DialOption{
 			grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) { return from.Dial(ctx, "tcp", address) }),
+			grpc.WithChainUnaryInterceptor(patientLogin),
 			grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: attemptTimeout, Multiplier: 1, MaxDelay: attemptTimeout}, MinConnectTimeout: 5 * time.Second}),
 		},
 	}
@@ -52,6 +53,17 @@ func etcdClient(t testing.TB, from lab.Place, caCert, password string, addresses
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = client.Close() })
 	return client
+}
+
+// patientLogin lets a login outlast the call that needed it. On a busy machine bcrypt takes
+// longer than an attempt, and clients that gave up each time would never get a new token.
+func patientLogin(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+	if method == "/etcdserverpb.Auth/Authenticate" {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
+		defer cancel()
+	}
+	return invoke(ctx, method, request, reply, conn, options...)
 }
 
 func rootClient(t testing.TB, from lab.Place, cluster *resource.Resource, addresses ...string) *clientv3.Client {
@@ -73,6 +85,7 @@ type traffic struct {
 	history      []porcupine.Operation
 	acknowledged []string
 	longestPause time.Duration
+	lastFailure  error
 }
 
 func (s *site) startTraffic(t testing.TB, hosts []*lab.Host) *traffic {
@@ -109,6 +122,8 @@ func (tr *traffic) append(ctx context.Context, key string, last *time.Time) {
 	tr.longestPause = max(tr.longestPause, time.Since(*last))
 	if err == nil {
 		tr.acknowledged, *last = append(tr.acknowledged, key), time.Now()
+	} else {
+		tr.lastFailure = err
 	}
 }
 
@@ -140,13 +155,14 @@ func (tr *traffic) end() {
 // awaitWrites returns once some more writes have been acknowledged.
 func (tr *traffic) awaitWrites(t testing.TB) {
 	t.Helper()
-	count := func() int {
+	tr.mu.Lock()
+	before := len(tr.acknowledged)
+	tr.mu.Unlock()
+	eventually(t, func(c *assert.CollectT) {
 		tr.mu.Lock()
 		defer tr.mu.Unlock()
-		return len(tr.acknowledged)
-	}
-	before := count()
-	eventually(t, func(c *assert.CollectT) { assert.Greater(c, count(), before+10) })
+		assert.Greater(c, len(tr.acknowledged), before+10, "the last failure: %v", tr.lastFailure)
+	})
 }
 
 // verify ends the traffic, and checks that no acknowledged write is lost and that the history is linearizable.

@@ -64,6 +64,7 @@ func TestVpnOnOtherHosts(t *testing.T) {
 			s.serve(t, "--resync", "5s")
 			require.ErrorContains(t, s.tryApply(strings.Replace(manifest, "192.168.77.0/29", "192.168.78.0/24", 1)), "Airlift logs in from 192.168.78.9")
 			require.NoError(t, s.tryApply(manifest))
+			require.NoError(t, s.Command(s.ctx, "ip", "route", "delete", host.IP()).Run())
 		}},
 		{"a flushed firewall comes back", func(t *testing.T) {
 			s.sh(t, host, "/opt/airlift/current/nftables/bin/nft flush ruleset")
