@@ -75,7 +75,7 @@ func (s *site) assertNoSecretShows(t testing.TB) {
 	}
 	assert.Empty(t, regexp.MustCompile(`PRIVATE KEY-----|OpenVPN Static key|airlift_[0-9a-f]{64}|\w{26}\.ovpn`).FindString(visible))
 	for password := range s.passwords.Range {
-		assert.False(t, strings.Contains(visible, password.(string)), "a password shows")
+		assert.Zero(t, strings.Count(visible, password.(string)), "a password shows")
 	}
 }
 

@@ -109,7 +109,7 @@ func TestExamplesFitTheSchema(t *testing.T) {
 			var value object
 			require.NoError(t, yaml.Unmarshal([]byte(document), &value))
 			assert.NoError(t, schema.Validate(value), path)
-			value["metadata"].(object)["nmae"] = "typo"
+			value["metadata"].(object)["title"] = "typo"
 			assert.Error(t, schema.Validate(value), path)
 		}
 	}
