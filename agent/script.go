@@ -142,6 +142,13 @@ func (h *Host) Query(ctx context.Context, shell string) (string, error) {
 	return h.output(ctx, h.rootShell(), newScript()+script(shell))
 }
 
+// Feed runs a one-line shell command as root, with input as its standard input. Unlike Exec it
+// takes no lock and has no time limit, and the command shows in the host's process list.
+func (h *Host) Feed(ctx context.Context, command string, input io.Reader) error {
+	shell := strings.TrimSuffix(h.rootShell(), "-s") + "-c " + quote(command)
+	return h.stream(ctx, shell, input, func(*bufio.Reader) error { return nil })
+}
+
 // Exec runs a shell script as Query does, but alone on the host and only if the
 // host's owner mark allows it. It raises the mark's epoch and not its generation.
 // The script may call `replace_file PATH`, which puts its input there whole and durably.

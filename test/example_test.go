@@ -122,7 +122,7 @@ func (e *example) runsConfined(t *testing.T) {
 	started := e.sh(t, host, "journalctl -u "+etcdUnit+" -o cat | grep 'starting an etcd server'")
 	assert.Contains(t, started, `"auto-compaction-retention":"1h0m0s"`)
 	assert.Contains(t, started, `"quota-backend-bytes":2147483648`)
-	assert.Equal(t, "10.20.1.11:2379\n10.20.1.11:2380\n10.20.1.11:9100", e.sh(t, host, "ss -Hltn not sport = :22 | tr -s ' ' | cut -d' ' -f4 | sort"))
+	assert.Equal(t, "10.20.1.11:2379\n10.20.1.11:2380\n10.20.1.11:2381\n10.20.1.11:9100", e.sh(t, host, "ss -Hltn not sport = :22 | tr -s ' ' | cut -d' ' -f4 | sort"))
 }
 
 func (e *example) keepsSecrets(t *testing.T) {
@@ -236,7 +236,7 @@ func (e *example) sentNothingOut(t *testing.T) {
 func (e *example) isClosedOutside(t *testing.T) {
 	host := e.members[1]
 	require.True(t, e.accepts(e.Outside().Dial, host, 22), "the outside client has a route")
-	for _, port := range []int{2379, 2380, 9100} {
+	for _, port := range []int{2379, 2380, 2381, 9100} {
 		assert.True(t, e.accepts(e.Dial, host, port), "port %d from the VPC", port)
 		assert.False(t, e.accepts(e.Outside().Dial, host, port), "port %d from outside", port)
 	}

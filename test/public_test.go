@@ -74,7 +74,7 @@ func TestPublicCluster(t *testing.T) {
 	hosts := []*lab.Host{all[0], all[2], all[3]}
 	s.serve(t)
 	s.register(t, all...)
-	stopWatching := s.watchFromOutside(t, hosts, 2380, 2381, 9100)
+	stopWatching := s.watchFromOutside(t, hosts, 2380, 2381, 2382, 9100)
 	require.NoError(t, s.tryApply(kv("a", "createPublicIpv4: true", withExporter)))
 	require.NoError(t, s.tryApply(kv("abc", "createPublicIpv4: true", withExporter)))
 	cluster := s.get(t, "etcd", "kv")
@@ -130,7 +130,7 @@ func TestPublicCluster(t *testing.T) {
 			pids := s.pids(t, hosts, etcdUnit)
 			s.submit(t, strings.Replace(machineManifest(hosts[1]), hosts[1].PublicIP(), "203.0.113.99", 1))
 			eventually(t, func(c *assert.CollectT) {
-				conn, err := s.Dial(s.ctx, "tcp", hosts[1].IP()+":2381")
+				conn, err := s.Dial(s.ctx, "tcp", hosts[1].IP()+":2382")
 				require.NoError(c, err)
 				secured := tls.Client(conn, &tls.Config{InsecureSkipVerify: true})
 				defer secured.Close()

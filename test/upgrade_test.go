@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -12,6 +13,7 @@ import (
 
 	"airlift.example/airlift/bundle"
 	"airlift.example/airlift/internal/atomicfile"
+	"airlift.example/airlift/internal/resource"
 )
 
 func TestNewerBundleTouchesNoHostUntilTheNextModify(t *testing.T) {
@@ -28,16 +30,29 @@ func TestNewerBundleTouchesNoHostUntilTheNextModify(t *testing.T) {
 	s.sh(t, host, "test -e /opt/airlift/current/nftables/rebuilt")
 	assert.Equal(t, "4", s.sh(t, host, "ls /opt/airlift/layers | wc -l"), "the old layer is pruned")
 	assert.Equal(t, pid, s.pid(t, host, etcdUnit))
+
+	s.kill(t)
+	version := cluster.Status.Instances[0].Version
+	s.serve(t, rebuiltBundle(t, "nftables", version)...)
+	eventually(t, func(c *assert.CollectT) {
+		assert.Contains(c, s.airlift(c, "describe", "etcd", "kv"), "the bundle has no etcd "+version)
+	})
+	s.awaitResyncs(t, cluster, 1)
+	s.await(t, "etcd", "kv", resource.Reconciled, "")
+	assert.Equal(t, pid, s.pid(t, host, etcdUnit))
 }
 
-// rebuiltBundle returns the flags for a bundle in which one component has another digest.
-func rebuiltBundle(t *testing.T, name string) []string {
+// rebuiltBundle returns the flags for a bundle in which one component has another digest, and some versions are missing.
+func rebuiltBundle(t *testing.T, name string, without ...string) []string {
 	t.Helper()
 	dir, original := t.TempDir(), openBundle(t, bundlePath)
 	require.NoError(t, exec.CommandContext(t.Context(), airliftPath, "bundle", "extract", bundlePath, name, "--trust", trustPath, "--out", dir+"/tree").Run())
 	require.NoError(t, os.WriteFile(dir+"/tree/rebuilt", nil, 0o600))
 	var layers []bundle.Layer
 	for _, c := range original.Components {
+		if slices.Contains(without, c.Version) {
+			continue
+		}
 		layer, err := original.LayerFor(c.Name, c.Version, c.Architecture, c.OSRelease)
 		require.NoError(t, err)
 		if c.Name == name {

@@ -34,6 +34,10 @@ type Operation struct {
 	Arguments any
 	// Begin stores whatever else the operation needs, and may fail with a *Refusal.
 	Begin func(*store.Tx, *resource.Resource) error
+	// Authorize, if set, checks the rights that it needs beside that to update the resource.
+	Authorize func(*store.Tx, access.Rights) error
+	// Overtakes says that it ends any other pending operation.
+	Overtakes bool
 	// Urgent, if set, tells whether the operation may begin although another is pending.
 	Urgent func(*store.Tx, *resource.Resource) (bool, error)
 }
@@ -52,7 +56,7 @@ func (s *Service) Order(ctx context.Context, o Order) (r *resource.Resource, req
 		if o.Verb == api.VerbPause || o.Verb == api.VerbResume {
 			requestID, err = setPaused(tx, r, o)
 		} else {
-			requestID, err = s.beginOperation(tx, r, o)
+			requestID, err = s.beginOperation(tx, rights, r, o)
 		}
 		return err
 	})
@@ -69,11 +73,14 @@ func setPaused(tx *store.Tx, r *resource.Resource, o Order) (string, error) {
 }
 
 // beginOperation allows one operation at a time. A repeat of the pending one shares its request.
-func (s *Service) beginOperation(tx *store.Tx, r *resource.Resource, o Order) (string, error) {
+func (s *Service) beginOperation(tx *store.Tx, rights access.Rights, r *resource.Resource, o Order) (string, error) {
 	if r.Deleting() {
 		return "", Refuse(InUse, "%s is being deleted", r)
 	}
 	asked, err := s.Verbs[o.Kind][o.Verb].Read(o.Body)
+	if err == nil && asked.Authorize != nil {
+		err = asked.Authorize(tx, rights)
+	}
 	if err != nil {
 		return "", err
 	}
@@ -97,7 +104,12 @@ func (s *Service) beginOperation(tx *store.Tx, r *resource.Resource, o Order) (s
 		switch {
 		case other.Verb == operation.Verb && other.Arguments == operation.Arguments:
 			return other.ID, nil
-		case other.Verb != api.VerbPause && other.Verb != api.VerbResume:
+		case other.Verb == api.VerbPause || other.Verb == api.VerbResume:
+		case asked.Overtakes:
+			if err := tx.EndOperation(other.ID, resource.UnableToReconcile, "a "+o.Verb+" has gone ahead of this request"); err != nil {
+				return "", err
+			}
+		default:
 			return "", Refuse(InUse, "%s is busy with %s %s, and takes one operation at a time; ask again when that has ended", r, other.Verb, other.Arguments)
 		}
 	}

@@ -127,9 +127,12 @@ type Claim struct {
 
 // The verbs of operations, which are posted to /KIND/ID/VERB and answered with Accepted.
 const (
-	VerbPause   = "pause"
-	VerbResume  = "resume"
-	VerbReplace = "replace"
+	VerbPause    = "pause"
+	VerbResume   = "resume"
+	VerbReplace  = "replace"
+	VerbSnapshot = "snapshot"
+	VerbRestore  = "restore"
+	VerbRotateCA = "rotate-ca"
 )
 
 // Replace is the body of an Etcd's replace.
@@ -153,4 +156,33 @@ type Link struct {
 type AuditLog struct {
 	Entries []resource.AuditEntry `json:"entries"`
 	Cursor  int64                 `json:"cursor"`
+}
+
+// Restore is the body of an Etcd's restore. It names a snapshot's id or an instance.
+type Restore struct {
+	Snapshot   string `json:"snapshot,omitempty"`
+	FromMember string `json:"fromMember,omitempty"`
+	Confirm    bool   `json:"confirm"`
+}
+
+// RotateCA is the body of an Etcd's rotate-ca.
+type RotateCA struct {
+	Finish bool `json:"finish"`
+}
+
+// ClientCertRequest is the body of an Etcd's client-cert.
+type ClientCertRequest struct {
+	Name string `json:"name"`
+}
+
+// ClientCert answers a ClientCertRequest, in PEM.
+type ClientCert struct {
+	CACert      string `json:"caCert"`
+	Certificate string `json:"certificate"`
+	Key         string `json:"key"`
+}
+
+// Snapshots answers GET snapshots.
+type Snapshots struct {
+	Snapshots []resource.Snapshot `json:"snapshots"`
 }

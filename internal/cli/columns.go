@@ -44,7 +44,7 @@ func cellsOf(r *resource.Resource) []cell {
 			{"AGE", age(r.Status.CreateTime), false},
 			{"ID", r.Metadata.ID, true},
 			{"LABELS", formatLabels(r.Metadata.Labels), true},
-			{"MESSAGE", r.Status.Message, false},
+			{"MESSAGE", cmp.Or(r.Status.Message, strings.Join(cmp.Or(r.Status.EtcdStatus, &resource.EtcdStatus{}).Warnings, "; ")), false},
 		})
 }
 

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -122,26 +121,7 @@ func (f *deleteFlags) confirm(cmd *cobra.Command, targets []*resource.Resource) 
 			losses = append(losses, fmt.Sprintf("this destroys all data of %s%s", r, onHosts(r.Status.EtcdStatus)))
 		}
 	}
-	if f.yes || len(losses) == 0 {
-		return nil
-	}
-	if _, ok := terminal(cmd.InOrStdin()); !ok {
-		return errors.New(strings.Join(losses, "\n") + "; confirm with --yes")
-	}
-	fmt.Fprintf(cmd.ErrOrStderr(), "%s\ndelete? [y/N] ", strings.Join(losses, "\n"))
-	answers := make(chan string, 1)
-	go func() {
-		line, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // no answer is a no
-		answers <- strings.ToLower(strings.TrimSpace(line))
-	}()
-	select {
-	case answer := <-answers:
-		if answer == "y" || answer == "yes" {
-			return nil
-		}
-	case <-cmd.Context().Done():
-	}
-	return errors.New("nothing was deleted")
+	return confirm(cmd, f.yes || len(losses) == 0, strings.Join(losses, "\n"), "delete")
 }
 
 func onHosts(status *resource.EtcdStatus) string {

@@ -64,6 +64,15 @@ func summaryRows(r *resource.Resource) [][]string {
 		cells = append(cells, cell{heading: "public endpoints", value: endpoints(r.Status, true)},
 			cell{heading: "node_exporter", value: strings.Join(service.NodeExporterEndpoints, ",")})
 	}
+	if cluster := r.Status.EtcdStatus; cluster != nil {
+		cells = append(cells, cell{heading: "CA expires", value: cluster.CAExpiresAt.Format(time.DateOnly)})
+		if cluster.FormerCATrusted {
+			cells = append(cells, cell{heading: "former CA", value: "trusted until `airlift etcd rotate-ca --finish`"})
+		}
+		if !cluster.LastSnapshot.IsZero() {
+			cells = append(cells, cell{heading: "last snapshot", value: age(cluster.LastSnapshot) + " ago"})
+		}
+	}
 	var rows [][]string
 	for _, c := range cells {
 		if c.value != "" {

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -15,7 +16,8 @@ import (
 )
 
 func (a *app) newEtcd() *cobra.Command {
-	return group("etcd", "Work with an etcd cluster", a.newEtcdEnv(), a.newEtcdReplace())
+	return group("etcd", "Work with an etcd cluster", a.newEtcdEnv(), a.newEtcdReplace(),
+		a.newEtcdSnapshot(), a.newSnapshots(), a.newEtcdRestore(), a.newEtcdRotateCA(), a.newEtcdClientCert())
 }
 
 func (a *app) newEtcdReplace() *cobra.Command {
@@ -45,10 +47,6 @@ func (a *app) newEtcdEnv() *cobra.Command {
 	caFile := cmd.Flags().String("ca-file", "", "where to write the CA certificate (default in ~/.cache/airlift/etcd)")
 	public := cmd.Flags().Bool("public", false, "print the public endpoints, for a client outside the VPC")
 	return a.about(resource.KindEtcd, cmd, func(daemon *client.Client, r *resource.Resource, _ []string) error {
-		r, err := withSecrets(cmd.Context(), daemon, r)
-		if err != nil {
-			return err
-		}
 		spec := r.Spec.(*resource.Etcd)
 		if r.Status.EtcdStatus == nil {
 			return fmt.Errorf("%s has no members yet; see `airlift describe etcd %s`", r, r.Metadata.ID)
@@ -60,11 +58,27 @@ func (a *app) newEtcdEnv() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		for _, variable := range [][2]string{{"ENDPOINTS", endpoints(r.Status, *public)}, {"CACERT", path}, {"USER", "root"}, {"PASSWORD", spec.RootPassword}} {
+		login, err := loginOf(cmd.Context(), daemon, r, strings.TrimSuffix(path, ".pem")+"-client")
+		if err != nil {
+			return err
+		}
+		for _, variable := range append([][2]string{{"ENDPOINTS", endpoints(r.Status, *public)}, {"CACERT", path}}, login...) {
 			fmt.Fprintf(cmd.OutOrStdout(), "export ETCDCTL_%s='%s'\n", variable[0], strings.ReplaceAll(variable[1], "'", `'\''`))
 		}
 		return nil
 	})
+}
+
+// loginOf returns etcdctl's variables for a login. A client certificate is written to dir.
+func loginOf(ctx context.Context, daemon *client.Client, r *resource.Resource, dir string) ([][2]string, error) {
+	if r.Spec.(*resource.Etcd).ClientAuth == resource.AuthCertificate {
+		return [][2]string{{"CERT", filepath.Join(dir, certificateName)}, {"KEY", filepath.Join(dir, keyName)}}, writeClientCert(ctx, daemon, r, "root", dir)
+	}
+	r, err := withSecrets(ctx, daemon, r)
+	if err != nil {
+		return nil, err
+	}
+	return [][2]string{{"USER", "root"}, {"PASSWORD", r.Spec.(*resource.Etcd).RootPassword}}, nil
 }
 
 // saveCA writes the cluster's CA certificate, since etcdctl takes it only as a file.

@@ -28,6 +28,7 @@ func newServe() *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&config.StateDir, "state-dir", defaultStateDir, "the directory of the database and the socket")
 	flags.StringVar(&config.KeyFile, "key-file", "", "the key that encrypts the store's secrets (default secret.key in the state directory)")
+	flags.StringVar(&config.SnapshotDir, "snapshot-dir", "", "where snapshots are kept (default snapshots in the state directory)")
 	flags.StringVar(&bundleFile, "bundle", "", "the bundle to serve from")
 	flags.StringVar(&trust, "trust", "", trustUsage)
 	flags.StringVar(&config.Listen, "listen", "", "also serve on HOST:PORT, to holders of a token; beyond loopback it needs TLS")

@@ -115,16 +115,17 @@ func (c *Client) call(ctx context.Context, method, path string, body, reply any)
 	return json.Unmarshal(text, reply)
 }
 
-// open returns the body of a successful reply.
+// open returns the body of a successful reply. body is an io.Reader, or is sent as JSON.
 func (c *Client) open(ctx context.Context, method, path string, body any) (io.ReadCloser, error) {
-	var text []byte
-	if body != nil {
-		var err error
-		if text, err = json.Marshal(body); err != nil {
+	input, raw := body.(io.Reader)
+	if body != nil && !raw {
+		text, err := json.Marshal(body)
+		if err != nil {
 			return nil, err
 		}
+		input = bytes.NewReader(text)
 	}
-	request, err := http.NewRequestWithContext(ctx, method, c.base+api.Prefix+path, bytes.NewReader(text))
+	request, err := http.NewRequestWithContext(ctx, method, c.base+api.Prefix+path, input)
 	if err != nil {
 		return nil, err
 	}
@@ -140,7 +141,7 @@ func (c *Client) open(ctx context.Context, method, path string, body any) (io.Re
 		return response.Body, nil
 	}
 	defer response.Body.Close()
-	text, _ = io.ReadAll(response.Body) // the status is told with or without it
+	text, _ := io.ReadAll(response.Body) // the status is told with or without it
 	var problem api.Error
 	if json.Unmarshal(text, &problem) != nil || problem.Code == "" {
 		return nil, fmt.Errorf("%s answers %s: %.200s", c.Server, response.Status, bytes.TrimSpace(text))

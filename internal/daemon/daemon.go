@@ -19,6 +19,7 @@ import (
 	"airlift.example/airlift/internal/machine"
 	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/server"
+	"airlift.example/airlift/internal/snapshot"
 	"airlift.example/airlift/internal/store"
 	"airlift.example/airlift/playbooks"
 	"airlift.example/airlift/roles"
@@ -31,7 +32,9 @@ const patience = 3 * time.Minute
 type Config struct {
 	StateDir string
 	// KeyFile defaults to secret.key in StateDir.
-	KeyFile         string
+	KeyFile string
+	// SnapshotDir defaults to snapshots in StateDir.
+	SnapshotDir     string
 	Bundle          *bundle.Bundle
 	Listen          string
 	TLSCert, TLSKey string
@@ -74,7 +77,8 @@ func Run(ctx context.Context, config Config) (err error) {
 		hosts.Wait()
 	}()
 
-	routes := &server.Server{Store: state, Admission: admit, Log: config.Log}
+	routes := &server.Server{Store: state, Admission: admit, Log: config.Log,
+		Snapshots: snapshot.Shelf{Dir: cmp.Or(config.SnapshotDir, filepath.Join(config.StateDir, "snapshots")), Passphrase: state.Passphrase()}}
 	Register(loop, routes, hosts, content, addons)
 
 	listeners, err := listen(ctx, config, routes)

@@ -18,7 +18,10 @@ import (
 
 // Register says what each kind does.
 func Register(loop *reconcile.Loop, routes *server.Server, hosts *hosting.Service, content *agent.Content, addons *addon.Catalogue) {
-	clusters := &etcd.Controller{Store: hosts.Store, Hosting: hosts, Connections: hosts.Connections, Bundle: hosts.Bundle, Content: content, Addons: addons}
+	clusters := &etcd.Controller{
+		Store: hosts.Store, Hosting: hosts, Connections: hosts.Connections, Bundle: hosts.Bundle, Content: content, Addons: addons,
+		Snapshots: routes.Snapshots,
+	}
 	vpns := &openvpn.Controller{
 		Store: hosts.Store, Hosting: hosts, Connections: hosts.Connections, Bundle: hosts.Bundle, Content: content, Addons: addons,
 		Wake: func(id string) { loop.Wake(id, false) },
@@ -41,10 +44,16 @@ func Register(loop *reconcile.Loop, routes *server.Server, hosts *hosting.Servic
 		resource.KindOpenVpnUser: openvpn.AdmitUser,
 	}
 	routes.Admission.Verbs = map[string]map[string]admission.Verb{
-		resource.KindEtcd:    {api.VerbReplace: {Summary: "Move an instance to another VM", Body: api.Replace{}, Read: clusters.Replace}},
+		resource.KindEtcd: {
+			api.VerbReplace:  {Summary: "Move an instance to another VM", Body: api.Replace{}, Read: clusters.Replace},
+			api.VerbSnapshot: {Summary: "Save a snapshot, which gets the request's id", Read: clusters.Snapshot},
+			api.VerbRestore:  {Summary: "Rebuild it from a snapshot or a survivor", Body: api.Restore{}, Read: clusters.Restore},
+			api.VerbRotateCA: {Summary: "Roll to a new CA, or finish that", Body: api.RotateCA{}, Read: clusters.RotateCA},
+		},
 		resource.KindOpenVpn: {api.VerbReplace: {Summary: "Move the server to another VM", Read: vpns.Replace}},
 	}
 	routes.Actions = map[string]map[string]server.Action{
+		resource.KindEtcd:        {"client-cert": {Summary: "Issue a client certificate", Body: api.ClientCertRequest{}, Reply: api.ClientCert{}, Run: clusters.ClientCert}},
 		resource.KindOpenVpnUser: {"link": {Summary: "Make a link to its profile", Body: api.LinkRequest{}, Reply: api.Link{}, Run: vpns.Link}},
 	}
 	routes.Preview = &preview.Service{Admission: routes.Admission, Rehearsals: map[string]preview.Rehearsal{

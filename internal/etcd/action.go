@@ -24,11 +24,35 @@ const (
 	handOver  action = "moving leadership away from %s"
 	remove    action = "removing %s from the cluster"
 	release   action = "wiping and releasing %s"
+
+	setPassword action = "changing the root password through %s"
+	snapshot    action = "saving a snapshot from %s"
+	backUp      action = "saving the scheduled snapshot from %s"
+	safeguard   action = "saving a snapshot before the upgrade, from %s"
+	upgrade     action = "changing the version of %s"
+	rotate      action = "making a new CA%.0s"
+	retireCA    action = "dropping the former CA%.0s"
+	move        action = "moving the instance on %s to a VM with the new offers"
+	compact     action = "dropping old revisions through %s"
+	defragment  action = "defragmenting %s"
+	disarm      action = "clearing the alarm NOSPACE through %s"
+
+	rescue   action = "saving the data of %s"
+	check    action = "checking the snapshot%s"
+	evacuate action = "finding other VMs in place of %s"
+	stage    action = "restoring and verifying the data on %s"
+	silence  action = "stopping the former member on %s"
+	install  action = "starting the restored member on %s"
 )
 
 // reconfigures says that the action is a call to etcd that changes who votes or leads.
 func (a action) reconfigures() bool {
 	return slices.Contains([]action{add, promote, handOver, remove}, a)
+}
+
+// isChore says that the action is one of doChore's.
+func (a action) isChore() bool {
+	return slices.Contains([]action{setPassword, snapshot, backUp, safeguard, upgrade, rotate, retireCA, move, compact, defragment, disarm, rescue, check, evacuate, stage}, a)
 }
 
 func (a action) on(object string) string { return fmt.Sprintf(string(a), object) }
@@ -72,7 +96,8 @@ func (s situation) committedTo(next step) situation {
 	s.seats = slices.Clone(s.seats)
 	for i := range s.seats {
 		if m := &s.seats[i]; next.has(m.key) {
-			m.Admitted = m.Admitted || next.action == bootstrap || next.action == add
+			m.Admitted = m.Admitted || next.action == bootstrap || next.action == add || next.action == install
+			m.Former = m.Former && !m.Admitted
 			m.Leaving = m.Leaving || !m.wanted && (next.action == remove || next.action == release)
 		}
 	}

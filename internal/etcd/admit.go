@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/hashicorp/go-version"
-
 	"airlift.example/airlift/internal/admission"
 	"airlift.example/airlift/internal/resource"
 )
@@ -24,16 +22,17 @@ func (c *Controller) Admit(change *admission.Change) error {
 	spec.Tier = resource.TierStandard
 	spec.RootPassword = cmp.Or(spec.RootPassword, rand.Text())
 	spec.EtcdVersion = cmp.Or(spec.EtcdVersion, old.EtcdVersion, c.Bundle.DefaultVersion(component))
-	if !change.Whole && spec.Addons == nil {
-		spec.Addons = old.Addons
+	if !change.Whole {
+		keepAbsent(spec, old)
 	}
-	if !change.Whole && spec.MachineSelector == nil {
-		spec.MachineSelector = old.MachineSelector
-	}
+	backup := *cmp.Or(spec.Backup, &resource.Backup{})
+	backup.Interval, backup.Keep = cmp.Or(backup.Interval, "24h"), cmp.Or(backup.Keep, 7)
+	spec.Backup, spec.ClientAuth = &backup, cmp.Or(strings.ToLower(spec.ClientAuth), resource.AuthPassword)
+	spec.QuotaGiB, spec.DataDir = cmp.Or(spec.QuotaGiB, 2), cmp.Or(spec.DataDir, defaultDataDir)
 
 	if change.Old == nil || spec.EtcdVersion != old.EtcdVersion {
-		if _, err := resolveVersion(spec.EtcdVersion, c.Bundle.Versions(component)); err != nil {
-			change.Add("spec.etcdVersion", "%s", err)
+		if err := c.checkVersion(change, spec.EtcdVersion); err != nil {
+			return err
 		}
 	}
 	c.Addons.Admit(&change.Problems, spec.Addons, old.Addons)
@@ -43,24 +42,42 @@ func (c *Controller) Admit(change *admission.Change) error {
 	return checkModify(change, spec, old)
 }
 
-// resolveVersion finds the release that a full or a minor version means.
-func resolveVersion(wanted string, offered []string) (string, error) {
-	var best *version.Version
-	for _, text := range offered {
-		candidate, err := version.NewVersion(text)
-		if err == nil && means(wanted, text) && (best == nil || candidate.GreaterThan(best)) {
-			best = candidate
+// checkVersion compares with what is running, not with the last spec.
+func (c *Controller) checkVersion(change *admission.Change, wanted string) error {
+	var rec record
+	if change.Old != nil {
+		if err := change.Tx.LoadRecord(change.New.Key(), &rec); err != nil {
+			return err
 		}
 	}
-	if best == nil {
-		return "", fmt.Errorf("the bundle has no etcd %q; it offers %s", wanted, cmp.Or(strings.Join(offered, ", "), "none"))
+	release, err := rec.meaning(wanted, c.Bundle.Versions(component))
+	if err == nil && release != rec.Version {
+		_, err = resolveVersion(release, c.Bundle.Versions(component))
 	}
-	return best.Original(), nil
+	if err == nil && rec.Phase != unborn {
+		err = checkUpgrade(rec.floor(), release)
+	}
+	if err != nil {
+		change.Add("spec.etcdVersion", "%s", err)
+	}
+	return nil
 }
 
-func means(wanted, release string) bool {
-	wanted = strings.TrimPrefix(wanted, "v")
-	return wanted == release || (strings.Count(wanted, ".") == 1 && strings.HasPrefix(release, wanted+"."))
+func keepAbsent(spec, old *resource.Etcd) {
+	spec.Backup, spec.ClientAuth = cmp.Or(spec.Backup, old.Backup), cmp.Or(spec.ClientAuth, old.ClientAuth)
+	spec.QuotaGiB, spec.DataDir = cmp.Or(spec.QuotaGiB, old.QuotaGiB), cmp.Or(spec.DataDir, old.DataDir)
+	if spec.Addons == nil {
+		spec.Addons = old.Addons
+	}
+	if spec.MachineSelector == nil {
+		spec.MachineSelector = old.MachineSelector
+	}
+	if spec.AllowedClientCIDRs == nil {
+		spec.AllowedClientCIDRs = old.AllowedClientCIDRs
+	}
+	if spec.ExtraSANs == nil {
+		spec.ExtraSANs = old.ExtraSANs
+	}
 }
 
 func checkOneVpc(change *admission.Change, spec *resource.Etcd) error {

@@ -2,6 +2,7 @@ package etcd
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -27,33 +28,57 @@ const (
 	callTimeout = 10 * time.Second
 )
 
-func (c *cluster) connect(ctx context.Context, m *member, user, password string) (*clientv3.Client, error) {
-	return clientv3.New(clientv3.Config{
-		Context:     ctx,
-		Endpoints:   []string{"https://" + m.at(clientPort)},
-		TLS:         c.record.Authority.Trust(),
-		Username:    user,
-		Password:    password,
-		DialTimeout: callTimeout,
-		Logger:      zap.NewNop(),
-		DialOptions: []grpc.DialOption{grpc.WithContextDialer(m.host.Dial)},
-	})
+// asRoot is for a client whose certificate makes it root. The pair is made once in a pass, and never leaves the daemon.
+func (c *cluster) asRoot() *tls.Config {
+	config := c.record.Authority.Trust()
+	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return c.rootPair() }
+	return config
 }
 
-// logIn also succeeds while authentication is off.
-func (c *cluster) logIn(ctx context.Context, through *member) (*clientv3.Client, error) {
+func (c *cluster) issueRootPair() (*tls.Certificate, error) {
+	pair, err := c.record.Authority.Issue(rootUser)
+	if err != nil {
+		return nil, err
+	}
+	certificate, err := tls.X509KeyPair([]byte(pair.Certificate), []byte(pair.Key))
+	return &certificate, err
+}
+
+// dial logs in as root if it is given a password.
+func (c *cluster) dial(ctx context.Context, m *member, address string, trust *tls.Config, password string) (*clientv3.Client, error) {
+	config := clientv3.Config{
+		Context: context.WithoutCancel(ctx), Endpoints: []string{"https://" + address}, TLS: trust, Logger: zap.NewNop(),
+		DialOptions: []grpc.DialOption{grpc.WithContextDialer(m.host.Dial)},
+	}
+	if password != "" {
+		config.Username, config.Password, config.DialTimeout = rootUser, password, callTimeout
+	}
+	return clientv3.New(config)
+}
+
+// logIn also succeeds while authentication is off. It tries each password that may be in force.
+func (c *cluster) logIn(ctx context.Context, through *member) (client *clientv3.Client, err error) {
 	if through.admin != nil {
 		return through.admin, nil
 	}
-	client, err := c.connect(ctx, through, rootUser, c.spec.RootPassword)
-	if errors.Is(err, rpctypes.ErrAuthFailed) {
-		return nil, reconcile.NeedsOperator("etcd refuses the spec's rootPassword; set it back with `etcdctl user passwd root`")
+	if !c.usesPassword() {
+		through.admin, err = c.dial(ctx, through, through.at(clientPort), c.asRoot(), "")
+		return through.admin, err
 	}
-	if err != nil {
-		return nil, fmt.Errorf("log in to etcd: %w", err)
+	tried := map[string]bool{"": true}
+	for _, password := range []string{c.password, c.record.Password, c.record.NextPassword, c.spec.RootPassword} {
+		if tried[password] {
+			continue
+		}
+		tried[password] = true
+		if client, err = c.dial(ctx, through, through.at(clientPort), c.record.Authority.Trust(), password); err == nil {
+			through.admin, c.password = client, password
+			return client, nil
+		} else if !errors.Is(err, rpctypes.ErrAuthFailed) {
+			return nil, fmt.Errorf("log in to etcd: %w", err)
+		}
 	}
-	through.admin = client
-	return client, nil
+	return nil, reconcile.NeedsOperator("etcd refuses the spec's rootPassword; put the one that it has in the spec")
 }
 
 func (c *cluster) logOut() {
@@ -70,7 +95,7 @@ func (m *member) logOut() {
 }
 
 func (c *cluster) httpClient(m *member) *http.Client {
-	return machine.HTTPClient(m.host, c.record.Authority.Trust())
+	return machine.HTTPClient(m.host, c.asRoot())
 }
 
 func (c *cluster) getJSON(ctx context.Context, m *member, path string, into any) error {
@@ -101,11 +126,11 @@ func (c *cluster) checkHealth(ctx context.Context, m *member) error {
 	return nil
 }
 
-// runningVersion is empty if the member does not tell.
-func (c *cluster) runningVersion(ctx context.Context, m *member) string {
-	var answer struct{ Etcdserver string }
+// askVersions gives empty ones if the member does not tell.
+func (c *cluster) askVersions(ctx context.Context, m *member) (own, cluster string) {
+	var answer struct{ Etcdserver, Etcdcluster string }
 	if c.getJSON(ctx, m, "/version", &answer) != nil {
-		return ""
+		return "", ""
 	}
-	return answer.Etcdserver
+	return answer.Etcdserver, answer.Etcdcluster
 }

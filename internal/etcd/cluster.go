@@ -1,11 +1,14 @@
 package etcd
 
 import (
+	"cmp"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"maps"
 	"net/netip"
 	"slices"
+	"sync"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
 
@@ -30,9 +33,16 @@ type cluster struct {
 	saved   []byte
 	members []*member
 
-	// clusterID is the one that etcd last told.
-	clusterID         uint64
-	stalled, shortage error
+	// These are as etcd last told them. password is the one that it took.
+	clusterID                uint64
+	clusterVersion, password string
+	revision                 int64
+
+	stalled, shortage, choreFault error
+	// done counts the pass's chores, by their text.
+	done map[string]int
+	// rootPair is the daemon's own client certificate.
+	rootPair func() (*tls.Certificate, error)
 }
 
 // member is one seat during one pass. Its fault, once set, stays for the pass.
@@ -50,21 +60,23 @@ type member struct {
 	host  *agent.Host
 	owner agent.Owner
 	// admin is logged in. It is kept for the pass, since a login costs etcd a bcrypt.
-	admin    *clientv3.Client
-	attempts map[action]attempt
-	drift    []string
-	version  string
-	addons   addon.Sighting
+	admin                          *clientv3.Client
+	attempts                       map[action]attempt
+	drift                          []string
+	version, clusterVersion, mount string
+	defragmented                   bool
+	addons                         addon.Sighting
 }
 
 // read takes from the store all but what the cluster holds, which it returns for seat.
 func (c *Controller) read(tx *store.Tx, r *resource.Resource) (*cluster, []hosting.Holding, error) {
-	found := &cluster{Controller: c, resource: r, spec: r.Spec.(*resource.Etcd)}
+	found := &cluster{Controller: c, resource: r, spec: r.Spec.(*resource.Etcd), done: map[string]int{}}
 	vpc, vpcErr := tx.VpcOf(found.spec.Instances[0].VpcSubnetID)
 	held, heldErr := hosting.Holdings(tx, r)
 	if err := errors.Join(vpcErr, heldErr, tx.LoadRecord(r.Key(), &found.record)); err != nil {
 		return nil, nil, err
 	}
+	found.rootPair = sync.OnceValues(found.issueRootPair)
 	found.vpc = vpc.Spec.(*resource.Vpc).Range()
 	var err error
 	found.saved, err = json.Marshal(found.record)
@@ -118,7 +130,7 @@ func (c *cluster) furnish(m *member) error {
 	if c.spec.CreatePublicIPv4 {
 		m.publicAddress = vm.PublicIPv4
 	}
-	if err := c.record.ensureCredentials(m.key, m.address, m.publicAddress); err != nil {
+	if err := c.record.equip(m.key, c.spec, vm, m.publicAddress); err != nil {
 		return err
 	}
 	c.planRun(m)
@@ -138,13 +150,31 @@ func (c *cluster) remember(s situation) error {
 	if s.known() {
 		c.record.ClusterID = c.clusterID
 	}
-	for _, m := range s.seats {
-		if held := c.member(m.key); held.ID != "" {
-			kept := c.record.Seats[m.key]
-			kept.commitment, held.commitment = m.commitment, m.commitment
-			c.record.Seats[m.key] = kept
-		}
+	if s.listed && s.secured && c.usesPassword() {
+		c.record.Password = c.password
 	}
+	for _, m := range s.seats {
+		held := c.member(m.key)
+		held.commitment = m.commitment
+		c.editSeat(held, func(kept *seatRecord) {
+			kept.commitment, kept.Ran = m.commitment, cmp.Or(held.version, kept.Ran)
+			if kept.Outdated = kept.Outdated && !m.ready(); m.hasData {
+				kept.Mount = held.mount
+			}
+		})
+	}
+	return c.save()
+}
+
+// editSeat does nothing for a seat that has no claim yet.
+func (c *cluster) editSeat(m *member, edit func(*seatRecord)) {
+	if kept := c.record.Seats[m.key]; m.ID != "" {
+		edit(&kept)
+		c.record.Seats[m.key] = kept
+	}
+}
+
+func (c *cluster) save() error {
 	text, err := json.Marshal(c.record)
 	// Until the cluster has claimed a VM its spec may change freely, so nothing is fixed yet.
 	if err != nil || len(c.record.Seats) == 0 || string(text) == string(c.saved) {
@@ -171,3 +201,6 @@ func wantOf(spec *resource.Etcd, instance resource.EtcdInstance) hosting.Want {
 		VMOfferID: spec.VMOfferID, VolumeOfferID: spec.VolumeOfferID, VolumeSizeGiB: spec.VolumeSizeGiB,
 	}
 }
+
+func (c *cluster) usesPassword() bool { return c.spec.ClientAuth == resource.AuthPassword }
+func (c *cluster) dataDir() string    { return c.spec.DataDir }

@@ -5,6 +5,7 @@ package etcd
 import (
 	"cmp"
 	"context"
+	"errors"
 
 	"airlift.example/airlift/agent"
 	"airlift.example/airlift/bundle"
@@ -13,6 +14,7 @@ import (
 	"airlift.example/airlift/internal/machine"
 	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
+	shelf "airlift.example/airlift/internal/snapshot"
 	"airlift.example/airlift/internal/store"
 )
 
@@ -24,10 +26,21 @@ type Controller struct {
 	Bundle      *bundle.Bundle
 	Content     *agent.Content
 	Addons      *addon.Catalogue
+	Snapshots   shelf.Shelf
 }
 
 // Reconcile implements reconcile.Controller.
-func (c *Controller) Reconcile(ctx context.Context, pass *reconcile.Pass) error {
+func (c *Controller) Reconcile(ctx context.Context, pass *reconcile.Pass) (err error) {
+	// An upgrade of the largest cluster looks anew seven times.
+	for range 32 {
+		if err = c.converge(ctx, pass); !errors.Is(err, errAgain) {
+			break
+		}
+	}
+	return err
+}
+
+func (c *Controller) converge(ctx context.Context, pass *reconcile.Pass) error {
 	cluster, err := c.load(ctx, pass)
 	if err != nil {
 		return err
@@ -43,7 +56,7 @@ func (c *Controller) Reconcile(ctx context.Context, pass *reconcile.Pass) error 
 		step, trouble := nextStep(seen)
 		if step == nil {
 			if trouble != nil {
-				completeReplacements(pass, seen)
+				completeOperations(pass, seen)
 			}
 			return trouble
 		}

@@ -34,7 +34,18 @@ func (s situation) after(taken step) situation {
 		s.secured = true
 	case release:
 		s.seats = slices.DeleteFunc(s.seats, func(m seat) bool { return taken.has(m.key) })
-	case bootstrap, start, restart:
+	case setPassword, snapshot, backUp, safeguard, compact, disarm, rotate, retireCA:
+		s.finish(taken.action)
+	case move, evacuate:
+		for _, old := range taken.seats {
+			s.seats = append(s.seats, seat{key: old.key + "'", id: old.id, label: old.title(), wanted: true, vacant: true})
+		}
+		s.restore.evacuated = s.restore.evacuated || taken.action == evacuate
+	case rescue, check:
+		s.restore.survivor, s.restore.checked = "", taken.action == check
+	case stage:
+		s.succeed(taken.seats[0].key)
+	case bootstrap, start, restart, install:
 		s.regainQuorum()
 	}
 	return s
@@ -46,7 +57,16 @@ func (m *seat) undergo(a action) {
 		m.vacant, m.needsRun = false, true
 	case prepare, mark:
 		m.needsRun, m.markBehind, m.blemish = false, false, nil
-	case bootstrap, start, restart, launch:
+	case upgrade:
+		m.behind, m.needsRun, m.unfit, m.stale = false, true, nil, m.running
+	case move, evacuate:
+		m.wanted, m.misfit = false, false
+	case defragment:
+		m.fragmented, m.cramped = false, false
+	case silence:
+		m.hasData, m.running, m.open = false, false, false
+	case bootstrap, start, restart, launch, install:
+		m.staged = false
 		m.hasData, m.running, m.stale, m.healthy, m.started = true, true, false, true, true
 		m.open = m.open && a != launch
 	case open:
@@ -57,6 +77,33 @@ func (m *seat) undergo(a action) {
 		m.standing = voter
 	case remove:
 		m.memberState, m.running = memberState{}, false
+	}
+}
+
+func (s *situation) finish(a action) {
+	due := map[action]*bool{
+		setPassword: &s.password, snapshot: &s.snapshot, backUp: &s.scheduled, safeguard: &s.safeguard,
+		compact: &s.compact, disarm: &s.full, rotate: &s.rotate, retireCA: &s.retireCA,
+	}
+	if *due[a] = false; a == disarm {
+		s.alarm = nil
+	}
+	for i := range s.seats {
+		if a == rotate || a == retireCA {
+			s.seats[i].needsRun, s.seats[i].stale = true, true
+		}
+	}
+}
+
+// succeed gives up the old cluster for the one that is staged.
+func (s *situation) succeed(seed string) {
+	s.restore, s.seed, s.phase, s.listed, s.fault = restoration{}, seed, founded, false, nil
+	for i := range s.seats {
+		m := &s.seats[i]
+		m.Former, m.Admitted, m.memberState, m.upkeep = m.Former || m.Admitted, false, memberState{}, upkeep{}
+		if m.key == seed {
+			m.staged, m.needsRun, m.markBehind = true, false, false
+		}
 	}
 }
 

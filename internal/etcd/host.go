@@ -1,7 +1,6 @@
 package etcd
 
 import (
-	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -15,53 +14,32 @@ import (
 
 // These repeat roles/etcd/vars/main.yml and its templates.
 const (
-	clientPort    = 2379
-	peerPort      = 2380
-	splitHTTPPort = 2381
-	unit          = "airlift-etcd.service"
-	stateDir      = "/var/lib/airlift-etcd"
-	dataDir       = stateDir + "/data"
-	memberIDFile  = dataDir + "/joined-as"
-	serverPEM     = "/etc/airlift-etcd/server.pem"
-	openFile      = stateDir + "/open.nft"
-	bootstrapFile = "/run/airlift-agent/etcd-bootstrap.env"
-	startedWith   = "/run/airlift-etcd/started-with"
-	binary        = "/opt/airlift/current/etcd/bin/etcd"
-	nft           = "/opt/airlift/current/nftables/bin/nft"
-	gate          = "inet airlift_etcd_gate"
+	clientPort     = 2379
+	peerPort       = 2380
+	metricsPort    = 2381
+	splitHTTPPort  = 2382
+	unit           = "airlift-etcd.service"
+	account        = "airlift-etcd"
+	configDir      = "/etc/airlift-etcd"
+	stateDir       = "/var/lib/airlift-etcd"
+	defaultDataDir = stateDir + "/data"
+	identityFile   = stateDir + "/member-id"
+	peersFile      = stateDir + "/peers"
+	openFile       = stateDir + "/open.nft"
+	bootstrapFile  = "/run/airlift-agent/etcd-bootstrap.env"
+	binary         = "/opt/airlift/current/etcd/bin/etcd"
+	nft            = "/opt/airlift/current/nftables/bin/nft"
+	gate           = "inet airlift_etcd_gate"
 )
-
-// probeScript prints a line for each fact that holds. Between fork and exec the
-// main process is still systemd's, which must not pass for an outdated etcd.
-const probeScript = `
-for log in ` + dataDir + `/member/wal/*.wal; do
-	if [ -e "$log" ]; then
-		echo data
-		break
-	fi
-	case $(systemctl is-system-running) in initializing | starting | stopping) echo booting ;; esac
-	for needed in $(systemctl show --value -p Requires ` + unit + `); do
-		case $needed in *.mount) systemctl is-active --quiet -- "$needed" || echo "unmounted $needed" ;; esac
-	done
-done
-[ ! -e ` + serverPEM + ` ] || echo "certificate $(sha256sum <` + serverPEM + `)"
-pid=$(systemctl show --value -p MainPID ` + unit + `)
-if [ "$pid" != 0 ]; then
-	echo running
-	case $(readlink "/proc/$pid/exe") in
-	'' | */systemd | */systemd-executor) ;;
-	"$(readlink -f ` + binary + `)") sha256sum --status -c ` + startedWith + ` 2>/dev/null || echo stale ;;
-	*) echo stale ;;
-	esac
-fi
-if [ -e ` + openFile + ` ] && ! ` + nft + ` list table ` + gate + ` >/dev/null 2>&1; then echo open; fi
-`
 
 const (
 	startScript   = "systemctl start " + unit + "\n"
 	restartScript = "systemctl restart " + unit + "\n"
-	journalScript = "journalctl --unit " + unit + " --lines 20 --output cat --no-pager\n"
 )
+
+func journalOf(name string) string {
+	return "journalctl --unit " + name + " --lines 20 --output cat --no-pager\n"
+}
 
 // The file keeps the port open from now on. Its "add" makes it work whether or not the gate is there.
 const openScript = `
@@ -69,33 +47,6 @@ rm -f ` + bootstrapFile + `
 echo 'add table ` + gate + `; delete table ` + gate + `' | replace_file ` + openFile + `
 ` + nft + ` --file ` + openFile + `
 `
-
-// probe holds the lines of probeScript: by their first word, the second.
-type probe map[string]string
-
-func parseProbe(output string) probe {
-	facts := probe{}
-	for line := range strings.Lines(output) {
-		if words := strings.Fields(line); len(words) > 0 {
-			facts[words[0]] = words[min(1, len(words)-1)]
-		}
-	}
-	return facts
-}
-
-// readProbe fails if data that seems to be gone may only be late.
-func (m *member) readProbe(facts probe) error {
-	m.hasData, m.running, m.stale, m.open = facts["data"] != "", facts["running"] != "", facts["stale"] != "", facts["open"] != ""
-	switch {
-	case m.hasData || !m.Admitted:
-		return nil
-	case facts["unmounted"] != "":
-		return fmt.Errorf("the disk of %s is not mounted; start %s", dataDir, facts["unmounted"])
-	case facts["booting"] != "":
-		return errors.New("the host is booting or shutting down, and shows no data yet")
-	}
-	return nil
-}
 
 // permitScript gives the unit its one-time permission to start on an empty directory,
 // and starts it. Instance ids and addresses are validated, and need no quoting.
@@ -125,24 +76,47 @@ func (c *cluster) launchScript(joiner *member) string {
 			peers = append(peers, fmt.Sprintf("_%x=%s", m.memberID, m.peerURL()))
 		}
 	}
-	return fmt.Sprintf(`if [ "$(cat %[1]s 2>/dev/null)" != %[2]x ]; then
-	systemctl stop %[3]s
-	rm -f %[4]s
-	if [ -e %[5]s/member ]; then
-		rm -rf %[5]s/member.removed
-		mv %[5]s/member %[5]s/member.removed
-	fi
-	echo %[2]x | replace_file %[1]s
-fi
-`, memberIDFile, joiner.memberID, unit, openFile, dataDir) + permitScript("existing", c.record.Token, peers)
+	return fmt.Sprintf("if [ \"$(cat %[1]s 2>/dev/null)\" != %[2]x ]; then\n%[3]secho %[2]x | replace_file %[1]s\nfi\n",
+		c.dataDir()+"/joined-as", joiner.memberID, c.setAsideScript()) + permitScript("existing", c.record.Token, peers)
 }
 
-// httpPort serves what needs no login, so a public cluster keeps it off the client port.
+// setAsideScript leaves the host with no member that could start. etcd is killed if it
+// cannot end in good order, as one without a quorum cannot; its log is safe either way.
+func (c *cluster) setAsideScript() string {
+	return fmt.Sprintf(`timeout 2 systemctl stop %[1]s || { systemctl kill --signal=KILL %[1]s; systemctl stop %[1]s; } || true
+[ "$(systemctl show --value -p MainPID %[1]s)" = 0 ]
+rm -f %[2]s %[3]s
+if [ -e %[4]s/member ]; then
+	rm -rf %[4]s/member.removed
+	mv %[4]s/member %[4]s/member.removed
+fi
+`, unit, openFile, identityFile, c.dataDir())
+}
+
+func (c *cluster) peersScript(own *member) string {
+	var addresses []string
+	for _, m := range c.members {
+		if m != own && m.Admitted {
+			addresses = append(addresses, m.address)
+		}
+	}
+	return fmt.Sprintf("echo %s | replace_file %s\n", strings.Join(addresses, " "), peersFile)
+}
+
+// httpPort serves what needs no login, so it is not the client port where other networks reach that.
 func (c *cluster) httpPort() int {
-	if c.spec.CreatePublicIPv4 {
+	if c.spec.CreatePublicIPv4 || c.usesPassword() && len(c.spec.AllowedClientCIDRs) > 0 {
 		return splitHTTPPort
 	}
 	return clientPort
+}
+
+// outsiders are the sources beside the VPC that may reach the client port.
+func (c *cluster) outsiders(m *member) []string {
+	if len(c.spec.AllowedClientCIDRs) == 0 && m.publicAddress != "" {
+		return []string{"0.0.0.0/0"}
+	}
+	return append([]string{}, c.spec.AllowedClientCIDRs...)
 }
 
 func (m *member) peerURL() string { return "https://" + m.at(peerPort) }
@@ -155,26 +129,31 @@ func (c *cluster) planRun(m *member) {
 	issued := c.record.Seats[m.key]
 	m.run = agent.Run{
 		Bundle:   c.Bundle,
-		Layers:   []agent.LayerRef{{Name: component, Version: c.record.Version}},
+		Layers:   []agent.LayerRef{{Name: component, Version: issued.Version}},
 		Content:  c.Content,
 		Playbook: "etcd.yml",
 		Vars: map[string]any{
-			"airlift_private_address": m.address,
-			"airlift_vpc_range":       c.vpc.String(),
-			"etcd_public":             c.spec.CreatePublicIPv4,
-			"etcd_public_address":     m.publicAddress,
-			"etcd_name":               m.id,
-			"etcd_ca_certificate":     c.record.Authority.Certificate,
-			"etcd_peer_name":          peerName,
-			"etcd_server_pem":         issued.Server.PEM(),
-			"etcd_peer_pem":           issued.Peer.PEM(),
+			"airlift_private_address":  m.address,
+			"airlift_vpc_range":        c.vpc.String(),
+			"etcd_public":              c.spec.CreatePublicIPv4,
+			"etcd_public_address":      m.publicAddress,
+			"etcd_http_port":           c.httpPort(),
+			"etcd_outsiders":           c.outsiders(m),
+			"etcd_client_certificates": !c.usesPassword(),
+			"etcd_quota_gib":           c.spec.QuotaGiB,
+			"etcd_data_dir":            c.dataDir(),
+			"etcd_name":                m.id,
+			"etcd_ca_certificate":      c.record.Authority.Trusted(),
+			"etcd_peer_name":           peerName,
+			"etcd_server_pem":          issued.Server.PEM(),
+			"etcd_peer_pem":            issued.Peer.PEM(),
 		},
 		Report: func(e agent.Event) { c.report(m, string(e.Type), e.Message) },
 	}
 	m.needs = agent.Needs{
 		Bundle:         c.Bundle,
 		Address:        netip.MustParseAddr(m.address),
-		Ports:          map[int]string{clientPort: unit, peerPort: unit},
+		Ports:          map[int]string{clientPort: unit, peerPort: unit, metricsPort: unit},
 		MaxClockOffset: pki.Backdate - time.Hour,
 	}
 	m.needs.Ports[c.httpPort()] = unit

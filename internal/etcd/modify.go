@@ -19,6 +19,9 @@ func checkModify(change *admission.Change, spec, old *resource.Etcd) error {
 	if spec.CreatePublicIPv4 != old.CreatePublicIPv4 {
 		change.Add("spec.createPublicIpv4", "cannot change; set it back to %t, or create a new cluster", old.CreatePublicIPv4)
 	}
+	if spec.ClientAuth != old.ClientAuth {
+		change.Add("spec.clientAuth", "cannot change; set it back to %s, or restore a snapshot into a new cluster", old.ClientAuth)
+	}
 	held, err := hosting.Holdings(change.Tx, change.New)
 	if err != nil || len(held) == 0 {
 		return err
@@ -28,19 +31,16 @@ func checkModify(change *admission.Change, spec, old *resource.Etcd) error {
 		return err
 	}
 	checkReturns(&change.Problems, spec, old, held, rec)
-	for _, field := range []struct {
-		path string
-		same bool
-	}{
-		{"spec.etcdVersion", spec.EtcdVersion == old.EtcdVersion || means(spec.EtcdVersion, rec.Version)},
-		{"spec.rootPassword", spec.RootPassword == old.RootPassword},
-		{"spec.vmOfferId", spec.VMOfferID == old.VMOfferID},
-		{"spec.volumeOfferId", spec.VolumeOfferID == old.VolumeOfferID},
-		{"spec.volumeSizeGiB", spec.VolumeSizeGiB == old.VolumeSizeGiB},
-	} {
-		if !field.same {
-			change.Add(field.path, "cannot change in an existing cluster; create a new cluster instead")
-		}
+	if spec.DataDir != old.DataDir {
+		change.Add("spec.dataDir", "cannot change; set it back to %s, or restore a snapshot into a new cluster", old.DataDir)
+	}
+	// A larger size that no instance has got yet can be taken back.
+	largest := 0
+	for _, kept := range rec.Seats {
+		largest = max(largest, kept.Offer.GiB)
+	}
+	if spec.VolumeSizeGiB < old.VolumeSizeGiB && (spec.VolumeSizeGiB < largest || len(rec.Seats) == 0) {
+		change.Add("spec.volumeSizeGiB", "cannot shrink from %d to %d; restore a snapshot into a new cluster instead", old.VolumeSizeGiB, spec.VolumeSizeGiB)
 	}
 	return nil
 }

@@ -32,12 +32,16 @@ func (c *cluster) observe(ctx context.Context) situation {
 		c.observeServices(ctx, m)
 		return nil
 	})
-	seen := situation{name: c.resource.Metadata.Name, phase: c.record.Phase, stalled: c.stalled, shortage: c.shortage}
+	seen := situation{name: c.resource.Metadata.Name, dataDir: c.dataDir(), phase: c.record.Phase, stalled: c.stalled, shortage: c.shortage}
+	seen.choreFault, c.clusterVersion = c.choreFault, ""
 	if !plainWord.MatchString(seen.name) {
 		seen.name = c.resource.Metadata.ID
 	}
 	for _, m := range c.members {
 		seen.seats = append(seen.seats, m.seat)
+		if minorOf(m.clusterVersion) > minorOf(c.clusterVersion) {
+			c.clusterVersion = m.clusterVersion
+		}
 	}
 	for _, through := range c.witnesses() {
 		err := through.says(c.observeCluster(ctx, through, &seen))
@@ -53,6 +57,7 @@ func (c *cluster) observe(ctx context.Context) situation {
 		m.memberState = seen.seats[i].memberState
 	}
 	seen.phase = seen.provenPhase()
+	c.listDuties(&seen)
 	return seen
 }
 
@@ -67,11 +72,11 @@ func (c *cluster) witnesses() []*member {
 // observeHost checks the receipt once in a pass; after that only etcd's own state can have moved.
 func (c *cluster) observeHost(ctx context.Context, m *member) (err error) {
 	if m.host != nil {
-		output, err := m.host.Query(ctx, probeScript)
-		return cmp.Or(err, m.readProbe(parseProbe(output)))
+		output, err := m.host.Query(ctx, c.probeScript())
+		return cmp.Or(err, c.readProbe(m, parseProbe(output)))
 	}
 	if m.host, err = c.Connections.Get(ctx, m.MachineID); err != nil {
-		if c.Hosting.IsGone(ctx, m.MachineID) {
+		if m.unreachable, m.gone = true, c.Hosting.IsGone(ctx, m.MachineID); m.gone {
 			return reconcile.NeedsOperator("the hosting command says that this VM is gone")
 		}
 		return err
@@ -82,44 +87,51 @@ func (c *cluster) observeHost(ctx context.Context, m *member) (err error) {
 	}
 	facts := parseProbe(found.Probe)
 	wanted, err := m.run.Inputs()
-	if err := cmp.Or(err, m.readProbe(facts)); err != nil {
+	if err := cmp.Or(err, c.readProbe(m, facts)); err != nil {
 		return err
 	}
 	m.marked = found.Mark != agent.Owner{}
 	m.markBehind, m.drift = found.Mark.Generation < m.owner.Generation, found.Drift
-	reissued := facts["certificate"] != fmt.Sprintf("%x", sha256.Sum256([]byte(c.record.Seats[m.key].Server.PEM())))
-	// Until the spec moves on, a newer bundle or playbook is no reason to touch the host.
-	m.needsRun = found.Inputs == "" || len(found.Drift) > 0 || reissued || (m.wanted && m.markBehind && found.Inputs != wanted)
-	if m.needsRun {
+	kept := c.record.Seats[m.key]
+	reissued := facts["certificate"] != fmt.Sprintf("%x", sha256.Sum256([]byte(kept.Server.PEM())))
+	// Until the spec moves on, a newer bundle or playbook is no reason to touch the host. A change of version brings its own run.
+	moved := kept.Outdated || m.wanted && m.markBehind && (!m.Admitted || kept.Version == c.record.Version)
+	if m.needsRun = found.Inputs == "" || len(found.Drift) > 0 || reissued || moved && found.Inputs != wanted; m.needsRun {
 		_, m.unfit = m.host.Preflight(ctx, m.needs)
+	}
+	if facts["occupied"] != "" && !m.marked {
+		m.unfit = errors.Join(m.unfit, reconcile.NeedsOperator("%s is not empty, and would be emptied when the host is released; give dataDir a directory of its own", c.dataDir()))
 	}
 	return nil
 }
 
 func (c *cluster) inspect(ctx context.Context, m *member) (found agent.Inspection, err error) {
 	if generation := c.resource.Metadata.Generation; c.pass == nil {
-		found, m.owner, err = c.Hosting.Peek(ctx, m.host, m.Claim, generation, probeScript)
+		found, m.owner, err = c.Hosting.Peek(ctx, m.host, m.Claim, generation, c.probeScript())
 	} else {
-		found, m.owner, err = c.Hosting.Inspect(ctx, m.host, m.MachineID, generation, probeScript)
+		found, m.owner, err = c.Hosting.Inspect(ctx, m.host, m.MachineID, generation, c.probeScript())
 	}
 	return found, err
 }
 
 // observeServices asks even a member whose host has a fault, for the status.
 func (c *cluster) observeServices(ctx context.Context, m *member) {
-	m.memberState, m.version, m.addons = memberState{}, "", addon.Sighting{}
-	if m.running {
+	m.memberState, m.version, m.clusterVersion, m.addons = memberState{}, "", "", addon.Sighting{}
+	if m.running && !m.Former {
 		m.ailment = c.checkHealth(ctx, m)
 		m.healthy = m.ailment == nil
 	}
 	if m.healthy {
-		m.version = c.runningVersion(ctx, m)
+		m.version, m.clusterVersion = c.askVersions(ctx, m)
 	}
 	// On a host that lacks its run, whatever answers on an addon's port may not be the addon.
 	if !m.wanted || m.host == nil || m.needsRun || (m.fault != nil && !m.running) {
 		return
 	}
 	m.addons, m.blemish = c.Addons.Observe(ctx, c.httpClient(m), c.spec.Addons, m.address)
+	if wanted := c.record.Seats[m.key].Version; m.healthy && !m.stale && m.version != wanted {
+		m.blemish = errors.Join(m.blemish, fmt.Errorf("etcd reports the version %q, not %s", m.version, wanted))
+	}
 	if c.spec.CreatePublicIPv4 && m.publicAddress == "" {
 		m.blemish = errors.Join(m.blemish, reconcile.NeedsOperator("the Machine no longer has a publicIpv4; give it one, or replace instance %s", m.id))
 	}
@@ -134,22 +146,22 @@ func (c *cluster) observeCluster(ctx context.Context, through *member, seen *sit
 	defer cancel()
 	auth, authErr := client.AuthStatus(ctx)
 	list, listErr := client.MemberList(ctx)
-	status, statusErr := etcdserverpb.NewMaintenanceClient(client.ActiveConnection()).Status(ctx, &etcdserverpb.StatusRequest{})
+	status, statusErr := c.askStatus(ctx, through)
 	if err := cmp.Or(authErr, listErr, statusErr); err != nil {
 		return fmt.Errorf("ask etcd about the cluster: %w", err)
 	}
 	if c.clusterID = list.Header.ClusterId; c.record.ClusterID != 0 && c.clusterID != c.record.ClusterID {
 		return reconcile.NeedsOperator("this etcd belongs to cluster %x, not to %x, which Airlift founded", c.clusterID, c.record.ClusterID)
 	}
-	seen.secured = auth.Enabled
-	if len(status.Errors) > 0 {
-		seen.alarm = fmt.Errorf("etcd reports: %s", strings.Join(status.Errors, ", "))
-	}
+	seen.secured = auth.Enabled || !c.usesPassword()
 	var entries []entry
 	for _, listed := range list.Members {
 		entries = append(entries, c.entryOf(listed, status.Leader))
 	}
 	seen.match(entries)
+	if err := c.observeSpace(ctx, status, seen); err != nil {
+		seen.choreFault = cmp.Or(seen.choreFault, err)
+	}
 	return nil
 }
 

@@ -14,6 +14,12 @@ func nextStep(s situation) (*step, error) {
 	if err := s.obstacle(); err != nil {
 		return nil, err
 	}
+	if s.restore.pending {
+		if next := s.restoreStep(); next != nil {
+			return next, nil
+		}
+		return nil, s.restoreTrouble()
+	}
 	if s.phase == unborn {
 		if next := s.birthStep(); next != nil {
 			return next, nil
@@ -21,7 +27,7 @@ func nextStep(s situation) (*step, error) {
 		return nil, s.trouble(nil)
 	}
 	change, wait := s.membershipStep()
-	if next := cmp.Or(s.hostStep(), s.accessStep(), change, s.rollStep()); next != nil {
+	if next := cmp.Or(s.successionStep(), s.rollbackStep(), s.hostStep(), s.accessStep(), change, s.rollStep(), s.choreStep()); next != nil {
 		return next, nil
 	}
 	return nil, s.trouble(wait)
@@ -93,7 +99,7 @@ func (s situation) mayFound(m seat) bool {
 
 // mayResume leaves out data that is known to be of a former member.
 func (s situation) mayResume(m seat) bool {
-	return m.hasData && s.worthCare(m) && (!s.known() || m.votes() || m.started)
+	return m.hasData && !m.Former && s.worthCare(m) && (!s.known() || m.votes() || m.started)
 }
 
 // wantsRestart needs the member's data and repaired files, without which it might not come back.
@@ -126,7 +132,7 @@ func (s situation) rollStep() *step {
 	if !s.known() || s.count(seat.settled) < len(s.seats) {
 		return nil
 	}
-	return onOne(restart, s.those(seat.wantsRestart))
+	return onOne(restart, leaderLast(s.those(seat.wantsRestart)))
 }
 
 func onAll(a action, seats []seat) *step {

@@ -14,7 +14,7 @@ type seats = []seat
 
 // serving is a converged cluster that the first instance leads.
 func serving(ids string) situation {
-	s := situation{name: "kv", phase: founded, listed: true, secured: true}
+	s := situation{name: "kv", dataDir: defaultDataDir, phase: founded, listed: true, secured: true}
 	for i, id := range strings.Split(ids, "") {
 		s.seats = append(s.seats, seat{
 			key: id, id: id, label: "vm-" + id, wanted: true, commitment: commitment{Admitted: true},
@@ -37,6 +37,9 @@ func short(s situation) (string, error) {
 	words := map[action]string{
 		claim: "claim", prepare: "prepare", mark: "mark", bootstrap: "found", start: "start", restart: "restart", secure: "secure", open: "open",
 		add: "add", launch: "launch", promote: "promote", handOver: "hand-over", remove: "remove", release: "release",
+		setPassword: "password", snapshot: "snapshot", backUp: "back-up", safeguard: "safeguard", upgrade: "upgrade", rotate: "rotate", retireCA: "retire",
+		move: "move", compact: "compact", defragment: "defragment", disarm: "disarm",
+		check: "check", rescue: "rescue", evacuate: "evacuate", stage: "stage", silence: "silence", install: "install",
 	}
 	var steps []string
 	for range forecastLimit {
@@ -66,7 +69,7 @@ func TestPlans(t *testing.T) {
 		"converged":              {"abc", func(*situation, seats) {}, "", ""},
 		"stopped":                {"abc", func(_ *situation, m seats) { m[1].running, m[1].healthy = false, false }, "start b", ""},
 		"drifted on two hosts":   {"abc", func(_ *situation, m seats) { m[0].needsRun, m[2].needsRun = true, true }, "prepare ac", ""},
-		"stale, one at a time":   {"abc", func(_ *situation, m seats) { m[0].stale, m[1].stale = true, true }, "restart a, restart b", ""},
+		"stale, the leader last": {"abc", func(_ *situation, m seats) { m[0].stale, m[1].stale = true, true }, "restart b, restart a", ""},
 		"stale beside a failure": {"abc", func(_ *situation, m seats) { m[0].stale, m[1].healthy = true, false }, "", "vm-a: etcd's restart waits"},
 		"stale but not repaired": {"abc", func(_ *situation, m seats) { m[0].stale, m[0].needsRun, m[0].unfit = true, true, errUnreachable }, "", "vm-a: unreachable"},
 		"ailing and stale":       {"abc", func(_ *situation, m seats) { m[0].stale, m[0].healthy = true, false }, "restart a", ""},

@@ -52,8 +52,8 @@ func (c *cluster) reconfigure(ctx context.Context, s step, m *member) {
 func (c *cluster) confirm(ctx context.Context, subject *member) error {
 	return errors.Join(parallel.Each(c.members, func(m *member) error {
 		if m == subject && m.lost() {
-			output, err := m.host.Query(ctx, probeScript)
-			if err := cmp.Or(err, m.readProbe(parseProbe(output))); err != nil || m.hasData {
+			output, err := m.host.Query(ctx, c.probeScript())
+			if err := cmp.Or(err, c.readProbe(m, parseProbe(output))); err != nil || m.hasData {
 				return m.says(cmp.Or(err, errors.New("its data is back")))
 			}
 		}

@@ -52,14 +52,15 @@ func (c *Controller) retire(tx *store.Tx, r *resource.Resource, slot string) err
 	return c.Hosting.Replace(tx, r, wantOf(spec, spec.Instances[instance]))
 }
 
-// completeReplacements keeps trouble elsewhere in the cluster from failing a replacement that is done.
-func completeReplacements(pass *reconcile.Pass, seen situation) {
+// completeOperations keeps trouble elsewhere in the cluster from failing an operation that is done.
+func completeOperations(pass *reconcile.Pass, seen situation) {
 	for _, o := range pass.Operations {
 		var asked api.Replace
-		if o.Verb != api.VerbReplace || json.Unmarshal([]byte(o.Arguments), &asked) != nil {
-			continue
-		}
-		if !seen.any(func(m seat) bool { return m.id == asked.Instance && !m.settled() }) {
+		switch {
+		case o.Verb == api.VerbRestore:
+			completeRestore(pass, seen, o)
+		case o.Verb != api.VerbReplace || json.Unmarshal([]byte(o.Arguments), &asked) != nil:
+		case !seen.any(func(m seat) bool { return m.id == asked.Instance && !m.settled() }):
 			pass.Complete(o)
 		}
 	}

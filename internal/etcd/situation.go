@@ -10,9 +10,9 @@ import (
 // situation is all that the planner knows: the spec, the record and one observation, seat by seat.
 type situation struct {
 	// name is the cluster's, as a command takes it.
-	name  string
-	phase phase
-	seats []seat
+	name, dataDir string
+	phase         phase
+	seats         []seat
 
 	// listed says that a quorum has told the members, and secured that etcd demands a login.
 	listed, secured bool
@@ -22,6 +22,11 @@ type situation struct {
 	alarm error
 	// stalled is why a change of membership has failed in this pass, and shortage why a claim has.
 	stalled, shortage error
+
+	chores
+	restore restoration
+	// seed is the seat on which the last restore was made.
+	seed string
 }
 
 // seat is one instance on one VM. An instance that is being replaced has two.
@@ -35,6 +40,7 @@ type seat struct {
 	commitment
 	hostState
 	memberState
+	upkeep
 }
 
 // commitment is what the record says of a seat.
@@ -43,12 +49,16 @@ type commitment struct {
 	Admitted bool `json:"admitted"`
 	// Leaving is set before an unwanted seat is removed or released.
 	Leaving bool `json:"leaving"`
+	// Former says that the seat was of the cluster from before a restore, and has not joined the new one yet.
+	Former bool `json:"former,omitempty"`
 }
 
 // hostState is what SSH tells of a seat.
 type hostState struct {
 	// fault is why nothing can be done to the host for now.
 	fault error
+	// unreachable says that the fault is a failure to log in, and gone that the hosting has given the VM up.
+	unreachable, gone bool
 	// needsRun says that the host is not as the playbook would leave it.
 	needsRun bool
 	// unfit is why that run cannot be made, or has failed. It does not keep etcd from being started.
@@ -61,6 +71,9 @@ type hostState struct {
 	stale bool
 	// open says that the firewall admits clients.
 	open bool
+	// staged says that restored data waits beside the old. written is the Unix time of the last write to the log.
+	staged  bool
+	written int64
 }
 
 // memberState is what etcd tells of a seat.
@@ -158,7 +171,7 @@ func (m seat) votes() bool { return m.standing == voter }
 func (m seat) dependable() bool { return m.votes() && m.healthy && m.hasData }
 
 // foreign says that the host has an etcd that this cluster did not put there.
-func (m seat) foreign() bool { return !m.Admitted && (m.hasData || m.open || m.running) }
+func (m seat) foreign() bool { return !m.Admitted && !m.Former && (m.hasData || m.open || m.running) }
 
 // workable says that a command may be run on the host.
 func (m seat) workable() bool { return !m.vacant && m.fault == nil && !m.foreign() }

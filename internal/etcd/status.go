@@ -1,13 +1,21 @@
 package etcd
 
 import (
+	"fmt"
+	"slices"
+	"time"
+
 	"airlift.example/airlift/internal/addon"
+	"airlift.example/airlift/internal/pki"
 	"airlift.example/airlift/internal/resource"
 )
 
 // status claims only what the last observation showed.
 func (c *cluster) status(seen situation) resource.Observed {
-	status := &resource.EtcdStatus{HTTPPort: c.httpPort()}
+	status := &resource.EtcdStatus{
+		HTTPPort: c.httpPort(), MetricsPort: metricsPort, CAExpiresAt: expiry(c.record.Authority.Certificate),
+		FormerCATrusted: c.record.Authority.Former != "", LastSnapshot: c.record.LastSnapshot, Warnings: c.warnings(),
+	}
 	var sightings []addon.Sighting
 	for _, m := range c.members {
 		if m.wanted {
@@ -20,14 +28,40 @@ func (c *cluster) status(seen situation) resource.Observed {
 			ID: m.instanceID, Machine: m.Machine.Metadata.Name, MachineID: m.Machine.Metadata.ID,
 			PrivateIPv4: m.address, PublicIPv4: m.publicAddress,
 			Role: m.role(), Health: m.health(), Version: m.version, Transition: seen.transition(m.seat),
+			CertificateExpiresAt: expiry(c.record.Seats[m.key].Server.Certificate), LastWrite: m.lastWrite(),
 		})
 	}
 	if len(status.Instances) == 0 {
 		return resource.Observed{}
 	}
 	service := c.Addons.Status(c.spec.Addons, sightings...)
-	service.CACert, service.Port = c.record.Authority.Certificate, clientPort
+	service.CACert, service.Port = c.record.Authority.Trusted(), clientPort
 	return resource.Observed{ServiceStatus: service, EtcdStatus: status}
+}
+
+func (c *cluster) warnings() (all []string) {
+	offered := c.Bundle.Versions(component)
+	for _, m := range c.members {
+		if version := c.record.Seats[m.key].Version; !m.vacant && !slices.Contains(offered, version) {
+			all = append(all, fmt.Sprintf("the bundle has no etcd %s, which is in use; the cluster cannot be repaired or grown until it is upgraded", version))
+		}
+	}
+	if pki.Due(c.record.Authority.Certificate, time.Now()) {
+		all = append(all, "the CA is in the last third of its life; run `airlift etcd rotate-ca`")
+	}
+	return slices.Compact(all)
+}
+
+func expiry(certificate string) time.Time {
+	_, until := pki.Validity(certificate)
+	return until
+}
+
+func (m seat) lastWrite() time.Time {
+	if m.healthy || !m.hasData {
+		return time.Time{}
+	}
+	return time.Unix(m.written, 0).UTC()
 }
 
 func (m seat) role() string {

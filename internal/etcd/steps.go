@@ -39,6 +39,8 @@ func (c *cluster) take(ctx context.Context, seen situation, s step) error {
 	switch {
 	case s.action.reconfigures():
 		c.reconfigure(ctx, s, members[0])
+	case s.action.isChore():
+		return c.doChore(ctx, s, members)
 	case s.action == claim:
 		return c.claim(ctx)
 	case s.action == release:
@@ -49,7 +51,20 @@ func (c *cluster) take(ctx context.Context, seen situation, s step) error {
 			return nil
 		})
 	}
+	if s.action == open {
+		c.introduce(ctx)
+	}
 	return nil
+}
+
+// introduce tells each member whom to ask, at its next start, whether it still belongs. One that misses this only asks fewer.
+func (c *cluster) introduce(ctx context.Context) {
+	parallel.Each(c.members, func(m *member) error {
+		if !m.workable() || !m.votes() {
+			return nil
+		}
+		return c.exec(ctx, m, c.peersScript(m)+fmt.Sprintf("echo %x | replace_file %s\n", m.memberID, identityFile))
+	})
 }
 
 func (c *cluster) claim(ctx context.Context) error {
@@ -67,7 +82,9 @@ func (c *cluster) release(ctx context.Context, members []*member) error {
 		return c.Hosting.Release(ctx, c.pass, m.Holding)
 	})
 	c.shortage = nil
-	return errors.Join(append(errs, c.reseat(ctx))...)
+	err := errors.Join(append(errs, c.reseat(ctx))...)
+	c.introduce(ctx)
+	return err
 }
 
 func (c *cluster) reseat(ctx context.Context) error {
@@ -106,7 +123,12 @@ func (c *cluster) act(ctx context.Context, a action, m *member) error {
 	case launch:
 		return c.start(ctx, m, c.launchScript(m))
 	case start:
-		return c.start(ctx, m, startScript)
+		return c.start(ctx, m, c.peersScript(m)+startScript)
+	case silence:
+		m.logOut()
+		return c.exec(ctx, m, c.setAsideScript())
+	case install:
+		return c.start(ctx, m, fmt.Sprintf("rm -f %[4]s %[5]s\nmv %[1]s/member %[2]s/member\nrm -rf %[1]s\n%[3]s", c.stageDir(), c.dataDir(), startScript, openFile, identityFile))
 	case restart:
 		return c.start(ctx, m, restartScript)
 	case secure:
@@ -143,7 +165,7 @@ func (c *cluster) start(ctx context.Context, m *member, script string) error {
 		err = c.awaitHealth(ctx, m)
 	}
 	if err != nil {
-		journal, _ := m.host.Query(ctx, journalScript) // the failure is told with or without it
+		journal, _ := m.host.Query(ctx, journalOf(unit)) // the failure is told with or without it
 		c.pass.Report(resource.Event{Host: m.Machine.Metadata.Name, Type: resource.EventFailed, Message: err.Error(), Output: journal})
 		return err
 	}

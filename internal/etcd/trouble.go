@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"airlift.example/airlift/internal/reconcile"
@@ -11,7 +12,7 @@ import (
 
 // trouble tells all that is wrong and that no step can mend. It is nil only if every seat is settled.
 func (s situation) trouble(wait error) error {
-	errs := []error{s.lostQuorum(), s.fault, s.shortage, s.stalled, wait, s.alarm}
+	errs := []error{s.lostQuorum(), s.fault, s.shortage, s.stalled, wait, s.alarm, s.veto, s.choreFault, s.awaitsCalm()}
 	for _, m := range s.seats {
 		errs = append(errs, m.says(s.troubleOf(m)))
 	}
@@ -19,6 +20,31 @@ func (s situation) trouble(wait error) error {
 		return err
 	}
 	return errors.New("the members are not yet those of the spec")
+}
+
+// awaitsCalm keeps a chore that cannot be done yet from passing for done.
+func (s situation) awaitsCalm() error {
+	if s.veto != nil || s.choreFault != nil || s.phase != founded {
+		return nil
+	}
+	switch {
+	case s.any(func(m seat) bool { return m.behind }):
+		return errors.New("the change of version waits until all members are healthy; if one fails on the new version, set the old one back")
+	case s.rotate || s.retireCA || s.any(func(m seat) bool { return m.misfit }):
+		return errors.New("the rest of the change waits until all members are healthy")
+	}
+	return nil
+}
+
+func (s situation) restoreTrouble() error {
+	if s.choreFault != nil {
+		return s.choreFault
+	}
+	errs := []error{errors.New("the restore has no host to work on"), s.shortage}
+	for _, m := range s.seats {
+		errs = append(errs, m.says(cmp.Or(m.fault, m.unfit)))
+	}
+	return errors.Join(errs...)
 }
 
 func (m seat) says(err error) error {
@@ -59,7 +85,7 @@ func (s situation) troubleOf(m seat) error {
 }
 
 func (s situation) lostData(m seat) error {
-	gone := fmt.Errorf("the data of instance %s is gone from %s", m.id, dataDir)
+	gone := fmt.Errorf("the data of instance %s is gone from %s", m.id, s.dataDir)
 	admitted := s.count(func(other seat) bool { return other.Admitted })
 	empty := s.count(func(other seat) bool { return other.Admitted && other.workable() && !other.hasData })
 	switch {
@@ -68,7 +94,7 @@ func (s situation) lostData(m seat) error {
 	case m.healthy:
 		return reconcile.NeedsOperator("%w, and etcd runs only until its next restart; save it now with `etcdctl snapshot save`", gone)
 	}
-	return reconcile.NeedsOperator("%w, and etcd is never started empty; put the directory back, or create a new cluster", gone)
+	return reconcile.NeedsOperator("%w, and etcd is never started empty; put the directory back, or use `airlift etcd restore`", gone)
 }
 
 // lostQuorum is said only if a host has answered: an unreachable host is not a dead host.
@@ -85,7 +111,11 @@ func (s situation) lostQuorum() error {
 	if len(missing) > 0 {
 		remedy = "bring back " + strings.Join(missing, ", ") + " with the data"
 	}
-	lastResort := "if most of the data is lost for good, etcdutl can restore a survivor's " + dataDir + "/member/snap/db into a new cluster"
+	lastResort := fmt.Sprintf("if that cannot be done: `airlift etcd restore %s --from SNAPSHOT`", s.name)
+	if survivors := s.those(func(m seat) bool { return m.Admitted && m.wanted && m.hasData }); len(survivors) > 0 {
+		newest := slices.MaxFunc(survivors, func(a, b seat) int { return cmp.Compare(a.written, b.written) })
+		lastResort = fmt.Sprintf("if they are lost for good: `airlift etcd restore %s --from-member %s`", s.name, newest.id)
+	}
 	if s.phase < founded {
 		lastResort = "no client has written yet, so the cluster can also be deleted and made again"
 	}

@@ -76,7 +76,7 @@ func TestTransactionIsReadLikeItsDocuments(t *testing.T) {
 func TestErrorsGiveFileLineAndCause(t *testing.T) {
 	for text, want := range map[string]string{
 		clean + "  adons: []\n":                                     `f.yaml:10: spec: unknown field "adons"; did you mean "addons"?`,
-		clean + "  zzz: 1\n":                                        "the fields here are addons, createPublicIpv4,",
+		clean + "  zzz: 1\n":                                        "the fields here are addons, allowedClientCidrs,",
 		clean + "  etcdversion: 3.6\n":                              `f.yaml:10: spec: "etcdversion" is repeated from line 5`,
 		clean + clean:                                               "separate resources with a line of ---",
 		clean + "  volumeSizeGiB: 10Gi\n":                           "f.yaml:10: spec.volumeSizeGiB: expected a whole number",

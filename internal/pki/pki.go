@@ -34,20 +34,26 @@ type Pair struct {
 // PEM gives both as the text of one file.
 func (p Pair) PEM() string { return p.Certificate + p.Key }
 
-// Authority is a CA that signs end certificates only.
-type Authority struct{ Pair }
+// Authority is a CA.
+type Authority struct {
+	Pair
+	// During a rotation, Former is the certificate of the CA before this one, and Bridge is this one's as signed by that.
+	// Each certificate that is issued comes with the bridge, so that it also holds for who trusts only the former.
+	Former string `json:"former,omitempty"`
+	Bridge string `json:"bridge,omitempty"`
+}
 
 // NewAuthority makes a self-signed CA.
 func NewAuthority(name string) (Authority, error) {
 	certificate, _, key, err := initca.New(&csr.CertificateRequest{
 		CN:         name,
 		KeyRequest: csr.NewKeyRequest(),
-		CA:         &csr.CAConfig{PathLenZero: true, Expiry: authorityLife.String(), Backdate: Backdate.String()},
+		CA:         &csr.CAConfig{PathLength: 1, Expiry: authorityLife.String(), Backdate: Backdate.String()},
 	})
 	if err != nil {
 		return Authority{}, fmt.Errorf("make a CA: %w", err)
 	}
-	return Authority{Pair{string(certificate), string(key)}}, nil
+	return Authority{Pair: Pair{string(certificate), string(key)}}, nil
 }
 
 // Issue makes a certificate for the given addresses and host names. It serves
@@ -73,13 +79,13 @@ func (a Authority) Issue(name string, hosts ...string) (Pair, error) {
 	if err != nil {
 		return Pair{}, fmt.Errorf("issue a certificate: %w", err)
 	}
-	return Pair{string(certificate), string(key)}, nil
+	return Pair{string(certificate) + a.Bridge, string(key)}, nil
 }
 
 // Trust is for a client that accepts this authority's certificates alone.
 func (a Authority) Trust() *tls.Config {
 	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM([]byte(a.Certificate))
+	roots.AppendCertsFromPEM([]byte(a.Trusted()))
 	return &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
 }
 

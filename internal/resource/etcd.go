@@ -2,14 +2,24 @@ package resource
 
 import (
 	"fmt"
+	"net/netip"
 	"regexp"
 	"slices"
+	"strings"
+	"time"
 )
 
 // maxPassword is bcrypt's limit, in bytes; etcd refuses a longer password.
 const maxPassword = 72
 
-var instanceIDPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$`)
+const maxQuotaGiB = 64
+
+var (
+	instanceIDPattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$`)
+	dataDirPattern    = regexp.MustCompile(`^(/\w[\w.-]*)+$`)
+	// The unit's sandbox hides some of these, and a release empties the data directory.
+	systemDirPattern = regexp.MustCompile(`^/(bin|boot|dev|etc|home|lib\w*|proc|root|run|sbin|sys|tmp|usr|opt/airlift|var/tmp|var/lib/airlift-agent)(/|$)|^/(mnt|opt|srv|var|var/lib|var/lib/airlift-etcd)$`)
+)
 
 // Etcd is a cluster.
 type Etcd struct {
@@ -21,9 +31,34 @@ type Etcd struct {
 	CreatePublicIPv4 bool           `json:"createPublicIpv4"`
 	RootPassword     string         `json:"rootPassword,omitempty"`
 	Instances        []EtcdInstance `json:"instances"`
-	// In a PUT, nil keeps the value of these two, and an empty one clears it.
-	Addons          []Addon           `json:"addons,omitempty"`
-	MachineSelector map[string]string `json:"machineSelector,omitempty"`
+	// In a PUT, each of the rest keeps its value if it is absent, and an empty list clears it.
+	Addons             []Addon           `json:"addons,omitempty"`
+	MachineSelector    map[string]string `json:"machineSelector,omitempty"`
+	Backup             *Backup           `json:"backup,omitempty"`
+	ClientAuth         string            `json:"clientAuth,omitempty"`
+	AllowedClientCIDRs []string          `json:"allowedClientCidrs,omitempty"`
+	ExtraSANs          []string          `json:"extraSans,omitempty"`
+	QuotaGiB           int               `json:"quotaGiB,omitempty"`
+	DataDir            string            `json:"dataDir,omitempty"`
+}
+
+// The values of ClientAuth.
+const (
+	AuthPassword    = "password"
+	AuthCertificate = "certificate"
+)
+
+// Backup is a schedule of snapshots.
+type Backup struct {
+	Interval string `json:"interval,omitempty"`
+	Keep     int    `json:"keep,omitempty"`
+	Disabled bool   `json:"disabled,omitempty"`
+}
+
+// Every is zero for an interval that is not valid.
+func (b Backup) Every() time.Duration {
+	every, _ := time.ParseDuration(b.Interval)
+	return every
 }
 
 // EtcdInstance is one member of a cluster.
@@ -34,21 +69,31 @@ type EtcdInstance struct {
 
 // EtcdStatus is what an Etcd adds to its ServiceStatus.
 type EtcdStatus struct {
-	// HTTPPort serves metrics, health and the JSON gateway to the VPC. Only in a public cluster is it not the client port.
-	HTTPPort  int                  `json:"httpPort"`
+	// HTTPPort serves the JSON gateway to the VPC. It is the client port, unless that is open to other networks.
+	HTTPPort    int       `json:"httpPort"`
+	MetricsPort int       `json:"metricsPort"`
+	CAExpiresAt time.Time `json:"caExpiresAt"`
+	// FormerCATrusted says that a rotation is yet to be finished.
+	FormerCATrusted bool      `json:"formerCaTrusted,omitempty"`
+	LastSnapshot    time.Time `json:"lastSnapshot,omitzero"`
+	// Warnings need attention, though the cluster is as its spec says.
+	Warnings  []string             `json:"warnings,omitempty"`
 	Instances []EtcdInstanceStatus `json:"instances"`
 }
 
 // EtcdInstanceStatus is a member as it was last seen.
 type EtcdInstanceStatus struct {
-	ID          string `json:"id"`
-	Machine     string `json:"machine"`
-	MachineID   string `json:"machineId"`
-	PrivateIPv4 string `json:"privateIpV4"`
-	PublicIPv4  string `json:"publicIpV4,omitempty"`
-	Role        string `json:"role,omitempty"`
-	Health      string `json:"health"`
-	Version     string `json:"version,omitempty"`
+	ID                   string    `json:"id"`
+	Machine              string    `json:"machine"`
+	MachineID            string    `json:"machineId"`
+	PrivateIPv4          string    `json:"privateIpV4"`
+	PublicIPv4           string    `json:"publicIpV4,omitempty"`
+	Role                 string    `json:"role,omitempty"`
+	Health               string    `json:"health"`
+	Version              string    `json:"version,omitempty"`
+	CertificateExpiresAt time.Time `json:"certificateExpiresAt"`
+	// LastWrite is set for a member that has its data and does not serve.
+	LastWrite time.Time `json:"lastWrite,omitzero"`
 	// Transition is empty for a member that serves clients and stays.
 	Transition string `json:"transition,omitempty"`
 }
@@ -93,6 +138,7 @@ func (e *Etcd) Validate(p *Problems) {
 	}
 	p.checkLabels("spec.machineSelector", e.MachineSelector)
 	p.checkAddons(e.Addons)
+	e.validateOptions(p)
 
 	if !slices.Contains([]int{1, 3, 5, 7}, len(e.Instances)) {
 		p.Add("spec.instances", "a cluster has 1, 3, 5 or 7 instances, not %d", len(e.Instances))
@@ -111,5 +157,33 @@ func (e *Etcd) Validate(p *Problems) {
 		default:
 			first[Key(instance.ID)] = i
 		}
+	}
+}
+
+func (e *Etcd) validateOptions(p *Problems) {
+	if b := e.Backup; b != nil {
+		if b.Interval != "" && b.Every() < time.Second {
+			p.Add("spec.backup.interval", "%q is not a time such as 6h or 24h", b.Interval)
+		}
+		if b.Keep < 0 {
+			p.Add("spec.backup.keep", "cannot be negative")
+		}
+	}
+	if auth := strings.ToLower(e.ClientAuth); auth != "" && auth != AuthPassword && auth != AuthCertificate {
+		p.Add("spec.clientAuth", "%q is neither %s nor %s", e.ClientAuth, AuthPassword, AuthCertificate)
+	}
+	p.checkEach("spec.allowedClientCidrs", e.AllowedClientCIDRs, func(path, text string) {
+		p.checkRange(path, text, 32, "an IPv4 range such as 10.30.0.0/16")
+	})
+	p.checkEach("spec.extraSans", e.ExtraSANs, func(path, text string) {
+		if _, err := netip.ParseAddr(text); err != nil || strings.Contains(text, "%") {
+			p.checkDomain(path, strings.TrimPrefix(text, "*."))
+		}
+	})
+	if e.QuotaGiB < 0 || e.QuotaGiB > maxQuotaGiB {
+		p.Add("spec.quotaGiB", "%d is not from 1 to %d", e.QuotaGiB, maxQuotaGiB)
+	}
+	if e.DataDir != "" && (!dataDirPattern.MatchString(e.DataDir) || systemDirPattern.MatchString(e.DataDir)) {
+		p.Add("spec.dataDir", "%q must be a directory of its own such as /mnt/etcd, of letters, digits and - _ . and outside the system's own", e.DataDir)
 	}
 }

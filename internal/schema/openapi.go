@@ -22,6 +22,9 @@ type Route struct {
 	Parameters []string
 }
 
+// Bytes is a Body or a Reply that is not JSON.
+type Bytes struct{}
+
 type object = map[string]any
 
 // OpenAPI returns the document of the routes.
@@ -51,6 +54,13 @@ func inJSON(description string, s *jsonschema.Schema) object {
 	return object{"description": description, "content": object{"application/json": object{"schema": s}}}
 }
 
+func (d *describer) content(description string, value any, kind string) object {
+	if _, raw := value.(Bytes); raw {
+		return object{"description": description, "content": object{"application/octet-stream": object{}}}
+	}
+	return inJSON(description, d.of(value, kind))
+}
+
 func (d *describer) operation(r Route) object {
 	parameters := []object{}
 	for _, found := range pathParameter.FindAllStringSubmatch(r.Path, -1) {
@@ -69,7 +79,7 @@ func (d *describer) operation(r Route) object {
 		"operationId": strings.ToLower(r.Method) + strings.NewReplacer("/", "-", ".", "-", "{", "by-", "}", "").Replace(r.Path),
 		"summary":     r.Summary,
 		"parameters":  parameters,
-		"responses":   object{"200": inJSON("Success", d.of(r.Reply, r.Kind)), "default": inJSON("An error", d.ref("Error"))},
+		"responses":   object{"200": d.content("Success", r.Reply, r.Kind), "default": inJSON("An error", d.ref("Error"))},
 	}
 	if r.Kind != "" {
 		o["tags"] = []string{r.Kind}
@@ -80,7 +90,7 @@ func (d *describer) operation(r Route) object {
 		}{}
 	}
 	if r.Body != nil {
-		o["requestBody"] = inJSON(r.Summary, d.of(r.Body, r.Kind))
+		o["requestBody"] = d.content(r.Summary, r.Body, r.Kind)
 	}
 	return o
 }

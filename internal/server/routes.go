@@ -27,6 +27,9 @@ func (s *Server) routes() []route {
 	add("POST", "/plan", "Tell what apply would do", api.Apply{}, api.Plans{}, s.plan)
 	add("GET", "/events", "List events, or with follow=true stream them as text/event-stream", nil, api.Events{}, s.events, "resourceId", "after", "follow")
 	add("GET", "/audit", "Read the audit log", nil, api.AuditLog{}, s.audit, "after")
+	add("GET", "/snapshots", "List snapshots", nil, api.Snapshots{}, s.listSnapshots, "clusterId")
+	add("GET", "/snapshots/{id}", "Export a snapshot", nil, schema.Bytes{}, s.exportSnapshot)
+	add("DELETE", "/snapshots/{id}", "Delete a snapshot", nil, struct{}{}, s.deleteSnapshot)
 	add("GET", "/internal/transaction-spec", "List the arrays of a transaction", nil, []string{}, func(call) (any, error) {
 		return slices.Sorted(maps.Keys(resource.TransactionArrays())), nil
 	})
@@ -54,6 +57,9 @@ func (s *Server) routesOf(kind resource.Kind) (all []route) {
 	add("GET", "/request/{requestId}", "Poll a request", nil, api.Outcome{}, s.outcome)
 	if kind.Name == resource.KindUserToken {
 		add("POST", "/{id}/issue", "Give it a new secret, and show that once", nil, api.One{}, s.issueToken)
+	}
+	if kind.Name == resource.KindEtcd {
+		add("POST", "/{id}/import", "Store a snapshot from elsewhere", schema.Bytes{}, resource.Snapshot{}, s.importSnapshot, "time")
 	}
 	if kind.Hosted {
 		add("POST", "/{id}/"+api.VerbPause, "Stop all work on its hosts", nil, api.Accepted{}, s.order(api.VerbPause))

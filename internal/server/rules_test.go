@@ -132,9 +132,8 @@ func TestChangesWithoutStepsAreRefusedOnceAMachineIsClaimed(t *testing.T) {
 	assert.Contains(t, f.apply(strings.Replace(machine("privateIpv4: 10.20.1.99, ssh: {privateKeyId: ops}"), "vm-2", "vm-1", 1)).text("errorMessage"),
 		"spec.privateIpv4: cannot change while the Machine is claimed for kv")
 	for field, spec := range map[string]string{
-		"etcdVersion":   oneInstance + ", etcdVersion: 3.7",
-		"rootPassword":  oneInstance + ", rootPassword: another",
-		"volumeSizeGiB": oneInstance + ", volumeSizeGiB: 5",
+		"clientAuth": oneInstance + ", clientAuth: certificate",
+		"dataDir":    oneInstance + ", dataDir: /mnt/etcd",
 	} {
 		assert.Contains(t, f.apply(cluster(spec)).text("errorMessage"), "spec."+field+": cannot change")
 	}

@@ -15,6 +15,7 @@ import (
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/preview"
 	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/snapshot"
 	"airlift.example/airlift/internal/store"
 )
 
@@ -25,6 +26,7 @@ type Server struct {
 	Store     *store.Store
 	Admission *admission.Service
 	Preview   *preview.Service
+	Snapshots snapshot.Shelf
 	// Actions are by kind and then by verb.
 	Actions map[string]map[string]Action
 	Log     *slog.Logger
@@ -88,7 +90,6 @@ func (s *Server) handler(authenticate authenticator) http.Handler {
 	mux := http.NewServeMux()
 	handle := func(pattern, kind string, serve handler) {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			r.Body = http.MaxBytesReader(w, r.Body, maxBody)
 			var reply any
 			user, err := authenticate(r)
 			if err == nil {
@@ -162,7 +163,7 @@ func badData(format string, args ...any) error {
 }
 
 func (c call) body() ([]byte, error) {
-	text, err := io.ReadAll(c.Body)
+	text, err := io.ReadAll(http.MaxBytesReader(c.writer, c.Body, maxBody))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return nil, badData("the body is larger than %d MiB", maxBody>>20)
 	}

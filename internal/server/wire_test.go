@@ -59,6 +59,7 @@ func TestValuesComeBackAsSent(t *testing.T) {
 	assert.Subset(t, r, object{"apiVersion": "v1", "kind": "Etcd"})
 	assert.Subset(t, r["metadata"], object{"id": upperID, "name": "{{ 7*7 }}\n", "folderId": resource.DefaultFolderID, "generation": 1.0})
 	assert.Equal(t, object{
+		"backup": object{"interval": "24h", "keep": 7.0}, "clientAuth": "password", "dataDir": "/var/lib/airlift-etcd/data", "quotaGiB": 2.0,
 		"tier": "standard", "etcdVersion": "3.6", "rootPassword": "secret", "volumeSizeGiB": 0.0, "createPublicIpv4": false,
 		"instances": []any{object{"id": upperID, "vpcSubnetId": subnet}},
 	}, r["spec"])

@@ -27,7 +27,13 @@ const (
 var errUnreadable = errors.New("a secret cannot be decrypted")
 
 // vault encrypts values. Each is bound to its place, so that it cannot be moved to another row.
-type vault struct{ aead cipher.AEAD }
+type vault struct {
+	aead cipher.AEAD
+	text string
+}
+
+// Passphrase is the key file's line, for what is encrypted outside the database.
+func (s *Store) Passphrase() string { return s.vault.text }
 
 func (s *Store) openVault(ctx context.Context, keyFile string) (vault, error) {
 	var place string
@@ -57,7 +63,7 @@ func (s *Store) openVault(ctx context.Context, keyFile string) (vault, error) {
 	if !prefixed || hexErr != nil || keyErr != nil {
 		return vault{}, fmt.Errorf("the key file %s is damaged or is no Airlift key; restore it from a backup", keyFile)
 	}
-	v := vault{aead}
+	v := vault{aead, keyPrefix + digits}
 	if sample != nil && v.open(place, sample, new(any)) != nil {
 		return vault{}, fmt.Errorf("the key file %s does not open this store's secrets; restore the one that belongs to it", keyFile)
 	}

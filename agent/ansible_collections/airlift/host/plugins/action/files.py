@@ -14,6 +14,8 @@ from ansible.errors import AnsibleActionFail
 
 from ..plugin_utils.local_action import LocalAction, execute, manage
 
+SHARED = {"/boot", "/etc", "/home", "/mnt", "/opt", "/root", "/run", "/srv", "/tmp", "/usr", "/var", "/var/lib"}
+
 ATTRIBUTES = {
     "path": {"type": "path", "required": True},
     "mode": {"type": "str", "required": True},
@@ -42,7 +44,7 @@ class ActionModule(LocalAction):
 
 def ensure_directory(item: dict[str, str]) -> bool:
     path = Path(item["path"])
-    if not path.is_absolute() or len(path.parts) < 3:
+    if not path.is_absolute() or len(path.parts) < 2 or str(path) in SHARED:
         raise AnsibleActionFail(f"{path} cannot be a managed directory, which is deleted at release")
     manage("directory", str(path))
     missing = not path.is_dir()

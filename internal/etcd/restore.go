@@ -1,0 +1,178 @@
+package etcd
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"airlift.example/airlift/agent"
+	"airlift.example/airlift/internal/admission"
+	"airlift.example/airlift/internal/api"
+	"airlift.example/airlift/internal/reconcile"
+	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/store"
+)
+
+// revisionBump is more than a cluster can have written since its snapshot, so that no watcher sees a revision twice.
+const revisionBump = 1_000_000_000
+
+// restoreRecord follows one restore.
+type restoreRecord struct {
+	OperationID string `json:"operationId"`
+	Checked     bool   `json:"checked,omitempty"`
+	Evacuated   bool   `json:"evacuated,omitempty"`
+	// Seed is set once the restored member there has been verified. From then on the old cluster is given up.
+	Seed string `json:"seed,omitempty"`
+}
+
+// restoring returns the snapshot of the pending restore. A survivor's is saved under the operation's id.
+func (c *cluster) restoring() (asked api.Restore, snapshotID string, pending bool) {
+	o, pending := c.operation(api.VerbRestore)
+	if !pending || json.Unmarshal([]byte(o.Arguments), &asked) != nil {
+		return asked, "", false
+	}
+	if c.record.Restore.OperationID != o.ID {
+		c.record.Restore = restoreRecord{OperationID: o.ID}
+	}
+	if asked.FromMember != "" {
+		return asked, o.ID, true
+	}
+	return asked, asked.Snapshot, true
+}
+
+func (c *cluster) listRestore(seen *situation) {
+	asked, snapshotID, pending := c.restoring()
+	r := c.record.Restore
+	seen.seed, seen.restore = r.Seed, restoration{pending: pending && r.Seed == "", checked: r.Checked, evacuated: r.Evacuated}
+	if !seen.restore.pending || asked.FromMember == "" {
+		return
+	}
+	if _, err := c.Snapshots.Get(snapshotID); err == nil {
+		return
+	}
+	seen.restore.survivor = "none"
+	for _, m := range c.members {
+		if m.id == asked.FromMember && m.hasData && m.Admitted {
+			seen.restore.survivor = m.key
+		}
+	}
+	if seen.restore.survivor == "none" {
+		seen.choreFault = reconcile.NeedsOperator("nothing was restored: instance %s does not answer, or has no data", asked.FromMember)
+	}
+}
+
+func (c *cluster) checkSnapshot() error {
+	_, snapshotID, _ := c.restoring()
+	if err := c.Snapshots.Copy(io.Discard, snapshotID); err != nil {
+		return reconcile.NeedsOperator("%w; nothing was stopped", err)
+	}
+	c.record.Restore.Checked = true
+	return c.save()
+}
+
+// evacuate leaves an instance where it is if the pool has no Machine for it.
+func (c *cluster) evacuate(ctx context.Context, members []*member) error {
+	c.record.Restore.Evacuated = true
+	for _, m := range members {
+		if _, refused := errors.AsType[*admission.Refusal](c.move(ctx, m)); refused {
+			c.report(m, resource.EventFailed, "no other Machine is free for instance "+m.id)
+		}
+	}
+	return c.again()
+}
+
+// rescue takes a snapshot from a copy of the survivor's data, run as a cluster of one. So its log counts too, and the original is not touched.
+func (c *cluster) rescue(ctx context.Context, m *member) error {
+	_, snapshotID, _ := c.restoring()
+	script := c.clearStageScript() + fmt.Sprintf(`mkdir %[1]s
+trap 'systemctl start --no-block %[2]s' EXIT
+systemctl stop %[2]s
+cp -a %[3]s/member %[1]s
+`, c.stageDir(), unit, c.dataDir())
+	m.logOut()
+	err := c.offStage(ctx, m, script, "--force-new-cluster", func(client *clientv3.Client) error {
+		_, err := c.saveSnapshot(ctx, client, resource.Snapshot{
+			ID: snapshotID, Reason: resource.SnapshotRescued, Version: c.record.Seats[m.key].Version, Time: time.Unix(m.written, 0).UTC(),
+		})
+		return err
+	})
+	return errors.Join(err, c.exec(ctx, m, c.clearStageScript()))
+}
+
+// stage restores the snapshot beside the old data and proves it on loopback. Only then is the old cluster given up.
+func (c *cluster) stage(ctx context.Context, m *member) error {
+	_, snapshotID, _ := c.restoring()
+	c.editSeat(m, func(kept *seatRecord) { kept.Version = c.record.Version })
+	c.planRun(m)
+	m.run.Layers = append(m.run.Layers, agent.LayerRef{Name: toolsComponent, Version: c.record.Version})
+	if err := errors.Join(c.save(), c.prepare(ctx, m)); err != nil {
+		return err
+	}
+	if err := c.upload(ctx, m, snapshotID); err != nil {
+		return err
+	}
+	token := rand.Text()
+	script := fmt.Sprintf(`trap 'rm -f %[1]s' EXIT
+%[2]s snapshot restore %[1]s --data-dir %[3]s --name %[4]s --initial-cluster %[4]s=%[5]s --initial-advertise-peer-urls %[5]s \
+	--initial-cluster-token %[6]s --bump-revision %[7]d --mark-compacted --initial-memory-map-size 0
+`, c.uploadFile(), etcdutl, c.stageDir(), m.id, m.peerURL(), token, revisionBump+c.record.RestoredRevision)
+	var revision int64
+	err := c.offStage(ctx, m, script, "", func(client *clientv3.Client) (err error) {
+		revision, err = c.adopt(ctx, client)
+		return err
+	})
+	if err != nil {
+		return errors.Join(err, c.exec(ctx, m, c.clearStageScript()))
+	}
+	c.record.Restore.Seed, c.record.RestoredRevision, c.record.Token = m.key, revision, token
+	c.record.Phase, c.record.ClusterID, c.record.Password, c.record.NextPassword = founded, 0, c.spec.RootPassword, ""
+	for _, each := range c.members {
+		c.editSeat(each, func(kept *seatRecord) {
+			kept.Former, kept.Admitted, kept.Ran = kept.Former || kept.Admitted, false, ""
+			kept.Outdated, kept.Version = kept.Outdated || kept.Version != c.record.Version, c.record.Version
+		})
+	}
+	return c.again()
+}
+
+func (c *cluster) upload(ctx context.Context, m *member, snapshotID string) error {
+	if err := c.exec(ctx, m, c.clearStageScript()); err != nil {
+		return err
+	}
+	from, to := io.Pipe()
+	defer from.Close()
+	go func() { to.CloseWithError(c.Snapshots.Copy(to, snapshotID)) }()
+	return m.host.Feed(ctx, "umask 077; cat >"+c.uploadFile(), from)
+}
+
+// adopt gives restored data the spec's password, whatever it had, and returns its revision.
+func (c *cluster) adopt(ctx context.Context, client *clientv3.Client) (int64, error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	if c.usesPassword() {
+		if err := demandLogin(ctx, client, c.spec.RootPassword); err != nil {
+			return 0, err
+		}
+	}
+	read, err := client.Get(ctx, "airlift", clientv3.WithCountOnly())
+	if err != nil {
+		return 0, err
+	}
+	return read.Header.Revision, nil
+}
+
+// completeRestore ends the operation although other instances are still missing.
+func completeRestore(pass *reconcile.Pass, seen situation, o store.Operation) {
+	seedServes := seen.any(func(m seat) bool { return m.key == seen.seed && m.settled() })
+	if !seen.restore.pending && seedServes && !seen.any(func(m seat) bool {
+		return m.wanted && !m.unreachable && !m.vacant && !m.settled() && m.standing != outside
+	}) {
+		pass.Complete(o)
+	}
+}

@@ -1,0 +1,149 @@
+// Package snapshot keeps etcd snapshots in a directory. Each is an encrypted file beside a
+// description, and needs no database, so that it outlives its cluster and even the store.
+package snapshot
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"filippo.io/age"
+
+	"airlift.example/airlift/internal/atomicfile"
+	"airlift.example/airlift/internal/resource"
+)
+
+const (
+	format = 1
+	// workFactor is low, since the passphrase is 256 random bits.
+	workFactor = 10
+)
+
+// ErrNotFound is the cause when there is no snapshot with an id.
+var ErrNotFound = errors.New("no such snapshot")
+
+// Shelf is one directory of snapshots.
+type Shelf struct {
+	Dir string
+	// Passphrase encrypts them, in the format of age.
+	Passphrase string
+}
+
+type description struct {
+	Format int `json:"format"`
+	resource.Snapshot
+}
+
+func (s Shelf) path(id, extension string) string {
+	return filepath.Join(s.Dir, resource.Key(id)+extension)
+}
+
+// Save streams a snapshot to the disk and reads it back. Only then is it listed, with its size.
+func (s Shelf) Save(about resource.Snapshot, from io.Reader) (resource.Snapshot, error) {
+	recipient, err := age.NewScryptRecipient(s.Passphrase)
+	if err := errors.Join(err, os.MkdirAll(s.Dir, 0o700)); err != nil {
+		return about, err
+	}
+	recipient.SetWorkFactor(workFactor)
+	err = atomicfile.Replace(s.path(about.ID, ".age"), 0o600, func(file io.Writer) error {
+		sealed, err := age.Encrypt(file, recipient)
+		if err != nil {
+			return err
+		}
+		about.Size, err = copyChecked(sealed, from)
+		return errors.Join(err, sealed.Close())
+	})
+	if err != nil {
+		return about, err
+	}
+	text, err := json.Marshal(description{format, about})
+	if err = errors.Join(err, s.Copy(io.Discard, about.ID)); err != nil {
+		return about, errors.Join(err, s.Remove(about.ID))
+	}
+	return about, atomicfile.Write(s.path(about.ID, ".json"), 0o600, text)
+}
+
+// Copy writes a snapshot as etcdutl reads it. It fails with ErrDamaged, perhaps only at the very end.
+func (s Shelf) Copy(to io.Writer, id string) error {
+	identity, err := age.NewScryptIdentity(s.Passphrase)
+	if err != nil {
+		return err
+	}
+	file, err := os.Open(s.path(id, ".age"))
+	if err != nil {
+		return fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+	defer file.Close()
+	plain, err := age.Decrypt(file, identity)
+	if err != nil {
+		return fmt.Errorf("%w, or is from a daemon with another key: %w", ErrDamaged, err)
+	}
+	_, err = copyChecked(to, damageReader{plain})
+	return err
+}
+
+// damageReader tells a failure to decrypt from a failure of whoever is written to.
+type damageReader struct{ io.Reader }
+
+func (d damageReader) Read(p []byte) (int, error) {
+	n, err := d.Reader.Read(p)
+	if err != nil && err != io.EOF { //nolint:errorlint // the end is io.EOF itself, and a wrapped one is a truncation
+		err = fmt.Errorf("%w: %s", ErrDamaged, err.Error())
+	}
+	return n, err
+}
+
+// Get describes one snapshot.
+func (s Shelf) Get(id string) (resource.Snapshot, error) {
+	var found description
+	if !resource.IsID(id) {
+		return found.Snapshot, ErrNotFound
+	}
+	text, err := os.ReadFile(s.path(id, ".json"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return found.Snapshot, ErrNotFound
+	}
+	if err == nil && (json.Unmarshal(text, &found) != nil || found.Format != format) {
+		err = fmt.Errorf("%w, or is from a later Airlift: %s cannot be read", ErrDamaged, s.path(id, ".json"))
+	}
+	return found.Snapshot, err
+}
+
+// List describes a cluster's snapshots, or with an empty id all, oldest first. One that is damaged hides no other.
+func (s Shelf) List(clusterID string) ([]resource.Snapshot, error) {
+	entries, err := os.ReadDir(s.Dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	all := []resource.Snapshot{}
+	for _, entry := range entries {
+		if id, described := strings.CutSuffix(entry.Name(), ".json"); described {
+			if found, err := s.Get(id); err == nil && (clusterID == "" || found.ClusterID == resource.Key(clusterID)) {
+				all = append(all, found)
+			}
+		}
+	}
+	slices.SortStableFunc(all, func(a, b resource.Snapshot) int { return a.Time.Compare(b.Time) })
+	return all, nil
+}
+
+// Remove deletes a snapshot, if it is there.
+func (s Shelf) Remove(id string) error {
+	return errors.Join(os.RemoveAll(s.path(id, ".json")), os.RemoveAll(s.path(id, ".age")))
+}
+
+// Prune keeps the newest of those that a cluster took for one reason.
+func (s Shelf) Prune(clusterID, reason string, keep int) error {
+	all, err := s.List(clusterID)
+	all = slices.DeleteFunc(all, func(found resource.Snapshot) bool { return found.Reason != reason })
+	for _, old := range all[:max(0, len(all)-keep)] {
+		err = errors.Join(err, s.Remove(old.ID))
+	}
+	return err
+}

@@ -1,0 +1,158 @@
+package test
+
+import (
+	"crypto/tls"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"airlift.example/airlift/internal/lab"
+	"airlift.example/airlift/internal/resource"
+)
+
+func containing(lines []string, text string) []string {
+	return slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return !strings.Contains(line, text) })
+}
+
+// versions asks the members themselves.
+func (s *site) versions(t require.TestingT) (all []string) {
+	out, err := s.etcdctl(t, "", "endpoint", "status")
+	require.NoError(t, err)
+	for line := range strings.Lines(out) {
+		all = append(all, strings.Split(line, ", ")[2])
+	}
+	return all
+}
+
+func (s *site) servedUntil(t require.TestingT, host *lab.Host) time.Time {
+	conn, err := s.Dial(s.ctx, "tcp", host.IP()+":2379")
+	require.NoError(t, err)
+	secured := tls.Client(conn, &tls.Config{InsecureSkipVerify: true, NextProtos: []string{"h2"}})
+	defer secured.Close()
+	require.NoError(t, secured.HandshakeContext(s.ctx))
+	return secured.ConnectionState().PeerCertificates[0].NotAfter
+}
+
+// ageCertificates leaves the daemon down, and the members with certificates that have so long left.
+func (s *site) ageCertificates(t *testing.T, hosts []*lab.Host, left time.Duration) {
+	cluster := s.get(t, "etcd", "kv")
+	s.kill(t)
+	s.editRecord(t, cluster.Key(), func(record map[string]any) {
+		for _, each := range record["seats"].(map[string]any) {
+			seat := each.(map[string]any)
+			for _, name := range []string{"server", "peer"} {
+				key := strings.Split(string(field(seat[name], "key")), "\n")[1]
+				seat[name] = authorityOf(t, record).reissue(t, seat[name], left)
+				for _, host := range hosts {
+					s.sh(t, host, fmt.Sprintf("if grep -qF -e '%[1]s' %[2]s; then printf %%s '%[3]s%[4]s' >%[2]s; fi",
+						key, "/etc/airlift-etcd/"+name+".pem", field(seat[name], "certificate"), field(seat[name], "key")))
+				}
+			}
+		}
+	})
+	for _, host := range hosts {
+		require.WithinDuration(t, time.Now().Add(left), s.servedUntil(t, host), 10*time.Minute)
+	}
+}
+
+func TestUpgradesAndCertificates(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	hosts := s.boot(t, vm(1), vm(2), vm(3))
+	s.serve(t)
+	s.register(t, hosts...)
+	require.NoError(t, s.tryApply(kv("abc", "etcdVersion: '3.6'")))
+	clients, first, old := s.startTraffic(t, hosts), s.get(t, "etcd", "kv"), s.versions(t)
+	awaitRenewal := func(t *testing.T) {
+		before := len(s.steps(0))
+		s.serve(t)
+		s.awaitStep(t, before, "preparing")
+		s.kill(t)
+		s.serve(t)
+		eventually(t, func(c *assert.CollectT) {
+			for i, instance := range s.get(c, "etcd", "kv").Status.Instances {
+				assert.Greater(c, time.Until(s.servedUntil(c, hosts[i])), 300*24*time.Hour)
+				assert.Greater(c, time.Until(instance.CertificateExpiresAt), 300*24*time.Hour)
+			}
+		})
+		s.await(t, "etcd", "kv", resource.Reconciled, "")
+	}
+
+	runStages(t, []stage{
+		{"a member that fails on the new version stops the roll, and is rolled back", func(t *testing.T) {
+			s.lead(t, "a")
+			const dropIn = "/etc/systemd/system/" + etcdUnit + ".d"
+			s.sh(t, hosts[1], "mkdir -p "+dropIn+`; printf '[Service]\nExecStartPre=/bin/sh -c "/opt/airlift/current/etcd/bin/etcd --version | grep -qF 3.6."\n' >`+
+				dropIn+"/picky.conf; systemctl daemon-reload")
+			s.submit(t, kv("abc", "etcdVersion: '3.7'"))
+			s.await(t, "etcd", "kv", resource.Reconciling, "vm-2 (10.20.1.12)")
+			clients.awaitWrites(t)
+			require.NoError(t, s.tryApply(kv("abc", "etcdVersion: '3.6'")))
+			assert.Equal(t, old, s.versions(t))
+			assert.Len(t, containing(s.steps(0), "restarting"), len(containing(containing(s.steps(0), "restarting"), "vm-2")), "no other member was touched")
+			s.sh(t, hosts[1], "rm -r "+dropIn+"; systemctl daemon-reload")
+		}},
+		{"an upgrade takes the leader last, and survives a kill at each step", func(t *testing.T) {
+			s.lead(t, "b")
+			plan, err := s.try(kv("abc", "etcdVersion: '3.7'"), airliftPath, "plan", "-f", "-")
+			require.NoError(t, err)
+			assert.Regexp(t, `(?s)snapshot before the upgrade.*vm-1.*vm-3.*vm-2`, plan)
+			before := len(s.steps(0))
+			s.kill(t)
+			s.killAtEachStep(t, func() { s.submit(t, kv("abc", "etcdVersion: '3.7'")) })
+			s.kill(t)
+			s.serve(t)
+			assert.Len(t, containing(s.versions(t), "3.7."), 3)
+			restarts := containing(s.steps(before), "restarting")
+			assert.Contains(t, restarts[len(restarts)-1], "vm-2")
+			assert.Regexp(t, `3\.6\.\d+ +upgrade`, s.airlift(t, "etcd", "snapshots", "list", "kv"))
+			require.ErrorContains(t, s.tryApply(kv("abc", "etcdVersion: '3.6'")), "cannot go back from 3.7")
+		}},
+		{"certificates are renewed with no restart", func(t *testing.T) {
+			pids := s.pids(t, hosts, etcdUnit)
+			s.ageCertificates(t, hosts, time.Hour)
+			awaitRenewal(t)
+			assert.Equal(t, pids, s.pids(t, hosts, etcdUnit))
+		}},
+		{"expired certificates are repaired", func(t *testing.T) {
+			s.ageCertificates(t, hosts, -time.Hour)
+			for _, host := range hosts {
+				s.sh(t, host, "systemctl kill --signal=KILL "+etcdUnit+"; systemctl restart "+etcdUnit)
+			}
+			awaitRenewal(t)
+			clients.awaitWrites(t)
+		}},
+		{"both CAs are trusted until a rotation is finished", func(t *testing.T) {
+			before := len(s.steps(0))
+			s.killAt(t, "restarting", func() { s.airlift(t, "etcd", "rotate-ca", "kv") })
+			s.serve(t)
+			rotated := s.await(t, "etcd", "kv", resource.Reconciled, "")
+			assert.True(t, rotated.Status.FormerCATrusted, s.steps(before))
+			newCA, found := strings.CutSuffix(rotated.Status.CACert, first.Status.CACert)
+			require.True(t, found)
+			for _, ca := range []string{first.Status.CACert, newCA} {
+				_, err := s.fetch("https://"+hosts[0].IP()+":2379/health", ca, "")
+				require.NoError(t, err)
+			}
+			clients.verify(t)
+
+			s.airlift(t, "etcd", "rotate-ca", "kv", "--finish", "--wait")
+			assert.Equal(t, newCA, s.get(t, "etcd", "kv").Status.CACert)
+			_, err := s.fetch("https://"+hosts[0].IP()+":2379/health", first.Status.CACert, "")
+			require.ErrorContains(t, err, "unknown authority")
+		}},
+		{"the password changes through a kill", func(t *testing.T) {
+			s.killAt(t, "password", func() { s.submit(t, kv("abc", "etcdVersion: '3.7'", "rootPassword: the-second-password")) })
+			s.serve(t)
+			s.await(t, "etcd", "kv", resource.Reconciled, "")
+			s.requireServing(t, 3)
+			_, err := s.etcdctl(t, "ETCDCTL_USER=root:"+first.Spec.(*resource.Etcd).RootPassword+"; unset ETCDCTL_PASSWORD", "get", "probe")
+			require.ErrorContains(t, err, "authentication failed")
+		}},
+	})
+}

@@ -1,0 +1,114 @@
+package test
+
+import (
+	"os"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"airlift.example/airlift/internal/lab"
+	"airlift.example/airlift/internal/resource"
+)
+
+func (s *site) put(t require.TestingT, value string) {
+	_, err := s.etcdctl(t, "", "put", "kept", value)
+	require.NoError(t, err)
+}
+
+// kept returns what put has written, and the cluster's revision.
+func (s *site) kept(t require.TestingT) (value string, revision int) {
+	out, err := s.etcdctl(t, "", "get", "kept", "-w", "fields")
+	require.NoError(t, err)
+	found := regexp.MustCompile(`(?s)"Revision" : (\d+).*"Value" : "(.*?)"`).FindStringSubmatch(out)
+	require.NotNil(t, found, out)
+	revision, err = strconv.Atoi(found[1])
+	require.NoError(t, err)
+	return found[2], revision
+}
+
+func TestSnapshotsAndRestores(t *testing.T) {
+	t.Parallel()
+	s, hosts := newTrio(t, 5)
+	first, file := s.get(t, "etcd", "kv"), filepath.Join(s.dir, "exported.db")
+	var id string
+	restores := func(t *testing.T, want string, past int, flags ...string) {
+		s.airlift(t, append([]string{"etcd", "restore", "kv", "--yes", "--wait"}, flags...)...)
+		value, revision := s.kept(t)
+		assert.Equal(t, want, value)
+		assert.Greater(t, revision, past)
+		assert.Equal(t, first.Status.CACert, s.get(t, "etcd", "kv").Status.CACert)
+		s.requireServing(t, 3)
+	}
+
+	runStages(t, []stage{
+		{"a snapshot is encrypted, and etcdutl reads its export", func(t *testing.T) {
+			s.put(t, "from-the-snapshot")
+			id = s.airlift(t, "etcd", "snapshot", "kv", "--out", file)
+			assert.Regexp(t, id+` +kv +\w+ +[\d.]+ MB +2 +3\.\d`, s.airlift(t, "etcd", "snapshots", "list"))
+			_, err := s.try("", filepath.Join(s.dir, "bin", "etcdutl"), "snapshot", "status", file)
+			require.NoError(t, err)
+			_, err = s.try("", "grep", "-rq", "from-the-snapshot", file)
+			require.NoError(t, err)
+			_, err = s.try("", "grep", "-rq", "from-the-snapshot", s.stateDir())
+			require.ErrorContains(t, err, "exit status 1")
+		}},
+		{"a damaged file and a missing confirmation stop nothing", func(t *testing.T) {
+			pids := s.pids(t, hosts[:3], etcdUnit)
+			content, err := os.ReadFile(file)
+			require.NoError(t, err)
+			content[len(content)/2]++
+			require.NoError(t, os.WriteFile(file+".bad", content, 0o600))
+			_, err = s.try("", airliftPath, "etcd", "restore", "kv", "--from", file+".bad", "--yes", "--wait")
+			require.ErrorContains(t, err, "damaged")
+			_, err = s.try("", airliftPath, "etcd", "restore", "kv", "--from", id)
+			require.ErrorContains(t, err, "--yes")
+			assert.Equal(t, pids, s.pids(t, hosts[:3], etcdUnit))
+		}},
+		{"a snapshot that was damaged in storage stops nothing", func(t *testing.T) {
+			pids, rotten := s.pids(t, hosts[:3], etcdUnit), s.airlift(t, "etcd", "snapshot", "kv")
+			require.NoError(t, os.Truncate(filepath.Join(s.stateDir(), "snapshots", rotten+".age"), 9000))
+			_, err := s.try("", airliftPath, "etcd", "restore", "kv", "--from", rotten, "--yes", "--wait")
+			require.ErrorContains(t, err, "damaged")
+			s.await(t, "etcd", "kv", resource.Reconciled, "")
+			assert.Equal(t, pids, s.pids(t, hosts[:3], etcdUnit))
+		}},
+		{"a live cluster goes back to the snapshot, through a kill at each step", func(t *testing.T) {
+			s.put(t, "later")
+			_, past := s.kept(t)
+			s.kill(t)
+			s.killAtEachStep(t, func() { s.airlift(t, "etcd", "restore", "kv", "--from", id, "--yes") })
+			s.kill(t)
+			s.serve(t)
+			value, revision := s.kept(t)
+			assert.Equal(t, "from-the-snapshot", value)
+			assert.Greater(t, revision, past)
+			s.requireServing(t, 3)
+		}},
+		{"a survivor's newer data outlives two lost hosts", func(t *testing.T) {
+			s.put(t, "newest")
+			_, past := s.kept(t)
+			s.each(t, hosts[:2], (*lab.Host).Stop)
+			s.await(t, "etcd", "kv", resource.Reconciling, "airlift etcd restore kv --from-member c")
+			restores(t, "newest", past, "--from-member", "c")
+		}},
+		{"old members that return serve no second cluster", func(t *testing.T) {
+			s.airlift(t, "pause", "etcd", "kv")
+			s.each(t, hosts[:2], (*lab.Host).Start)
+			for _, host := range hosts[:2] {
+				eventually(t, func(c *assert.CollectT) {
+					s.sh(c, host, "journalctl -b -u "+etcdUnit+" | grep 'its cluster was restored'")
+				})
+				assert.False(t, s.accepts(s.Dial, host, 2379))
+			}
+			s.airlift(t, "resume", "etcd", "kv")
+			eventually(t, func(c *assert.CollectT) {
+				assert.Empty(c, s.get(c, "machine", "vm-1").Status.ClaimedBy)
+				assert.Empty(c, s.get(c, "machine", "vm-2").Status.ClaimedBy)
+			})
+		}},
+	})
+}

@@ -1,0 +1,137 @@
+package test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"airlift.example/airlift/internal/lab"
+	"airlift.example/airlift/internal/resource"
+)
+
+// foreignSnapshot returns a file from an etcd of its own, with the accounts root and app.
+func (s *site) foreignSnapshot(t *testing.T, version string) string {
+	s.airlift(t, "bundle", "extract", bundlePath, "etcd@"+version, "--trust", trustPath, "--out", s.dir+"/foreign")
+	foreign := s.Command(s.ctx, s.dir+"/foreign/bin/etcd", "--data-dir", s.dir+"/foreign/data")
+	require.NoError(t, foreign.Start())
+	defer func() { _, _ = foreign.Process.Kill(), foreign.Wait() }()
+	run := func(t require.TestingT, command string) {
+		_, err := s.try("", s.dir+"/bin/etcdctl", strings.Fields("--dial-timeout 30s --command-timeout 30s "+command)...)
+		require.NoError(t, err)
+	}
+	eventually(t, func(c *assert.CollectT) { run(c, "put kept theirs") })
+	for _, command := range []string{
+		"user add root:forgotten", "user add app:own", "auth enable", "--user root:forgotten snapshot save " + s.dir + "/foreign.db",
+	} {
+		run(t, command)
+	}
+	return s.dir + "/foreign.db"
+}
+
+func TestMovingInAndUpkeep(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	hosts := s.boot(t, vm(1), vm(2))
+	host := hosts[0]
+	s.serve(t)
+	s.register(t, host)
+	const version = "etcdVersion: '3.6'"
+	require.NoError(t, s.tryApply(kv("a", version)))
+	s.put(t, "ours")
+	var id string
+	holdsTheirs := func(t *testing.T) {
+		value, _ := s.kept(t)
+		assert.Equal(t, "theirs", value)
+	}
+	withVolume := func(host *lab.Host) string {
+		return strings.Replace(machineManifest(host), "spec: {", "spec: {volumeSizeGiB: 20, ", 1)
+	}
+
+	runStages(t, []stage{
+		{"a snapshot of an etcd that Airlift never managed restores, with its accounts", func(t *testing.T) {
+			s.airlift(t, "etcd", "restore", "kv", "--from", s.foreignSnapshot(t, s.versions(t)[0]), "--yes", "--wait")
+			holdsTheirs(t)
+			_, err := s.etcdctl(t, "unset ETCDCTL_USER ETCDCTL_PASSWORD", "get", "kept")
+			require.ErrorContains(t, err, "user name is empty")
+			reply, err := s.fetch("https://"+host.IP()+":2379/v3/auth/authenticate", s.get(t, "etcd", "kv").Status.CACert, `{"name": "app", "password": "own"}`)
+			require.NoError(t, err)
+			assert.Contains(t, reply, `"token"`)
+		}},
+		{"snapshots follow the schedule, and old ones are pruned", func(t *testing.T) {
+			require.NoError(t, s.tryApply(kv("a", version, "backup: {interval: 1s, keep: 2}")))
+			eventually(t, func(c *assert.CollectT) { assert.Greater(c, len(containing(s.steps(0), "scheduled snapshot")), 2) })
+			require.NoError(t, s.tryApply(kv("a", version, "backup: {disabled: true}")))
+			scheduled := containing(strings.Split(s.airlift(t, "etcd", "snapshots", "list", "kv"), "\n"), resource.SnapshotScheduled)
+			require.Len(t, scheduled, 2)
+			id = strings.Fields(scheduled[0])[0]
+		}},
+		{"a full database is made to take writes again", func(t *testing.T) {
+			client := rootClient(t, s.Router(""), s.get(t, "etcd", "kv"), host.IP())
+			s.airlift(t, "pause", "etcd", "kv")
+			for range 40 {
+				_, err := client.Put(s.ctx, "ballast", strings.Repeat("x", 1<<20))
+				require.NoError(t, err)
+			}
+			s.sh(t, host, "sed -i 's/^ETCD_QUOTA_BACKEND_BYTES=.*/ETCD_QUOTA_BACKEND_BYTES=30000000/' "+etcdConfig+"; systemctl restart "+etcdUnit)
+			eventually(t, func(c *assert.CollectT) {
+				_, err := s.etcdctl(c, "", "put", "more", "")
+				assert.ErrorContains(c, err, "database space exceeded")
+			})
+			eventually(t, func(c *assert.CollectT) { assert.Contains(c, s.airlift(c, "describe", "etcd", "kv"), "NOSPACE") })
+			s.airlift(t, "resume", "etcd", "kv")
+			eventually(t, func(c *assert.CollectT) {
+				s.put(c, "roomy")
+				s.sh(c, host, "test $(stat -c %s "+etcdData+"/member/snap/db) -lt 20000000")
+			})
+			s.await(t, "etcd", "kv", resource.Reconciled, "")
+		}},
+		{"a larger volume moves the instance, and a smaller one is refused", func(t *testing.T) {
+			require.NoError(t, s.tryApply(withVolume(hosts[1])))
+			require.NoError(t, s.tryApply(kv("a", version, "volumeSizeGiB: 20")))
+			assert.Equal(t, "vm-2", s.get(t, "etcd", "kv").Status.Instances[0].Machine)
+			value, _ := s.kept(t)
+			assert.Equal(t, "roomy", value)
+			require.ErrorContains(t, s.tryApply(kv("a", version, "volumeSizeGiB: 10")), "cannot shrink")
+		}},
+		{"a cluster that has lost all its hosts is restored on others", func(t *testing.T) {
+			require.NoError(t, s.tryApply(withVolume(host)))
+			s.each(t, hosts[1:], (*lab.Host).Stop)
+			s.airlift(t, "etcd", "restore", "kv", "--from", id, "--yes", "--wait")
+			holdsTheirs(t)
+		}},
+		{"a snapshot outlives its cluster, and restores into one that takes certificates", func(t *testing.T) {
+			s.airlift(t, "delete", "etcd", "kv", "--yes", "--wait")
+			s.sh(t, host, "mkdir /mnt/disk; mount -t tmpfs disk /mnt/disk")
+			require.NoError(t, s.tryApply(kv("a", "etcdVersion: '3.7', clientAuth: certificate, dataDir: /mnt/disk/etcd, quotaGiB: 3",
+				"extraSans: [etcd.example.net], allowedClientCidrs: ["+lab.OutsideAddress+"/32]")))
+			s.airlift(t, "etcd", "restore", "kv", "--from", id, "--yes", "--wait")
+			holdsTheirs(t)
+			s.sh(t, host, "test -e /mnt/disk/etcd/member/snap/db")
+		}},
+		{"a client from an allowed network gets in with kubeadm's files, and none without", func(t *testing.T) {
+			s.airlift(t, "etcd", "client-cert", "kv", "--out", s.dir+"/pki")
+			curl := []string{"-sSf", "-m", "20", "--cacert", s.dir + "/pki/ca.crt", "--noproxy", "*",
+				"--resolve", "etcd.example.net:2379:" + host.IP(), "https://etcd.example.net:2379/health"}
+			require.Error(t, s.Outside().Command(s.ctx, "curl", curl...).Run())
+			health, err := s.Outside().Command(s.ctx, "curl",
+				append(curl, "--cert", s.dir+"/pki/apiserver-etcd-client.crt", "--key", s.dir+"/pki/apiserver-etcd-client.key")...).CombinedOutput()
+			require.NoError(t, err, string(health))
+			assert.Contains(t, string(health), `"health":"true"`)
+
+			metrics, err := s.fetch("http://"+host.IP()+":2381/metrics", "", "")
+			require.NoError(t, err)
+			assert.Contains(t, metrics, "etcd_server_quota_backend_bytes 3.221225472e+09")
+			assert.False(t, s.accepts(s.Outside().Dial, host, 2381))
+		}},
+		{"etcd does not start without its mount", func(t *testing.T) {
+			s.sh(t, host, "mkdir /mnt/aside; mount --bind /mnt/disk /mnt/aside; umount -l /mnt/disk; systemctl stop "+etcdUnit)
+			s.await(t, "etcd", "kv", resource.Reconciling, "nothing is mounted at /mnt/disk")
+			assert.Empty(t, s.sh(t, host, "ls /mnt/disk"))
+			s.sh(t, host, "mount --bind /mnt/aside /mnt/disk")
+			s.await(t, "etcd", "kv", resource.Reconciled, "")
+			s.requireServing(t, 1)
+		}},
+	})
+}
