@@ -104,7 +104,7 @@ func TestUpgradesAndCertificates(t *testing.T) {
 			assert.Regexp(t, `(?s)snapshot before the upgrade.*vm-1.*vm-3.*vm-2`, plan)
 			before := len(s.steps(0))
 			s.kill(t)
-			s.killAtEachStep(t, func() { s.submit(t, kv("abc", "etcdVersion: '3.7'")) })
+			s.killAtEachStep(t, kv("abc", "etcdVersion: '3.7'"), "apply", "-f", "-")
 			s.kill(t)
 			s.serve(t)
 			assert.Len(t, containing(s.versions(t), "3.7."), 3)

@@ -133,7 +133,7 @@ func TestKillAfterEachStepOfAResize(t *testing.T) {
 		s.airlift(t, "pause", "etcd", "kv")
 		s.submit(t, kv(change.ids))
 		s.kill(t)
-		killedAt := s.killAtEachStep(t, func() { _, _ = s.try("", airliftPath, "resume", "etcd", "kv", "--timeout", "1s") })
+		killedAt := s.killAtEachStep(t, "", "resume", "etcd", "kv")
 		for _, kind := range change.kinds {
 			assert.True(t, slices.ContainsFunc(killedAt, func(step string) bool { return strings.HasPrefix(step, kind) }), "%q in %q", kind, killedAt)
 		}
@@ -144,8 +144,8 @@ func TestKillAfterEachStepOfAResize(t *testing.T) {
 	s.assertFootprint(t, hosts[0], bare)
 }
 
-// killAtEachStep restarts the daemon until kv is Reconciled, and returns the steps at which it was killed.
-func (s *site) killAtEachStep(t *testing.T, begin func()) (killedAt []string) {
+// killAtEachStep gives a command, and restarts the daemon until kv is Reconciled. It returns the steps at which it was killed.
+func (s *site) killAtEachStep(t *testing.T, stdin string, command ...string) (killedAt []string) {
 	t.Helper()
 	e := &executioner{seen: map[string]bool{}, killed: make(chan string, 1)}
 	arm := func() {
@@ -156,19 +156,27 @@ func (s *site) killAtEachStep(t *testing.T, begin func()) (killedAt []string) {
 		e.kill = func() { _ = process.Kill() }
 	}
 	arm()
-	begin()
-	eventually(t, func(c *assert.CollectT) {
-		select {
-		case step := <-e.killed:
-			_ = s.daemon.Wait()
-			killedAt = append(killedAt, step)
-			arm()
-		default:
-		}
-		// The daemon is not asked while it starts, since the CLI would wait for it.
-		require.Regexp(c, `kind=Etcd name=kv state=Reconciled message=""\n$`, lastLineAbout(s.log(), "kind=Etcd"))
-		require.NotEmpty(c, killedAt)
-	})
+	eventually(t, func(c *assert.CollectT) { s.airlift(c, "get", "folder") })
+	// The first kill may cut off the command's reply, so only its effect counts.
+	var commanding sync.WaitGroup
+	defer commanding.Wait()
+	commanding.Go(func() { _, _ = s.try(stdin, airliftPath, command...) })
+	for reconciled := false; !reconciled; {
+		require.Less(t, len(killedAt), 100)
+		eventually(t, func(c *assert.CollectT) {
+			select {
+			case step := <-e.killed:
+				_ = s.daemon.Wait()
+				killedAt = append(killedAt, step)
+				arm()
+			default:
+				// The daemon is not asked while it starts, since the CLI would wait for it.
+				require.Regexp(c, `kind=Etcd name=kv state=Reconciled message=""\n$`, lastLineAbout(s.log(), "kind=Etcd"))
+				require.NotEmpty(c, killedAt)
+				reconciled = true
+			}
+		})
+	}
 	e.Lock()
 	defer e.Unlock()
 	e.kill = nil

@@ -1,6 +1,7 @@
 package test
 
 import (
+	"crypto/sha256"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -39,7 +40,7 @@ func TestSnapshotsAndRestores(t *testing.T) {
 		s.airlift(t, append([]string{"etcd", "restore", "kv", "--yes", "--wait"}, flags...)...)
 		value, revision := s.kept(t)
 		assert.Equal(t, want, value)
-		assert.Greater(t, revision, past)
+		assert.InDelta(t, past+1e9, revision, 1000)
 		assert.Equal(t, first.Status.CACert, s.get(t, "etcd", "kv").Status.CACert)
 		s.requireServing(t, 3)
 	}
@@ -76,11 +77,35 @@ func TestSnapshotsAndRestores(t *testing.T) {
 			s.await(t, "etcd", "kv", resource.Reconciled, "")
 			assert.Equal(t, pids, s.pids(t, hosts[:3], etcdUnit))
 		}},
+		{"a whole file that is no database stops nothing", func(t *testing.T) {
+			pids, content := s.pids(t, hosts[:3], etcdUnit), make([]byte, 1<<15)
+			hash := sha256.Sum256(content)
+			require.NoError(t, os.WriteFile(file+".bad", append(content, hash[:]...), 0o600))
+			_, err := s.try("", airliftPath, "etcd", "restore", "kv", "--from", file+".bad", "--yes", "--wait")
+			require.ErrorContains(t, err, "etcdutl cannot read the snapshot")
+			s.await(t, "etcd", "kv", resource.Reconciled, "")
+			assert.Equal(t, pids, s.pids(t, hosts[:3], etcdUnit))
+		}},
+		{"members that serve beyond Airlift's reach stop a restore", func(t *testing.T) {
+			pids := s.pids(t, hosts[:3], etcdUnit)
+			s.kill(t)
+			for _, host := range hosts[1:3] {
+				s.sh(t, host, "systemctl stop ssh")
+			}
+			s.serve(t)
+			_, err := s.try("", airliftPath, "etcd", "restore", "kv", "--from", id, "--yes", "--wait")
+			require.ErrorContains(t, err, "where Airlift cannot stop it")
+			for _, host := range hosts[1:3] {
+				s.sh(t, host, "systemctl start ssh")
+			}
+			s.await(t, "etcd", "kv", resource.Reconciled, "")
+			assert.Equal(t, pids, s.pids(t, hosts[:3], etcdUnit))
+		}},
 		{"a live cluster goes back to the snapshot, through a kill at each step", func(t *testing.T) {
 			s.put(t, "later")
 			_, past := s.kept(t)
 			s.kill(t)
-			s.killAtEachStep(t, func() { s.airlift(t, "etcd", "restore", "kv", "--from", id, "--yes") })
+			s.killAtEachStep(t, "", "etcd", "restore", "kv", "--from", id, "--yes")
 			s.kill(t)
 			s.serve(t)
 			value, revision := s.kept(t)
@@ -94,6 +119,7 @@ func TestSnapshotsAndRestores(t *testing.T) {
 			s.each(t, hosts[:2], (*lab.Host).Stop)
 			s.await(t, "etcd", "kv", resource.Reconciling, "airlift etcd restore kv --from-member c")
 			restores(t, "newest", past, "--from-member", "c")
+			assert.Equal(t, "2", s.sh(t, hosts[2], "ls -d "+etcdData+"/member.before-*/wal | wc -l"), "what each restore replaced is kept")
 		}},
 		{"old members that return serve no second cluster", func(t *testing.T) {
 			s.airlift(t, "pause", "etcd", "kv")

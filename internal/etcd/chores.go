@@ -29,14 +29,19 @@ type upkeep struct {
 	fragmented, cramped bool
 }
 
-// calm says that every member is in place, healthy and up to date.
+func (c chores) hindered() bool { return c.veto != nil || c.choreFault != nil }
+
+// calm says that every member is in place, healthy and up to date. One whose run
+// fails may still be upgraded, since the bundle may have dropped its version.
 func (s situation) calm() bool {
-	return s.known() && s.count(func(m seat) bool { return m.settled() && m.ready() && !m.stale }) == len(s.seats)
+	return s.known() && s.count(func(m seat) bool {
+		return m.settled() && m.workable() && !m.stale && (!m.needsRun || m.behind && m.unfit != nil && s.veto == nil)
+	}) == len(s.seats)
 }
 
 // choreStep does all but snapshots one member at a time, and only in a calm cluster.
 func (s situation) choreStep() *step {
-	if !s.known() || !s.secured || s.choreFault != nil {
+	if !s.known() || !s.secured {
 		return nil
 	}
 	serving := leaderLast(s.those(func(m seat) bool { return m.dependable() && m.workable() }))
@@ -45,6 +50,9 @@ func (s situation) choreStep() *step {
 			return nil
 		}
 		return onOne(a, serving)
+	}
+	if s.choreFault != nil {
+		return when(s.scheduled, backUp)
 	}
 	next := cmp.Or(when(s.password, setPassword), when(s.snapshot, snapshot))
 	if behind := s.those(func(m seat) bool { return m.behind && s.veto == nil }); s.calm() {
@@ -97,7 +105,9 @@ func (s situation) restoreStep() *step {
 		return onAll(evacuate, s.those(seat.astray))
 	}
 	return cmp.Or(
-		onAll(release, s.those(func(m seat) bool { return !m.wanted && (m.gone || !m.Admitted && !m.Former && !m.foreign()) })),
+		onAll(release, s.those(func(m seat) bool {
+			return !m.wanted && (m.gone && !s.listed || !m.Admitted && !m.Former && !m.foreign())
+		})),
 		s.claimStep(),
 		onOne(stage, s.those(func(m seat) bool { return m.wanted && m.workable() && m.unfit == nil })),
 	)
@@ -107,8 +117,9 @@ func (m seat) astray() bool { return m.wanted && m.unreachable }
 
 // successionStep ends the old cluster before the restored member starts, and again wherever an old member returns.
 func (s situation) successionStep() *step {
+	silent := !s.any(func(m seat) bool { return m.Former && m.running })
 	return cmp.Or(
 		onAll(silence, s.those(func(m seat) bool { return m.Former && m.workable() && (m.running || m.hasData) })),
-		onOne(install, s.those(func(m seat) bool { return m.key == s.seed && m.ready() && m.staged && !m.hasData })),
+		onOne(install, s.those(func(m seat) bool { return silent && m.key == s.seed && m.ready() && m.staged && !m.hasData })),
 	)
 }

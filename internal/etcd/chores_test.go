@@ -32,6 +32,21 @@ func TestChoresAndRestores(t *testing.T) {
 			s.safeguard, s.choreFault = true, errors.New("disk full")
 			each(m, behind)
 		}, ""},
+		"a failed chore does not stop the schedule": {func(s *situation, _ seats) {
+			s.scheduled, s.rotate, s.choreFault = true, true, errors.New("no Machine")
+		}, "back-up b"},
+		"an upgrade from a version that the bundle lacks": {func(_ *situation, m seats) {
+			each(m, func(m *seat) { m.behind, m.needsRun, m.unfit = true, true, errors.New("no such layer") })
+		}, rolls("b") + ", " + rolls("c") + ", " + rolls("a")},
+		"a restore keeps the seat of a member that is still listed": {func(s *situation, m seats) {
+			s.restore.pending = true
+			m[2].beUnreachable()
+			m[2].wanted, m[2].gone = false, true
+		}, "check , stage a, silence ab, install a, open a, release c, " + joins("b")},
+		"a restored member waits for old ones that run on": {func(s *situation, m seats) {
+			s.succeed("a")
+			m[1].fault = errors.New("cannot be stopped")
+		}, "silence ac"},
 		"a rollback mends the failed member": {func(s *situation, m seats) {
 			s.rollingBack, m[1].behind, m[1].healthy = true, true, false
 		}, rolls("b")},

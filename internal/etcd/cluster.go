@@ -41,6 +41,8 @@ type cluster struct {
 	stalled, shortage, choreFault error
 	// done counts the pass's chores, by their text.
 	done map[string]int
+	// backedUp says that the pass has tried the scheduled snapshot.
+	backedUp bool
 	// rootPair is the daemon's own client certificate.
 	rootPair func() (*tls.Certificate, error)
 }

@@ -43,7 +43,7 @@ func (c *cluster) listDuties(seen *situation) {
 	if last.IsZero() {
 		last = c.resource.Status.CreateTime
 	}
-	seen.scheduled = !backup.Disabled && time.Since(last) >= backup.Every()
+	seen.scheduled = !backup.Disabled && !c.backedUp && time.Since(last) >= backup.Every()
 	_, seen.snapshot = c.operation(api.VerbSnapshot)
 	seen.password = seen.listed && c.usesPassword() && c.password != c.spec.RootPassword
 	if asked, pending := c.operation(api.VerbRotateCA); pending && asked.ID != c.record.RotatedFor {

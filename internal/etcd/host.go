@@ -77,20 +77,20 @@ func (c *cluster) launchScript(joiner *member) string {
 		}
 	}
 	return fmt.Sprintf("if [ \"$(cat %[1]s 2>/dev/null)\" != %[2]x ]; then\n%[3]secho %[2]x | replace_file %[1]s\nfi\n",
-		c.dataDir()+"/joined-as", joiner.memberID, c.setAsideScript()) + permitScript("existing", c.record.Token, peers)
+		c.dataDir()+"/joined-as", joiner.memberID, c.setAsideScript("member.removed")) + permitScript("existing", c.record.Token, peers)
 }
 
 // setAsideScript leaves the host with no member that could start. etcd is killed if it
 // cannot end in good order, as one without a quorum cannot; its log is safe either way.
-func (c *cluster) setAsideScript() string {
+func (c *cluster) setAsideScript(name string) string {
 	return fmt.Sprintf(`timeout 2 systemctl stop %[1]s || { systemctl kill --signal=KILL %[1]s; systemctl stop %[1]s; } || true
 [ "$(systemctl show --value -p MainPID %[1]s)" = 0 ]
 rm -f %[2]s %[3]s
 if [ -e %[4]s/member ]; then
-	rm -rf %[4]s/member.removed
-	mv %[4]s/member %[4]s/member.removed
+	rm -rf %[4]s/%[5]s
+	mv %[4]s/member %[4]s/%[5]s
 fi
-`, unit, openFile, identityFile, c.dataDir())
+`, unit, openFile, identityFile, c.dataDir(), name)
 }
 
 func (c *cluster) peersScript(own *member) string {

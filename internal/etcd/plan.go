@@ -15,7 +15,8 @@ func nextStep(s situation) (*step, error) {
 		return nil, err
 	}
 	if s.restore.pending {
-		if next := s.restoreStep(); next != nil {
+		// An earlier restore that has given up the old cluster is seen through, since this one may fail.
+		if next := cmp.Or(s.successionStep(), s.restoreStep()); next != nil {
 			return next, nil
 		}
 		return nil, s.restoreTrouble()

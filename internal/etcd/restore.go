@@ -1,12 +1,15 @@
 package etcd
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -14,6 +17,7 @@ import (
 	"airlift.example/airlift/agent"
 	"airlift.example/airlift/internal/admission"
 	"airlift.example/airlift/internal/api"
+	"airlift.example/airlift/internal/parallel"
 	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
@@ -27,7 +31,9 @@ type restoreRecord struct {
 	OperationID string `json:"operationId"`
 	Checked     bool   `json:"checked,omitempty"`
 	Evacuated   bool   `json:"evacuated,omitempty"`
-	// Seed is set once the restored member there has been verified. From then on the old cluster is given up.
+	// Staged is set once the restored member has been verified. From then on the old cluster is given up.
+	Staged bool `json:"staged,omitempty"`
+	// Seed is that member's seat, or until then that of the restore before.
 	Seed string `json:"seed,omitempty"`
 }
 
@@ -38,7 +44,7 @@ func (c *cluster) restoring() (asked api.Restore, snapshotID string, pending boo
 		return asked, "", false
 	}
 	if c.record.Restore.OperationID != o.ID {
-		c.record.Restore = restoreRecord{OperationID: o.ID}
+		c.record.Restore = restoreRecord{OperationID: o.ID, Seed: c.record.Restore.Seed}
 	}
 	if asked.FromMember != "" {
 		return asked, o.ID, true
@@ -49,7 +55,7 @@ func (c *cluster) restoring() (asked api.Restore, snapshotID string, pending boo
 func (c *cluster) listRestore(seen *situation) {
 	asked, snapshotID, pending := c.restoring()
 	r := c.record.Restore
-	seen.seed, seen.restore = r.Seed, restoration{pending: pending && r.Seed == "", checked: r.Checked, evacuated: r.Evacuated}
+	seen.seed, seen.restore = r.Seed, restoration{pending: pending && !r.Staged, checked: r.Checked, evacuated: r.Evacuated}
 	if !seen.restore.pending || asked.FromMember == "" {
 		return
 	}
@@ -67,13 +73,38 @@ func (c *cluster) listRestore(seen *situation) {
 	}
 }
 
-func (c *cluster) checkSnapshot() error {
+func (c *cluster) checkSnapshot(ctx context.Context) error {
 	_, snapshotID, _ := c.restoring()
 	if err := c.Snapshots.Copy(io.Discard, snapshotID); err != nil {
 		return reconcile.NeedsOperator("%w; nothing was stopped", err)
 	}
+	if err := c.checkStoppable(ctx); err != nil {
+		return err
+	}
 	c.record.Restore.Checked = true
 	return c.save()
+}
+
+// checkStoppable refuses while members that Airlift cannot stop would serve on as a second cluster. It asks them from another host.
+func (c *cluster) checkStoppable(ctx context.Context) error {
+	admitted := slices.DeleteFunc(slices.Clone(c.members), func(m *member) bool { return !m.Admitted })
+	beyond := slices.DeleteFunc(slices.Clone(admitted), (*member).workable)
+	through := slices.IndexFunc(c.members, (*member).workable)
+	if through < 0 || len(beyond) < quorum(len(admitted)) {
+		return nil
+	}
+	var serving []string
+	for i, err := range parallel.Each(beyond, func(m *member) error {
+		return c.checkHealth(ctx, &member{address: m.address, host: c.members[through].host})
+	}) {
+		if err == nil {
+			serving = append(serving, beyond[i].label)
+		}
+	}
+	if len(serving) < quorum(len(admitted)) {
+		return nil
+	}
+	return reconcile.NeedsOperator("etcd serves on %s, where Airlift cannot stop it; mend SSH there or power them off, and restore again", strings.Join(serving, ", "))
 }
 
 // evacuate leaves an instance where it is if the pool has no Machine for it.
@@ -105,32 +136,44 @@ cp -a %[3]s/member %[1]s
 	return errors.Join(err, c.exec(ctx, m, c.clearStageScript()))
 }
 
-// stage restores the snapshot beside the old data and proves it on loopback. Only then is the old cluster given up.
-func (c *cluster) stage(ctx context.Context, m *member) error {
+// rehearse restores the snapshot beside the old data, proves it on loopback, and returns its revision.
+func (c *cluster) rehearse(ctx context.Context, m *member, token string) (revision int64, err error) {
 	_, snapshotID, _ := c.restoring()
 	c.editSeat(m, func(kept *seatRecord) { kept.Version = c.record.Version })
 	c.planRun(m)
 	m.run.Layers = append(m.run.Layers, agent.LayerRef{Name: toolsComponent, Version: c.record.Version})
 	if err := errors.Join(c.save(), c.prepare(ctx, m)); err != nil {
-		return err
+		return 0, err
 	}
-	if err := c.upload(ctx, m, snapshotID); err != nil {
-		return err
+	saved, err := c.upload(ctx, m, snapshotID)
+	if err != nil {
+		return 0, err
 	}
-	token := rand.Text()
 	script := fmt.Sprintf(`trap 'rm -f %[1]s' EXIT
 %[2]s snapshot restore %[1]s --data-dir %[3]s --name %[4]s --initial-cluster %[4]s=%[5]s --initial-advertise-peer-urls %[5]s \
 	--initial-cluster-token %[6]s --bump-revision %[7]d --mark-compacted --initial-memory-map-size 0
-`, c.uploadFile(), etcdutl, c.stageDir(), m.id, m.peerURL(), token, revisionBump+c.record.RestoredRevision)
-	var revision int64
-	err := c.offStage(ctx, m, script, "", func(client *clientv3.Client) (err error) {
+`, c.uploadFile(), etcdutl, c.stageDir(), m.id, m.peerURL(), token, revisionBump+max(0, c.record.RestoredRevision-saved, c.revision-saved))
+	err = c.offStage(ctx, m, script, "", func(client *clientv3.Client) (err error) {
 		revision, err = c.adopt(ctx, client)
 		return err
 	})
-	if err != nil {
-		return errors.Join(err, c.exec(ctx, m, c.clearStageScript()))
+	return revision, err
+}
+
+// stage gives up the old cluster, once a rehearsal has succeeded.
+func (c *cluster) stage(ctx context.Context, m *member) error {
+	if err := c.checkStoppable(ctx); err != nil {
+		return err
 	}
-	c.record.Restore.Seed, c.record.RestoredRevision, c.record.Token = m.key, revision, token
+	token := rand.Text()
+	revision, err := c.rehearse(ctx, m, token)
+	if err != nil {
+		// The old member must not get a new version out of its turn.
+		c.editSeat(m, func(kept *seatRecord) { kept.Version, kept.Outdated = cmp.Or(kept.Ran, kept.Version), true })
+		m.needsRun = true
+		return errors.Join(err, c.save(), c.exec(ctx, m, c.clearStageScript()))
+	}
+	c.record.Restore.Staged, c.record.Restore.Seed, c.record.RestoredRevision, c.record.Token = true, m.key, revision, token
 	c.record.Phase, c.record.ClusterID, c.record.Password, c.record.NextPassword = founded, 0, c.spec.RootPassword, ""
 	for _, each := range c.members {
 		c.editSeat(each, func(kept *seatRecord) {
@@ -141,14 +184,26 @@ func (c *cluster) stage(ctx context.Context, m *member) error {
 	return c.again()
 }
 
-func (c *cluster) upload(ctx context.Context, m *member, snapshotID string) error {
+// upload returns the snapshot's revision, as etcdutl on the host reads it.
+func (c *cluster) upload(ctx context.Context, m *member, snapshotID string) (revision int64, err error) {
 	if err := c.exec(ctx, m, c.clearStageScript()); err != nil {
-		return err
+		return 0, err
 	}
 	from, to := io.Pipe()
 	defer from.Close()
 	go func() { to.CloseWithError(c.Snapshots.Copy(to, snapshotID)) }()
-	return m.host.Feed(ctx, "umask 077; cat >"+c.uploadFile(), from)
+	if err := m.host.Feed(ctx, "umask 077; cat >"+c.uploadFile(), from); err != nil {
+		return 0, err
+	}
+	told, err := m.host.Exec(ctx, m.owner, etcdutl+" snapshot status --write-out json "+c.uploadFile()+" 2>&1 | tail -n 1\n")
+	if err != nil {
+		return 0, err
+	}
+	var status struct{ Revision *int64 }
+	if json.Unmarshal([]byte(told), &status) != nil || status.Revision == nil {
+		return 0, reconcile.NeedsOperator("etcdutl cannot read the snapshot, and nothing was stopped: %s", strings.TrimSpace(told))
+	}
+	return *status.Revision, nil
 }
 
 // adopt gives restored data the spec's password, whatever it had, and returns its revision.

@@ -126,7 +126,8 @@ func (c *cluster) act(ctx context.Context, a action, m *member) error {
 		return c.start(ctx, m, c.peersScript(m)+startScript)
 	case silence:
 		m.logOut()
-		return c.exec(ctx, m, c.setAsideScript())
+		// Each restore has a name of its own, or a second would destroy what a mistaken first had replaced.
+		return c.exec(ctx, m, c.setAsideScript(fmt.Sprint("member.before-", c.record.RestoredRevision)))
 	case install:
 		return c.start(ctx, m, fmt.Sprintf("rm -f %[4]s %[5]s\nmv %[1]s/member %[2]s/member\nrm -rf %[1]s\n%[3]s", c.stageDir(), c.dataDir(), startScript, openFile, identityFile))
 	case restart:

@@ -24,10 +24,8 @@ func (s situation) trouble(wait error) error {
 
 // awaitsCalm keeps a chore that cannot be done yet from passing for done.
 func (s situation) awaitsCalm() error {
-	if s.veto != nil || s.choreFault != nil || s.phase != founded {
-		return nil
-	}
 	switch {
+	case s.phase != founded, s.hindered(): // that is told instead
 	case s.any(func(m seat) bool { return m.behind }):
 		return errors.New("the change of version waits until all members are healthy; if one fails on the new version, set the old one back")
 	case s.rotate || s.retireCA || s.any(func(m seat) bool { return m.misfit }):

@@ -25,6 +25,7 @@ var errAgain = errors.New("the record has changed")
 
 // doChore returns errAgain, or an error of the store. The chore's own failure shows in the next situation.
 func (c *cluster) doChore(ctx context.Context, s step, members []*member) error {
+	c.backedUp = c.backedUp || s.action == backUp
 	if c.done[s.String()]++; c.done[s.String()] > 2 {
 		c.choreFault = fmt.Errorf("%s did not have the intended effect", s)
 		return nil
@@ -36,14 +37,14 @@ func (c *cluster) doChore(ctx context.Context, s step, members []*member) error 
 		c.pass.Advanced()
 		return err
 	}
-	c.choreFault = fmt.Errorf("%s failed: %w", s, err)
+	c.choreFault = errors.Join(c.choreFault, fmt.Errorf("%s failed: %w", s, err))
 	return nil
 }
 
 func (c *cluster) chore(ctx context.Context, a action, members []*member) error {
 	switch a {
 	case check:
-		return c.checkSnapshot()
+		return c.checkSnapshot(ctx)
 	case evacuate:
 		return c.evacuate(ctx, members)
 	case rescue:
