@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"airlift.example/airlift/internal/lab"
 	"airlift.example/airlift/internal/resource"
@@ -60,7 +61,76 @@ func (s *site) ageCertificates(t *testing.T, hosts []*lab.Host, left time.Durati
 	}
 }
 
-func TestUpgradesAndCertificates(t *testing.T) {
+func (s *site) awaitFreshCertificates(t *testing.T, hosts []*lab.Host) {
+	eventually(t, func(c *assert.CollectT) {
+		for i, instance := range s.get(c, "etcd", "kv").Status.Instances {
+			assert.Greater(c, time.Until(s.servedUntil(c, hosts[i])), 300*24*time.Hour)
+			assert.Greater(c, time.Until(instance.CertificateExpiresAt), 300*24*time.Hour)
+		}
+	})
+	s.await(t, "etcd", "kv", resource.Reconciled, "")
+}
+
+func TestUpkeepUnderWrites(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	hosts := s.boot(t, vm(1), vm(2), vm(3))
+	s.serve(t)
+	s.register(t, hosts...)
+	require.NoError(t, s.tryApply(kv("abc", "etcdVersion: '3.6'")))
+	clients, old := s.startTraffic(t, hosts), s.versions(t)[0]
+
+	runStages(t, []stage{
+		{"an upgrade from a version that the bundle has dropped", func(t *testing.T) {
+			s.kill(t)
+			s.serve(t, rebuiltBundle(t, "nftables", old)...)
+			require.NoError(t, s.tryApply(kv("abc", "etcdVersion: '3.7'")))
+			assert.Len(t, containing(s.versions(t), "3.7."), 3)
+		}},
+		{"a renewal", func(t *testing.T) {
+			s.ageCertificates(t, hosts, time.Hour)
+			s.serve(t)
+			s.awaitFreshCertificates(t, hosts)
+		}},
+		{"a rotation of the CA", func(t *testing.T) {
+			s.airlift(t, "etcd", "rotate-ca", "kv", "--wait")
+			clients.verify(t)
+		}},
+	})
+	clients = s.startTraffic(t, hosts) // these have the new CA
+	runStages(t, []stage{
+		{"its end", func(t *testing.T) { s.airlift(t, "etcd", "rotate-ca", "kv", "--finish", "--wait") }},
+		{"defragmenting, with the leader last", func(t *testing.T) {
+			s.lead(t, "a")
+			s.airlift(t, "pause", "etcd", "kv")
+			for range 40 {
+				_, err := clients.Put(s.ctx, "ballast", strings.Repeat("x", 1<<20))
+				require.NoError(t, err)
+			}
+			deleted, err := clients.Delete(s.ctx, "ballast")
+			require.NoError(t, err)
+			_, err = clients.Compact(s.ctx, deleted.Header.Revision, clientv3.WithCompactPhysical())
+			require.NoError(t, err)
+			var leader string
+			eventually(t, func(c *assert.CollectT) {
+				status := s.get(c, "etcd", "kv").Status
+				require.Len(c, containing(status.PendingSteps, "defragmenting"), 3)
+				leader = status.Instances[slices.IndexFunc(status.Instances, func(i resource.EtcdInstanceStatus) bool { return i.Role == "leader" })].Machine
+			})
+			s.airlift(t, "resume", "etcd", "kv")
+			s.await(t, "etcd", "kv", resource.Reconciled, "")
+			steps := containing(s.steps(0), "defragmenting")
+			require.Len(t, steps, 3)
+			assert.Contains(t, steps[2], leader)
+			for _, host := range hosts {
+				s.sh(t, host, "test $(stat -c %s "+etcdData+"/member/snap/db) -lt 20000000")
+			}
+		}},
+	})
+	clients.verify(t)
+}
+
+func TestUpkeepThroughFaultsAndKills(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	hosts := s.boot(t, vm(1), vm(2), vm(3))
@@ -74,13 +144,7 @@ func TestUpgradesAndCertificates(t *testing.T) {
 		s.awaitStep(t, before, "preparing")
 		s.kill(t)
 		s.serve(t)
-		eventually(t, func(c *assert.CollectT) {
-			for i, instance := range s.get(c, "etcd", "kv").Status.Instances {
-				assert.Greater(c, time.Until(s.servedUntil(c, hosts[i])), 300*24*time.Hour)
-				assert.Greater(c, time.Until(instance.CertificateExpiresAt), 300*24*time.Hour)
-			}
-		})
-		s.await(t, "etcd", "kv", resource.Reconciled, "")
+		s.awaitFreshCertificates(t, hosts)
 	}
 
 	runStages(t, []stage{
@@ -153,6 +217,16 @@ func TestUpgradesAndCertificates(t *testing.T) {
 			s.requireServing(t, 3)
 			_, err := s.etcdctl(t, "ETCDCTL_USER=root:"+first.Spec.(*resource.Etcd).RootPassword+"; unset ETCDCTL_PASSWORD", "get", "probe")
 			require.ErrorContains(t, err, "authentication failed")
+		}},
+		{"a password that etcd took just before a kill is found again", func(t *testing.T) {
+			// The moment is too short to hit, so its state is made by hand.
+			s.kill(t)
+			s.editRecord(t, first.Key(), func(record map[string]any) { record["nextPassword"] = "the-third-password" })
+			_, err := s.etcdctl(t, "printf the-third-password >"+s.dir+"/typed; exec <"+s.dir+"/typed", "user", "passwd", "root", "--interactive=false")
+			require.NoError(t, err)
+			s.serve(t)
+			require.NoError(t, s.tryApply(kv("abc", "etcdVersion: '3.7'", "rootPassword: the-fourth-password")))
+			s.requireServing(t, 3)
 		}},
 	})
 }

@@ -77,6 +77,8 @@ type access struct{ key, value string }
 // traffic is clients that use a cluster all the while, with short timeouts, and remember what they were told.
 type traffic struct {
 	*clientv3.Client
+	// prefix keeps its keys apart from those of earlier traffic.
+	prefix  string
 	began   time.Time
 	stop    context.CancelFunc
 	clients sync.WaitGroup
@@ -95,7 +97,7 @@ func (s *site) startTraffic(t testing.TB, hosts []*lab.Host) *traffic {
 		addresses = append(addresses, host.IP())
 	}
 	ctx, stop := context.WithCancel(s.ctx)
-	tr := &traffic{Client: rootClient(t, s.Router(""), s.get(t, "etcd", "kv"), addresses...), began: time.Now(), stop: stop}
+	tr := &traffic{Client: rootClient(t, s.Router(""), s.get(t, "etcd", "kv"), addresses...), prefix: resource.NewID(), began: time.Now(), stop: stop}
 	t.Cleanup(tr.end)
 	every := func(call func(ctx context.Context, n int)) {
 		tr.clients.Go(func() {
@@ -108,7 +110,7 @@ func (s *site) startTraffic(t testing.TB, hosts []*lab.Host) *traffic {
 		})
 	}
 	last := time.Now()
-	every(func(ctx context.Context, n int) { tr.append(ctx, fmt.Sprintf("ledger/%d", n), &last) })
+	every(func(ctx context.Context, n int) { tr.append(ctx, fmt.Sprint(tr.prefix, "/ledger/", n), &last) })
 	for client := range 3 {
 		every(func(ctx context.Context, n int) { tr.use(ctx, client, n) })
 	}
@@ -128,7 +130,7 @@ func (tr *traffic) append(ctx context.Context, key string, last *time.Time) {
 }
 
 func (tr *traffic) use(ctx context.Context, client, n int) {
-	asked := access{key: fmt.Sprint("register/", n/7%2)}
+	asked := access{key: fmt.Sprint(tr.prefix, "/register/", n/7%2)}
 	op := porcupine.Operation{ClientId: client, Call: int64(time.Since(tr.began)), Output: ""}
 	var err error
 	if (n+client)%3 == 0 {
@@ -174,7 +176,7 @@ func (tr *traffic) verify(t testing.TB) {
 	eventually(t, func(c *assert.CollectT) {
 		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 		defer cancel()
-		ledger, err := tr.Get(ctx, "ledger/", clientv3.WithPrefix(), clientv3.WithKeysOnly())
+		ledger, err := tr.Get(ctx, tr.prefix+"/ledger/", clientv3.WithPrefix(), clientv3.WithKeysOnly())
 		require.NoError(c, err)
 		for _, pair := range ledger.Kvs {
 			present[string(pair.Key)] = true

@@ -100,6 +100,21 @@ func TestMovingInAndUpkeep(t *testing.T) {
 			s.each(t, hosts[1:], (*lab.Host).Stop)
 			s.airlift(t, "etcd", "restore", "kv", "--from", id, "--yes", "--wait")
 			holdsTheirs(t)
+
+			// No former peer is left to tell the old member, so the daemon must.
+			s.each(t, hosts[1:], (*lab.Host).Start)
+			eventually(t, func(c *assert.CollectT) { assert.Empty(c, s.get(c, "machine", "vm-2").Status.ClaimedBy) })
+			assert.False(t, s.accepts(s.Dial, hosts[1], 2379))
+		}},
+		{"a restore overtakes one that has begun", func(t *testing.T) {
+			s.put(t, "wanted")
+			wanted := s.airlift(t, "etcd", "snapshot", "kv")
+			steps := len(s.steps(0))
+			s.airlift(t, "etcd", "restore", "kv", "--from", id, "--yes")
+			s.awaitStep(t, steps, "restoring")
+			s.airlift(t, "etcd", "restore", "kv", "--from", wanted, "--yes", "--wait")
+			value, _ := s.kept(t)
+			assert.Equal(t, "wanted", value)
 		}},
 		{"a snapshot outlives its cluster, and restores into one that takes certificates", func(t *testing.T) {
 			s.airlift(t, "delete", "etcd", "kv", "--yes", "--wait")

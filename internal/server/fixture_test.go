@@ -26,6 +26,7 @@ import (
 	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/server"
+	"airlift.example/airlift/internal/snapshot"
 	"airlift.example/airlift/internal/store"
 	"airlift.example/airlift/roles"
 )
@@ -53,12 +54,13 @@ func newFixture(t *testing.T) fixture {
 	t.Cleanup(func() { assert.NoError(t, s.Close()) })
 	b := &bundle.Bundle{Manifest: bundle.Manifest{Components: []bundle.Component{
 		{Name: "etcd", Version: "3.7.4"}, {Name: "etcd", Version: "3.6.17", Default: true}, {Name: "node_exporter", Version: "1.12.1"},
-		{Name: "openvpn", Version: "2.6"},
+		{Name: "openvpn", Version: "2.6"}, {Name: "etcd-tools", Version: "3.6.17"},
 	}}}
 	addons, err := addon.Load(roles.Files(), b.Manifest)
 	require.NoError(t, err)
 	hosts := hosting.New(t.Context(), hosting.Config{Store: s, Bundle: b})
 	routes := &server.Server{Store: s, Log: slog.New(slog.DiscardHandler), Admission: &admission.Service{Store: s, Accepted: func(*resource.Resource) {}}}
+	routes.Snapshots = snapshot.Shelf{Dir: filepath.Join(dir, "snapshots"), Passphrase: s.Passphrase()}
 	daemon.Register(&reconcile.Loop{}, routes, hosts, nil, addons)
 	f := fixture{T: t, Server: routes, handler: routes.Local()}
 

@@ -106,3 +106,22 @@ func TestReplaceIsOneStoredOperation(t *testing.T) {
 	f.call("DELETE", "/etcd/"+id, "")
 	assert.Contains(t, poll().text("errorMessage"), "deleted before this request had finished")
 }
+
+func TestUnsupportedUpgradesAreRefusedAtSubmit(t *testing.T) {
+	f := newFixture(t)
+	f.mustApply(cluster(instances("a")))
+	id, machineID := f.one("Etcd", "kv").Key(), f.one("Machine", "vm-1").Key()
+	f.write(func(tx *store.Tx) error {
+		return tx.AddClaim(store.Claim{ID: "claim", ResourceID: id, Slot: "a", MachineID: machineID})
+	})
+	for running, want := range map[string]string{
+		"3.5.32": "cannot skip a minor version from 3.5.32 to 3.7.4",
+		"3.6.4":  "upgrade to 3.6.11 or later first",
+		"3.8.0":  "cannot go back from 3.8.0 to 3.7.4",
+	} {
+		f.write(func(tx *store.Tx) error {
+			return tx.SaveRecord(id, object{"format": 1, "phase": 2, "version": running, "seats": object{"claim": object{"admitted": true, "ran": running}}})
+		})
+		assert.Contains(t, f.refusal(cluster(instances("a")+", etcdVersion: '3.7'")), want)
+	}
+}
