@@ -21,6 +21,9 @@ const (
 	maxSessions = 8
 )
 
+// ErrNoHandshake is the cause when a host accepts a connection and then says nothing.
+var ErrNoHandshake = errors.New("accepts connections but did not finish the SSH handshake")
+
 // Endpoint is an sshd, and the way to log in to it.
 type Endpoint struct {
 	// Address is HOST:PORT.
@@ -106,10 +109,12 @@ func (h *Host) hop(ctx context.Context, next Endpoint) (err error) {
 	cut := func() { _ = h.link.Close() }
 	stop := context.AfterFunc(ctx, cut)
 	secured, channels, requests, err := ssh.NewClientConn(watch(conn, cut), next.Address, config)
-	if !stop() {
-		return fmt.Errorf("%s accepts connections but did not finish the SSH handshake: %w", next.Address, ctx.Err())
-	}
-	if err != nil {
+	switch cutOff := !stop(); {
+	case cutOff && errors.Is(ctx.Err(), context.Canceled):
+		return fmt.Errorf("%s did not finish the SSH handshake: %w", next.Address, ctx.Err())
+	case cutOff:
+		return fmt.Errorf("%s %w in time; check that sshd has that port, and look at the host's console", next.Address, ErrNoHandshake)
+	case err != nil:
 		return next.explain(err)
 	}
 	h.client = ssh.NewClient(secured, channels, requests)

@@ -47,17 +47,15 @@ func parseOwner(mark string) Owner {
 
 // mayFollow explains the judgement that scripts/fence.sh makes on the host.
 func (o Owner) mayFollow(mark Owner) error {
-	// Generation 0 has the host compared with the spec again.
-	accept := fmt.Sprintf("run `echo 1 %s %s 0 0 >%s` on the host", o.Installation, o.Resource, ownerFile)
 	switch {
 	case mark == Owner{}:
-		return needsOperator("%w: its owner mark is from a later Airlift, or damaged; to go on regardless, %s", ErrHostAhead, accept)
+		return needsOperator("%w: its owner mark is from a later Airlift, or damaged", ErrHostAhead)
 	case mark.Installation != o.Installation || mark.Resource != o.Resource:
 		return needsOperator("%w, resource %s of installation %s; release it there, or if that is gone, delete %s on the host",
 			ErrOtherOwner, mark.Resource, mark.Installation, ownerFile)
 	case mark.Generation > o.Generation || mark.Epoch > o.Epoch:
-		return needsOperator("%w (generation %d and epoch %d, against %d and %d), so the store may be an old copy; to go on with it, %s",
-			ErrHostAhead, mark.Generation, mark.Epoch, o.Generation, o.Epoch, accept)
+		return needsOperator("%w (generation %d and epoch %d, against %d and %d), so the store may be an old copy",
+			ErrHostAhead, mark.Generation, mark.Epoch, o.Generation, o.Epoch)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -26,6 +27,8 @@ type Needs struct {
 	Address netip.Addr
 	// Ports maps each TCP port that must be free to the unit that may hold it already.
 	Ports map[int]string
+	// UDPPorts is the same for UDP.
+	UDPPorts map[int]string
 	// MaxClockOffset, if set, bounds the difference between the host's clock and ours.
 	MaxClockOffset time.Duration
 }
@@ -37,13 +40,15 @@ type Facts struct {
 	Architecture string
 	// ClockOffset is positive if the host's clock is ahead of ours.
 	ClockOffset time.Duration
+	// Identity is the same by whichever address the host is reached. It changes with a boot, and with the host's addresses.
+	Identity string
 }
 
 // Preflight looks at the host and changes nothing. Its error names everything
 // that the host lacks; the facts are returned even then.
 func (h *Host) Preflight(ctx context.Context, needs Needs) (Facts, error) {
 	asked := time.Now()
-	out, err := h.output(ctx, "exec sh -s", newScript("facts").call("facts", slices.Collect(maps.Values(needs.Ports))...))
+	out, err := h.output(ctx, "exec sh -s", newScript("facts").call("facts", slices.AppendSeq(slices.Collect(maps.Values(needs.Ports)), maps.Values(needs.UDPPorts))...))
 	if err != nil {
 		return Facts{}, err
 	}
@@ -76,6 +81,10 @@ func (s survey) last(key string) string {
 
 func (s survey) facts(asked, answered time.Time) Facts {
 	facts := Facts{OS: s.last("os"), Architecture: architecture(s.last("machine"))}
+	// Not the machine id or the host key, which copies of one image share.
+	if boot := s.last("boot"); boot != "" {
+		facts.Identity = fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, boot, slices.Compact(slices.Sorted(slices.Values(s["address"]))))))
+	}
 	if seconds, err := strconv.ParseFloat(s.last("clock"), 64); err == nil {
 		// The host read its clock between the two, so only a time outside them is an offset.
 		switch clock := time.UnixMicro(int64(seconds * 1e6)); {
@@ -129,15 +138,22 @@ func (s survey) problems(user string, facts Facts, needs Needs) []string {
 	if needs.Address.IsValid() && !slices.Contains(s["address"], needs.Address.String()) {
 		add("the host does not have the address %s; correct the address or add it to an interface", needs.Address)
 	}
-	for _, port := range slices.Sorted(maps.Keys(needs.Ports)) {
-		if slices.Contains(s["listens"], fmt.Sprintf("%04X", port)) && slices.Contains(s["pid"], needs.Ports[port]+" 0") {
-			add("port %d is in use by another program; stop that program or use another host", port)
-		}
+	for _, port := range s.taken("listens", needs.Ports) {
+		add("port %d is in use by another program; stop that program or use another host", port)
+	}
+	for _, port := range s.taken("bound", needs.UDPPorts) {
+		add("UDP port %d is in use by another program; stop that program or use another host", port)
 	}
 	if needs.MaxClockOffset > 0 && facts.ClockOffset.Abs() > needs.MaxClockOffset {
 		add("the host's clock is off by %s, more than the %s allowed; set it", facts.ClockOffset.Round(time.Second), needs.MaxClockOffset)
 	}
 	return problems
+}
+
+func (s survey) taken(key string, holders map[int]string) []int {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(holders)), func(port int) bool {
+		return !slices.Contains(s[key], fmt.Sprintf("%04X", port)) || !slices.Contains(s["pid"], holders[port]+" 0")
+	})
 }
 
 func (s survey) checkRoom(needs Needs, architecture string) error {

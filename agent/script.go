@@ -162,3 +162,10 @@ func (h *Host) Mark(ctx context.Context, owner Owner) error {
 	_, err := h.change(ctx, owner, nil, newScript("fence").call("fence", owner.words()...).call("mark", owner.words()...))
 	return err
 }
+
+// Reclaim lowers the owner mark, so that the host no longer gives ErrHostAhead. It is for an operator who has
+// decided to go on with an old copy of the store. The mark of another owner stays, and gives ErrOtherOwner.
+func (h *Host) Reclaim(ctx context.Context, owner Owner) error {
+	_, err := h.change(ctx, owner, nil, newScript("fence").call("reclaim", owner.Installation, owner.Resource))
+	return err
+}

@@ -4,6 +4,9 @@
   gather_facts: false
   roles:
     - openvpn
+    - role: host_firewall
+      host_firewall_opens_ufw: false
+      host_firewall_interfaces: ["{{ openvpn_interface }}"]
   tasks:
     - name: Install the addons
       ansible.builtin.include_role:

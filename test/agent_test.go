@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -217,6 +218,10 @@ func TestHostLockAndOwnerMark(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "1 site thing 2 3", s.sh(t, host, "cat "+ownerFile))
 
+	require.ErrorIs(t, connection.Reclaim(s.ctx, agent.Owner{Installation: "site", Resource: "other"}), agent.ErrOtherOwner)
+	require.NoError(t, connection.Reclaim(s.ctx, owner()))
+	assert.Equal(t, "1 site thing 0 0", s.sh(t, host, "cat "+ownerFile))
+
 	s.sh(t, host, "echo garbage >"+ownerFile)
 	_, err = connection.Exec(s.ctx, owner(), "")
 	assert.ErrorContains(t, err, "its owner mark is from a later Airlift, or damaged")
@@ -279,7 +284,7 @@ func TestPreflightNamesEverythingAndChangesNothing(t *testing.T) {
 		assert.ErrorContains(t, err, problem)
 	}
 	assert.NotContains(t, err.Error(), "2379")
-	assert.Equal(t, agent.Facts{OS: "Debian GNU/Linux 12 (bookworm)", Architecture: runtime.GOARCH}, facts)
+	assert.Equal(t, []any{"Debian GNU/Linux 12 (bookworm)", runtime.GOARCH, time.Duration(0)}, []any{facts.OS, facts.Architecture, facts.ClockOffset})
 
 	_, err = connection.Inspect(s.ctx, owner(), "")
 	assert.ErrorContains(t, err, "the host lacks tar, gzip")

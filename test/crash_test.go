@@ -153,7 +153,7 @@ func TestOldCopyOfTheStoreStopsWork(t *testing.T) {
 	require.ErrorContains(t, s.tryApply(etcdManifest("kv", 1, "machineSelector: {any: change}")), "(generation 2 and epoch 2, against 2 and 1)")
 	assert.Equal(t, pids, s.pids(t, []*lab.Host{host}, etcdUnit, exporterUnit))
 
-	s.sh(t, host, strings.Split(s.get(t, "etcd", "kv").Status.Message, "`")[1])
+	s.airlift(t, strings.Fields(strings.Split(s.get(t, "etcd", "kv").Status.Message, "`")[1])[1:]...)
 	s.await(t, "etcd", "kv", resource.Reconciled, "")
 	assert.Equal(t, pids[0], s.pid(t, host, etcdUnit))
 	assert.Equal(t, "0", s.pid(t, host, exporterUnit), "the accepted store's spec has no addon")

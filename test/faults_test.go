@@ -196,10 +196,8 @@ func TestGrowThroughAPartitionAndAnOldStore(t *testing.T) {
 			require.NoError(t, os.RemoveAll(s.stateDir()))
 			require.NoError(t, os.Rename(backup, s.stateDir()))
 			s.serve(t)
-			accept := strings.Split(s.await(t, "etcd", "kv", resource.UnableToReconcile, "the host is ahead of the store").Status.Message, "`")[1]
-			for _, host := range hosts {
-				s.sh(t, host, accept)
-			}
+			s.await(t, "etcd", "kv", resource.UnableToReconcile, "the host is ahead of the store")
+			s.airlift(t, "machine", "accept", "vm-1", "vm-2", "vm-3")
 			s.await(t, "etcd", "kv", resource.UnableToReconcile, "at https://10.20.1.15:2380, which Airlift does not know and will not remove")
 			assert.Equal(t, members, s.members(t, hosts[0]))
 

@@ -21,6 +21,7 @@ func TestVpnOnOtherHosts(t *testing.T) {
 	trixie.Suite, trixie.SSHPort = "trixie", 2222
 	hosts := s.boot(t, unknown, trixie)
 	host := hosts[1]
+	require.NoError(t, host.LoadRules(s.ctx, strings.Replace(ownRules, "dport 22", "dport 2222", 1)))
 	s.serveEcho(t, s.Router(""), allowedTarget)
 	s.serve(t, "--resync", "5s")
 	s.register(t, hosts[0])
@@ -34,7 +35,7 @@ func TestVpnOnOtherHosts(t *testing.T) {
 			require.ErrorContains(t, s.tryApply(manifest), "vm-1 (10.20.1.11): the bundle has no openvpn 2.6 for debian-11 amd64, only 2.6 for debian-12")
 			s.assertFootprint(t, hosts[0], bare)
 		}},
-		{"Debian 13, through sudo on another port, while dpkg is locked", func(t *testing.T) {
+		{"Debian 13, through sudo on another port, behind rules of its own, while dpkg is locked", func(t *testing.T) {
 			s.sh(t, host, `mkfifo /run/held; systemd-run --quiet --unit=holder sh -c 'exec dpkg --set-selections </run/held'
 				systemd-run --quiet --unit=feeder sh -c 'exec sleep infinity >/run/held'`)
 			require.NoError(t, s.tryApply(strings.Replace(machineManifest(host), "ssh: {", "ssh: {user: admin, ", 1)))

@@ -19,6 +19,7 @@ facts() {
 	set +e
 	echo "clock $(date +%s.%N)"
 	echo "kernel $(uname -s)"
+	echo "boot $(cat /proc/sys/kernel/random/boot_id)"
 	platform
 	# shellcheck source=/dev/null
 	echo "os $(. /etc/os-release && echo "$PRETTY_NAME")"
@@ -47,6 +48,7 @@ facts() {
 	cat /proc/net/tcp /proc/net/tcp6 | while read -r _ address _ status _; do
 		[ "$status" != 0A ] || echo "listens ${address#*:}"
 	done
+	cat /proc/net/udp /proc/net/udp6 | while read -r _ address _; do echo "bound ${address#*:}"; done
 	for unit; do echo "pid $unit $(systemctl show --value -p MainPID "$unit")"; done
 	return 0
 } 2>/dev/null

@@ -55,6 +55,14 @@ claim() {
 	mark "$1" "$2" "$generation" "$4"
 }
 
+# reclaim INSTALLATION RESOURCE. Generation 0 has the host compared with the spec again.
+reclaim() {
+	take_lock
+	[ -e "$state/owner" ] || return 0
+	case $(cat "$state/owner") in "1 $1 $2 "*) ;; "1 "*) refuse owner "$(cat "$state/owner")" ;; esac
+	mark "$1" "$2" 0 0
+}
+
 # The receipt goes first, so that no crash leaves a raised mark beside the receipt of an older spec.
 claim_for_run() {
 	fence "$@"

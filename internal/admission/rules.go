@@ -78,11 +78,29 @@ func admitToken(c *Change) error {
 }
 
 func admitKey(c *Change) error {
-	signer, err := c.New.Spec.(*resource.SSHPrivateKey).Signer()
-	if err == nil {
-		c.New.Status.KeyStatus = &resource.KeyStatus{PublicKey: resource.FormatPublicKey(signer.PublicKey())}
+	key, old := c.New.Spec.(*resource.SSHPrivateKey), &resource.SSHPrivateKey{}
+	if c.Old != nil {
+		old = c.Old.Spec.(*resource.SSHPrivateKey)
 	}
-	return err
+	switch {
+	case key.AgentKey == "" && key.PrivateKey == "":
+		key.AgentKey = old.AgentKey
+	case key.AgentKey == "":
+	case key.PrivateKey != old.PrivateKey:
+		c.Add("spec.agentKey", "cannot be given together with privateKey")
+	// A public key is no secret, so knowing it cannot be what grants the use of the daemon's agent.
+	case key.AgentKey != old.AgentKey && !c.Rights.AllowEverywhere(access.Use):
+		c.Add("spec.agentKey", `needs the action use on "*" without a condition, since the agent's keys are the daemon's own`)
+	default:
+		key.PrivateKey, key.Passphrase = "", ""
+	}
+	if public, err := key.PublicKey(); err != nil {
+		path, problem, _ := strings.Cut(err.Error(), ": ")
+		c.Add(path, "%s", problem)
+	} else {
+		c.New.Status.KeyStatus = &resource.KeyStatus{PublicKey: resource.FormatPublicKey(public)}
+	}
+	return nil
 }
 
 func admitVpc(c *Change) error {

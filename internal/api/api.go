@@ -133,6 +133,7 @@ const (
 	VerbSnapshot = "snapshot"
 	VerbRestore  = "restore"
 	VerbRotateCA = "rotate-ca"
+	VerbAccept   = "accept"
 )
 
 // Replace is the body of an Etcd's replace.
@@ -185,4 +186,20 @@ type ClientCert struct {
 // Snapshots answers GET snapshots.
 type Snapshots struct {
 	Snapshots []resource.Snapshot `json:"snapshots"`
+}
+
+// Check answers a Machine's check. Problem is what makes it unfit for every service.
+type Check struct {
+	OS                 string  `json:"os,omitempty"`
+	Architecture       string  `json:"architecture,omitempty"`
+	ClockOffsetSeconds float64 `json:"clockOffsetSeconds"`
+	Problem            string  `json:"problem,omitempty"`
+	// Services is empty for a Machine that is claimed or has a Problem.
+	Services []ServiceCheck `json:"services"`
+}
+
+// ServiceCheck has no Problem if the Machine is fit for a resource of the kind.
+type ServiceCheck struct {
+	Kind    string `json:"kind"`
+	Problem string `json:"problem,omitempty"`
 }

@@ -3,8 +3,6 @@ package cli
 import (
 	"cmp"
 	"fmt"
-	"io"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -20,39 +18,6 @@ func (a *app) newList(kind, short string) *cobra.Command {
 	cmd.Use, cmd.Short, cmd.Args, cmd.ValidArgsFunction = "list", short, arguments(0, 0), cobra.NoFileCompletions
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return get(cmd, []string{kind}) }
 	return cmd
-}
-
-func (a *app) newSSHKey() *cobra.Command {
-	var folder string
-	add := &cobra.Command{
-		Use:   "add NAME FILE|-",
-		Short: "Store a private key, or replace the one of that name",
-		Args:  arguments(2, 2),
-		RunE: a.withClient(func(cmd *cobra.Command, daemon *client.Client, args []string) error {
-			read := os.ReadFile
-			if args[1] == "-" {
-				read = func(string) ([]byte, error) { return io.ReadAll(cmd.InOrStdin()) }
-			}
-			key, err := read(args[1])
-			if err != nil {
-				return err
-			}
-			// Submitted, an empty key would mean "keep the stored one".
-			if len(key) == 0 {
-				return fmt.Errorf("%s is empty", args[1])
-			}
-			r := kindNamed(resource.KindSSHPrivateKey).New()
-			r.Metadata, r.Spec = resource.Metadata{Name: args[0], FolderID: folder}, &resource.SSHPrivateKey{PrivateKey: string(key)}
-			results, err := daemon.Apply(cmd.Context(), r)
-			if err == nil {
-				printResult(cmd, results[0])
-			}
-			return err
-		}),
-	}
-	add.Flags().StringVarP(&folder, "folder", "n", "", "the folder to put it in")
-	return group("ssh-key", "Manage the keys with which Airlift logs in to Machines",
-		add, a.newList(resource.KindSSHPrivateKey, "List the keys"))
 }
 
 func (a *app) newToken() *cobra.Command {

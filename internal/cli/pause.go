@@ -41,27 +41,12 @@ func (a *app) newSwitch(verb, short, long string) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			var results []api.Result
-			err = waiting.follow(cmd, daemon, func() ([]api.Result, error) {
-				for _, r := range targets {
-					accepted, err := daemon.Order(cmd.Context(), kindNamed(r.Kind), r.Metadata.ID, verb, nil)
-					if err != nil {
-						return nil, err
-					}
-					if r.Status.Step != "" {
-						fmt.Fprintf(cmd.ErrOrStderr(), "%s is still %s\n", r, printable(r.Status.Step))
-					}
-					results = append(results, api.Result{Kind: r.Kind, Name: r.Metadata.Name, Action: verb + "d", Accepted: accepted})
+			for _, r := range targets {
+				if r.Status.Step != "" {
+					fmt.Fprintf(cmd.ErrOrStderr(), "%s is still %s\n", r, printable(r.Status.Step))
 				}
-				return results, nil
-			})
-			if err != nil {
-				return err
 			}
-			for _, result := range results {
-				printResult(cmd, result)
-			}
-			return nil
+			return waiting.orderAll(cmd, daemon, targets, verb, verb+"d")
 		}),
 	}
 	cmd.Flags().StringVarP(&folder, "folder", "n", "", folderUsage)

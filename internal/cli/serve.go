@@ -36,6 +36,7 @@ func newServe() *cobra.Command {
 	flags.StringVar(&config.TLSKey, "tls-key", "", "the PEM key for --listen")
 	flags.DurationVar(&config.Resync, "resync", 30*time.Second, "how often each resource is checked and repaired")
 	flags.StringVar(&config.HostingCommand, "hosting-command", "", "a shell command that makes VMs, in place of the pool of Machines")
+	flags.StringVar(&config.SSHAgent, "ssh-agent", "", "the socket of an ssh-agent, for keys that were added with --agent")
 	requireFlags(cmd, "bundle", "trust")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	return cmd

@@ -89,6 +89,28 @@ func (f *waitFlags) order(cmd *cobra.Command, daemon *client.Client, r *resource
 	})
 }
 
+// orderAll is order for several resources. It prints their results once all have succeeded.
+func (f *waitFlags) orderAll(cmd *cobra.Command, daemon *client.Client, targets []*resource.Resource, verb, done string) error {
+	var results []api.Result
+	err := f.follow(cmd, daemon, func() ([]api.Result, error) {
+		for _, r := range targets {
+			accepted, err := daemon.Order(cmd.Context(), kindNamed(r.Kind), r.Metadata.ID, verb, nil)
+			if err != nil {
+				return nil, err
+			}
+			results = append(results, api.Result{Kind: r.Kind, Name: r.Metadata.Name, Action: done, Accepted: accepted})
+		}
+		return results, nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, result := range results {
+		printResult(cmd, result)
+	}
+	return nil
+}
+
 type waiter struct {
 	daemon   *client.Client
 	cursor   int64

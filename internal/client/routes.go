@@ -52,6 +52,12 @@ func (c *Client) Link(ctx context.Context, userID string, ttl time.Duration) (re
 	return reply, err
 }
 
+// Check runs the preflight on a Machine.
+func (c *Client) Check(ctx context.Context, machineID string) (reply api.Check, err error) {
+	err = c.call(ctx, http.MethodPost, "/machine/"+url.PathEscape(machineID)+"/check", nil, &reply)
+	return reply, err
+}
+
 // Get returns the resource with the id.
 func (c *Client) Get(ctx context.Context, kind resource.Kind, id string) (*resource.Resource, error) {
 	var reply api.One

@@ -40,6 +40,7 @@ type Config struct {
 	TLSCert, TLSKey string
 	Resync          time.Duration
 	HostingCommand  string
+	SSHAgent        string
 	Log             *slog.Logger
 }
 
@@ -67,6 +68,7 @@ func Run(ctx context.Context, config Config) (err error) {
 	loop := reconcile.New(ctx, reconcile.Config{Store: state, Resync: config.Resync, Patience: patience, Log: config.Log})
 	admit := &admission.Service{Store: state, Accepted: loop.Changed}
 	connections := machine.NewConnections(ctx, state)
+	connections.AgentSocket = config.SSHAgent
 	hosts := hosting.New(ctx, hosting.Config{
 		Store: state, Admission: admit, Connections: connections, Bundle: config.Bundle,
 		Command: config.HostingCommand, Resync: config.Resync, Log: config.Log, Released: loop.Hasten,

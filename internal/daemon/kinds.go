@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"airlift.example/airlift/agent"
+	"airlift.example/airlift/internal/access"
 	"airlift.example/airlift/internal/addon"
 	"airlift.example/airlift/internal/admission"
 	"airlift.example/airlift/internal/api"
@@ -27,9 +28,13 @@ func Register(loop *reconcile.Loop, routes *server.Server, hosts *hosting.Servic
 		Wake: func(id string) { loop.Wake(id, false) },
 	}
 	addresses := hosting.FloatingIPs{Service: hosts}
+	machines := machine.Controller{
+		Store: hosts.Store, Connections: hosts.Connections, Bundle: hosts.Bundle,
+		Services: map[string]machine.Fitness{resource.KindEtcd: clusters.Fitness, resource.KindOpenVpn: vpns.Fitness},
+	}
 
 	loop.Controllers = map[string]reconcile.Controller{
-		resource.KindMachine:             machine.Controller{Store: hosts.Store, Connections: hosts.Connections},
+		resource.KindMachine:             machines,
 		resource.KindEtcd:                clusters,
 		resource.KindTransaction:         transaction.Controller{Store: hosts.Store},
 		resource.KindFloatingIP:          addresses,
@@ -51,10 +56,16 @@ func Register(loop *reconcile.Loop, routes *server.Server, hosts *hosting.Servic
 			api.VerbRotateCA: {Summary: "Roll to a new CA, or finish that", Body: api.RotateCA{}, Read: clusters.RotateCA},
 		},
 		resource.KindOpenVpn: {api.VerbReplace: {Summary: "Move the server to another VM", Read: vpns.Replace}},
+		resource.KindMachine: {api.VerbAccept: {Summary: "Go on with a host that is ahead of the store", Read: machines.Accept}},
 	}
 	routes.Actions = map[string]map[string]server.Action{
-		resource.KindEtcd:        {"client-cert": {Summary: "Issue a client certificate", Body: api.ClientCertRequest{}, Reply: api.ClientCert{}, Run: clusters.ClientCert}},
-		resource.KindOpenVpnUser: {"link": {Summary: "Make a link to its profile", Body: api.LinkRequest{}, Reply: api.Link{}, Run: vpns.Link}},
+		resource.KindEtcd: {"client-cert": {
+			Summary: "Issue a client certificate", Needs: access.ReadSecrets, Body: api.ClientCertRequest{}, Reply: api.ClientCert{}, Run: clusters.ClientCert,
+		}},
+		resource.KindOpenVpnUser: {"link": {
+			Summary: "Make a link to its profile", Needs: access.ReadSecrets, Body: api.LinkRequest{}, Reply: api.Link{}, Run: vpns.Link,
+		}},
+		resource.KindMachine: {"check": {Summary: "Run the preflight on it", Needs: access.Read, Reply: api.Check{}, Run: machines.Check}},
 	}
 	routes.Preview = &preview.Service{Admission: routes.Admission, Rehearsals: map[string]preview.Rehearsal{
 		resource.KindEtcd:    clusters.Rehearse,

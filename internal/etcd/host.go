@@ -1,15 +1,17 @@
 package etcd
 
 import (
+	"context"
 	"fmt"
+	"maps"
 	"net"
-	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"airlift.example/airlift/agent"
-	"airlift.example/airlift/internal/pki"
+	"airlift.example/airlift/internal/machine"
+	"airlift.example/airlift/internal/resource"
 )
 
 // These repeat roles/etcd/vars/main.yml and its templates.
@@ -150,12 +152,31 @@ func (c *cluster) planRun(m *member) {
 		},
 		Report: func(e agent.Event) { c.report(m, string(e.Type), e.Message) },
 	}
-	m.needs = agent.Needs{
-		Bundle:         c.Bundle,
-		Address:        netip.MustParseAddr(m.address),
-		Ports:          map[int]string{clientPort: unit, peerPort: unit, metricsPort: unit},
-		MaxClockOffset: pki.Backdate - time.Hour,
-	}
+	m.needs = c.needs(m.address)
 	m.needs.Ports[c.httpPort()] = unit
 	c.Addons.Extend(&m.run, &m.needs, c.spec.Addons)
+
+	var openings []machine.Opening
+	for _, port := range slices.Sorted(maps.Keys(m.needs.Ports)) {
+		openings = append(openings, machine.Opening{Protocol: resource.TCP, Source: c.vpc.String(), Port: port})
+	}
+	for _, source := range c.outsiders(m) {
+		openings = append(openings, machine.Opening{Protocol: resource.TCP, Source: source, Port: clientPort})
+	}
+	m.run.Vars["host_firewall_openings"] = openings
+}
+
+func (c *Controller) needs(address string) agent.Needs {
+	needs := machine.Needs(c.Bundle, address)
+	needs.Layers, needs.Ports = []agent.LayerRef{{Name: component}}, map[int]string{clientPort: unit, peerPort: unit, metricsPort: unit}
+	return needs
+}
+
+func rival() machine.Rival {
+	return machine.Rival{Program: "etcd", Unit: "etcd.service", Files: "/var/lib/etcd/member /var/lib/etcd/*/member"}
+}
+
+// Fitness is a machine.Fitness.
+func (c *Controller) Fitness(ctx context.Context, host *agent.Host, address string) error {
+	return rival().Preflight(ctx, host, c.needs(address))
 }

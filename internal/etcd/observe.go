@@ -96,7 +96,9 @@ func (c *cluster) observeHost(ctx context.Context, m *member) (err error) {
 	reissued := facts["certificate"] != fmt.Sprintf("%x", sha256.Sum256([]byte(kept.Server.PEM())))
 	// Until the spec moves on, a newer bundle or playbook is no reason to touch the host. A change of version brings its own run.
 	moved := kept.Outdated || m.wanted && m.markBehind && (!m.Admitted || kept.Version == c.record.Version)
-	if m.needsRun = found.Inputs == "" || len(found.Drift) > 0 || reissued || moved && found.Inputs != wanted; m.needsRun {
+	if m.needsRun = found.Inputs == "" || len(found.Drift) > 0 || reissued || moved && found.Inputs != wanted; m.needsRun && !m.marked {
+		m.unfit = rival().Preflight(ctx, m.host, m.needs)
+	} else if m.needsRun {
 		_, m.unfit = m.host.Preflight(ctx, m.needs)
 	}
 	if facts["occupied"] != "" && !m.marked {

@@ -4,6 +4,8 @@ package hosting
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"log/slog"
 	"time"
 
@@ -125,7 +127,10 @@ func (s *Service) Inspect(ctx context.Context, host *agent.Host, machineID strin
 
 // Peek is Inspect for a rehearsal: it leaves the store as it is.
 func (s *Service) Peek(ctx context.Context, host *agent.Host, claim store.Claim, generation int64, probe string) (agent.Inspection, agent.Owner, error) {
-	owner := agent.Owner{Installation: s.Store.ID, Resource: claim.ResourceID, Generation: generation, Epoch: claim.Epoch}
+	owner := machine.Owner(s.Store, claim, generation)
 	found, err := host.Inspect(ctx, owner, probe)
+	if errors.Is(err, agent.ErrHostAhead) {
+		err = fmt.Errorf("%w; to go on regardless, run `airlift machine accept %s`", err, claim.MachineID)
+	}
 	return found, owner, err
 }

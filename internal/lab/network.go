@@ -2,6 +2,7 @@ package lab
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -91,4 +92,23 @@ func (h *Host) Reconnect(ctx context.Context) error {
 	}
 	// An ARP query from during the cut can still fail the next connection.
 	return waitFor(ctx, "sshd on "+h.Name, h.greets)
+}
+
+// Throttle limits the bytes that reach the host in a second, until its next boot.
+func (h *Host) Throttle(ctx context.Context, bytes int) error {
+	_, err := output(h.router().Command(ctx, "tc", "qdisc", "replace", "dev", h.port(), "root", "tbf", "rate", fmt.Sprint(bytes, "bps"), "burst", "64kb", "latency", "200ms"))
+	return err
+}
+
+// Received counts the bytes that were sent to the host since its boot, headers included.
+func (h *Host) Received(ctx context.Context) (bytes int64, err error) {
+	out, err := output(h.router().Command(ctx, "ip", "-json", "-statistics", "link", "show", "dev", h.port()))
+	if err != nil {
+		return 0, err
+	}
+	var links [1]struct {
+		Stats64 struct{ Tx struct{ Bytes int64 } }
+	}
+	err = json.Unmarshal([]byte(out), &links)
+	return links[0].Stats64.Tx.Bytes, err
 }

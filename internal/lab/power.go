@@ -147,3 +147,8 @@ func (h *Host) Shell(ctx context.Context, script string) (string, error) {
 func (h *Host) Ruleset(ctx context.Context) (string, error) {
 	return output(exec.CommandContext(ctx, "nsenter", "--net="+namespacePath(h.namespace()), "nft", "list", "ruleset"))
 }
+
+// LoadRules gives the host nftables rules of its own, until its next boot.
+func (h *Host) LoadRules(ctx context.Context, rules string) error {
+	return Place{h.namespace()}.loadRules(ctx, rules)
+}

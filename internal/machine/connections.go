@@ -4,11 +4,8 @@ package machine
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"sync"
-
-	"golang.org/x/crypto/ssh"
 
 	"airlift.example/airlift/agent"
 	"airlift.example/airlift/internal/resource"
@@ -18,6 +15,9 @@ import (
 // Connections keeps one SSH connection to each Machine, for all who work on it.
 // They are keyed by id and never by address, since VPCs may overlap.
 type Connections struct {
+	// AgentSocket, if set, is that of an ssh-agent.
+	AgentSocket string
+
 	ctx   context.Context
 	store *store.Store
 
@@ -46,7 +46,7 @@ func Label(machine *resource.Resource) string {
 
 // Get returns the Machine's connection, which callers must not close.
 func (c *Connections) Get(ctx context.Context, machineID string) (*agent.Host, error) {
-	r, err := store.Fetch(ctx, c.store, func(tx *store.Tx) (route, error) { return c.loadRoute(tx, machineID) })
+	r, err := c.loadRoute(ctx, machineID)
 	if err != nil {
 		return nil, err
 	}
@@ -59,17 +59,13 @@ func (c *Connections) Get(ctx context.Context, machineID string) (*agent.Host, e
 	}
 }
 
-// LogInAnew proves that the Machine takes a new connection, which the one that is open cannot show.
-func (c *Connections) LogInAnew(ctx context.Context, machineID string) error {
-	r, err := store.Fetch(ctx, c.store, func(tx *store.Tx) (route, error) { return c.loadRoute(tx, machineID) })
+// Fresh makes a connection of the caller's own. That proves a login, which one that is open cannot.
+func (c *Connections) Fresh(ctx context.Context, machineID string) (*agent.Host, error) {
+	r, err := c.loadRoute(ctx, machineID)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	host, err := r.connect(ctx)
-	if err != nil {
-		return err
-	}
-	return host.Close()
+	return c.connect(ctx, r)
 }
 
 // Drop closes the Machine's connection.
@@ -96,7 +92,7 @@ func (c *Connections) ensure(id string, r route) *connection {
 	c.byID[id] = conn
 	go func() {
 		defer close(conn.ready)
-		if conn.host, conn.err = r.connect(ctx); conn.err == nil {
+		if conn.host, conn.err = c.connect(ctx, r); conn.err == nil {
 			context.AfterFunc(ctx, func() { _ = conn.host.Close() })
 		}
 	}()
@@ -114,73 +110,4 @@ func isClosed(channel <-chan struct{}) bool {
 	default:
 		return false
 	}
-}
-
-// route is the jump hosts and then the Machine.
-type route struct {
-	hops   []agent.Endpoint
-	digest [sha256.Size]byte
-}
-
-func (r route) connect(ctx context.Context) (*agent.Host, error) {
-	last := len(r.hops) - 1
-	return agent.Connect(ctx, r.hops[last], r.hops[:last]...)
-}
-
-func (c *Connections) loadRoute(tx *store.Tx, machineID string) (route, error) {
-	machine, err := tx.Get(machineID)
-	if err != nil {
-		return route{}, err
-	}
-	var r route
-	var settings []byte
-	hops := machine.Spec.(*resource.Machine).Route()
-	for i, hop := range hops {
-		pinName := hop.Address
-		if i == len(hops)-1 {
-			pinName = ownPin
-		}
-		endpoint, err := c.endpoint(tx, machineID, pinName, hop)
-		if err != nil {
-			return route{}, err
-		}
-		r.hops = append(r.hops, endpoint)
-		settings = fmt.Appendf(settings, "%q %x\n", hop, endpoint.Signer.PublicKey().Marshal())
-	}
-	r.digest = sha256.Sum256(settings)
-	return r, nil
-}
-
-// ownPin names the pin of the Machine itself, which holds whatever its address becomes.
-const ownPin = ""
-
-func (c *Connections) endpoint(tx *store.Tx, machineID, pinName string, hop resource.Hop) (agent.Endpoint, error) {
-	e := agent.Endpoint{Address: hop.Address, User: hop.User}
-	key, err := tx.Get(hop.PrivateKeyID)
-	if err != nil {
-		return e, err
-	}
-	if e.Signer, err = key.Spec.(*resource.SSHPrivateKey).Signer(); err != nil {
-		return e, err
-	}
-	known, err := hostKey(tx, machineID, pinName, hop)
-	if errors.Is(err, store.ErrNotFound) {
-		e.Pin = func(shown ssh.PublicKey) error {
-			return c.store.Write(c.ctx, func(tx *store.Tx) error {
-				return tx.PinHostKey(machineID, pinName, resource.FormatPublicKey(shown))
-			})
-		}
-		return e, nil
-	}
-	if err == nil {
-		e.HostKey, err = resource.ParseHostKey(known)
-	}
-	return e, err
-}
-
-func hostKey(tx *store.Tx, machineID, pinName string, hop resource.Hop) (string, error) {
-	if hop.HostKey != "" {
-		return hop.HostKey, nil
-	}
-	return tx.PinnedHostKey(machineID, pinName)
 }

@@ -1,22 +1,26 @@
 package machine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"time"
 
 	"airlift.example/airlift/agent"
+	"airlift.example/airlift/bundle"
 	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
 )
 
-// Controller checks that a Machine is fit for use. It never changes the host.
+// Controller checks that a Machine is fit for use. It changes the host only to accept it.
 type Controller struct {
 	Store       *store.Store
 	Connections *Connections
+	Bundle      *bundle.Bundle
+	// Services are by kind.
+	Services map[string]Fitness
 }
 
 // Reconcile implements reconcile.Controller.
@@ -28,26 +32,54 @@ func (c Controller) Reconcile(ctx context.Context, pass *reconcile.Pass) error {
 }
 
 func (c Controller) check(ctx context.Context, pass *reconcile.Pass) error {
-	id, spec := pass.Resource.Key(), pass.Resource.Spec.(*resource.Machine)
-	host, err := c.Connections.Get(ctx, id)
+	r := pass.Resource
+	host, err := c.Connections.Get(ctx, r.Key())
 	if err != nil {
+		return c.unreachable(ctx, r, err)
+	}
+	key, err := store.Fetch(ctx, c.Store, func(tx *store.Tx) (string, error) {
+		return hostKey(tx, r.Key(), ownPin, r.Spec.(*resource.Machine).SSH.Hop)
+	})
+	if err := cmp.Or(err, c.accept(ctx, pass, host)); err != nil {
 		return err
 	}
-	key, err := store.Fetch(ctx, c.Store, func(tx *store.Tx) (string, error) { return hostKey(tx, id, ownPin, spec.SSH.Hop) })
-	if err != nil {
+	facts, err := host.Preflight(ctx, c.needs(r))
+	if facts == (agent.Facts{}) {
 		return err
 	}
-	facts, err := host.Preflight(ctx, agent.Needs{Address: netip.MustParseAddr(spec.PrivateIPv4)})
-	if facts != (agent.Facts{}) {
-		pass.Publish(resource.Observed{MachineStatus: &resource.MachineStatus{
-			// These two are derived, and are repeated so that an unchanged status is not written.
-			ClaimedBy: pass.Resource.Status.ClaimedBy, ClaimedFor: pass.Resource.Status.ClaimedFor,
-			OS: facts.OS, Architecture: facts.Architecture, HostKey: key,
-			ClockOffsetSeconds: facts.ClockOffset.Round(100 * time.Millisecond).Seconds(),
-		}})
+	pass.Publish(resource.Observed{MachineStatus: &resource.MachineStatus{
+		// These two are derived, and are repeated so that an unchanged status is not written.
+		ClaimedBy: r.Status.ClaimedBy, ClaimedFor: r.Status.ClaimedFor,
+		OS: facts.OS, Architecture: facts.Architecture, HostKey: key, ClockOffsetSeconds: seconds(facts.ClockOffset),
+	}})
+	if err != nil {
+		// It may have been sent to the wrong host, and must not keep the right Machine from that one.
+		facts.Identity = ""
 	}
-	return err
+	return errors.Join(err, c.identify(ctx, r, facts.Identity))
 }
+
+// unreachable takes a host that hangs for a busy one only if it has answered before.
+func (c Controller) unreachable(ctx context.Context, r *resource.Resource, cause error) error {
+	if errors.Is(cause, agent.ErrNoHandshake) && r.Status.HostKey == "" {
+		cause = reconcile.NeedsOperator("%w", cause)
+	}
+	if r.Status.LastChangeRequest.Pending() { // its address may have changed
+		return errors.Join(cause, c.identify(ctx, r, ""))
+	}
+	return cause
+}
+
+// needs leaves the room and the architecture of a claimed Machine to its service, which may not use this bundle yet.
+func (c Controller) needs(r *resource.Resource) agent.Needs {
+	needs := Needs(c.Bundle, r.Spec.(*resource.Machine).PrivateIPv4)
+	if r.Status.ClaimedBy != "" {
+		needs.Bundle = nil
+	}
+	return needs
+}
+
+func seconds(offset time.Duration) float64 { return offset.Round(100 * time.Millisecond).Seconds() }
 
 // Delete implements reconcile.Controller.
 func (c Controller) Delete(ctx context.Context, pass *reconcile.Pass) error {

@@ -5,14 +5,12 @@ import (
 	_ "embed"
 	"encoding/base64"
 	"fmt"
-	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"airlift.example/airlift/agent"
-	"airlift.example/airlift/internal/pki"
+	"airlift.example/airlift/internal/machine"
 	"airlift.example/airlift/internal/resource"
 )
 
@@ -134,7 +132,8 @@ func (s *server) planRun() (agent.Run, agent.Needs) {
 		},
 		Report: func(e agent.Event) { s.report(string(e.Type), e.Message) },
 	}
-	needs := agent.Needs{Bundle: s.Bundle, Address: netip.MustParseAddr(s.privateAddress), Ports: map[int]string{}, MaxClockOffset: pki.Backdate - time.Hour}
+	run.Vars["host_firewall_openings"] = s.openings()
+	needs := machine.Needs(s.Bundle, s.privateAddress)
 	// A port that one of our own two services holds may be about to go to the other.
 	holder := func(unit, other string) string {
 		if !s.probe.says("running", unit) {
@@ -147,7 +146,22 @@ func (s *server) planRun() (agent.Run, agent.Needs) {
 	}
 	if s.spec.Protocol == resource.TCP {
 		needs.Ports[s.spec.Port] = holder(vpnUnit, linksUnit)
+	} else {
+		needs.UDPPorts = map[int]string{s.spec.Port: vpnUnit + ".service"}
 	}
 	s.Addons.Extend(&run, &needs, s.spec.Addons)
 	return run, needs
+}
+
+func (s *server) openings() []machine.Opening {
+	const anywhere = "0.0.0.0/0"
+	all := []machine.Opening{{Protocol: s.spec.Protocol, Source: s.vpc.String(), Port: s.spec.Port}}
+	if s.publicAddress != "" {
+		all[0].Source = anywhere
+		all = append(all, machine.Opening{Protocol: resource.TCP, Source: anywhere, Port: linksPort(s.spec)})
+	}
+	for _, port := range s.Addons.Ports(s.spec.Addons) {
+		all = append(all, machine.Opening{Protocol: resource.TCP, Source: s.vpc.String(), Port: port})
+	}
+	return all
 }

@@ -7,10 +7,8 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/netip"
 	"slices"
 	"strconv"
-	"strings"
 
 	"airlift.example/airlift/agent"
 	"airlift.example/airlift/internal/hosting"
@@ -59,24 +57,7 @@ func (s *server) observeHost(ctx context.Context) (err error) {
 	s.markBehind = found.Mark.Generation < s.owner.Generation
 	// Until the spec moves on, a newer bundle or playbook is no reason to touch the host.
 	if s.needsRun = found.Inputs == "" || len(found.Drift) > 0 || s.markBehind && found.Inputs != wanted; s.needsRun {
-		s.unfit = s.preflight(ctx, needs)
-	}
-	return err
-}
-
-func (s *server) preflight(ctx context.Context, needs agent.Needs) error {
-	_, err := s.host.Preflight(ctx, needs)
-	if lacking := s.probe["lacks"]; lacking != nil {
-		err = errors.Join(err, reconcile.NeedsOperator("a VPN server needs %s, which the host lacks", strings.Join(lacking, " and ")))
-	}
-	from, _ := netip.ParseAddr(strings.Join(s.probe["from"], "")) // no range holds the zero address
-	switch ssh := s.probe.number("ssh"); {
-	case s.tunnel.ipv4.Contains(from):
-		return reconcile.NeedsOperator("Airlift logs in from %s, which the tunnel's range %s would swallow; choose another tunnelCidr", from, s.tunnel.ipv4)
-	case ssh == 0:
-		return errors.Join(err, reconcile.NeedsOperator("the login has no SSH_CONNECTION, so the firewall could lock Airlift out"))
-	case needs.Ports[ssh] != "":
-		return reconcile.NeedsOperator("port %d is sshd's", ssh)
+		s.unfit = s.preflight(ctx, needs, found.Mark != agent.Owner{})
 	}
 	return err
 }

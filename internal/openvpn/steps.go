@@ -52,9 +52,11 @@ func (s *server) act(ctx context.Context, seen situation, a action) error {
 		s.markBehind = false
 		return s.host.Mark(ctx, s.owner)
 	case confirm:
-		if err := s.Connections.LogInAnew(ctx, s.vm.MachineID); err != nil {
+		proof, err := s.Connections.Fresh(ctx, s.vm.MachineID)
+		if err != nil {
 			return fmt.Errorf("%w; ufw goes off again within two minutes", err)
 		}
+		_ = proof.Close()
 		return s.exec(ctx, "systemctl stop "+rollbackTimer+"\n")
 	case issue:
 		return s.sign(ctx, seen.pki)

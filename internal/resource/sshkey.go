@@ -2,15 +2,22 @@ package resource
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 
 	"golang.org/x/crypto/ssh"
 )
 
+// ErrLocked is the cause when a key has a passphrase and the spec has none.
+var ErrLocked = errors.New("has a passphrase; give it as spec.passphrase")
+
 // SSHPrivateKey is a key with which Airlift logs in to Machines.
 type SSHPrivateKey struct {
 	plain
 	PrivateKey string `json:"privateKey,omitempty"`
+	Passphrase string `json:"passphrase,omitempty"`
+	// AgentKey is the public key of one that the daemon's ssh-agent holds, in place of the other two.
+	AgentKey string `json:"agentKey,omitempty"`
 }
 
 // KeyStatus is what an SshPrivateKey adds to the status.
@@ -20,14 +27,23 @@ type KeyStatus struct {
 
 // Secrets implements Spec.
 func (k *SSHPrivateKey) Secrets() map[string]*string {
-	return map[string]*string{"spec.privateKey": &k.PrivateKey}
+	return map[string]*string{"spec.privateKey": &k.PrivateKey, "spec.passphrase": &k.Passphrase}
 }
 
-// Validate implements Spec.
-func (k *SSHPrivateKey) Validate(p *Problems) {
-	if _, err := k.Signer(); err != nil {
-		p.Add("spec.privateKey", "%s", err)
+// PublicKey returns the key's other half. Its errors begin with the field at fault.
+func (k *SSHPrivateKey) PublicKey() (ssh.PublicKey, error) {
+	if k.AgentKey != "" {
+		key, err := ParseHostKey(k.AgentKey)
+		if err != nil {
+			return nil, errors.New(`spec.agentKey: is not a public key such as "ssh-ed25519 AAAA..."`)
+		}
+		return key, nil
 	}
+	signer, err := k.Signer()
+	if err != nil {
+		return nil, fmt.Errorf("spec.privateKey: %w", err)
+	}
+	return signer.PublicKey(), nil
 }
 
 // Signer parses the key. Its errors never quote it.
@@ -40,7 +56,13 @@ func (k *SSHPrivateKey) Signer() (ssh.Signer, error) {
 		return nil, errors.New("is required")
 	}
 	if _, locked := errors.AsType[*ssh.PassphraseMissingError](err); locked {
-		return nil, errors.New("has a passphrase; give a copy without one (ssh-keygen -p -f COPY)")
+		if k.Passphrase == "" {
+			return nil, ErrLocked
+		}
+		if signer, err = ssh.ParsePrivateKeyWithPassphrase([]byte(k.PrivateKey), []byte(k.Passphrase)); err != nil {
+			return nil, errors.New("does not open with that passphrase")
+		}
+		return signer, nil
 	}
 	if _, err := ParseHostKey(k.PrivateKey); err == nil {
 		return nil, errors.New("is a public key; give the private one, which has no .pub in its name")

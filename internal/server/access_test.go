@@ -198,3 +198,20 @@ func TestTokenIsShownOnceAndExpires(t *testing.T) {
 	admin.mustApply("{kind: UserToken, metadata: {name: ci}, spec: {userId: admin, expiresAt: 2020-01-01}}")
 	assert.Equal(t, "the token expired at 2020-01-01", ci.call("GET", path, "").text("errorMessage"))
 }
+
+func TestOnlyAnAdministratorNamesAKeyOfTheDaemonsAgent(t *testing.T) {
+	admin, team := newTeam(t)
+	key := func(spec string) string {
+		return "{kind: SshPrivateKey, metadata: {name: held, folderId: team}, spec: {" + spec + "}}"
+	}
+	stored := admin.one("SshPrivateKey", "ops")
+	held, private := "agentKey: "+stored.Status.PublicKey, fmt.Sprintf("privateKey: %q", stored.Spec.(*resource.SSHPrivateKey).PrivateKey)
+	assert.Contains(t, team.refusal(key(held)), "the agent's keys are the daemon's own")
+	assert.Contains(t, admin.refusal(key(held+", "+private)), "cannot be given together with privateKey")
+	team.mustApply(key(private))
+	admin.mustApply(key(held))
+	assert.Equal(t, &resource.SSHPrivateKey{AgentKey: stored.Status.PublicKey}, admin.one("SshPrivateKey", "held").Spec)
+	assert.Equal(t, "unchanged", team.mustApply(key("")))
+	team.mustApply(key(private))
+	assert.Empty(t, admin.one("SshPrivateKey", "held").Spec.(*resource.SSHPrivateKey).AgentKey)
+}

@@ -113,7 +113,7 @@ func (s *Server) act(name string, action Action) handler {
 		}
 		var r *resource.Resource
 		err = s.Store.Write(c.Context(), c.withRights(func(tx *store.Tx, rights access.Rights) (err error) {
-			if r, err = c.target(tx, rights, access.ReadSecrets); err != nil {
+			if r, err = c.target(tx, rights, action.Needs); err != nil || action.Needs != access.ReadSecrets {
 				return err
 			}
 			return tx.Audit(c.user, name, r, "")

@@ -32,9 +32,10 @@ type Server struct {
 	Log     *slog.Logger
 }
 
-// Action answers POST /KIND/ID/VERB at once, where an operation is stored and polled. It hands
-// out a secret, so it needs the action readSecrets, and is audited.
+// Action answers POST /KIND/ID/VERB at once, where an operation is stored and polled.
 type Action struct {
+	// Needs is the right to it. One that needs readSecrets is audited.
+	Needs access.Action
 	// These describe the route. Body and Reply are values of their types.
 	Summary     string
 	Body, Reply any

@@ -2,6 +2,7 @@ package store
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 
 	"airlift.example/airlift/internal/resource"
@@ -13,9 +14,16 @@ func (tx *Tx) PinnedHostKey(machineID, hop string) (key string, err error) {
 	return key, notFound(err)
 }
 
-// PinHostKey stores a hop's key. It fails if one is stored already.
+// PinHostKey stores a hop's key. It fails if another is stored already.
 func (tx *Tx) PinHostKey(machineID, hop, key string) error {
-	return tx.exec("INSERT INTO host_keys VALUES ($1, $2, $3)", resource.Key(machineID), hop, key)
+	if err := tx.exec("INSERT INTO host_keys VALUES ($1, $2, $3) ON CONFLICT DO NOTHING", resource.Key(machineID), hop, key); err != nil {
+		return err
+	}
+	pinned, err := tx.PinnedHostKey(machineID, hop)
+	if err == nil && pinned != key {
+		err = errors.New("the host showed another key a moment ago")
+	}
+	return err
 }
 
 // IssueToken gives a UserToken a new secret, in place of any earlier one, and keeps its hash.

@@ -84,6 +84,12 @@ CREATE TABLE host_keys (
     PRIMARY KEY (machine_id, hop)
 );
 
+-- identity tells hosts apart, whatever address leads to them.
+CREATE TABLE hosts (
+    machine_id TEXT NOT NULL PRIMARY KEY REFERENCES resources (id) ON DELETE CASCADE,
+    identity   TEXT NOT NULL UNIQUE
+);
+
 CREATE TABLE tokens (
     resource_id TEXT NOT NULL PRIMARY KEY REFERENCES resources (id) ON DELETE CASCADE,
     hash        TEXT NOT NULL UNIQUE

@@ -1,0 +1,46 @@
+package machine
+
+import (
+	"context"
+	"errors"
+
+	"airlift.example/airlift/agent"
+	"airlift.example/airlift/internal/admission"
+	"airlift.example/airlift/internal/api"
+	"airlift.example/airlift/internal/reconcile"
+	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/store"
+)
+
+// Owner is a claim's mark on its host. It names the Machine too, so that two Machines that are one host cannot share it.
+func Owner(s *store.Store, claim store.Claim, generation int64) agent.Owner {
+	return agent.Owner{Installation: s.ID, Resource: claim.ResourceID + "/" + claim.MachineID, Generation: generation, Epoch: claim.Epoch}
+}
+
+// Accept reads the operation that lets the store go on with a host that is ahead of it.
+func (Controller) Accept([]byte) (admission.Operation, error) {
+	return admission.Operation{Arguments: struct{}{}, Begin: func(_ *store.Tx, r *resource.Resource) error {
+		if r.Status.ClaimedBy == "" {
+			return admission.Refuse(admission.InUse, "%s is not claimed, so there is nothing to accept", r)
+		}
+		return nil
+	}}, nil
+}
+
+func (c Controller) accept(ctx context.Context, pass *reconcile.Pass, host *agent.Host) error {
+	for _, o := range pass.Operations {
+		if o.Verb != api.VerbAccept {
+			continue
+		}
+		claim, err := store.Fetch(ctx, c.Store, func(tx *store.Tx) (store.Claim, error) { return tx.ClaimOn(pass.Resource.Key()) })
+		if err == nil {
+			err = host.Reclaim(ctx, Owner(c.Store, claim, 0))
+		}
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
+			return err
+		}
+		pass.Complete(o)
+		pass.Report(resource.Event{Type: resource.EventDone, Message: "accepted"})
+	}
+	return nil
+}
