@@ -46,6 +46,8 @@ type Host struct {
 	done     chan struct{}
 	// noForwarding is set once sshd has refused to forward a connection.
 	noForwarding atomic.Bool
+	session      atomic.Pointer[string]
+	sent         atomic.Int64
 }
 
 // Connect logs in to target, through the jump hosts in their order. The context
@@ -82,6 +84,9 @@ func (h *Host) Close() error {
 // Done is closed once the connection has ended, for whatever reason.
 func (h *Host) Done() <-chan struct{} { return h.done }
 
+// Sent counts the bytes that have gone to the host, and to the jump hosts on the way.
+func (h *Host) Sent() int64 { return h.sent.Load() }
+
 // hop extends the connection to the next sshd, or closes it.
 func (h *Host) hop(ctx context.Context, next Endpoint) (err error) {
 	defer func() {
@@ -98,7 +103,7 @@ func (h *Host) hop(ctx context.Context, next Endpoint) (err error) {
 	var conn net.Conn
 	if h.client == nil {
 		conn, err = new(net.Dialer).DialContext(ctx, "tcp", next.Address)
-		h.link = conn
+		h.link, conn = conn, countedConn{conn, &h.sent}
 	} else {
 		conn, err = h.client.DialContext(ctx, "tcp", next.Address)
 	}
@@ -199,5 +204,16 @@ func (c watchedConn) Read(p []byte) (int, error) {
 	if err == nil {
 		c.silence.Reset(silenceLimit)
 	}
+	return n, err
+}
+
+type countedConn struct {
+	net.Conn
+	sent *atomic.Int64
+}
+
+func (c countedConn) Write(p []byte) (int, error) {
+	n, err := c.Conn.Write(p)
+	c.sent.Add(int64(n))
 	return n, err
 }

@@ -22,7 +22,7 @@ const longAgo = -400 * 24 * time.Hour
 // editRecord needs the daemon to be down.
 func (s *site) editRecord(t *testing.T, id string, edit func(map[string]any)) {
 	t.Helper()
-	state, err := store.Open(s.ctx, s.stateDir(), filepath.Join(s.stateDir(), "secret.key"))
+	state, err := store.Open(s.ctx, s.stateDir(), filepath.Join(s.stateDir(), "secret.key"), "")
 	require.NoError(t, err)
 	defer state.Close()
 	require.NoError(t, state.Write(s.ctx, func(tx *store.Tx) error {

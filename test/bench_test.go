@@ -1,25 +1,162 @@
 package test
 
 import (
+	"fmt"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"airlift.example/airlift/internal/lab"
 )
 
-// BenchmarkCreate times `apply --wait` of three members on bare hosts, the push of the runtime included.
-func BenchmarkCreate(b *testing.B) {
-	for _, c := range []struct{ name, addons string }{{"plain", "[]"}, {"node_exporter", "[{name: node_exporter, version: 1.12.1}]"}} {
-		b.Run(c.name, func(b *testing.B) {
-			s := newSite(b)
-			hosts := s.boot(b, vm(1), vm(2), vm(3))
-			s.serve(b, "--resync", "30s")
-			s.register(b, hosts...)
-			for b.Loop() {
-				require.NoError(b, s.tryApply(etcdManifest("kv", 3, "addons: "+c.addons)))
-				b.StopTimer()
-				s.airlift(b, "delete", "etcd", "kv", "--yes", "--wait")
-				b.StartTimer()
+// samples holds what a benchmark has measured, by unit.
+type samples map[string][]float64
+
+func (all samples) add(unit string, value float64) { all[unit] = append(all[unit], value) }
+
+func (all samples) time(unit string, work func()) {
+	began := time.Now()
+	work()
+	all.add(unit, time.Since(began).Seconds())
+}
+
+func (all samples) median(unit string) float64 {
+	sorted := slices.Sorted(slices.Values(all[unit]))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}
+
+// measure runs a benchmark that reports medians, in place of Go's mean.
+func measure(b *testing.B, name string, once func(*testing.B, samples), ratios ...ratio) samples {
+	all := samples{}
+	b.Run(name, func(b *testing.B) {
+		for b.Loop() {
+			once(b, all)
+		}
+		b.ReportMetric(0, "ns/op")
+		for unit := range all {
+			b.ReportMetric(all.median(unit), unit)
+		}
+		for _, r := range ratios {
+			if len(r.base[r.of]) > 0 {
+				b.ReportMetric(all.median(r.of)/r.base.median(r.of), r.unit)
 			}
-		})
+		}
+	})
+	return all
+}
+
+// ratio compares one figure with that of an earlier benchmark, if that one ran.
+type ratio struct {
+	unit, of string
+	base     samples
+}
+
+func (s *site) received(t require.TestingT, hosts ...*lab.Host) (total float64) {
+	for _, host := range hosts {
+		bytes, err := host.Received(s.ctx)
+		require.NoError(t, err)
+		total += float64(bytes)
 	}
+	return total
+}
+
+func (s *site) timeApply(b *testing.B, all samples, unit, manifest string) {
+	all.time(unit, func() { require.NoError(b, s.tryApply(manifest)) })
+}
+
+func BenchmarkCluster(b *testing.B) {
+	s := newSite(b)
+	hosts := s.boot(b, vm(1), vm(2), vm(3))
+	material := s.prepareBaselines(b, hosts)
+	floors := ratio{"floors", "s", measure(b, "floor", material.floor)}
+	role := ratio{"of-role", "s", nil}
+	if checkout := roleCheckout(b); checkout != "" {
+		role.base = measure(b, "role", material.role(b, checkout), floors)
+		s.each(b, hosts, wipe)
+	}
+
+	s.serve(b, "--resync", "30s")
+	s.register(b, hosts...)
+	for _, c := range [][2]string{{"create", "addons: []"}, {"create-with-exporter", withExporter}} {
+		measure(b, c[0], func(b *testing.B, all samples) {
+			before := s.received(b, hosts...)
+			s.timeApply(b, all, "s", kv("abc", c[1]))
+			all.add("MB/host", (s.received(b, hosts...)-before)/3e6)
+			s.airlift(b, "delete", "etcd", "kv", "--yes", "--wait")
+		}, floors, role)
+	}
+
+	require.NoError(b, s.tryApply(kv("abc")))
+	measure(b, "unchanged", func(b *testing.B, all samples) { s.timeApply(b, all, "s", kv("abc")) }, floors)
+	s.stop(b)
+	s.serve(b, "--resync", "1s")
+	const passes = `airlift_reconcile_duration_seconds_count{kind="Etcd"`
+	// Each count is read just as a pass has ended, so that the bytes are those of whole passes.
+	nextPass := func(b *testing.B) {
+		seen := s.metricOr(b, passes, 0)
+		require.Eventually(b, func() bool { return s.metricOr(b, passes, 0) > seen }, patience, 10*time.Millisecond)
+	}
+	measure(b, "resync", func(b *testing.B, all samples) {
+		nextPass(b)
+		before, took := []float64{}, s.metric(b, `airlift_reconcile_duration_seconds_sum{kind="Etcd"`)
+		for _, host := range hosts {
+			before = append(before, s.received(b, host))
+		}
+		nextPass(b)
+		var most float64
+		for i, host := range hosts {
+			most = max(most, s.received(b, host)-before[i])
+		}
+		all.add("kB/busiest-host", most/1e3)
+		all.add("s", s.metric(b, `airlift_reconcile_duration_seconds_sum{kind="Etcd"`)-took)
+	})
+
+	s.airlift(b, "delete", "etcd", "kv", "--yes", "--wait")
+	s.stop(b)
+	s.serve(b, "--resync", "30s")
+	s.register(b, s.boot(b, vm(4), vm(5))...)
+	measure(b, "grow", func(b *testing.B, all samples) {
+		require.NoError(b, s.tryApply(kv("a")))
+		s.timeApply(b, all, "s/1-to-3", kv("abc"))
+		s.timeApply(b, all, "s/3-to-5", kv("abcde"))
+		s.airlift(b, "delete", "etcd", "kv", "--yes", "--wait")
+	})
+}
+
+func BenchmarkVpnUsers(b *testing.B) {
+	s := newSite(b)
+	host := s.boot(b, publicVM(1, false))[0]
+	s.serve(b, "--resync", "30s")
+	s.register(b, host)
+	server := "{kind: FloatingIp, metadata: {name: gate}, spec: {address: " + host.PublicIP() + "}}\n" +
+		vpnServer("floatingIpId: gate") + vpnSettings("staff", "allowedIpV4Cidrs: [10.20.1.0/24]")
+	users := func(from, to int) (manifest string) {
+		for n := from; n <= to; n++ {
+			manifest += vpnUser(fmt.Sprint("user-", n), "openVpnSettingsIds: [staff]")
+		}
+		return manifest
+	}
+	remove := func(b *testing.B, manifest string) {
+		_, err := s.try(manifest, airliftPath, "delete", "-f", "-", "--wait")
+		require.NoError(b, err)
+	}
+	first := measure(b, "first", func(b *testing.B, all samples) {
+		require.NoError(b, s.tryApply(server))
+		s.timeApply(b, all, "s", users(1, 1))
+		remove(b, server+users(1, 1))
+	})
+	last := samples{}
+	measure(b, "200-at-once", func(b *testing.B, all samples) {
+		require.NoError(b, s.tryApply(server))
+		s.timeApply(b, all, "s", users(1, 200))
+		all.add("s/user", all["s"][len(all["s"])-1]/200)
+		s.timeApply(b, last, "s", users(201, 201))
+		all.add("s/201st", last["s"][len(last["s"])-1])
+		if len(first) > 0 {
+			all.add("201st/first", last["s"][len(last["s"])-1]/first.median("s"))
+		}
+		remove(b, server+users(1, 201))
+	})
 }

@@ -123,10 +123,10 @@ func TestOneClusterOnUnusualHosts(t *testing.T) {
 			assert.Regexp(t, `vm-1 +10.20.1.11 +Debian GNU/Linux 13 \(trixie\) +\w+ +\+0.0s +fit for Etcd, fit for OpenVpn`, s.airlift(t, "check"))
 		}},
 		{"a slow link is cut in the middle of an upload", func(t *testing.T) {
-			s.submit(t, kv("abcde", "addons: [{name: node_exporter, version: 1.12.1}]"))
+			s.submit(t, kv("abcde", withExporter))
 			eventually(t, func(c *assert.CollectT) { s.sh(c, slow, "find /opt/airlift/incoming -name ansible -size +1M | grep .") })
 			require.NoError(t, slow.Cut(s.ctx))
-			s.await(t, "etcd", "kv", resource.Reconciling, "vm-5 (10.20.1.15): upload ansible")
+			eventually(t, func(c *assert.CollectT) { assert.Regexp(c, `vm-5 \(10.20.1.15\): .*upload ansible`, s.log()) })
 			require.NoError(t, slow.Throttle(s.ctx, 1e9))
 			require.NoError(t, slow.Reconnect(s.ctx))
 			s.await(t, "etcd", "kv", resource.Reconciled, "")

@@ -50,19 +50,23 @@ func newSite(t testing.TB) *site {
 	require.NoError(t, err)
 	s := &site{Lab: l, ctx: t.Context(), dir: filepath.Join(l.Dir(), "site")}
 	t.Cleanup(func() {
-		if t.Failed() {
-			t.Logf("the daemon's log:\n%s", s.log())
-		}
-		assert.NotContains(t, s.log(), "level=ERROR")
-		assert.NotContains(t, s.log(), "DATA RACE")
-		s.assertNoSecretShows(t)
+		s.checkLog(t)
 		assert.NoError(t, l.Destroy(context.Background()))
-		for _, log := range s.logs {
-			assert.NoError(t, log.Close())
-		}
 	})
 	require.NoError(t, os.Mkdir(s.dir, 0o700))
 	return s
+}
+
+func (s *site) checkLog(t testing.TB) {
+	if t.Failed() {
+		t.Logf("the daemon's log:\n%s", s.log())
+	}
+	assert.NotContains(t, s.log(), "level=ERROR")
+	assert.NotContains(t, s.log(), "DATA RACE")
+	s.assertNoSecretShows(t)
+	for _, log := range s.logs {
+		assert.NoError(t, log.Close())
+	}
 }
 
 // assertNoSecretShows reads the log, and the database's own bytes, which hold all events and the audit log.

@@ -89,8 +89,8 @@ func TestUnfitHostsFailEarlyAndRecover(t *testing.T) {
 			s.await(t, "machine", "vm-1", resource.Reconciled, "")
 		}},
 		{"an OpenVPN that is not ours, and its port", func(t *testing.T) {
-			s.sh(t, host, `mkdir /etc/openvpn; echo theirs >/etc/openvpn/server.conf; systemd-run --quiet --unit=theirs openvpn infinity
-				systemd-run --quiet --unit=squatter --socket-property=ListenDatagram=1194 true`)
+			s.sh(t, host, `mkdir /etc/openvpn; echo theirs >/etc/openvpn/server.conf; systemd-run --quiet --unit=theirs /usr/local/bin/openvpn infinity
+				systemd-run --quiet --unit=squatter --socket-property=ListenDatagram=1194 /bin/true`)
 			before, pid := s.footprint(t, host), s.pid(t, host, "theirs")
 			want := "the host has an openvpn that is not Airlift's (process " + pid + ", /etc/openvpn/server.conf), which is never touched; remove it"
 			checkFails(t, "vm-1 (10.20.1.11), for OpenVpn: "+want)
@@ -105,8 +105,8 @@ func TestUnfitHostsFailEarlyAndRecover(t *testing.T) {
 			s.airlift(t, "check")
 		}},
 		{"an etcd that is not ours", func(t *testing.T) {
-			s.sh(t, host, `mkdir -p /var/lib/etcd/default/member; systemd-run --quiet --unit=theirs etcd infinity
-				systemd-run --quiet --unit=squatter --socket-property=ListenStream=2380 true`)
+			s.sh(t, host, `mkdir -p /var/lib/etcd/default/member; systemd-run --quiet --unit=theirs /usr/local/bin/etcd infinity
+				systemd-run --quiet --unit=squatter --socket-property=ListenStream=2380 /bin/true`)
 			before, pid := s.footprint(t, host), s.pid(t, host, "theirs")
 			require.ErrorContains(t, s.tryApply(kv("a")),
 				"vm-1 (10.20.1.11): the host has an etcd that is not Airlift's (process "+pid+", /var/lib/etcd/default/member), which is never touched")

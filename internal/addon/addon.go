@@ -21,9 +21,6 @@ import (
 	"airlift.example/airlift/internal/resource"
 )
 
-// nodeExporter is the addon whose endpoints have a status field of their own.
-const nodeExporter = "node_exporter"
-
 const rolePrefix = "addon_"
 
 // Catalogue holds the addons that the roles define.
@@ -141,8 +138,8 @@ func (c *Catalogue) Status(addons []resource.Addon, hosts ...Sighting) *resource
 		}
 	}
 	for _, host := range hosts {
-		if host.up[nodeExporter] {
-			status.NodeExporterEndpoints = append(status.NodeExporterEndpoints, c.endpoint(nodeExporter, host.address))
+		if host.up[resource.NodeExporter] {
+			status.NodeExporterEndpoints = append(status.NodeExporterEndpoints, c.endpoint(resource.NodeExporter, host.address))
 		}
 	}
 	return status

@@ -132,11 +132,9 @@ func admitSubnet(c *Change) error {
 	if outer := vpc.Spec.(*resource.Vpc).Range(); !outer.Contains(subnet.Range().Addr()) || outer.Bits() > subnet.Range().Bits() {
 		c.Add("spec.ipv4Cidr", "%s is not inside %s, the range of %s", subnet.IPv4CIDR, outer, vpc)
 	}
-	siblings, err := c.Tx.Referrers(subnet.VpcID)
-	for _, sibling := range siblings {
-		if other, ok := sibling.Spec.(*resource.VpcSubnet); ok && sibling.Key() != c.New.Key() && other.Range().Overlaps(subnet.Range()) {
-			c.Add("spec.ipv4Cidr", "%s overlaps %s, the range of %s", subnet.IPv4CIDR, other.IPv4CIDR, c.Rights.Name(sibling))
-		}
+	others, err := c.Tx.Overlapping(c.New)
+	for _, other := range others {
+		c.Add("spec.ipv4Cidr", "%s overlaps %s, the range of %s", subnet.IPv4CIDR, other.Spec.(*resource.VpcSubnet).IPv4CIDR, c.Rights.Name(other))
 	}
 	return err
 }
@@ -171,11 +169,9 @@ func admitMachine(c *Change) error {
 	if within := subnet.Spec.(*resource.VpcSubnet).Range(); !within.Contains(netip.MustParseAddr(machine.PrivateIPv4)) {
 		c.Add("spec.privateIpv4", "%s is not inside %s, the range of %s", machine.PrivateIPv4, within, subnet)
 	}
-	neighbours, err := c.Tx.Referrers(machine.VpcSubnetID)
-	for _, neighbour := range neighbours {
-		if other, ok := neighbour.Spec.(*resource.Machine); ok && neighbour.Key() != c.New.Key() && other.PrivateIPv4 == machine.PrivateIPv4 {
-			c.Add("spec.privateIpv4", "%s is already the address of %s", machine.PrivateIPv4, c.Rights.Name(neighbour))
-		}
+	others, err := c.Tx.Overlapping(c.New)
+	for _, other := range others {
+		c.Add("spec.privateIpv4", "%s is already the address of %s", machine.PrivateIPv4, c.Rights.Name(other))
 	}
 	return err
 }

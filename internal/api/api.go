@@ -203,3 +203,9 @@ type ServiceCheck struct {
 	Kind    string `json:"kind"`
 	Problem string `json:"problem,omitempty"`
 }
+
+// TargetGroup is one entry of the answer to GET targets, in the form of Prometheus's HTTP service discovery.
+type TargetGroup struct {
+	Targets []string          `json:"targets"`
+	Labels  map[string]string `json:"labels"`
+}

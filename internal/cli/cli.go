@@ -69,7 +69,7 @@ Environment:
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
 	root.PersistentFlags().StringVar(&a.server, "server", "", "the daemon: unix://PATH or a URL (default $AIRLIFT_SERVER, then "+defaultServer+")")
-	root.AddCommand(newBundle(), newServe(), a.newApply(), a.newPlan(), a.newGet(), a.newDescribe(), a.newDelete(),
+	root.AddCommand(newBundle(), newServe(), newMigrate(), a.newApply(), a.newPlan(), a.newGet(), a.newDescribe(), a.newDelete(),
 		a.newPause(), a.newResume(), a.newCheck(), a.newMachine(), a.newSSHKey(), a.newToken(), a.newAudit(), newSchema(), a.newEtcd(), a.newVpn(),
 		&cobra.Command{
 			Use:   "version",

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"log/slog"
 	"time"
 
@@ -11,7 +12,7 @@ import (
 
 func newServe() *cobra.Command {
 	var config daemon.Config
-	var bundleFile, trust string
+	var bundleFile, trust, urlFile, logFormat string
 	cmd := &cobra.Command{
 		Use:   "serve --bundle FILE --trust NAME.pub",
 		Short: "Run the daemon",
@@ -21,7 +22,19 @@ func newServe() *cobra.Command {
 				return err
 			}
 			defer config.Bundle.Close()
-			config.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+			switch logFormat {
+			case "text":
+				config.Log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+			case "json":
+				config.Log = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), nil))
+			default:
+				return fmt.Errorf("--log-format: %q is neither text nor json", logFormat)
+			}
+			if urlFile != "" {
+				if config.DatabaseURL, err = readDatabaseURL(cmd, urlFile); err != nil {
+					return err
+				}
+			}
 			return daemon.Run(cmd.Context(), config)
 		},
 	}
@@ -37,6 +50,11 @@ func newServe() *cobra.Command {
 	flags.DurationVar(&config.Resync, "resync", 30*time.Second, "how often each resource is checked and repaired")
 	flags.StringVar(&config.HostingCommand, "hosting-command", "", "a shell command that makes VMs, in place of the pool of Machines")
 	flags.StringVar(&config.SSHAgent, "ssh-agent", "", "the socket of an ssh-agent, for keys that were added with --agent")
+	flags.StringVar(&urlFile, "database-url-file", "", "a file with the URL of a PostgreSQL database, which several daemons can share, in place of SQLite")
+	flags.DurationVar(&config.Lease, "lease", 15*time.Second, "how long after a daemon's last heartbeat the others take over its resources")
+	flags.IntVar(&config.Workers, "workers", 16, "how many clusters, and how many VPN servers, are changed at once")
+	flags.DurationVar(&config.Retention, "retention", 7*24*time.Hour, "how long events and finished requests are kept")
+	flags.StringVar(&logFormat, "log-format", "text", "text or json")
 	requireFlags(cmd, "bundle", "trust")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	return cmd

@@ -2,14 +2,13 @@
 package daemon
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
-	"path/filepath"
 	"time"
 
 	cfssllog "github.com/cloudflare/cfssl/log"
+	"golang.org/x/sync/errgroup"
 
 	"airlift.example/airlift/agent"
 	"airlift.example/airlift/bundle"
@@ -17,10 +16,9 @@ import (
 	"airlift.example/airlift/internal/admission"
 	"airlift.example/airlift/internal/hosting"
 	"airlift.example/airlift/internal/machine"
+	"airlift.example/airlift/internal/metrics"
 	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/server"
-	"airlift.example/airlift/internal/snapshot"
-	"airlift.example/airlift/internal/store"
 	"airlift.example/airlift/playbooks"
 	"airlift.example/airlift/roles"
 )
@@ -34,20 +32,37 @@ type Config struct {
 	// KeyFile defaults to secret.key in StateDir.
 	KeyFile string
 	// SnapshotDir defaults to snapshots in StateDir.
-	SnapshotDir     string
-	Bundle          *bundle.Bundle
-	Listen          string
-	TLSCert, TLSKey string
-	Resync          time.Duration
-	HostingCommand  string
-	SSHAgent        string
-	Log             *slog.Logger
+	SnapshotDir string
+	// DatabaseURL, if set, is that of a PostgreSQL database, which other daemons may share.
+	DatabaseURL              string
+	Bundle                   *bundle.Bundle
+	Listen                   string
+	TLSCert, TLSKey          string
+	Resync, Lease, Retention time.Duration
+	Workers                  int
+	HostingCommand           string
+	SSHAgent                 string
+	Log                      *slog.Logger
+}
+
+func (c Config) validate() error {
+	switch {
+	case c.Resync < time.Second:
+		return errors.New("--resync must be at least 1s")
+	case c.Lease < time.Second:
+		return errors.New("--lease must be at least 1s")
+	case c.Retention < time.Minute:
+		return errors.New("--retention must be at least 1m, since clients poll their requests")
+	case c.Workers < 1:
+		return errors.New("--workers must be at least 1")
+	}
+	return nil
 }
 
 // Run serves until ctx ends.
 func Run(ctx context.Context, config Config) (err error) {
-	if config.Resync < time.Second {
-		return errors.New("--resync must be at least 1s")
+	if err := config.validate(); err != nil {
+		return err
 	}
 	cfssllog.Level = cfssllog.LevelError // it otherwise narrates each certificate on stderr
 	content, err := agent.NewContent(playbooks.Files(), roles.Files())
@@ -58,37 +73,51 @@ func Run(ctx context.Context, config Config) (err error) {
 	if err != nil {
 		return err
 	}
-	state, err := store.Open(ctx, config.StateDir, cmp.Or(config.KeyFile, filepath.Join(config.StateDir, "secret.key")))
+	state, shelf, err := openStorage(ctx, config)
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, state.Close()) }()
 
 	ctx, stop := context.WithCancel(ctx)
-	loop := reconcile.New(ctx, reconcile.Config{Store: state, Resync: config.Resync, Patience: patience, Log: config.Log})
+	roster := reconcile.NewRoster(state, config.Lease, config.Log)
+	loop := reconcile.New(ctx, reconcile.Config{Store: state, Roster: roster, Workers: config.Workers, Resync: config.Resync, Patience: patience, Log: config.Log})
 	admit := &admission.Service{Store: state, Accepted: loop.Changed}
 	connections := machine.NewConnections(ctx, state)
 	connections.AgentSocket = config.SSHAgent
 	hosts := hosting.New(ctx, hosting.Config{
-		Store: state, Admission: admit, Connections: connections, Bundle: config.Bundle,
+		Store: state, Admission: admit, Connections: connections, Bundle: config.Bundle, Roster: roster,
 		Command: config.HostingCommand, Resync: config.Resync, Log: config.Log, Released: loop.Hasten,
 	})
 	defer func() {
 		stop()
 		loop.Wait()
 		hosts.Wait()
+		roster.Leave(context.WithoutCancel(ctx))
 	}()
 
-	routes := &server.Server{Store: state, Admission: admit, Log: config.Log,
-		Snapshots: snapshot.Shelf{Dir: cmp.Or(config.SnapshotDir, filepath.Join(config.StateDir, "snapshots")), Passphrase: state.Passphrase()}}
+	routes := &server.Server{Store: state, Admission: admit, Snapshots: shelf, Log: config.Log, Working: func() bool { return roster.Daemons() > 0 }}
 	Register(loop, routes, hosts, content, addons)
+	routes.Metrics = metrics.Handler(state, loop, connections)
 
 	listeners, err := listen(ctx, config, routes)
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(loop.Resume(ctx), hosts.Resume(ctx)); err != nil {
-		return errors.Join(err, listeners.close())
-	}
-	return listeners.serve(ctx, config.Log)
+	parts, running := errgroup.WithContext(ctx)
+	parts.Go(func() error { return listeners.serve(running, config.Log) })
+	parts.Go(func() error { return share(running, roster, loop, hosts) })
+	parts.Go(func() error {
+		prune(running, state, config)
+		config.Log.Info("stopping")
+		return nil
+	})
+	return parts.Wait()
+}
+
+func share(ctx context.Context, roster *reconcile.Roster, loop *reconcile.Loop, hosts *hosting.Service) error {
+	return roster.Run(ctx, func(ctx context.Context) error { return errors.Join(loop.Resume(ctx), hosts.Resume(ctx)) }, func(signal string) {
+		loop.Heard(signal)
+		hosts.Heard(signal)
+	})
 }

@@ -25,7 +25,7 @@ func Register(loop *reconcile.Loop, routes *server.Server, hosts *hosting.Servic
 	}
 	vpns := &openvpn.Controller{
 		Store: hosts.Store, Hosting: hosts, Connections: hosts.Connections, Bundle: hosts.Bundle, Content: content, Addons: addons,
-		Wake: func(id string) { loop.Wake(id, false) },
+		Wake: loop.Wake,
 	}
 	addresses := hosting.FloatingIPs{Service: hosts}
 	machines := machine.Controller{

@@ -31,7 +31,12 @@ func (c command) call(ctx context.Context, request protocol.Request) (protocol.R
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeoutOf(request.Action))
 	defer cancel()
-	request.ProtocolVersion, request.InstallationID, request.Epoch = protocol.Version, c.Store.ID, c.Store.Epoch
+	// Not the lease's own epoch: the program gets one rising count for all of its calls, and none once the lease is lost.
+	epoch, err := c.Store.LatestEpoch(ctx)
+	if err != nil {
+		return protocol.Reply{}, err
+	}
+	request.ProtocolVersion, request.InstallationID, request.Epoch = protocol.Version, c.Store.ID, epoch
 	request.Deadline, _ = ctx.Deadline()
 	input, err := json.Marshal(request)
 	if err != nil {

@@ -96,11 +96,16 @@ func (s *Service) providerOf(tx *store.Tx, r *resource.Resource) (provider, erro
 	return s.provider(store.HostingPool), err
 }
 
-func (c Config) newClaim(r *resource.Resource, want Want, hosting, machineID string) store.Claim {
-	return store.Claim{
-		ID: resource.NewID(), ResourceID: r.Key(), Slot: want.Slot, Hosting: hosting, MachineID: machineID, Epoch: c.Store.Epoch,
+func addClaim(tx *store.Tx, r *resource.Resource, want Want, hosting, machineID string) (store.Claim, error) {
+	epoch, err := tx.EpochOf(r.Key())
+	if err != nil {
+		return store.Claim{}, err
+	}
+	claim := store.Claim{
+		ID: resource.NewID(), ResourceID: r.Key(), Slot: want.Slot, Hosting: hosting, MachineID: machineID, Epoch: epoch,
 		Purpose: purpose(r, want),
 	}
+	return claim, tx.AddClaim(claim)
 }
 
 func purpose(r *resource.Resource, want Want) string {

@@ -93,8 +93,7 @@ func (c command) ensureClaim(tx *store.Tx, r *resource.Resource, want Want) (sto
 	if i := slices.IndexFunc(claims, func(claim store.Claim) bool { return claim.Slot == want.Slot && !claim.Retired }); i >= 0 {
 		return claims[i], nil
 	}
-	claim := c.newClaim(r, want, store.HostingCommand, "")
-	return claim, tx.AddClaim(claim)
+	return addClaim(tx, r, want, store.HostingCommand, "")
 }
 
 func describeVM(tx *store.Tx, r *resource.Resource, want Want) (protocol.VM, error) {

@@ -2,7 +2,6 @@ package hosting
 
 import (
 	"context"
-	"math"
 	"net/netip"
 
 	"airlift.example/airlift/internal/admission"
@@ -42,11 +41,9 @@ func (f FloatingIPs) Admit(change *admission.Change) error {
 		return nil
 	}
 	change.New.Status.AddressStatus = &resource.AddressStatus{PublicIPv4: spec.Address}
-	others, err := change.Tx.Page(resource.KindFloatingIP, "", "", math.MaxInt32)
+	others, err := change.Tx.Overlapping(change.New)
 	for _, other := range others {
-		if other.Key() != change.New.Key() && other.Status.AddressStatus != nil && other.Status.PublicIPv4 == spec.Address {
-			change.Add("spec.address", "%s is already the address of %s", spec.Address, change.Rights.Name(other))
-		}
+		change.Add("spec.address", "%s is already the address of %s", spec.Address, change.Rights.Name(other))
 	}
 	return err
 }

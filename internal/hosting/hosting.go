@@ -4,12 +4,10 @@ package hosting
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"log/slog"
+	"strings"
 	"time"
 
-	"airlift.example/airlift/agent"
 	"airlift.example/airlift/bundle"
 	"airlift.example/airlift/internal/admission"
 	"airlift.example/airlift/internal/machine"
@@ -18,7 +16,11 @@ import (
 	"airlift.example/airlift/internal/store"
 )
 
-const releaseWorkers = 8
+const (
+	releaseWorkers = 8
+	// claimPrefix keeps a claim's lease apart from that of the Machine with the same id.
+	claimPrefix = "claim/"
+)
 
 // Want describes the VM for one slot of a resource.
 type Want struct {
@@ -56,6 +58,7 @@ type Config struct {
 	Bundle      *bundle.Bundle
 	// Command is a shell command that makes VMs. Without one they come from the pool.
 	Command string
+	Roster  *reconcile.Roster
 	Resync  time.Duration
 	Log     *slog.Logger
 	// Released is called when a Machine has become free.
@@ -71,7 +74,9 @@ type Service struct {
 // New returns a service whose background work lasts until ctx ends.
 func New(ctx context.Context, config Config) *Service {
 	s := &Service{Config: config}
-	s.dropped = reconcile.NewQueue(ctx, releaseWorkers, config.Resync, s.releaseDropped)
+	s.dropped = reconcile.NewQueue(ctx, releaseWorkers, config.Resync, func(ctx context.Context, id string) reconcile.Result {
+		return s.Roster.Hold(ctx, claimPrefix+id, claimPrefix+id, func(ctx context.Context) reconcile.Result { return s.releaseDropped(ctx, id) })
+	})
 	return s
 }
 
@@ -79,9 +84,16 @@ func New(ctx context.Context, config Config) *Service {
 func (s *Service) Resume(ctx context.Context) error {
 	claims, err := store.Fetch(ctx, s.Store, (*store.Tx).DroppedClaims)
 	for _, claim := range claims {
-		s.dropped.Wake(claim.ID, false)
+		s.dropped.Recall(claim.ID, reconcile.Failing)
 	}
 	return err
+}
+
+// Heard acts on what another daemon has announced. It ignores what it does not know.
+func (s *Service) Heard(signal string) {
+	if id, ok := strings.CutPrefix(signal, claimPrefix); ok {
+		s.dropped.Wake(id, false)
+	}
 }
 
 // Wait returns once the background work has ended.
@@ -106,31 +118,4 @@ func (s *Service) IsGone(ctx context.Context, machineID string) bool {
 		s.Log.Warn("cannot look up a VM", "of", claim.Purpose, "error", err)
 	}
 	return gone
-}
-
-// Inspect is host.Inspect for a claimed Machine, and returns the owner with which to change it.
-//
-// The host is judged by the epoch that the claim remembers, which rises only
-// afterwards. So no number of restarts lets an old copy of the store catch up with it.
-func (s *Service) Inspect(ctx context.Context, host *agent.Host, machineID string, generation int64, probe string) (agent.Inspection, agent.Owner, error) {
-	claim, err := store.Fetch(ctx, s.Store, func(tx *store.Tx) (store.Claim, error) { return tx.ClaimOn(machineID) })
-	if err != nil {
-		return agent.Inspection{}, agent.Owner{}, err
-	}
-	found, owner, err := s.Peek(ctx, host, claim, generation, probe)
-	if err == nil && owner.Epoch < s.Store.Epoch {
-		owner.Epoch = s.Store.Epoch
-		err = s.Store.Write(ctx, func(tx *store.Tx) error { return tx.RaiseClaimEpoch(claim.ID, owner.Epoch) })
-	}
-	return found, owner, err
-}
-
-// Peek is Inspect for a rehearsal: it leaves the store as it is.
-func (s *Service) Peek(ctx context.Context, host *agent.Host, claim store.Claim, generation int64, probe string) (agent.Inspection, agent.Owner, error) {
-	owner := machine.Owner(s.Store, claim, generation)
-	found, err := host.Inspect(ctx, owner, probe)
-	if errors.Is(err, agent.ErrHostAhead) {
-		err = fmt.Errorf("%w; to go on regardless, run `airlift machine accept %s`", err, claim.MachineID)
-	}
-	return found, owner, err
 }

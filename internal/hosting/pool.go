@@ -70,7 +70,7 @@ func (p pool) claimAll(tx *store.Tx, r *resource.Resource, wants []Want, review 
 	if err != nil {
 		return err
 	}
-	var claims []store.Claim
+	chosen := map[string]string{}
 	var shortages []error
 	for _, subnetID := range slices.Sorted(maps.Keys(bySubnet)) {
 		subnet, subnetErr := tx.Get(subnetID)
@@ -88,14 +88,14 @@ func (p pool) claimAll(tx *store.Tx, r *resource.Resource, wants []Want, review 
 			continue
 		}
 		for i, want := range here {
-			claims = append(claims, p.newClaim(r, want, store.HostingPool, found.free[i].Key()))
+			chosen[want.Slot] = found.free[i].Key()
 		}
 	}
 	if len(shortages) > 0 {
 		return errors.Join(shortages...)
 	}
-	for _, claim := range claims {
-		if err := tx.AddClaim(claim); err != nil {
+	for _, want := range wants {
+		if _, err := addClaim(tx, r, want, store.HostingPool, chosen[want.Slot]); err != nil {
 			return err
 		}
 	}

@@ -33,7 +33,10 @@ func (s *Service) Release(ctx context.Context, pass *reconcile.Pass, h Holding) 
 	}
 	if failure := s.release(ctx, h.Claim, generation); failure != nil {
 		err := s.Store.Write(ctx, func(tx *store.Tx) error {
-			tx.AfterCommit(func() { s.dropped.Wake(h.ID, false) })
+			tx.AfterCommit(func() {
+				s.dropped.Wake(h.ID, false)
+				s.Store.Announce(claimPrefix + h.ID)
+			})
 			return tx.DropClaim(h.ID, generation)
 		})
 		if err != nil {

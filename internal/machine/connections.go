@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"sync"
+	"time"
 
 	"airlift.example/airlift/agent"
 	"airlift.example/airlift/internal/resource"
@@ -23,6 +24,9 @@ type Connections struct {
 
 	mu   sync.Mutex
 	byID map[string]*connection
+	// open holds the connections that count towards Sent themselves, and sent is what the others have.
+	open map[*agent.Host]bool
+	sent int64
 }
 
 type connection struct {
@@ -32,11 +36,13 @@ type connection struct {
 	host     *agent.Host
 	err      error
 	close    context.CancelFunc
+	// preflown is when dueForPreflight last said yes.
+	preflown time.Time
 }
 
 // NewConnections returns an empty set, whose connections all end with ctx.
 func NewConnections(ctx context.Context, s *store.Store) *Connections {
-	return &Connections{ctx: ctx, store: s, byID: map[string]*connection{}}
+	return &Connections{ctx: ctx, store: s, byID: map[string]*connection{}, open: map[*agent.Host]bool{}}
 }
 
 // Label names a Machine in messages.
@@ -68,6 +74,18 @@ func (c *Connections) Fresh(ctx context.Context, machineID string) (*agent.Host,
 	return c.connect(ctx, r)
 }
 
+// dueForPreflight says yes once for a new connection, as after a boot, and then every ten minutes.
+func (c *Connections) dueForPreflight(machineID string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	conn := c.byID[machineID]
+	due := conn == nil || time.Since(conn.preflown) > 10*time.Minute
+	if due && conn != nil {
+		conn.preflown = time.Now()
+	}
+	return due
+}
+
 // Drop closes the Machine's connection.
 func (c *Connections) Drop(machineID string) {
 	c.mu.Lock()
@@ -93,10 +111,34 @@ func (c *Connections) ensure(id string, r route) *connection {
 	go func() {
 		defer close(conn.ready)
 		if conn.host, conn.err = c.connect(ctx, r); conn.err == nil {
-			context.AfterFunc(ctx, func() { _ = conn.host.Close() })
+			c.keep(ctx, conn.host)
 		}
 	}()
 	return conn
+}
+
+func (c *Connections) keep(ctx context.Context, host *agent.Host) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.open[host] = true
+	context.AfterFunc(ctx, func() {
+		_ = host.Close()
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.sent += host.Sent()
+		delete(c.open, host)
+	})
+}
+
+// Sent counts the bytes that have gone to all Machines.
+func (c *Connections) Sent() int64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	total := c.sent
+	for host := range c.open {
+		total += host.Sent()
+	}
+	return total
 }
 
 func (c *connection) ended() bool {

@@ -25,6 +25,7 @@ type Controller struct {
 
 // Reconcile implements reconcile.Controller.
 func (c Controller) Reconcile(ctx context.Context, pass *reconcile.Pass) error {
+	pass.SkipHastening()
 	if err := c.check(ctx, pass); err != nil {
 		return fmt.Errorf("%s: %w", Label(pass.Resource), err)
 	}
@@ -36,6 +37,11 @@ func (c Controller) check(ctx context.Context, pass *reconcile.Pass) error {
 	host, err := c.Connections.Get(ctx, r.Key())
 	if err != nil {
 		return c.unreachable(ctx, r, err)
+	}
+	// A service checks its hosts at each resync itself, so for those the open connection is proof enough.
+	settled := r.Status.State == resource.Reconciled && len(pass.Operations) == 0 && r.Status.ClaimedBy != ""
+	if settled && !c.Connections.dueForPreflight(r.Key()) {
+		return nil
 	}
 	key, err := store.Fetch(ctx, c.Store, func(tx *store.Tx) (string, error) {
 		return hostKey(tx, r.Key(), ownPin, r.Spec.(*resource.Machine).SSH.Hop)

@@ -54,7 +54,7 @@ func (s *server) tell(tx *store.Tx, told *resource.Resource) error {
 		told.Status.AppliedOn = merged
 	}
 	current.Status.Observed = told.Status.Observed
-	tx.AfterCommit(func() { s.Wake(told.Key()) })
+	tx.AfterCommit(func() { s.Wake(told.Kind, told.Key()) })
 	return tx.SetStatus(current)
 }
 

@@ -35,7 +35,7 @@ type Controller struct {
 	Content     *agent.Content
 	Addons      *addon.Catalogue
 	// Wake asks for a pass over a resource.
-	Wake func(id string)
+	Wake func(kind, id string)
 }
 
 // Reconcile implements reconcile.Controller.

@@ -47,7 +47,7 @@ func (d Dependents) await(ctx context.Context, r *resource.Resource, done func(s
 		}
 		// Only at the first pass, so that many users cannot keep a failing server from its back-off.
 		if r.Status.State == resource.Scheduled {
-			d.Wake(server.Key())
+			d.Wake(server.Kind, server.Key())
 		}
 		switch status := server.Status; {
 		case status.Paused && !r.Deleting():

@@ -17,8 +17,6 @@ import (
 	"airlift.example/airlift/internal/store"
 )
 
-const workers = 32
-
 // Controller does the work of one kind. An error that matches
 // agent.ErrNeedsOperator makes the resource UnableToReconcile at once; any other
 // does so only if the failures go on for longer than Config.Patience.
@@ -34,15 +32,21 @@ type Config struct {
 	Store *store.Store
 	// Controllers are by kind. A kind without one is done once it is stored.
 	Controllers map[string]Controller
-	Resync      time.Duration
-	Patience    time.Duration
-	Log         *slog.Logger
+	Roster      *Roster
+	// Workers is how many resources of a kind that runs on hosts are worked on at once, in each Lane.
+	Workers  int
+	Resync   time.Duration
+	Patience time.Duration
+	Log      *slog.Logger
+	// Passed, if set, is told of each pass that ran to its end.
+	Passed func(kind string, took time.Duration, failed bool)
 }
 
 // Loop reconciles in the background.
 type Loop struct {
 	Config
-	*Queue
+	// queues are by kind, so that no kind can crowd out another.
+	queues map[string]*Queue
 	// streaks holds a streak for the id of each resource whose last pass failed.
 	streaks sync.Map
 }
@@ -56,23 +60,8 @@ type streak struct {
 // New returns a loop that works on what it is told of, until ctx ends.
 func New(ctx context.Context, config Config) *Loop {
 	l := &Loop{Config: config}
-	l.Queue = NewQueue(ctx, workers, config.Resync, l.work)
+	l.startQueues(ctx)
 	return l
-}
-
-// Resume queues every stored resource.
-func (l *Loop) Resume(ctx context.Context) error {
-	ids, err := store.Fetch(ctx, l.Store, (*store.Tx).IDs)
-	for _, id := range ids {
-		l.Wake(id, false)
-	}
-	return err
-}
-
-// Changed tells the loop of an accepted change.
-func (l *Loop) Changed(r *resource.Resource) {
-	l.Wake(r.Key(), r.Deleting())
-	l.Hasten()
 }
 
 func (l *Loop) work(ctx context.Context, id string) Result {
@@ -84,7 +73,11 @@ func (l *Loop) work(ctx context.Context, id string) Result {
 	if held, err := pass.awaitsReference(); err != nil || held {
 		return l.concluded(ctx, id, err, Retry)
 	}
+	began := time.Now()
 	failure := l.attempt(ctx, pass)
+	if l.Passed != nil && ctx.Err() == nil {
+		l.Passed(r.Kind, time.Since(began), isFault(failure))
+	}
 	if r.Status.LastChangeRequest.Pending() && !r.Deleting() && !errors.Is(failure, errWaiting) {
 		defer l.wakeWaiters(ctx, id)
 	}
@@ -99,11 +92,11 @@ func (l *Loop) work(ctx context.Context, id string) Result {
 	case errors.Is(failure, errWaiting):
 		return l.concluded(ctx, id, pass.hold(failure), Retry)
 	case failure != nil:
-		return l.concluded(ctx, id, pass.fail(failure, l.failingFor(pass) >= l.Patience), Retry)
+		return l.concluded(ctx, id, pass.fail(failure, l.failingFor(pass) >= l.Patience), pass.retry)
 	}
 	l.streaks.Delete(id)
 	if r.Deleting() {
-		l.Log.Info("deleted", "kind", r.Kind, "name", r.Metadata.Name)
+		l.Log.Info("deleted", "id", id, "kind", r.Kind, "name", r.Metadata.Name)
 		l.Hasten()
 		return Forget
 	}
@@ -119,10 +112,14 @@ func (l *Loop) work(ctx context.Context, id string) Result {
 	return Repeat
 }
 
+func isFault(failure error) bool {
+	return failure != nil && !errors.Is(failure, errWaiting) && !errors.Is(failure, ErrPaused) && !errors.Is(failure, errSuperseded)
+}
+
 func (l *Loop) wakeWaiters(ctx context.Context, id string) {
-	waiters, _ := store.Fetch(ctx, l.Store, func(tx *store.Tx) ([]string, error) { return tx.Waiters(id) }) // they also retry by themselves
+	waiters, _ := store.Fetch(ctx, l.Store, func(tx *store.Tx) ([]store.Brief, error) { return tx.Waiters(id) }) // they also retry by themselves
 	for _, waiter := range waiters {
-		l.Wake(waiter, false)
+		l.Wake(waiter.Kind, waiter.ID)
 	}
 }
 
@@ -187,7 +184,7 @@ func (l *Loop) remove(ctx context.Context, pass *Pass, controller Controller) er
 	return l.Store.Write(ctx, func(tx *store.Tx) error {
 		waiters, err := tx.Waiters(id)
 		for _, waiter := range waiters {
-			tx.AfterCommit(func() { l.Wake(waiter, false) })
+			tx.AfterCommit(func() { l.Wake(waiter.Kind, waiter.ID) })
 		}
 		return errors.Join(err, tx.Remove(id), tx.AddEvents(id, resource.Event{Time: store.Now(), Type: resource.EventDone, Message: "deleted"}))
 	})

@@ -51,12 +51,12 @@ type rig struct {
 func withRig(t *testing.T, test func(rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()
-		s, err := store.Open(t.Context(), dir, filepath.Join(dir, "key"))
+		s, err := store.Open(t.Context(), dir, filepath.Join(dir, "key"), "")
 		require.NoError(t, err)
 		controller, log := make(scripted), new(strings.Builder)
 		loop := reconcile.New(t.Context(), reconcile.Config{
 			Store: s, Controllers: map[string]reconcile.Controller{resource.KindFolder: controller},
-			Resync: time.Minute, Patience: patience, Log: slog.New(slog.NewTextHandler(log, nil)),
+			Roster: reconcile.NewRoster(s, 0, nil), Workers: 1, Resync: time.Minute, Patience: patience, Log: slog.New(slog.NewTextHandler(log, nil)),
 		})
 		t.Cleanup(func() {
 			loop.Wait()

@@ -48,11 +48,12 @@ type Pass struct {
 	store           *store.Store
 	log             *slog.Logger
 	advanced, final bool
+	retry           Result
 }
 
 // beginPass also ends the requests to pause and resume: no earlier pass is running now.
 func beginPass(ctx context.Context, s *store.Store, log *slog.Logger, id string) (*Pass, error) {
-	p := &Pass{ctx: ctx, store: s}
+	p := &Pass{ctx: ctx, store: s, retry: Retry}
 	err := s.Read(ctx, func(tx *store.Tx) (err error) {
 		if p.Resource, err = tx.Get(id); err == nil {
 			p.Operations, err = tx.Operations(id)
@@ -62,7 +63,7 @@ func beginPass(ctx context.Context, s *store.Store, log *slog.Logger, id string)
 	if err != nil {
 		return nil, err
 	}
-	p.log = log.With("kind", p.Resource.Kind, "name", p.Resource.Metadata.Name)
+	p.log = log.With("id", id, "kind", p.Resource.Kind, "name", p.Resource.Metadata.Name)
 	if p.Resource.Status.Step != "" { // left by a daemon that was killed
 		p.logFailure(p.update(func(_ *store.Tx, status *resource.Status) error {
 			status.Step = ""
@@ -156,6 +157,9 @@ func (p *Pass) Advanced() { p.advanced = true }
 
 // SkipResyncs says that nothing can drift, so that after a success only a change brings another pass.
 func (p *Pass) SkipResyncs() { p.final = true }
+
+// SkipHastening says that a failure of this pass is not mended by the progress of other resources.
+func (p *Pass) SkipHastening() { p.retry = BackOff }
 
 // Complete ends one of the pass's operations as a success.
 func (p *Pass) Complete(done store.Operation) {

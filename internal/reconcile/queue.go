@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"container/list"
 	"context"
 	"math/rand/v2"
 	"sync"
@@ -23,32 +24,58 @@ const (
 	Repeat
 	// Retry soon, and less soon after each further Retry.
 	Retry
+	// BackOff is Retry for a fault that no other key's progress can mend, so Hasten leaves it alone.
+	BackOff
 )
 
-// Queue works on keys: never twice at once on the same key, and on a bounded number in all.
+// Lane is why a key is due. Each has workers of its own, so that hosts that hang hold up neither requests nor resyncs.
+type Lane string
+
+// The lanes.
+const (
+	Woken    Lane = "request"
+	Periodic Lane = "resync"
+	Failing  Lane = "retry"
+)
+
+// Queue works on keys: never twice at once on the same key, and on a bounded number in each lane.
 type Queue struct {
 	ctx     context.Context
 	work    func(context.Context, string) Result
 	period  time.Duration
-	slots   chan struct{}
+	width   int
 	workers sync.WaitGroup
 
 	mu      sync.Mutex
 	entries map[string]*entry
+	// retrying holds the entries that Hasten is for.
+	retrying map[*entry]bool
+	lanes    map[Lane]*lane
+}
+
+type lane struct {
+	waiting list.List
+	busy    int
 }
 
 type entry struct {
+	key   string
+	lane  Lane
 	timer *time.Timer
-	// cancel is set while the key is worked on.
+	// place is set while it waits in its lane, and cancel while it is worked on.
+	place   *list.Element
 	cancel  context.CancelFunc
 	woken   bool
 	retries int
 	ended   time.Time
 }
 
-// NewQueue returns a queue that works until ctx ends.
+// NewQueue returns a queue that works until ctx ends, with that many workers in each lane.
 func NewQueue(ctx context.Context, workers int, period time.Duration, work func(context.Context, string) Result) *Queue {
-	return &Queue{ctx: ctx, work: work, period: period, slots: make(chan struct{}, workers), entries: map[string]*entry{}}
+	return &Queue{
+		ctx: ctx, work: work, period: period, width: workers, entries: map[string]*entry{}, retrying: map[*entry]bool{},
+		lanes: map[Lane]*lane{Woken: {}, Periodic: {}, Failing: {}},
+	}
 }
 
 // Wake has the key worked on now, or right after the work that is under way.
@@ -56,36 +83,49 @@ func NewQueue(ctx context.Context, workers int, period time.Duration, work func(
 func (q *Queue) Wake(key string, interrupt bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	e := q.entries[key]
-	switch {
-	case e == nil:
-		e = &entry{}
-		q.entries[key] = e
-		e.timer = time.AfterFunc(0, func() { q.run(key, e) })
-	case e.cancel != nil:
-		e.woken = true
-		if interrupt {
-			e.cancel()
-		}
-	default:
+	e := q.entry(key)
+	if e.cancel == nil {
 		e.retries = 0
-		e.timer.Reset(0)
+		q.enqueue(e, Woken)
+		return
+	}
+	if e.woken = true; interrupt {
+		e.cancel()
 	}
 }
 
-// Hasten cuts short the back-off of every failing key, since what it lacked may have come.
+// Recall is Wake for a key about which nothing is new. In the lane Periodic it is due at some moment of the next period.
+func (q *Queue) Recall(key string, in Lane) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	switch e := q.entry(key); {
+	case e.cancel != nil:
+		e.woken = true
+	case e.place != nil:
+	case in == Periodic:
+		q.schedule(e, in, rand.N(q.period))
+	default:
+		q.enqueue(e, in)
+	}
+}
+
+// Hasten cuts short the back-off of every key that is to Retry, since what it lacked may have come.
 func (q *Queue) Hasten() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for _, e := range q.entries {
-		if e.retries == 0 {
-			continue
-		}
-		e.retries = 1
-		if e.cancel == nil {
-			e.timer.Reset(time.Until(e.ended.Add(firstRetry)))
+	for e := range q.retrying {
+		if e.retries = min(e.retries, 1); e.cancel == nil && e.place == nil {
+			q.schedule(e, Failing, time.Until(e.ended.Add(firstRetry)))
+			delete(q.retrying, e)
 		}
 	}
+}
+
+// Depth returns how many keys of a lane are due and wait for a worker, and how many have one.
+func (q *Queue) Depth(of Lane) (waiting, busy int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return q.lanes[of].waiting.Len(), q.lanes[of].busy
 }
 
 // Wait returns once the queue's context has ended and all work has returned.
@@ -94,58 +134,91 @@ func (q *Queue) Wait() {
 	// Once the lock has been held with the context ended, no more work can begin.
 	q.mu.Lock()
 	for _, e := range q.entries {
-		e.timer.Stop()
+		e.stopTimer()
 	}
 	q.mu.Unlock()
 	q.workers.Wait()
 }
 
-func (q *Queue) run(key string, e *entry) {
-	ctx, cancel := context.WithCancel(q.ctx)
-	defer cancel()
-	if !q.begin(key, e, cancel) {
-		return
+func (q *Queue) entry(key string) *entry {
+	if q.entries[key] == nil {
+		q.entries[key] = &entry{key: key}
 	}
-	defer q.workers.Done()
-	result := Forget
-	select {
-	case q.slots <- struct{}{}:
-		result = q.work(ctx, key)
-		<-q.slots
-	case <-ctx.Done():
-	}
-	q.end(key, e, result)
+	return q.entries[key]
 }
 
-func (q *Queue) begin(key string, e *entry, cancel context.CancelFunc) bool {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	// A timer that was reset as it fired calls twice.
-	if q.ctx.Err() != nil || q.entries[key] != e || e.cancel != nil {
-		return false
+func (e *entry) stopTimer() {
+	if e.timer != nil {
+		e.timer.Stop()
+		e.timer = nil
 	}
-	e.cancel, e.woken = cancel, false
-	q.workers.Add(1)
-	return true
 }
 
-func (q *Queue) end(key string, e *entry, result Result) {
+func (q *Queue) schedule(e *entry, in Lane, after time.Duration) {
+	e.stopTimer()
+	var timer *time.Timer
+	timer = time.AfterFunc(after, func() {
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		if e.timer == timer { // it may have been stopped as it fired
+			q.enqueue(e, in)
+		}
+	})
+	e.timer = timer
+}
+
+func (q *Queue) enqueue(e *entry, in Lane) {
+	e.stopTimer()
+	if e.place != nil {
+		if e.lane == in {
+			return
+		}
+		q.lanes[e.lane].waiting.Remove(e.place)
+	}
+	e.lane, e.place = in, q.lanes[in].waiting.PushBack(e)
+	q.dispatch(q.lanes[in])
+}
+
+func (q *Queue) dispatch(l *lane) {
+	for l.busy < q.width && l.waiting.Len() > 0 && q.ctx.Err() == nil {
+		e := l.waiting.Remove(l.waiting.Front()).(*entry)
+		ctx, cancel := context.WithCancel(q.ctx)
+		e.place, e.cancel, e.woken = nil, cancel, false
+		l.busy++
+		q.workers.Go(func() {
+			defer cancel()
+			q.end(e, l, q.work(ctx, e.key))
+		})
+	}
+}
+
+func (q *Queue) end(e *entry, l *lane, result Result) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	e.cancel, e.ended = nil, time.Now()
+	defer q.dispatch(l)
+	l.busy--
 	retries := e.retries
-	e.retries = 0
+	e.cancel, e.ended, e.retries = nil, time.Now(), 0
+	delete(q.retrying, e)
 	switch {
 	case q.ctx.Err() != nil:
 	case e.woken:
-		e.timer.Reset(0)
+		q.enqueue(e, Woken)
 	case result == Forget:
-		delete(q.entries, key)
+		delete(q.entries, e.key)
+	case result == Repeat && e.lane == Periodic:
+		q.schedule(e, Periodic, q.period-rand.N(q.period/10+1))
 	case result == Repeat:
-		// Keys that began together drift apart.
-		e.timer.Reset(q.period - rand.N(q.period/10+1))
+		// Keys that were woken together, or recovered together, are spread over the period.
+		q.schedule(e, Periodic, q.period-rand.N(q.period*9/10+1))
 	default:
-		e.retries = retries + 1
-		e.timer.Reset(min(firstRetry<<min(retries, 8), lastRetry, q.period))
+		if e.retries = retries + 1; result == Retry {
+			q.retrying[e] = true
+		}
+		wait := min(firstRetry<<min(retries, 8), lastRetry, q.period)
+		if result == BackOff {
+			wait -= rand.N(wait/2 + 1)
+		}
+		q.schedule(e, Failing, wait)
 	}
 }

@@ -3,12 +3,16 @@ package reconcile
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
 )
 
 // These tests run on synctest's clock, so their sleeps take no time.
@@ -36,22 +40,86 @@ func TestBackOffDoublesAndIsCutShortByHasten(t *testing.T) {
 	})
 }
 
-func TestRepeatComesWithinThePeriodAndForgetNever(t *testing.T) {
+func TestRepeatsAreSpreadOverThePeriodAndForgetNeverComes(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var repeated, forgotten atomic.Int32
-		q := startQueue(t, 2, 10*time.Second, func(_ context.Context, key string) Result {
-			if key == "forget" {
-				forgotten.Add(1)
+		const keys, period = 1000, 10 * time.Second
+		var mu sync.Mutex
+		calls := map[string][]time.Duration{}
+		start := time.Now()
+		q := startQueue(t, 2, period, func(_ context.Context, key string) Result {
+			mu.Lock()
+			defer mu.Unlock()
+			if calls[key] = append(calls[key], time.Since(start)); key == "forget" {
 				return Forget
 			}
-			repeated.Add(1)
 			return Repeat
 		})
-		q.Wake("repeat", false)
 		q.Wake("forget", false)
-		time.Sleep(51 * time.Second)
-		assert.EqualValues(t, 6, repeated.Load())
-		assert.EqualValues(t, 1, forgotten.Load())
+		for n := range keys / 2 {
+			q.Wake(fmt.Sprint("woken", n), false)
+			q.Recall(fmt.Sprint("recalled", n), Periodic)
+		}
+		time.Sleep(5 * period)
+		mu.Lock()
+		defer mu.Unlock()
+		assert.Len(t, calls["forget"], 1)
+		delete(calls, "forget")
+		perSecond := map[time.Duration]int{}
+		for _, times := range calls {
+			require.GreaterOrEqual(t, len(times), 5)
+			for i, at := range times[1:] {
+				require.LessOrEqual(t, at-times[i], period)
+				perSecond[at.Truncate(time.Second)]++
+			}
+		}
+		assert.Less(t, slices.Max(slices.Collect(maps.Values(perSecond))), keys/4)
+	})
+}
+
+func TestKeysThatHangHoldUpNeitherRequestsNorResyncs(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var healthy atomic.Int32
+		var hanging atomic.Bool
+		q := startQueue(t, 2, time.Minute, func(ctx context.Context, key string) Result {
+			if key == "healthy" {
+				healthy.Add(1)
+				return Repeat
+			}
+			if hanging.Load() {
+				<-ctx.Done()
+			}
+			return Retry
+		})
+		for n := range 10 {
+			q.Wake(fmt.Sprint(n), false)
+		}
+		synctest.Wait()
+		hanging.Store(true)
+		time.Sleep(time.Minute)
+		waiting, busy := q.Depth(Failing)
+		assert.Equal(t, []int{8, 2}, []int{waiting, busy})
+
+		q.Wake("healthy", false)
+		synctest.Wait()
+		assert.EqualValues(t, 1, healthy.Load())
+		time.Sleep(3 * time.Minute)
+		assert.Greater(t, healthy.Load(), int32(3))
+	})
+}
+
+func TestHastenLeavesABackOffAlone(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var calls atomic.Int32
+		q := startQueue(t, 1, time.Hour, func(context.Context, string) Result {
+			calls.Add(1)
+			return BackOff
+		})
+		q.Wake("key", false)
+		for range 60 {
+			q.Hasten()
+			time.Sleep(time.Second)
+		}
+		assert.InDelta(t, 7, calls.Load(), 2)
 	})
 }
 

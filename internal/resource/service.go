@@ -5,6 +5,12 @@ import "fmt"
 // TierStandard is the only tier.
 const TierStandard = "standard"
 
+// The addon whose endpoints have a status field of their own, and its port.
+const (
+	NodeExporter     = "node_exporter"
+	NodeExporterPort = 9100
+)
+
 // Addon is a program that runs beside a service, on each of its hosts.
 type Addon struct {
 	Name    string `json:"name"`

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -22,6 +23,7 @@ import (
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/daemon"
 	"airlift.example/airlift/internal/hosting"
+	"airlift.example/airlift/internal/lab/postgres"
 	"airlift.example/airlift/internal/manifest"
 	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
@@ -30,6 +32,8 @@ import (
 	"airlift.example/airlift/internal/store"
 	"airlift.example/airlift/roles"
 )
+
+func TestMain(m *testing.M) { os.Exit(postgres.Main(m)) }
 
 // fixture is the API with its rules and its store, and nothing that reconciles.
 type fixture struct {
@@ -49,7 +53,7 @@ func (r reply) text(key string) string { return fmt.Sprint(r.body[key]) }
 
 func newFixture(t *testing.T) fixture {
 	dir := t.TempDir()
-	s, err := store.Open(t.Context(), dir, filepath.Join(dir, "key"))
+	s, err := store.Open(t.Context(), dir, filepath.Join(dir, "key"), postgres.URL(t, dir))
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, s.Close()) })
 	b := &bundle.Bundle{Manifest: bundle.Manifest{Components: []bundle.Component{

@@ -94,7 +94,7 @@ func (l listing) page(tx *store.Tx, rights access.Rights, kind string, size int)
 		return page, err
 	}
 	for after := l.After; ; {
-		batch, err := tx.Page(kind, l.Name, after, maxPageSize+1)
+		batch, err := tx.Page(kind, l.Name, l.FolderID, after, maxPageSize+1)
 		if err != nil || len(batch) == 0 {
 			return page, err
 		}

@@ -27,6 +27,7 @@ func (s *Server) routes() []route {
 	add("POST", "/plan", "Tell what apply would do", api.Apply{}, api.Plans{}, s.plan)
 	add("GET", "/events", "List events, or with follow=true stream them as text/event-stream", nil, api.Events{}, s.events, "resourceId", "after", "follow")
 	add("GET", "/audit", "Read the audit log", nil, api.AuditLog{}, s.audit, "after")
+	add("GET", "/targets", "List the metrics endpoints of hosts, for Prometheus's http_sd_configs", nil, []api.TargetGroup{}, s.targets, "vpc")
 	add("GET", "/snapshots", "List snapshots", nil, api.Snapshots{}, s.listSnapshots, "clusterId")
 	add("GET", "/snapshots/{id}", "Export a snapshot", nil, schema.Bytes{}, s.exportSnapshot)
 	add("DELETE", "/snapshots/{id}", "Delete a snapshot", nil, struct{}{}, s.deleteSnapshot)

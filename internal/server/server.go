@@ -29,6 +29,9 @@ type Server struct {
 	Snapshots snapshot.Shelf
 	// Actions are by kind and then by verb.
 	Actions map[string]map[string]Action
+	Metrics http.Handler
+	// Working says that the daemon has its part in the work.
+	Working func() bool
 	Log     *slog.Logger
 }
 
@@ -84,7 +87,7 @@ func (s *Server) Local() http.Handler {
 	return s.handler(func(*http.Request) (resource.Actor, error) { return resource.Actor{Name: "local"}, nil })
 }
 
-// Remote returns the handler for TCP, where every request needs a token.
+// Remote returns the handler for TCP, where all but /healthz and /readyz need a token.
 func (s *Server) Remote() http.Handler { return s.handler(s.checkToken) }
 
 func (s *Server) handler(authenticate authenticator) http.Handler {
@@ -104,6 +107,9 @@ func (s *Server) handler(authenticate authenticator) http.Handler {
 	for _, r := range s.routes() {
 		handle(r.Method+" "+api.Prefix+r.Path, r.Kind, r.serve)
 	}
+	handle("GET /metrics", "", s.metrics)
+	mux.HandleFunc("GET /healthz", alive)
+	mux.HandleFunc("GET /readyz", s.ready)
 	handle("/", "", func(c call) (any, error) {
 		return nil, fail(http.StatusNotFound, api.CodeBadData, "there is no route %s %s", c.Method, c.URL.Path)
 	})

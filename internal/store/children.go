@@ -41,16 +41,6 @@ func (tx *Tx) Parent(childID string) (*resource.Resource, error) {
 	return first(tx.resources("JOIN children k ON k.parent_id = r.id WHERE k.child_id = $1", resource.Key(childID)))
 }
 
-// Waiters returns the ids of the resources whose pending requests may be waiting for this one:
-// its Transaction, those that refer to it, and those to which it refers.
-func (tx *Tx) Waiters(id string) ([]string, error) {
-	return collect(tx, scanText, `
-		SELECT parent_id FROM children WHERE child_id = $1
-		UNION SELECT r.id FROM links l JOIN resources r ON r.id = l.from_id JOIN requests q ON q.id = r.request_id WHERE l.to_id = $1 AND q.state = $2
-		UNION SELECT r.id FROM links l JOIN resources r ON r.id = l.to_id WHERE l.from_id = $1 AND r.deleting`,
-		resource.Key(id), resource.Scheduled)
-}
-
 func scanText(rows *sql.Rows) (text string, err error) {
 	err = rows.Scan(&text)
 	return text, err

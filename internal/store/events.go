@@ -19,7 +19,7 @@ type bell struct {
 	next chan struct{}
 }
 
-// NextEvent returns a channel that is closed once this process has stored another event.
+// NextEvent returns a channel that is closed once another event is stored.
 func (s *Store) NextEvent() <-chan struct{} {
 	s.bell.mu.Lock()
 	defer s.bell.mu.Unlock()

@@ -24,17 +24,16 @@ func (tx *Tx) Operations(resourceID string) ([]Operation, error) {
 	return collect(tx, func(rows *sql.Rows) (o Operation, err error) {
 		err = rows.Scan(&o.ID, &o.Verb, &o.Arguments)
 		return o, err
-	}, "SELECT id, verb, arguments FROM requests WHERE LOWER(resource_id) = $1 AND state = $2 AND verb <> '' ORDER BY id",
-		resource.Key(resourceID), resource.Scheduled)
+	}, "SELECT id, verb, arguments FROM requests WHERE LOWER(resource_id) = $1 AND ended = 0 AND verb <> '' ORDER BY id", resource.Key(resourceID))
 }
 
 // EndOperation gives an operation its outcome, unless it has one.
 func (tx *Tx) EndOperation(id string, state resource.State, message string) error {
-	return tx.exec("UPDATE requests SET state = $1, error = $2 WHERE id = $3 AND state = $4", state, message, id, resource.Scheduled)
+	return tx.exec("UPDATE requests SET state = $1, error = $2, ended = $3 WHERE id = $4 AND ended = 0", state, message, Now().UnixMilli(), id)
 }
 
 // EndOperations is EndOperation for all of a resource's operations.
 func (tx *Tx) EndOperations(resourceID string, state resource.State, message string) error {
-	return tx.exec("UPDATE requests SET state = $1, error = $2 WHERE LOWER(resource_id) = $3 AND state = $4 AND verb <> ''",
-		state, message, resource.Key(resourceID), resource.Scheduled)
+	return tx.exec("UPDATE requests SET state = $1, error = $2, ended = $3 WHERE LOWER(resource_id) = $4 AND ended = 0 AND verb <> ''",
+		state, message, Now().UnixMilli(), resource.Key(resourceID))
 }

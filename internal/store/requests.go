@@ -48,6 +48,10 @@ func (tx *Tx) LastKnown(id string) (*resource.Resource, error) {
 // AdvanceRequests moves all of a resource's pending changes to state, so an
 // older one shares the outcome of the one that replaced it.
 func (tx *Tx) AdvanceRequests(resourceID string, state resource.State, message string) error {
-	return tx.exec("UPDATE requests SET state = $1, error = $2 WHERE LOWER(resource_id) = $3 AND verb = '' AND state IN ($4, $5)",
-		state, message, resource.Key(resourceID), resource.Scheduled, resource.Reconciling)
+	var ended int64
+	if !(resource.Request{State: state}).Pending() {
+		ended = Now().UnixMilli()
+	}
+	return tx.exec("UPDATE requests SET state = $1, error = $2, ended = $3 WHERE LOWER(resource_id) = $4 AND verb = '' AND ended = 0",
+		state, message, ended, resource.Key(resourceID))
 }

@@ -40,7 +40,7 @@ func (tx *Tx) scanResource(rows *sql.Rows) (*resource.Resource, error) {
 	}
 	if sealed != nil {
 		var secrets map[string]string
-		if err := tx.vault.open("secrets/"+r.Key(), sealed, &secrets); err != nil {
+		if err := tx.store.vault.open("secrets/"+r.Key(), sealed, &secrets); err != nil {
 			return nil, err
 		}
 		for path, field := range r.Spec.Secrets() {
@@ -48,7 +48,7 @@ func (tx *Tx) scanResource(rows *sql.Rows) (*resource.Resource, error) {
 		}
 	}
 	if secret := r.Status.Secret(); secret != nil && hidden != nil {
-		if err := tx.vault.open("hidden/"+r.Key(), hidden, secret); err != nil {
+		if err := tx.store.vault.open("hidden/"+r.Key(), hidden, secret); err != nil {
 			return nil, err
 		}
 	}
@@ -83,10 +83,13 @@ func (tx *Tx) Find(kind, idOrName string) ([]*resource.Resource, error) {
 }
 
 // Page returns up to limit resources of a kind, in the order of their ids, beginning
-// past afterID. If name is set, only those that have it count.
-func (tx *Tx) Page(kind, name, afterID string, limit int) ([]*resource.Resource, error) {
-	if name != "" {
+// past afterID. If name or else folderID is set, only those that have it count.
+func (tx *Tx) Page(kind, name, folderID, afterID string, limit int) ([]*resource.Resource, error) {
+	switch {
+	case name != "":
 		return tx.resources("WHERE r.kind = $1 AND r.name = $2 AND r.id > $3 ORDER BY r.id LIMIT $4", kind, name, afterID, limit)
+	case folderID != "":
+		return tx.resources("WHERE r.kind = $1 AND r.folder_id = $2 AND r.id > $3 ORDER BY r.id LIMIT $4", kind, resource.Key(folderID), afterID, limit)
 	}
 	return tx.resources("WHERE r.kind = $1 AND r.id > $2 ORDER BY r.id LIMIT $3", kind, afterID, limit)
 }
@@ -94,11 +97,6 @@ func (tx *Tx) Page(kind, name, afterID string, limit int) ([]*resource.Resource,
 // Referrers returns the resources that refer to the id.
 func (tx *Tx) Referrers(id string) ([]*resource.Resource, error) {
 	return tx.resources("JOIN links l ON l.from_id = r.id WHERE l.to_id = $1 ORDER BY r.name, r.id", resource.Key(id))
-}
-
-// IDs returns the id of every resource.
-func (tx *Tx) IDs() ([]string, error) {
-	return collect(tx, scanText, "SELECT id FROM resources")
 }
 
 // Put stores a resource with a new request from user, and marks both Scheduled.
@@ -120,14 +118,14 @@ func (tx *Tx) Put(r *resource.Resource, user resource.Actor) error {
 		return err
 	}
 	err := tx.exec(`
-		INSERT INTO resources (id, kind, name, metadata, spec, secrets, status, request_id, hidden, deleting)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)
-		ON CONFLICT (id) DO UPDATE SET name = $3, metadata = $4, spec = $5, secrets = $6, status = $7, request_id = $8, hidden = $9, deleting = $10`,
-		r.Key(), r.Kind, r.Metadata.Name, string(metadata), string(spec), sealed, status, request.ID, hidden, r.Deleting())
+		INSERT INTO resources (id, kind, name, metadata, spec, secrets, status, request_id, hidden, deleting, state, folder_id)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
+		ON CONFLICT (id) DO UPDATE SET name = $3, metadata = $4, spec = $5, secrets = $6, status = $7, request_id = $8, hidden = $9, deleting = $10, state = $11, folder_id = $12`,
+		r.Key(), r.Kind, r.Metadata.Name, string(metadata), string(spec), sealed, status, request.ID, hidden, r.Deleting(), r.Status.State, resource.Key(r.Metadata.FolderID))
 	if err != nil {
 		return err
 	}
-	return tx.relink(r)
+	return errors.Join(tx.relink(r), tx.indexAddresses(r))
 }
 
 // splitSpec encodes the spec without its secrets, and seals those. sealed is nil for a kind that has none.
@@ -141,7 +139,7 @@ func (tx *Tx) splitSpec(r *resource.Resource) (spec []byte, sealed any, err erro
 		*field = secrets[path]
 	}
 	if err == nil && len(secrets) > 0 {
-		sealed, err = tx.vault.seal("secrets/"+r.Key(), secrets)
+		sealed, err = tx.store.vault.seal("secrets/"+r.Key(), secrets)
 	}
 	return spec, sealed, err
 }
@@ -165,7 +163,7 @@ func (tx *Tx) splitStatus(r *resource.Resource) (status string, sealed any, err 
 		kept := *secret
 		*secret = ""
 		defer func() { *secret = kept }()
-		if sealed, err = tx.vault.seal("hidden/"+r.Key(), kept); err != nil {
+		if sealed, err = tx.store.vault.seal("hidden/"+r.Key(), kept); err != nil {
 			return "", nil, err
 		}
 	}
@@ -181,7 +179,11 @@ func (tx *Tx) SetStatus(r *resource.Resource) error {
 	if err != nil {
 		return err
 	}
-	return tx.exec("UPDATE resources SET status = $1, hidden = $2 WHERE id = $3", status, hidden, r.Key())
+	err = tx.exec("UPDATE resources SET status = $1, hidden = $2, state = $3 WHERE id = $4", status, hidden, r.Status.State, r.Key())
+	if err != nil || r.Kind != resource.KindFloatingIP {
+		return err
+	}
+	return tx.indexAddresses(r)
 }
 
 // VpcOf returns the Vpc of a VpcSubnet.
@@ -207,12 +209,12 @@ func (tx *Tx) LoadRecord(id string, into any) error {
 	if err := tx.row("SELECT record FROM resources WHERE id = $1", resource.Key(id)).Scan(&sealed); err != nil || sealed == nil {
 		return notFound(err)
 	}
-	return tx.vault.open("record/"+resource.Key(id), sealed, into)
+	return tx.store.vault.open("record/"+resource.Key(id), sealed, into)
 }
 
 // SaveRecord stores a controller's private record, encrypted.
 func (tx *Tx) SaveRecord(id string, record any) error {
-	sealed, err := tx.vault.seal("record/"+resource.Key(id), record)
+	sealed, err := tx.store.vault.seal("record/"+resource.Key(id), record)
 	if err != nil {
 		return err
 	}

@@ -1,56 +1,74 @@
-// Package store keeps the daemon's state in SQLite, with secrets encrypted.
+// Package store keeps the daemon's state in SQLite or PostgreSQL, with secrets encrypted.
 package store
 
 import (
 	"context"
 	"database/sql"
-	"embed"
 	"errors"
 	"fmt"
-	"io/fs"
-	"net/url"
 	"os"
-	"path/filepath"
 	"syscall"
-
-	"github.com/pressly/goose/v3"
-	_ "modernc.org/sqlite" // the driver
 
 	"airlift.example/airlift/internal/resource"
 )
 
-//go:embed migrations
-var migrations embed.FS
+const readers = 4
 
 // ErrNotFound is returned by every look-up of one thing that finds none.
 var ErrNotFound = errors.New("not found")
 
-// Store is an open state directory. Only one process can have it open.
+// Store is an open state directory, which only one process can have, and its database.
 type Store struct {
 	Installation
 	lock           *os.File
 	writer, reader *sql.DB
 	vault          vault
 	bell           bell
+	// shared is nil with SQLite.
+	shared *shared
 }
 
 // Installation identifies the store on hosts.
 type Installation struct {
 	ID string
-	// Epoch rises at each Open, so that hosts can refuse what is left of an earlier daemon.
+	// Epoch rises at each Open, so that hosts can refuse what is left of an earlier daemon. Leases draw on the same count.
 	Epoch int64
 }
 
-// Open opens or creates the store in dir, and migrates it.
-func Open(ctx context.Context, dir, keyFile string) (*Store, error) {
+// Open opens or creates the store, and migrates it. It is in dir, or with a databaseURL in PostgreSQL.
+func Open(ctx context.Context, dir, keyFile, databaseURL string) (*Store, error) {
 	s := &Store{}
-	if err := s.open(ctx, dir, keyFile); err != nil {
+	if err := s.open(ctx, dir, keyFile, databaseURL); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
 
-func (s *Store) open(ctx context.Context, dir, keyFile string) (err error) {
+func (s *Store) open(ctx context.Context, dir, keyFile, databaseURL string) error {
+	if err := s.lockDir(dir); err != nil {
+		return err
+	}
+	var err error
+	switch {
+	case databaseURL == "":
+		err = s.openSQLite(ctx, dir)
+	case exists(dir, sqliteFile):
+		err = fmt.Errorf("%s holds a store of its own; move that to PostgreSQL with `airlift migrate`, or use another state directory", dir)
+	default:
+		err = s.openPostgres(ctx, databaseURL)
+	}
+	if err != nil {
+		return err
+	}
+	return s.Write(ctx, func(tx *Tx) (err error) {
+		if s.vault, err = tx.openVault(keyFile); err != nil {
+			return err
+		}
+		return s.beginEpoch(tx)
+	})
+}
+
+func (s *Store) lockDir(dir string) (err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
@@ -62,71 +80,20 @@ func (s *Store) open(ctx context.Context, dir, keyFile string) (err error) {
 	} else if err != nil {
 		return fmt.Errorf("lock %s: %w", dir, err)
 	}
-	path := filepath.Join(dir, "airlift.db")
-	if err := s.connect(path); err != nil {
-		return err
-	}
-	if err := s.migrate(ctx); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	if s.vault, err = s.openVault(ctx, keyFile); err != nil {
-		return err
-	}
-	return s.Write(ctx, s.beginEpoch)
-}
-
-func (s *Store) connect(path string) error {
-	// SQLite would create the file readable by all.
-	file, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
-	if err != nil {
-		return err
-	}
-	if err := file.Close(); err != nil {
-		return err
-	}
-	// With synchronous=FULL an acknowledged request survives a power cut.
-	source := "file:" + url.PathEscape(path) +
-		"?_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)"
-	if s.writer, err = sql.Open("sqlite", source+"&_txlock=immediate"); err != nil {
-		return err
-	}
-	s.writer.SetMaxOpenConns(1)
-	if s.reader, err = sql.Open("sqlite", source+"&_pragma=query_only(1)"); err != nil {
-		return err
-	}
-	const readers = 4
-	s.reader.SetMaxOpenConns(readers)
-	s.reader.SetMaxIdleConns(readers)
 	return nil
 }
 
-func (s *Store) migrate(ctx context.Context) error {
-	files, err := fs.Sub(migrations, "migrations")
-	if err != nil {
-		return err
-	}
-	provider, err := goose.NewProvider(goose.DialectSQLite3, s.writer, files)
-	if err != nil {
-		return err
-	}
-	current, known, err := provider.GetVersions(ctx)
-	if err != nil {
-		return err
-	}
-	if current > known {
-		return fmt.Errorf("the store has schema version %d and this Airlift knows only %d; run the later Airlift that wrote it", current, known)
-	}
-	_, err = provider.Up(ctx)
-	return err
-}
-
 func (s *Store) beginEpoch(tx *Tx) error {
-	err := tx.row("UPDATE installation SET epoch = epoch + 1 RETURNING id, epoch").Scan(&s.ID, &s.Epoch)
+	keyCheck, err := s.vault.seal(keyCheckPlace, true)
+	if err != nil {
+		return err
+	}
+	err = tx.row("UPDATE installation SET epoch = epoch + 1, key_check = $1 RETURNING id, epoch", keyCheck).Scan(&s.ID, &s.Epoch)
 	if !errors.Is(err, sql.ErrNoRows) {
 		return err
 	}
 	s.Installation = Installation{ID: resource.NewID(), Epoch: 1}
-	if err := tx.exec("INSERT INTO installation VALUES ($1, $2)", s.ID, s.Epoch); err != nil {
+	if err := tx.exec("INSERT INTO installation VALUES ($1, $2, $3)", s.ID, s.Epoch, keyCheck); err != nil {
 		return err
 	}
 	builtIn := func(kind, id, name, folderID string, spec resource.Spec) error {
@@ -141,16 +108,25 @@ func (s *Store) beginEpoch(tx *Tx) error {
 		builtIn(resource.KindUser, resource.AdminUserID, "admin", resource.DefaultFolderID, &resource.User{AccessPolicyIDs: []string{resource.AdminPolicyID}}))
 }
 
+// Shared says that other daemons may be using the store too.
+func (s *Store) Shared() bool { return s.shared != nil }
+
+// Ping fails if the database does not answer.
+func (s *Store) Ping(ctx context.Context) error { return s.reader.PingContext(ctx) }
+
 // Close closes the database and frees the directory.
 func (s *Store) Close() error {
 	var err error
+	if s.shared != nil {
+		err = s.shared.pulse.Close()
+	}
 	for _, db := range []*sql.DB{s.reader, s.writer} {
 		if db != nil {
 			err = errors.Join(err, db.Close())
 		}
 	}
 	if s.lock != nil {
-		err = errors.Join(err, s.lock.Close())
+		err, s.lock = errors.Join(err, s.lock.Close()), nil
 	}
 	return err
 }

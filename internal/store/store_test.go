@@ -6,18 +6,22 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"airlift.example/airlift/internal/lab/postgres"
 	"airlift.example/airlift/internal/resource"
 )
 
 const password = "correct-horse-battery"
 
+func TestMain(m *testing.M) { os.Exit(postgres.Main(m)) }
+
 func openIn(t *testing.T, dir string) (*Store, error) {
-	return Open(t.Context(), dir, filepath.Join(dir, "key"))
+	return Open(t.Context(), dir, filepath.Join(dir, "key"), postgres.URL(t, dir))
 }
 
 func mustOpen(t *testing.T, dir string) *Store {
@@ -52,6 +56,10 @@ func TestSecretsAreEncryptedAndSurviveAReopen(t *testing.T) {
 	files, err := os.ReadDir(dir)
 	require.NoError(t, err)
 	var all []byte
+	if s.Shared() {
+		require.NoError(t, s.reader.QueryRowContext(t.Context(), "SELECT string_agg(r::text, '') || (SELECT t::text FROM tokens t) FROM resources r").Scan(&all))
+		assert.NotContains(t, string(all), fmt.Sprintf("%x", password))
+	}
 	for _, file := range files {
 		content, err := os.ReadFile(filepath.Join(dir, file.Name()))
 		require.NoError(t, err)
@@ -76,11 +84,17 @@ func TestKeyIsNeverMadeAnewForAStoreWithSecrets(t *testing.T) {
 	dir := t.TempDir()
 	keyFile := filepath.Join(dir, "key")
 	require.NoError(t, mustOpen(t, dir).Close())
-	otherKey, err := os.ReadFile(keyFile)
-	require.NoError(t, err)
-	require.NoError(t, os.Remove(keyFile))
+	require.NoError(t, os.Rename(keyFile, keyFile+".saved"))
+	otherKey := keyPrefix + strings.Repeat("01", 32)
 
-	s := mustOpen(t, dir) // it has no secrets yet
+	// It has no secrets yet, but other daemons may have its key.
+	s, err := openIn(t, dir)
+	if postgres.URL(t, dir) != "" {
+		require.ErrorContains(t, err, "copy it from another daemon")
+		require.NoError(t, os.Rename(keyFile+".saved", keyFile))
+		s, err = openIn(t, dir)
+	}
+	require.NoError(t, err)
 	id := putCluster(t, s)
 	require.NoError(t, s.Close())
 	require.NoError(t, os.Rename(keyFile, keyFile+".saved"))
@@ -88,7 +102,7 @@ func TestKeyIsNeverMadeAnewForAStoreWithSecrets(t *testing.T) {
 	assert.ErrorContains(t, err, "is missing and the store holds secrets")
 	assert.NoFileExists(t, keyFile)
 
-	for content, want := range map[string]string{string(otherKey): "does not open this store's secrets", "": "is damaged", "airlift-key-1:00": "is damaged"} {
+	for content, want := range map[string]string{otherKey: "does not open this store's secrets", "": "is damaged", "airlift-key-1:00": "is damaged"} {
 		require.NoError(t, os.WriteFile(keyFile, []byte(content), 0o600))
 		_, err = openIn(t, dir)
 		assert.ErrorContains(t, err, want)
@@ -119,7 +133,7 @@ func TestSecondDaemonAndLaterSchemaAreRefused(t *testing.T) {
 	assert.ErrorContains(t, err, "another daemon is using")
 
 	require.NoError(t, s.Write(t.Context(), func(tx *Tx) error {
-		return tx.exec("INSERT INTO goose_db_version (version_id, is_applied) VALUES (999, 1)")
+		return tx.exec("INSERT INTO goose_db_version (version_id, is_applied) VALUES (999, TRUE)")
 	}))
 	require.NoError(t, s.Close())
 	_, err = openIn(t, dir)
@@ -135,7 +149,7 @@ func TestMachineHasOneClaim(t *testing.T) {
 		})
 	}
 	require.NoError(t, claim("first"))
-	assert.ErrorContains(t, claim("second"), "UNIQUE")
+	assert.Regexp(t, "(?i)unique", claim("second"))
 }
 
 func TestOldestEventsAreDropped(t *testing.T) {

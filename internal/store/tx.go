@@ -5,25 +5,46 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"time"
 )
 
 // Tx is one transaction. It is valid only inside the function that was given it.
 type Tx struct {
 	ctx         context.Context
 	sql         *sql.Tx
-	vault       vault
+	store       *Store
 	afterCommit []func()
 	addedEvents bool
 }
 
-// Write runs change alone among writers, and commits unless it returns an error.
+// Write runs change alone among writers, and commits unless it returns an error. It fails with
+// ErrLeaseLost in the context of a lease that no longer holds.
 func (s *Store) Write(ctx context.Context, change func(*Tx) error) error {
-	return s.transact(ctx, s.writer, change)
+	return s.writeWithin(ctx, sharedTimeout, change)
+}
+
+func (s *Store) writeWithin(ctx context.Context, limit time.Duration, change func(*Tx) error) error {
+	if !s.Shared() {
+		return s.transact(ctx, s.writer, nil, 0, change)
+	}
+	// At this level each statement sees all that the writer before has committed.
+	return s.transact(ctx, s.writer, &sql.TxOptions{Isolation: sql.LevelReadCommitted}, limit, func(tx *Tx) error {
+		if err := tx.exec("SELECT pg_advisory_xact_lock($1)", int64(writersLock)); err != nil {
+			return err
+		}
+		if err := tx.checkLease(); err != nil {
+			return err
+		}
+		return change(tx)
+	})
 }
 
 // Read runs look on a consistent view of the store.
 func (s *Store) Read(ctx context.Context, look func(*Tx) error) error {
-	return s.transact(ctx, s.reader, look)
+	if !s.Shared() {
+		return s.transact(ctx, s.reader, nil, 0, look)
+	}
+	return s.transact(ctx, s.reader, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}, sharedTimeout, look)
 }
 
 // Rehearse is Write, except that nothing is ever committed.
@@ -45,18 +66,23 @@ func Fetch[T any](ctx context.Context, s *Store, look func(*Tx) (T, error)) (val
 	return value, err
 }
 
-func (s *Store) transact(ctx context.Context, db *sql.DB, body func(*Tx) error) error {
+func (s *Store) transact(ctx context.Context, db *sql.DB, options *sql.TxOptions, limit time.Duration, body func(*Tx) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	// Transactions are short, and one that is interrupted would leave its caller unsure of the outcome.
 	ctx = context.WithoutCancel(ctx)
-	begun, err := db.BeginTx(ctx, nil)
+	if limit > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, limit)
+		defer cancel()
+	}
+	begun, err := db.BeginTx(ctx, options)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = begun.Rollback() }()
-	tx := &Tx{ctx: ctx, sql: begun, vault: s.vault}
+	tx := &Tx{ctx: ctx, sql: begun, store: s}
 	if err := body(tx); err != nil {
 		return err
 	}
@@ -65,6 +91,7 @@ func (s *Store) transact(ctx context.Context, db *sql.DB, body func(*Tx) error) 
 	}
 	if tx.addedEvents {
 		s.bell.ring()
+		s.Announce(eventsSignal)
 	}
 	for _, f := range tx.afterCommit {
 		f()
@@ -76,20 +103,24 @@ func (s *Store) transact(ctx context.Context, db *sql.DB, body func(*Tx) error) 
 func (tx *Tx) AfterCommit(f func()) { tx.afterCommit = append(tx.afterCommit, f) }
 
 func (tx *Tx) exec(query string, args ...any) error {
-	_, err := tx.sql.ExecContext(tx.ctx, query, args...)
+	_, err := tx.sql.ExecContext(tx.ctx, query, storable(args)...)
 	return err
 }
 
 func (tx *Tx) row(query string, args ...any) *sql.Row {
-	return tx.sql.QueryRowContext(tx.ctx, query, args...)
+	return tx.sql.QueryRowContext(tx.ctx, query, storable(args)...)
 }
 
 func collect[T any](tx *Tx, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
-	rows, err := tx.sql.QueryContext(tx.ctx, query, args...)
+	rows, err := tx.sql.QueryContext(tx.ctx, query, storable(args)...)
 	if err != nil {
 		return nil, err
 	}
 	defer rows.Close()
+	return scanAll(rows, scan)
+}
+
+func scanAll[T any](rows *sql.Rows, scan func(*sql.Rows) (T, error)) ([]T, error) {
 	values := []T{}
 	for rows.Next() {
 		value, err := scan(rows)

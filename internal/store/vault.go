@@ -1,7 +1,6 @@
 package store
 
 import (
-	"context"
 	"crypto/cipher"
 	"crypto/rand"
 	"database/sql"
@@ -21,7 +20,8 @@ import (
 const (
 	keyPrefix = "airlift-key-1:"
 	// A sealed value is this byte, a nonce, and XChaCha20-Poly1305 of JSON.
-	sealFormat = 1
+	sealFormat    = 1
+	keyCheckPlace = "installation"
 )
 
 var errUnreadable = errors.New("a secret cannot be decrypted")
@@ -35,12 +35,16 @@ type vault struct {
 // Passphrase is the key file's line, for what is encrypted outside the database.
 func (s *Store) Passphrase() string { return s.vault.text }
 
-func (s *Store) openVault(ctx context.Context, keyFile string) (vault, error) {
+func (tx *Tx) openVault(keyFile string) (vault, error) {
 	var place string
 	var sample []byte
-	err := s.writer.QueryRowContext(ctx, `
-		SELECT 'secrets/' || id, secrets FROM resources WHERE secrets IS NOT NULL
-		UNION ALL SELECT 'record/' || id, record FROM resources WHERE record IS NOT NULL LIMIT 1`).Scan(&place, &sample)
+	query := `SELECT 'secrets/' || id, secrets FROM resources WHERE secrets IS NOT NULL
+		UNION ALL SELECT 'record/' || id, record FROM resources WHERE record IS NOT NULL LIMIT 1`
+	if tx.store.Shared() {
+		// Even without secrets there can be no new key, since other daemons have the old one.
+		query = "SELECT '" + keyCheckPlace + "', key_check FROM installation"
+	}
+	err := tx.row(query).Scan(&place, &sample)
 	if err != nil && !errors.Is(err, sql.ErrNoRows) {
 		return vault{}, err
 	}
@@ -48,7 +52,7 @@ func (s *Store) openVault(ctx context.Context, keyFile string) (vault, error) {
 	text, err := os.ReadFile(keyFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		if sample != nil {
-			return vault{}, fmt.Errorf("the key file %s is missing and the store holds secrets that only it can open; restore it from a backup", keyFile)
+			return vault{}, fmt.Errorf("the key file %s is missing and the store holds secrets that only it can open; restore it from a backup, or copy it from another daemon", keyFile)
 		}
 		text = fmt.Appendf(nil, "%s%x\n", keyPrefix, random(chacha20poly1305.KeySize))
 		err = atomicfile.Create(keyFile, 0o600, text)

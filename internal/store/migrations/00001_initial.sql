@@ -1,10 +1,13 @@
 -- +goose Up
 
 -- Ids are lower case. Times are Unix milliseconds. Columns of type BLOB are encrypted.
+-- This is SQLite's dialect, which postgres.go translates.
 
 CREATE TABLE installation (
-    id    TEXT NOT NULL PRIMARY KEY,
-    epoch BIGINT NOT NULL
+    id        TEXT NOT NULL PRIMARY KEY,
+    epoch     BIGINT NOT NULL,
+    -- Only the right key opens it.
+    key_check BLOB NOT NULL
 );
 
 -- A request has no foreign key, because it outlives its resource.
@@ -15,6 +18,8 @@ CREATE TABLE requests (
     state       TEXT NOT NULL,
     error       TEXT NOT NULL DEFAULT '',
     created     BIGINT NOT NULL,
+    -- 0 until it has its outcome.
+    ended       BIGINT NOT NULL DEFAULT 0,
     user_id     TEXT NOT NULL,
     user_name   TEXT NOT NULL,
     -- The resource's metadata, by which access is judged once it is gone.
@@ -23,16 +28,19 @@ CREATE TABLE requests (
     verb        TEXT NOT NULL DEFAULT '',
     arguments   TEXT NOT NULL DEFAULT ''
 );
-CREATE INDEX requests_by_resource ON requests (LOWER(resource_id), state);
+CREATE INDEX requests_by_resource ON requests (LOWER(resource_id), ended);
 
 CREATE TABLE resources (
     id         TEXT NOT NULL PRIMARY KEY,
     kind       TEXT NOT NULL,
     name       TEXT NOT NULL,
+    folder_id  TEXT NOT NULL,
     metadata   TEXT NOT NULL,
     spec       TEXT NOT NULL,
     secrets    BLOB,
     status     TEXT NOT NULL,
+    -- As in status.
+    state      TEXT NOT NULL,
     -- The status's one secret field, which status leaves out.
     hidden     BLOB,
     record     BLOB,
@@ -41,13 +49,24 @@ CREATE TABLE resources (
 );
 CREATE INDEX resources_by_kind ON resources (kind, id);
 CREATE INDEX resources_by_name ON resources (kind, name, id);
+CREATE INDEX resources_by_folder ON resources (kind, folder_id, id);
+CREATE INDEX resources_by_request ON resources (request_id);
+
+-- The IPv4 addresses of a subnet, a Machine or a floating IP. scope is the VPC, the subnet or empty.
+CREATE TABLE addresses (
+    resource_id TEXT NOT NULL PRIMARY KEY REFERENCES resources (id) ON DELETE CASCADE,
+    scope       TEXT NOT NULL,
+    low         BIGINT NOT NULL,
+    high        BIGINT NOT NULL
+);
+CREATE INDEX addresses_by_scope ON addresses (scope, low);
 
 CREATE TABLE links (
     from_id TEXT NOT NULL REFERENCES resources (id) ON DELETE CASCADE,
     to_id   TEXT NOT NULL REFERENCES resources (id),
     PRIMARY KEY (from_id, to_id)
 );
-CREATE INDEX links_by_target ON links (to_id);
+CREATE INDEX links_by_target ON links (to_id, from_id);
 
 -- request_id is the child's request for which its Transaction waits.
 CREATE TABLE children (
@@ -57,6 +76,7 @@ CREATE TABLE children (
     request_id TEXT NOT NULL
 );
 CREATE INDEX children_by_parent ON children (parent_id, place);
+CREATE INDEX children_by_request ON children (request_id);
 
 -- A claim outlives its resource too, until its host is clean.
 CREATE TABLE claims (
@@ -118,4 +138,25 @@ CREATE TABLE audit (
     name        TEXT NOT NULL,
     generation  BIGINT NOT NULL,
     detail      TEXT NOT NULL
+);
+
+-- The rest is used only by daemons that share the store.
+
+CREATE TABLE daemons (
+    id      TEXT NOT NULL PRIMARY KEY,
+    expires BIGINT NOT NULL
+);
+
+-- key is a resource's id, or "claim/" and the id of a dropped claim.
+CREATE TABLE leases (
+    key       TEXT NOT NULL PRIMARY KEY,
+    daemon_id TEXT NOT NULL,
+    epoch     BIGINT NOT NULL
+);
+
+CREATE TABLE sessions (
+    machine_id TEXT NOT NULL REFERENCES resources (id) ON DELETE CASCADE,
+    daemon_id  TEXT NOT NULL,
+    session    TEXT NOT NULL,
+    PRIMARY KEY (machine_id, daemon_id)
 );

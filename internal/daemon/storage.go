@@ -1,0 +1,65 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"airlift.example/airlift/internal/atomicfile"
+	"airlift.example/airlift/internal/snapshot"
+	"airlift.example/airlift/internal/store"
+)
+
+// sharedMark is a file in the snapshot directory, by which a daemon knows that it has the others' one.
+const sharedMark = ".shared"
+
+func openStorage(ctx context.Context, config Config) (*store.Store, snapshot.Shelf, error) {
+	state, err := store.Open(ctx, config.StateDir, cmp.Or(config.KeyFile, filepath.Join(config.StateDir, "secret.key")), config.DatabaseURL)
+	if err != nil {
+		return nil, snapshot.Shelf{}, err
+	}
+	shelf := snapshot.Shelf{Dir: cmp.Or(config.SnapshotDir, filepath.Join(config.StateDir, "snapshots")), Passphrase: state.Passphrase()}
+	if state.Shared() {
+		if err := checkShared(ctx, state, shelf.Dir); err != nil {
+			return nil, shelf, errors.Join(err, state.Close())
+		}
+	}
+	return state, shelf, nil
+}
+
+func checkShared(ctx context.Context, state *store.Store, dir string) error {
+	mark := filepath.Join(dir, sharedMark)
+	if _, err := os.Stat(mark); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	others, err := state.Living(ctx)
+	if err != nil {
+		return err
+	}
+	if len(others) > 0 {
+		return fmt.Errorf("%s is not the snapshot directory of the other daemons, so a restore could miss a snapshot; give all the same --snapshot-dir", dir)
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	return atomicfile.Write(mark, 0o600, []byte(state.ID+"\n"))
+}
+
+// prune goes on until ctx ends.
+func prune(ctx context.Context, state *store.Store, config Config) {
+	for {
+		if err := state.Prune(ctx, time.Now().Add(-config.Retention)); err != nil && ctx.Err() == nil {
+			config.Log.Warn("cannot prune events and requests", "error", err)
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(min(config.Retention, time.Hour)):
+		}
+	}
+}

@@ -1,0 +1,54 @@
+package store
+
+import (
+	"encoding/binary"
+	"net/netip"
+
+	"airlift.example/airlift/internal/resource"
+)
+
+// span is addresses that no other resource in the same scope may have.
+type span struct {
+	scope     string
+	low, high int64
+}
+
+func spanOf(r *resource.Resource) (found span, has bool) {
+	var text string
+	switch spec := r.Spec.(type) {
+	case *resource.VpcSubnet:
+		found.scope, text = resource.Key(spec.VpcID), spec.IPv4CIDR
+	case *resource.Machine:
+		found.scope, text = resource.Key(spec.VpcSubnetID), spec.PrivateIPv4+"/32"
+	case *resource.FloatingIP:
+		if r.Status.AddressStatus != nil {
+			text = r.Status.PublicIPv4 + "/32"
+		}
+	}
+	prefix, err := netip.ParsePrefix(text)
+	if err != nil || !prefix.Addr().Is4() {
+		return found, false
+	}
+	found.low = int64(binary.BigEndian.Uint32(prefix.Masked().Addr().AsSlice()))
+	found.high = found.low + 1<<(32-prefix.Bits()) - 1
+	return found, true
+}
+
+func (tx *Tx) indexAddresses(r *resource.Resource) error {
+	s, has := spanOf(r)
+	if !has {
+		return nil
+	}
+	return tx.exec("INSERT INTO addresses VALUES ($1, $2, $3, $4) ON CONFLICT (resource_id) DO UPDATE SET scope = $2, low = $3, high = $4", r.Key(), s.scope, s.low, s.high)
+}
+
+// Overlapping returns the others that have any of r's addresses: subnets of its VPC, Machines of its subnet, or floating IPs.
+func (tx *Tx) Overlapping(r *resource.Resource) ([]*resource.Resource, error) {
+	s, has := spanOf(r)
+	if !has {
+		return nil, nil
+	}
+	// Those that are stored do not overlap, so of all that begin earlier only the last can reach this far.
+	return tx.resources(`WHERE r.id IN (SELECT a.resource_id FROM addresses a WHERE a.scope = $1 AND a.high >= $2 AND a.low <= $3
+		AND a.low >= (SELECT COALESCE(MAX(low), 0) FROM addresses WHERE scope = $1 AND low <= $2)) AND r.id <> $4 ORDER BY r.name, r.id`, s.scope, s.low, s.high, r.Key())
+}

@@ -1,0 +1,51 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"airlift.example/airlift/internal/resource"
+)
+
+// pruneBatch keeps each transaction short.
+const pruneBatch = 1000
+
+// Prune removes finished requests and events from before a time. What stays is each resource's last request, the
+// history of one that is not Reconciled, and the last request of a deleted cluster, by which access to its snapshots is judged.
+func (s *Store) Prune(ctx context.Context, before time.Time) error {
+	err := s.deleteInBatches(ctx, `DELETE FROM events WHERE sequence IN (SELECT e.sequence FROM events e WHERE e.time < $1
+		AND NOT EXISTS (SELECT 1 FROM resources r WHERE r.id = e.resource_id AND r.state <> $2) LIMIT $3)`,
+		before.UnixMilli(), resource.Reconciled, pruneBatch)
+	if err != nil {
+		return err
+	}
+	err = s.deleteInBatches(ctx, `DELETE FROM requests WHERE id IN (SELECT q.id FROM requests q WHERE q.ended BETWEEN 1 AND $1
+		AND NOT EXISTS (SELECT 1 FROM resources r WHERE r.request_id = q.id)
+		AND NOT EXISTS (SELECT 1 FROM children k WHERE k.request_id = q.id)
+		AND (q.kind <> $2 OR EXISTS (SELECT 1 FROM requests later WHERE LOWER(later.resource_id) = LOWER(q.resource_id)
+			AND (later.created, later.id) > (q.created, q.id))) LIMIT $3)`,
+		before.UnixMilli(), resource.KindEtcd, pruneBatch)
+	if err != nil {
+		return err
+	}
+	return s.Write(ctx, func(tx *Tx) error {
+		if err := tx.exec("DELETE FROM daemons WHERE expires < $1", before.Add(-24*time.Hour).UnixMilli()); err != nil {
+			return err
+		}
+		return tx.exec(`DELETE FROM leases WHERE NOT EXISTS (SELECT 1 FROM resources r WHERE r.id = leases.key)
+			AND NOT EXISTS (SELECT 1 FROM claims c WHERE 'claim/' || c.id = leases.key)`)
+	})
+}
+
+func (s *Store) deleteInBatches(ctx context.Context, query string, args ...any) (err error) {
+	for deleted := int64(pruneBatch); deleted == pruneBatch && err == nil; {
+		err = s.Write(ctx, func(tx *Tx) error {
+			result, err := tx.sql.ExecContext(tx.ctx, query, args...)
+			if err == nil {
+				deleted, err = result.RowsAffected()
+			}
+			return err
+		})
+	}
+	return err
+}

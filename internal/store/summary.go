@@ -1,0 +1,63 @@
+package store
+
+import (
+	"database/sql"
+
+	"airlift.example/airlift/internal/resource"
+)
+
+// Brief is as much of a resource as it takes to queue it.
+type Brief struct {
+	Kind, ID string
+	State    resource.State
+	// Asked says that a request or an operation is pending.
+	Asked bool
+}
+
+func (tx *Tx) briefs(condition string, args ...any) ([]Brief, error) {
+	return collect(tx, func(rows *sql.Rows) (b Brief, err error) {
+		err = rows.Scan(&b.Kind, &b.ID, &b.State, &b.Asked)
+		return b, err
+	}, "SELECT r.kind, r.id, r.state, EXISTS (SELECT 1 FROM requests q WHERE LOWER(q.resource_id) = r.id AND q.ended = 0) FROM resources r "+condition, args...)
+}
+
+// Briefs returns one for every resource.
+func (tx *Tx) Briefs() ([]Brief, error) { return tx.briefs("") }
+
+// Waiters returns the resources that may be waiting for this one: its Transaction, those that refer
+// to it and are not Reconciled, and those to which it refers that are being deleted.
+func (tx *Tx) Waiters(id string) ([]Brief, error) {
+	return tx.briefs(`WHERE r.id IN (SELECT parent_id FROM children WHERE child_id = $1
+		UNION SELECT w.id FROM links l JOIN resources w ON w.id = l.from_id WHERE l.to_id = $1 AND w.state <> $2
+		UNION SELECT w.id FROM links l JOIN resources w ON w.id = l.to_id WHERE l.from_id = $1 AND w.deleting)`,
+		resource.Key(id), resource.Reconciled)
+}
+
+// Tally is the number of resources of one kind in one state.
+type Tally struct {
+	Kind  string
+	State resource.State
+	Count int
+}
+
+// Tallies leaves out those that are 0.
+func (tx *Tx) Tallies() ([]Tally, error) {
+	return collect(tx, func(rows *sql.Rows) (t Tally, err error) {
+		err = rows.Scan(&t.Kind, &t.State, &t.Count)
+		return t, err
+	}, "SELECT kind, state, COUNT(*) FROM resources GROUP BY kind, state")
+}
+
+// Services returns all resources of the kinds that run on hosts.
+func (tx *Tx) Services() (all []*resource.Resource, err error) {
+	for _, kind := range resource.Kinds() {
+		if kind.Hosted {
+			found, err := tx.resources("WHERE r.kind = $1 ORDER BY r.id", kind.Name)
+			if err != nil {
+				return nil, err
+			}
+			all = append(all, found...)
+		}
+	}
+	return all, nil
+}

@@ -1,0 +1,135 @@
+package test
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"airlift.example/airlift/internal/lab"
+	"airlift.example/airlift/internal/lab/postgres"
+	"airlift.example/airlift/internal/resource"
+)
+
+// stop is SIGTERM, after which the daemon must end with success.
+func (s *site) stop(t testing.TB) {
+	t.Helper()
+	require.NoError(t, s.daemon.Process.Signal(syscall.SIGTERM))
+	require.NoError(t, s.daemon.Wait())
+	assert.NoFileExists(t, s.stateDir()+"/airlift.sock")
+}
+
+// beside returns the site as a second daemon in it sees it, with a directory and a log of its own.
+func (s *site) beside(t testing.TB) *site {
+	other := &site{Lab: s.Lab, ctx: s.ctx, dir: s.dir + "2"}
+	require.NoError(t, os.Mkdir(other.dir, 0o700))
+	t.Cleanup(func() { other.checkLog(t) })
+	return other
+}
+
+func (s *site) epochOn(t require.TestingT, host *lab.Host) int {
+	epoch, err := strconv.Atoi(strings.Fields(s.sh(t, host, "cat "+ownerFile))[4])
+	require.NoError(t, err)
+	return epoch
+}
+
+func TestTwoDaemonsOnPostgreSQL(t *testing.T) {
+	t.Parallel()
+	first, hosts := newTrio(t, 5)
+	second, bare := first.beside(t), first.footprint(t, hosts[3])
+	clients, pids := first.startTraffic(t, hosts), first.pids(t, hosts[:3], etcdUnit)
+	urlFile := filepath.Join(first.dir, "database-url")
+	require.NoError(t, os.WriteFile(urlFile, []byte(postgres.For(t).Database(t, "site")+"\n"), 0o600))
+	flags := []string{"--database-url-file", urlFile, "--lease", "6s", "--key-file", first.stateDir() + "/secret.key", "--snapshot-dir", first.stateDir() + "/snapshots"}
+	awaitBoth := func(t *testing.T) {
+		eventually(t, func(c *assert.CollectT) {
+			for _, s := range []*site{first, second} {
+				assert.Contains(c, s.ask(c, "/metrics"), "\nairlift_daemons 2\n")
+			}
+		})
+	}
+	// grow returns once the first new member has been added, and is being started.
+	grow := func(t *testing.T) (owner, other *site) {
+		before := map[*site]int{first: len(first.steps(0)), second: len(second.steps(0))}
+		first.submit(t, kv("abcde"))
+		eventually(t, func(c *assert.CollectT) {
+			if owner, other = first, second; len(containing(first.steps(before[first]), "starting the learner")) == 0 {
+				owner, other = second, first
+			}
+			assert.NotEmpty(c, containing(owner.steps(before[owner]), "starting the learner"))
+		})
+		return owner, other
+	}
+	finishes := func(t *testing.T, other *site, steps, epoch int) {
+		other.await(t, "etcd", "kv", resource.Reconciled, "")
+		assert.NotEmpty(t, containing(other.steps(steps), "promoting instance e"))
+		other.requireServing(t, 5)
+		for _, host := range hosts {
+			assert.Greater(t, other.epochOn(t, host), epoch)
+		}
+	}
+
+	runStages(t, []stage{
+		{"the state moves from SQLite, and both serve it", func(t *testing.T) {
+			before := first.airlift(t, "etcd", "env", "kv")
+			first.stop(t)
+			assert.Contains(t, first.airlift(t, "migrate", "--state-dir", first.stateDir(), "--database-url-file", urlFile), "moved 13 resources")
+			first.serve(t, flags...)
+			eventually(t, func(c *assert.CollectT) { first.ask(c, "/readyz") })
+			assert.Equal(t, before, first.airlift(t, "etcd", "env", "kv"))
+
+			alone := append([]string{"serve", "--state-dir", second.stateDir(), "--bundle", bundlePath, "--trust", trustPath}, flags...)
+			_, err := second.try("", airliftPath, alone[:len(alone)-4]...)
+			require.ErrorContains(t, err, "copy it from another daemon")
+			_, err = second.try("", airliftPath, alone[:len(alone)-2]...)
+			require.ErrorContains(t, err, "is not the snapshot directory of the other daemons")
+			second.serve(t, flags...)
+			awaitBoth(t)
+			id := second.airlift(t, "etcd", "snapshot", "kv")
+			assert.Contains(t, first.airlift(t, "etcd", "snapshots", "list"), id)
+		}},
+		{"the owner is killed in the middle of a grow", func(t *testing.T) {
+			owner, other := grow(t)
+			steps := len(other.steps(0))
+			owner.kill(t)
+			finishes(t, other, steps, owner.epochOn(t, hosts[3]))
+			require.NoError(t, other.tryApply(kv("abc")))
+			owner.serve(t, flags...)
+			awaitBoth(t)
+		}},
+		{"the owner is frozen in the middle of a grow, and wakes up when that has been undone", func(t *testing.T) {
+			owner, other := grow(t)
+			steps := len(other.steps(0))
+			require.NoError(t, owner.daemon.Process.Signal(syscall.SIGSTOP))
+			// Its ends of the connections stay open until a host closes them.
+			const connections = "ss -Htnp state established dport = :22 | grep -c pid=$0, || true"
+			count := func() string {
+				out, err := owner.try("", "sh", "-c", connections, strconv.Itoa(owner.daemon.Process.Pid))
+				require.NoError(t, err)
+				return out
+			}
+			assert.Equal(t, "5", count())
+			finishes(t, other, steps, owner.epochOn(t, hosts[3]))
+			assert.Equal(t, "0", count())
+
+			require.NoError(t, other.tryApply(kv("abc")))
+			members, ownSteps := other.members(t, hosts[0]), len(owner.steps(0))
+			require.NoError(t, owner.daemon.Process.Signal(syscall.SIGCONT))
+			awaitBoth(t)
+			other.stop(t)
+			owner.awaitResyncs(t, owner.get(t, "etcd", "kv"), 2)
+			assert.Empty(t, owner.steps(ownSteps))
+			assert.Equal(t, members, owner.members(t, hosts[0]))
+			owner.assertFootprint(t, hosts[3], bare)
+			owner.await(t, "etcd", "kv", resource.Reconciled, "")
+			owner.stop(t)
+		}},
+	})
+	assert.Equal(t, pids, first.pids(t, hosts[:3], etcdUnit))
+	clients.verify(t)
+}

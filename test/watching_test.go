@@ -1,0 +1,123 @@
+package test
+
+import (
+	"encoding/json"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"airlift.example/airlift/internal/api"
+	"airlift.example/airlift/internal/resource"
+)
+
+// ask gets a path at the daemon's socket.
+func (s *site) ask(t require.TestingT, path string) string {
+	out, err := s.try("", "curl", "-sSf", "--noproxy", "*", "--unix-socket", s.stateDir()+"/airlift.sock", "http://airlift"+path)
+	require.NoError(t, err)
+	return out
+}
+
+// metric returns the value of the first series whose line begins as the pattern says.
+func (s *site) metric(t require.TestingT, pattern string) float64 {
+	value := s.metricOr(t, pattern, -1)
+	require.GreaterOrEqual(t, value, 0.0, "there is no %s", pattern)
+	return value
+}
+
+func (s *site) metricOr(t require.TestingT, pattern string, absent float64) float64 {
+	found := regexp.MustCompile(`(?m)^` + pattern + `\S* (\S+)$`).FindStringSubmatch(s.ask(t, "/metrics"))
+	if found == nil {
+		return absent
+	}
+	value, err := strconv.ParseFloat(found[1], 64)
+	require.NoError(t, err)
+	return value
+}
+
+func TestWatchingTheDaemon(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	host := s.boot(t, vm(1))[0]
+	s.serve(t, "--workers", "1")
+	// Enough to fill every worker that a Machine can have, for as long as the test lasts.
+	silent := s.serveSilence(t)
+	s.register(t, host)
+	var hanging string
+	for n := range 16 {
+		hanging += strings.NewReplacer("vm-1", "hangs-"+strconv.Itoa(n), host.SSHAddress(), silent, "app", "db", host.IP(), "10.20.2."+strconv.Itoa(20+n)).Replace(machineManifest(host))
+	}
+	s.submit(t, hanging)
+	require.NoError(t, s.tryApply(kv("a", withExporter)))
+
+	runStages(t, []stage{
+		{"the targets answer", func(t *testing.T) {
+			var groups []api.TargetGroup
+			require.NoError(t, json.Unmarshal([]byte(s.ask(t, api.Prefix+"/targets?vpc=site")), &groups))
+			require.Len(t, groups, 2)
+			for _, group := range groups {
+				metrics, err := s.fetch("http://"+group.Targets[0]+"/metrics", "", "")
+				require.NoError(t, err)
+				assert.Contains(t, metrics, map[string]string{"etcd": "etcd_server_has_leader 1", "node_exporter": "node_load1"}[group.Labels["job"]])
+				assert.Subset(t, group.Labels, map[string]string{"vpc": "site", "name": "kv", "machine": "vm-1"})
+			}
+		}},
+		{"the metrics tell what happened", func(t *testing.T) {
+			received, err := host.Received(s.ctx)
+			require.NoError(t, err)
+			assert.InEpsilon(t, received, s.metric(t, "airlift_pushed_bytes_total"), 0.1)
+			assert.Less(t, received, int64(40e6))
+			assert.Positive(t, s.metric(t, `airlift_reconcile_duration_seconds_sum{kind="Etcd"`))
+			assert.Zero(t, s.metric(t, `airlift_reconcile_errors_total{kind="Etcd"`))
+			assert.InDelta(t, s.servedUntil(t, host).Unix(), s.metric(t, `airlift_certificate_expiry_timestamp_seconds{certificate="member"`), 0)
+			assert.InDelta(t, 1, s.metric(t, "airlift_etcd_healthy_members"), 0)
+			before := time.Now()
+			s.airlift(t, "etcd", "snapshot", "kv")
+			s.awaitResyncs(t, s.get(t, "etcd", "kv"), 1)
+			age := s.metric(t, "airlift_etcd_snapshot_age_seconds")
+			assert.Less(t, age, time.Since(before).Seconds())
+			eventually(t, func(c *assert.CollectT) {
+				assert.Positive(c, s.metric(c, `airlift_queue_busy{kind="Machine",lane="retry"`))
+			})
+		}},
+		{"a drift check is one command, without Python", func(t *testing.T) {
+			s.sh(t, host, "echo LogLevel VERBOSE >/etc/ssh/sshd_config.d/verbose.conf; systemctl restart ssh")
+			s.stop(t)
+			s.serve(t, "--resync", "1s")
+			cluster := s.get(t, "etcd", "kv")
+			s.awaitResyncs(t, cluster, 2)
+			// A read of the interpreter would show in its time of access.
+			const python = "/opt/airlift/current/ansible/libexec/python3"
+			s.sh(t, host, "touch -a -d @0 "+python+"*; journalctl --cursor-file /root/cursor -n 1")
+			passes := s.metric(t, `airlift_reconcile_duration_seconds_count{kind="Etcd"`)
+			s.awaitResyncs(t, cluster, 4)
+			commands := strings.Count(s.sh(t, host, "journalctl --cursor-file /root/cursor"), "Starting session: command")
+			assert.InDelta(t, s.metric(t, `airlift_reconcile_duration_seconds_count{kind="Etcd"`)-passes, commands, 2)
+			assert.Equal(t, "0", s.sh(t, host, "stat -c %X "+python+"*"))
+			assert.NotEqual(t, "0", s.sh(t, host, "/opt/airlift/current/ansible/bin/python3 -c ''; stat -c %X "+python+"*"))
+		}},
+		{"a member that is down shows, and stays a target", func(t *testing.T) {
+			targets := s.ask(t, api.Prefix+"/targets")
+			letGo := holdEtcd(s, t, host)
+			eventually(t, func(c *assert.CollectT) {
+				assert.Zero(c, s.metric(c, "airlift_etcd_healthy_members"))
+				assert.Positive(c, s.metric(c, `airlift_reconcile_errors_total{kind="Etcd"`))
+			})
+			assert.Equal(t, targets, s.ask(t, api.Prefix+"/targets"))
+			letGo()
+			s.await(t, "etcd", "kv", resource.Reconciled, "")
+		}},
+		{"SIGTERM in the middle of a change loses nothing", func(t *testing.T) {
+			steps := len(s.steps(0))
+			s.submit(t, kv("a", "quotaGiB: 3"))
+			s.awaitStep(t, steps, "preparing")
+			s.stop(t)
+			s.serve(t)
+			assert.Equal(t, resource.Reconciled, s.await(t, "etcd", "kv", resource.Reconciled, "").Status.LastChangeRequest.State)
+		}},
+	})
+}
