@@ -34,7 +34,8 @@ func signed(t *testing.T) (archive, public []byte) {
 	private, public, err := bundle.GenerateKey()
 	require.NoError(t, err)
 	var out bytes.Buffer
-	require.NoError(t, bundle.Write(&out, private, []bundle.Layer{layer(t, "1.0.0", false), layer(t, "2.0.0", true)}))
+	require.NoError(t, bundle.Write(&out, private, []bundle.Layer{layer(t, "1.0.0", false), layer(t, "2.0.0", true)},
+		bundle.Document{Name: "notes.txt", Content: []byte("about 1.0.0")}))
 	return out.Bytes(), public
 }
 
@@ -89,6 +90,23 @@ func TestLayerUnpacksWithStockTools(t *testing.T) {
 	assert.EqualError(t, err, "the bundle has no tool 1.0.0 for arm64, only 1.0.0 for amd64, 2.0.0 for amd64")
 }
 
+func TestDocuments(t *testing.T) {
+	archive, public := signed(t)
+	b, err := open(t, t.TempDir(), archive, public)
+	require.NoError(t, err)
+	defer b.Close()
+	notes, err := b.Document("notes.txt")
+	require.NoError(t, err)
+	assert.Equal(t, "about 1.0.0", string(notes))
+	_, err = b.Document("other.txt")
+	assert.EqualError(t, err, "the bundle has no other.txt")
+
+	private, _, err := bundle.GenerateKey()
+	require.NoError(t, err)
+	assert.ErrorContains(t, bundle.Write(io.Discard, private, nil, bundle.Document{Name: "../up"}), "may hold only")
+	assert.ErrorContains(t, bundle.Write(io.Discard, private, nil, bundle.Document{Name: "a"}, bundle.Document{Name: "a"}), "listed twice")
+}
+
 func TestEqualInputsGiveEqualBytes(t *testing.T) {
 	private, _, err := bundle.GenerateKey()
 	require.NoError(t, err)
@@ -123,6 +141,8 @@ func TestOpenSaysWhyItRefuses(t *testing.T) {
 		"edited manifest": {change("manifest.json", bump), public, bundle.ErrAltered},
 		"missing layers":  {change("layers/", drop), public, bundle.ErrAltered},
 		"longer layers":   {change("layers/", func(b []byte) []byte { return append(b, 0) }), public, bundle.ErrAltered},
+		"edited document": {change("documents/", bump), public, bundle.ErrAltered},
+		"lost document":   {change("documents/", drop), public, bundle.ErrAltered},
 		"unlisted file":   {repack(t, archive, keep, "extra"), public, bundle.ErrAltered},
 		"second manifest": {repack(t, archive, keep, "manifest.json"), public, bundle.ErrAltered},
 		"appended data":   {append(bytes.Clone(archive), "more"...), public, bundle.ErrAltered},

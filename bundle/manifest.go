@@ -1,5 +1,5 @@
 // Package bundle reads and writes Airlift's bundle: one tar file that holds a
-// manifest, the manifest's minisign signature, and layers named by digest.
+// manifest, the manifest's minisign signature, documents, and layers named by digest.
 package bundle
 
 import (
@@ -27,6 +27,12 @@ var (
 type Manifest struct {
 	FormatVersion int         `json:"formatVersion"`
 	Components    []Component `json:"components"`
+}
+
+// manifestFile is all of manifest.json.
+type manifestFile struct {
+	Manifest
+	Documents []listing `json:"documents,omitempty"`
 }
 
 // Component describes one layer.
@@ -72,7 +78,7 @@ func (m Manifest) DefaultVersion(name string) string {
 	return first
 }
 
-func (m Manifest) validate() error {
+func (m manifestFile) validate() error {
 	seen := map[[4]string]bool{}
 	for _, c := range m.Components {
 		key := [4]string{c.Name, c.Version, c.Architecture, c.OSRelease}
@@ -88,24 +94,24 @@ func (m Manifest) validate() error {
 		}
 		seen[key] = true
 	}
-	return nil
+	return validateListings(m.Documents)
 }
 
-func parseManifest(text []byte) (Manifest, error) {
+func parseManifest(text []byte) (manifestFile, error) {
 	// The version is read alone, since another format may give any other field a new type.
 	var header struct {
 		FormatVersion int `json:"formatVersion"`
 	}
 	if err := json.Unmarshal(text, &header); err != nil {
-		return Manifest{}, fmt.Errorf("read %s: %w", manifestName, err)
+		return manifestFile{}, fmt.Errorf("read %s: %w", manifestName, err)
 	}
 	if header.FormatVersion != formatVersion {
-		return Manifest{}, fmt.Errorf("the bundle has format version %d and this Airlift reads version %d; use the Airlift that built it, or a later one",
+		return manifestFile{}, fmt.Errorf("the bundle has format version %d and this Airlift reads version %d; use the Airlift that built it, or a later one",
 			header.FormatVersion, formatVersion)
 	}
-	var m Manifest
+	var m manifestFile
 	if err := json.Unmarshal(text, &m); err != nil {
-		return Manifest{}, fmt.Errorf("read %s: %w", manifestName, err)
+		return manifestFile{}, fmt.Errorf("read %s: %w", manifestName, err)
 	}
 	return m, m.validate()
 }

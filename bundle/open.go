@@ -19,12 +19,13 @@ var (
 // Bundle is an open, verified bundle. It is safe for concurrent use.
 type Bundle struct {
 	Manifest
-	file    *os.File
-	entries entries
+	file      *os.File
+	entries   entries
+	documents []listing
 }
 
 // Open checks the bundle at path: the manifest against publicKey (the text of
-// a minisign public key) and every layer against the manifest. Layers are read
+// a minisign public key) and all else against the manifest. Layers are read
 // from the file until Close, so replace a bundle by renaming a new one over it.
 func Open(path string, publicKey []byte) (*Bundle, error) {
 	file, err := os.Open(path)
@@ -49,7 +50,8 @@ func Inspect(path string) (Manifest, error) {
 	if err != nil {
 		return Manifest{}, fmt.Errorf("%s: %w", path, err)
 	}
-	return parseManifest(text)
+	m, err := parseManifest(text)
+	return m.Manifest, err
 }
 
 // Layer returns a component's layer. An empty version means the default one.
@@ -99,14 +101,22 @@ func (b *Bundle) verify(publicKey []byte) error {
 	if err := checkSignature(text, signature, publicKey); err != nil {
 		return err
 	}
-	if b.Manifest, err = parseManifest(text); err != nil {
+	m, err := parseManifest(text)
+	if err != nil {
 		return err
 	}
+	b.Manifest, b.documents = m.Manifest, m.Documents
 
 	listed := map[string]bool{manifestName: true, signatureName: true}
 	for _, c := range b.Components {
 		listed[c.entryName()] = true
 		if err := verifyEntry(c, index[c.entryName()]); err != nil {
+			return err
+		}
+	}
+	for _, d := range b.documents {
+		listed[d.entryName()] = true
+		if _, err := b.Document(d.Name); err != nil {
 			return err
 		}
 	}

@@ -7,10 +7,13 @@ import (
 	"io"
 )
 
-// Write writes a bundle of the layers to w, signed with privateKey, a key from
-// GenerateKey. Equal arguments give equal bytes.
-func Write(w io.Writer, privateKey []byte, layers []Layer) error {
-	manifest := Manifest{FormatVersion: formatVersion}
+// Write writes a bundle of the layers and documents to w, signed with
+// privateKey, a key from GenerateKey. Equal arguments give equal bytes.
+func Write(w io.Writer, privateKey []byte, layers []Layer, documents ...Document) error {
+	manifest := manifestFile{Manifest: Manifest{FormatVersion: formatVersion}}
+	for _, d := range documents {
+		manifest.Documents = append(manifest.Documents, d.listing())
+	}
 	for _, layer := range layers {
 		if err := layer.Verify(); err != nil {
 			return err
@@ -35,6 +38,11 @@ func Write(w io.Writer, privateKey []byte, layers []Layer) error {
 	}
 	if err := writeEntry(archive, signatureName, 0o644, int64(len(signature)), bytes.NewReader(signature)); err != nil {
 		return err
+	}
+	for i, listed := range manifest.Documents {
+		if err := writeEntry(archive, listed.entryName(), 0o644, listed.Size, bytes.NewReader(documents[i].Content)); err != nil {
+			return err
+		}
 	}
 	written := map[string]bool{}
 	for _, layer := range layers {
