@@ -1,5 +1,5 @@
 # What `airlift bundle build` puts in a bundle. Each component becomes one layer.
-# docs/bundle.md describes the fields.
+# docs/bundle.md describes the fields. After a change of versions or packages, run `make lock`.
 formatVersion: 1
 components:
   # The runtime brings its own Python, C library and locale, so it runs on any host.

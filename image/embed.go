@@ -4,7 +4,7 @@ package image
 
 import "embed"
 
-//go:embed bundle.yaml lab.yaml
+//go:embed bundle.yaml bundle.lock lab.yaml
 var recipes embed.FS
 
 // Recipes returns the recipe files.

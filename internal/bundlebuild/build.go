@@ -1,144 +1,165 @@
-// Package bundlebuild builds a bundle's layers from a recipe. It is the only
-// part of Airlift that uses the network, through the go and apt tools.
+// Package bundlebuild builds a bundle from a recipe and its lock. It is the
+// only part of Airlift that uses the network: through go and apt, and for the
+// URL of a tarball.
 package bundlebuild
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"runtime"
-	"strings"
-	"time"
 
 	"airlift.example/airlift/bundle"
 	"airlift.example/airlift/internal/atomicfile"
 )
 
-// builderRevision is part of each cache key. Raise it when a change to this
-// package gives another layer for the same recipe.
-const builderRevision = 1
+// The documents of every bundle.
+const (
+	SBOMName     = "sbom.cdx.json"
+	LicensesName = "licenses.txt"
+	LockName     = "bundle.lock"
+)
 
-// Builder builds bundles for the architecture that it runs on.
+// Builder locks recipes and builds their bundles.
 type Builder struct {
-	// CacheDir keeps each built layer, under a hash of its part of the recipe.
+	// CacheDir keeps built layers in layers/, and packages and tarballs in downloads/.
 	CacheDir string
-	Progress io.Writer
+	// RefreshStale has Build warn and resolve a layer afresh where its lock is stale.
+	RefreshStale bool
+	Progress     io.Writer
 }
 
-// Build writes the recipe's bundle to path.
-func (b Builder) Build(ctx context.Context, recipe Recipe, privateKey []byte, path string) error {
+// Lock finds today's inputs of every layer, and writes them to path.
+func (b Builder) Lock(ctx context.Context, recipe Recipe, path string) error {
+	targets, err := recipe.targets()
+	if err != nil {
+		return err
+	}
+	w, err := b.openWorkshop(recipe, path)
+	if err != nil {
+		return err
+	}
+	defer w.close()
+	lock := Lock{FormatVersion: lockFormat}
+	for _, t := range targets {
+		inputs, err := w.resolveInputs(ctx, t)
+		if err != nil {
+			return fmt.Errorf("%s: %w", t, err)
+		}
+		fmt.Fprintf(b.Progress, "%s: locked %d inputs\n", t, len(inputs))
+		lock.add(t, inputs)
+	}
+	text, err := lock.text()
+	if err != nil {
+		return err
+	}
+	return atomicfile.Write(path, 0o644, text)
+}
+
+// Build writes the recipe's bundle to path. One Airlift gives the same bytes for the same recipe, lock and key.
+func (b Builder) Build(ctx context.Context, recipe Recipe, lock Lock, privateKey []byte, path string) error {
 	// A bad key should not cost a build of several minutes.
 	if err := bundle.Write(io.Discard, privateKey, nil); err != nil {
 		return err
 	}
-	if err := errors.Join(os.MkdirAll(b.CacheDir, 0o755), os.MkdirAll(filepath.Dir(path), 0o755)); err != nil {
+	targets, err := recipe.targets()
+	if err != nil {
 		return err
 	}
+	w, err := b.openWorkshop(recipe, path)
+	if err != nil {
+		return err
+	}
+	defer w.close()
+
+	var built []builtLayer
 	var layers []bundle.Layer
-	for _, c := range recipe.Components {
-		layer, file, err := b.layer(ctx, c)
+	used := Lock{FormatVersion: lockFormat}
+	for _, t := range targets {
+		layer, inputs, err := w.lockedLayer(ctx, t, lock)
 		if err != nil {
-			return fmt.Errorf("build %s %s: %w", c.Name, c.Version, err)
+			return fmt.Errorf("%s: %w", t, lock.explain(err))
 		}
-		defer file.Close()
-		layer.Default = c.Default
-		layers = append(layers, layer)
+		defer layer.file.Close()
+		layer.Default = t.Default
+		built, layers = append(built, layer), append(layers, bundle.Layer{Component: layer.Component, Data: layer.file})
+		used.add(t, inputs)
 	}
-	return atomicfile.Replace(path, 0o644, func(w io.Writer) error { return bundle.Write(w, privateKey, layers) })
+	documents, err := document(built, used)
+	if err != nil {
+		return err
+	}
+	return atomicfile.Replace(path, 0o644, func(out io.Writer) error { return bundle.Write(out, privateKey, layers, documents...) })
 }
 
-func (b Builder) layer(ctx context.Context, c component) (bundle.Layer, io.Closer, error) {
-	key, err := json.Marshal([]any{builderRevision, runtime.GOARCH, c.Name, c.Version, c.Go, c.Debian, c.Repository})
-	if err != nil {
-		return bundle.Layer{}, nil, err
-	}
-	entry := filepath.Join(b.CacheDir, fmt.Sprintf("%x", sha256.Sum256(key)))
-	if layer, file, err := openCached(entry); err == nil {
-		fmt.Fprintf(b.Progress, "%s %s: cached\n", layer.Name, layer.Version)
-		return layer, file, nil
-	}
-	fmt.Fprintf(b.Progress, "%s %s: building\n", c.Name, c.Version)
-	start := time.Now()
-	if err := b.buildInto(ctx, c, entry); err != nil {
-		return bundle.Layer{}, nil, err
-	}
-	fmt.Fprintf(b.Progress, "%s %s: built in %s\n", c.Name, c.Version, time.Since(start).Round(time.Second))
-	return openCached(entry)
+func document(layers []builtLayer, used Lock) ([]bundle.Document, error) {
+	sbom, sbomErr := sbomOf(layers)
+	lock, lockErr := used.text()
+	return []bundle.Document{
+		{Name: SBOMName, Content: sbom}, {Name: LicensesName, Content: licensesOf(layers)}, {Name: LockName, Content: lock},
+	}, errors.Join(sbomErr, lockErr)
 }
 
-func (b Builder) buildInto(ctx context.Context, c component, entry string) error {
-	work, err := os.MkdirTemp(b.CacheDir, "work-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(work)
-	if work, err = filepath.Abs(work); err != nil {
-		return err
-	}
-	tree := filepath.Join(work, "layer")
-	built := bundle.Component{Name: c.Name, Version: c.Version, Architecture: runtime.GOARCH}
-	switch {
-	case c.Go != nil:
-		err = c.Go.build(ctx, c.Version, work, tree)
-	case c.Debian != nil:
-		built.Version, err = c.Debian.build(ctx, c.Version, work, tree)
-	default:
-		built.OSRelease, err = c.Repository.OSRelease, c.Repository.build(ctx, c.Version, work, tree)
-	}
-	if err != nil {
-		return err
-	}
-	err = atomicfile.Replace(entry+".tar.gz", 0o644, func(w io.Writer) (err error) {
-		built, err = bundle.Pack(w, built, os.DirFS(tree))
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	description, err := json.Marshal(built)
-	if err != nil {
-		return err
-	}
-	return atomicfile.Write(entry+".json", 0o644, description)
+// workshop holds what the layers of one run share.
+type workshop struct {
+	Builder
+	recipe  Recipe
+	scratch string
+	// indexes holds each apt index that has been fetched.
+	indexes map[string]aptIndex
 }
 
-func openCached(entry string) (bundle.Layer, io.Closer, error) {
-	var layer bundle.Layer
-	description, err := os.ReadFile(entry + ".json")
-	if err != nil {
-		return layer, nil, err
-	}
-	if err := json.Unmarshal(description, &layer.Component); err != nil {
-		return layer, nil, err
-	}
-	file, err := os.Open(entry + ".tar.gz")
-	if err != nil {
-		return layer, nil, err
-	}
-	layer.Data = file
-	if err := layer.Verify(); err != nil {
-		return layer, nil, errors.Join(err, file.Close())
-	}
-	return layer, file, nil
+// job is the work on one layer, in an empty directory.
+type job struct {
+	*workshop
+	target
+	work string
 }
 
-// run runs a build tool in dir. Its error holds the tool's output.
-func run(ctx context.Context, dir string, env []string, program string, args ...string) (string, error) {
-	cmd := exec.CommandContext(ctx, program, args...)
-	cmd.Dir = dir
-	cmd.Env = append(cmd.Environ(), env...)
-	out, err := cmd.CombinedOutput()
-	if errors.Is(err, exec.ErrNotFound) {
-		return "", fmt.Errorf("%s is not installed; building a bundle needs go and mmdebstrap", program)
+func (j job) tree() string { return filepath.Join(j.work, "layer") }
+
+func (b Builder) openWorkshop(recipe Recipe, out string) (w *workshop, err error) {
+	if b.CacheDir, err = filepath.Abs(b.CacheDir); err != nil {
+		return nil, err
 	}
+	w = &workshop{Builder: b, recipe: recipe, indexes: map[string]aptIndex{}}
+	for _, dir := range []string{w.layersDir(), w.downloadsDir(), filepath.Dir(out)} {
+		if err := os.MkdirAll(dir, 0o755); err != nil {
+			return nil, err
+		}
+	}
+	w.scratch, err = os.MkdirTemp(b.CacheDir, "work-")
+	return w, err
+}
+
+func (w *workshop) close() { _ = os.RemoveAll(w.scratch) }
+
+func (w *workshop) newJob(t target) (job, error) {
+	work, err := os.MkdirTemp(w.scratch, "job-")
+	return job{w, t, work}, err
+}
+
+func (w *workshop) resolveInputs(ctx context.Context, t target) ([]input, error) {
+	j, err := w.newJob(t)
 	if err != nil {
-		return "", fmt.Errorf("%s %s: %w\n%s", program, strings.Join(args, " "), err, out)
+		return nil, err
 	}
-	return string(out), nil
+	return t.resolve(ctx, j)
+}
+
+// lockedLayer also returns the inputs that the layer was made of.
+func (w *workshop) lockedLayer(ctx context.Context, t target, lock Lock) (layer builtLayer, inputs []input, err error) {
+	if inputs, err = lock.inputsOf(t); err == nil {
+		layer, err = w.layer(ctx, t, inputs)
+	}
+	if !w.RefreshStale || !errors.Is(err, errStale) || ctx.Err() != nil {
+		return layer, inputs, err
+	}
+	fmt.Fprintf(w.Progress, "WARNING: %s: %v\nWARNING: taking today's inputs for this build alone; refresh the lock with %s\n", t, err, lock.refresh)
+	if inputs, err = w.resolveInputs(ctx, t); err == nil {
+		layer, err = w.layer(ctx, t, inputs)
+	}
+	return layer, inputs, err
 }

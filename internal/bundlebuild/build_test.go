@@ -1,68 +1,256 @@
 package bundlebuild
 
 import (
-	"io"
+	"debug/elf"
 	"os"
 	"path/filepath"
+	"regexp"
+	"runtime"
 	"strings"
+	"syscall"
 	"testing"
 
+	cdx "github.com/CycloneDX/cyclonedx-go"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"airlift.example/airlift/bundle"
 )
 
-// fakeGo stands in for the go command, which would use the network. It logs each build.
-const fakeGo = `#!/bin/sh
-[ "$1" = build ] || exit 0
-while [ "$1" != -o ]; do shift; done
-mkdir -p "${2%/*}"; echo program >"$2"; echo build >>"$BUILD_LOG"
-`
+const (
+	// vpnComponent is laid out as Ubuntu's archive is.
+	vpnComponent = `
+- name: vpn
+  version: "2.6"
+  repository: {mirror: SERVER/apt, keyring: keyring.gpg, suite: noble, extraSuites: [noble-updates], components: [main, universe],
+    osRelease: ubuntu-24.04, packages: [vpn]}`
+	goComponent = `
+- {name: tool, version: 1.0.0, go: {programs: {tool: example.org/tool}, versionVariable: main.version}}`
+	debianComponent = `
+- name: sleeper
+  version: "9"
+  debian: {mirror: SERVER/apt, keyring: keyring.gpg, suite: noble, packages: [sleeper, libtunnel], programs: {sleep: {path: usr/bin/sleep}},
+    versionCommand: [sleep, --version]}`
+)
 
-func TestLayersAreCachedByTheirRecipe(t *testing.T) {
-	dir := t.TempDir()
-	require.NoError(t, os.WriteFile(filepath.Join(dir, "go"), []byte(fakeGo), 0o700))
-	t.Setenv("PATH", dir+":"+os.Getenv("PATH"))
-	t.Setenv("BUILD_LOG", filepath.Join(dir, "log"))
-	private, public, err := bundle.GenerateKey()
-	require.NoError(t, err)
-	builds := func(versions ...string) int {
-		var recipe Recipe
-		for _, version := range versions {
-			recipe.Components = append(recipe.Components, component{Name: "tool", Version: version, Go: &goSource{Programs: map[string]string{"tool": "example.com/tool"}}})
-		}
-		out := filepath.Join(dir, "bundle.tar")
-		require.NoError(t, Builder{CacheDir: filepath.Join(dir, "cache"), Progress: io.Discard}.Build(t.Context(), recipe, private, out))
-		b, err := bundle.Open(out, public)
-		require.NoError(t, err)
-		defer b.Close()
-		require.Equal(t, versions, b.Versions("tool"))
-		log, err := os.ReadFile(filepath.Join(dir, "log"))
-		require.NoError(t, err)
-		return strings.Count(string(log), "build")
-	}
-	assert.Equal(t, 1, builds("1.0.0"))
-	assert.Equal(t, 1, builds("1.0.0"))
-
-	cached, err := filepath.Glob(filepath.Join(dir, "cache", "*.tar.gz"))
-	require.NoError(t, err)
-	require.NoError(t, os.WriteFile(cached[0], []byte("damaged"), 0o600))
-	assert.Equal(t, 2, builds("1.0.0"))
-	assert.Equal(t, 3, builds("1.0.0", "1.1.0"))
+func (u *upstream) serveVPN() {
+	u.serveDeb("noble/main", "base-files", "13", "", "mkdir usr/share/common-licenses; echo the whole GPL >usr/share/common-licenses/GPL-2")
+	u.serveDeb("noble/main", "libtunnel", "1:1.0-1", "Source: tunnel (1.0)\n", "")
+	u.serveDeb("noble/universe", "vpn", "2.6.1", "Depends: libtunnel\n", "")
+	u.serveDeb("noble-updates/main", "unrelated", "1", "", "")
+	u.serveDeb("noble-updates/universe", "vpn", "2.6.2", "Depends: libtunnel\nRecommends: unrelated\n", "")
+	u.publish()
 }
 
-func TestRecipeErrors(t *testing.T) {
-	_, err := LoadRecipe("")
-	require.NoError(t, err)
-	path := filepath.Join(t.TempDir(), "recipe.yaml")
-	for text, want := range map[string]string{
-		"formatVersion: 2":                                        "formatVersion is 2",
-		"formatVersion: 1\ncomponent: []":                         "line 2: field component not found",
-		"formatVersion: 1\ncomponents: [{name: a, version: 1.0}]": "needs exactly one of go, debian and repository",
-	} {
-		require.NoError(t, os.WriteFile(path, []byte(text), 0o600))
-		_, err := LoadRecipe(path)
-		assert.ErrorContains(t, err, want)
+func (u *upstream) serveTool(greeting string) {
+	u.serveModule("example.org/tool", "v1.0.0", map[string]string{
+		"go.mod": "module example.org/tool\ngo 1.21\nrequire example.org/words v0.1.0\n", "LICENSE": "the tool's licence",
+		"main.go": "package main\nimport \"example.org/words/borrowed\"\nvar version string\nfunc main() { println(borrowed.Greeting, version) }",
+	})
+	u.serveModule("example.org/words", "v0.1.0", map[string]string{
+		"go.mod": "module example.org/words\ngo 1.21\n", "NOTICE": "the notice of words", "unused/LICENSE": "of code that is not linked",
+		"borrowed/COPYING": "of borrowed code", "borrowed/words.go": "package borrowed\nconst Greeting = `" + greeting + "`",
+	})
+}
+
+// newMixedRecipe has a locked recipe with every kind of source.
+func newMixedRecipe(t *testing.T) *upstream {
+	u := newUpstream(t)
+	// This machine's own sleep is a real program with shared objects.
+	version := regexp.MustCompile(`\d+\.\d+`).FindString(u.sh("/bin/sleep --version"))
+	u.serveDeb("noble/main", "sleeper", version, "", `mkdir -p usr/bin usr/lib/any-linux-gnu; cp /bin/sleep usr/bin
+		cp $(ldd /bin/sleep | grep -o '/[^ ]*') usr/lib/any-linux-gnu`)
+	u.serveVPN()
+	u.serveTool("hello")
+	sum := u.serveTarball("kv.tar.gz", map[string]string{"kv-3/kv": "#!/bin/sh\necho kv", "kv-3/LICENSE": "the licence of kv"})
+	u.setRecipe("components:" + vpnComponent + goComponent + strings.Replace(debianComponent, `"9"`, `"`+version+`"`, 1) + `
+- {name: kv, version: "3", tarball: {files: {` + runtime.GOARCH + `: {url: SERVER/kv.tar.gz, sha256: ` + sum + `}}, programs: {kv: "*/kv"}, license: MIT}}`)
+	require.NoError(t, u.lock())
+	return u
+}
+
+func TestOneLockGivesOneBundle(t *testing.T) {
+	u := newMixedRecipe(t)
+	builder := u.builder()
+	first := u.built(builder)
+
+	t.Run("on another machine, after the archive has gained an update", func(t *testing.T) {
+		u.serveDeb("noble-updates/main", "libtunnel", "1:1.1-1", "", "")
+		u.publish()
+		u.forgetModules()
+		t.Setenv("GOFLAGS", "-tags=other -gcflags=-N")
+		t.Setenv("GOAMD64", "v3")
+		t.Setenv("TZ", "Asia/Tokyo")
+		defer syscall.Umask(syscall.Umask(0o077))
+		assert.Equal(t, first, u.built(u.builder()))
+		assert.NotContains(t, u.progress.String(), "cached")
+	})
+	t.Run("from the cache, of which a damaged layer is built again", func(t *testing.T) {
+		layers, err := filepath.Glob(filepath.Join(builder.CacheDir, "layers", "*.tar.gz"))
+		require.NoError(t, err)
+		require.NoError(t, os.WriteFile(layers[0], []byte("damaged"), 0o600))
+		assert.Equal(t, first, u.built(builder))
+		assert.Equal(t, 3, strings.Count(u.progress.String(), "cached"))
+	})
+	t.Run("from archived downloads, with the server gone", func(t *testing.T) {
+		u.server.Close()
+		later := u.builder()
+		require.NoError(t, os.CopyFS(filepath.Join(later.CacheDir, "downloads"), os.DirFS(filepath.Join(builder.CacheDir, "downloads"))))
+		assert.Equal(t, first, u.built(later))
+	})
+}
+
+func TestBundleTellsWhatItHolds(t *testing.T) {
+	u := newMixedRecipe(t)
+	u.built(u.builder())
+	assert.NotContains(t, u.progress.String(), "WARNING")
+	assert.Equal(t, "hello 1.0.0\nkv\n", u.sh(`"$1"/bin/tool; "$2"/bin/kv; "$3"/bin/sleep 0`,
+		u.extract("tool", runtime.GOARCH, ""), u.extract("kv", runtime.GOARCH, ""), u.extract("sleeper", runtime.GOARCH, "")))
+	assert.Equal(t, "Packages libtunnel.deb vpn.deb\n2.6.2\n",
+		u.sh(`cd "$1"; LC_ALL=C; echo *; dpkg-deb --field vpn.deb Version`, u.extract("vpn", runtime.GOARCH, "ubuntu-24.04")))
+
+	assert.Equal(t, u.read("recipe.lock"), u.document(LockName))
+	assert.NotContains(t, u.read("recipe.lock")+u.document(SBOMName), "127.0.0.1")
+
+	var sbom cdx.BOM
+	require.NoError(t, cdx.NewBOMDecoder(strings.NewReader(u.document(SBOMName)), cdx.BOMFileFormatJSON).Decode(&sbom))
+	parts := map[string][]string{}
+	for _, d := range *sbom.Dependencies {
+		if words := strings.Split(d.Ref, "/"); words[0] == "layer" {
+			parts[words[1]] = *d.Dependencies
+		}
 	}
+	assert.Equal(t, []string{
+		"pkg:deb/ubuntu/libtunnel@1:1.0-1?arch=all&distro=ubuntu-24.04&upstream=tunnel%401.0", "pkg:deb/ubuntu/vpn@2.6.2?arch=all&distro=ubuntu-24.04",
+	}, parts["vpn"])
+	assert.Equal(t, []string{
+		"pkg:golang/stdlib@" + strings.TrimPrefix(strings.Fields(runtime.Version())[0], "go"), "pkg:golang/example.org/tool@v1.0.0", "pkg:golang/example.org/words@v0.1.0",
+	}, parts["tool"])
+	assert.Equal(t, []string{"pkg:deb/debian/sleeper@" + u.bundle().DefaultVersion("sleeper") + "?arch=all&distro=noble"}, parts["sleeper"], "no file of libtunnel is in the layer")
+	assert.Regexp(t, `^pkg:generic/kv@3\?checksum=sha256:`, parts["kv"][0])
+	assert.Contains(t, u.document(SBOMName), `"name": "GPL-2+"`)
+
+	licenses := u.document(LicensesName)
+	for _, text := range []string{
+		"the makers of vpn", "the makers of libtunnel", "the makers of sleeper", "the whole GPL", "the tool's licence", "the notice of words",
+		"of borrowed code", "the licence of kv",
+	} {
+		assert.Equal(t, 1, strings.Count(licenses, text), text)
+	}
+	assert.Contains(t, licenses, "The Go Authors")
+	assert.NotContains(t, licenses, "not linked")
+}
+
+func TestAnotherArchitecture(t *testing.T) {
+	u := newUpstream(t)
+	u.serveVPN()
+	u.serveTool("hello")
+	u.setRecipe("architectures: [amd64, arm64]\ncomponents:" + goComponent + vpnComponent + "\n  architectures: [arm64]")
+	require.NoError(t, u.lock())
+	u.built(u.builder())
+	var platforms []string
+	for _, c := range u.bundle().Components {
+		platforms = append(platforms, c.Platform())
+	}
+	assert.Equal(t, []string{"amd64", "arm64", "ubuntu-24.04 arm64"}, platforms)
+	for architecture, machine := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64} {
+		program, err := elf.Open(u.extract("tool", architecture, "") + "/bin/tool")
+		require.NoError(t, err)
+		assert.Equal(t, machine, program.Machine)
+		require.NoError(t, program.Close())
+	}
+}
+
+func TestPackageThatIsNoLongerServed(t *testing.T) {
+	u := newUpstream(t)
+	u.serveVPN()
+	u.setRecipe("components:" + vpnComponent)
+	command := "`airlift bundle lock --recipe " + u.path("recipe.yaml") + "`"
+	require.ErrorContains(t, u.build(u.builder()), "recipe.lock; make it with "+command)
+	require.NoError(t, u.lock())
+	locked := u.read("recipe.lock")
+
+	u.serveDeb("noble-updates/universe", "vpn", "2.6.3", "Depends: libtunnel\n", "")
+	u.publish()
+	strict := u.builder()
+	require.ErrorContains(t, u.build(strict), "noble no longer serves vpn 2.6.2\nrefresh the lock with "+command)
+	assert.NoFileExists(t, u.path("bundle.tar"))
+
+	lenient := strict
+	lenient.RefreshStale = true
+	refreshed := u.built(lenient)
+	assert.Regexp(t, "WARNING: .*no longer serves vpn 2.6.2\nWARNING: .*"+regexp.QuoteMeta(command), u.progress.String())
+	assert.Equal(t, locked, u.read("recipe.lock"))
+	assert.Contains(t, u.document(LockName), "version: 2.6.3")
+	require.ErrorIs(t, u.build(strict), errStale, "the cache must not pass the newer layer off as the locked one")
+
+	require.NoError(t, u.lock())
+	assert.Equal(t, refreshed, u.built(strict))
+
+	u.setRecipe("components:" + strings.Replace(vpnComponent, "[vpn]", "[vpn, unrelated]", 1))
+	require.ErrorContains(t, u.build(strict), `the recipe asks for "noble main,universe: vpn unrelated"`)
+	u.setRecipe("components:" + goComponent)
+	require.ErrorContains(t, u.build(strict), "tool 1.0.0 ("+runtime.GOARCH+"): the lock is stale: it does not list this layer")
+}
+
+func TestOtherBytesUnderALockedVersionAreNeverTaken(t *testing.T) {
+	u := newUpstream(t)
+	u.serveVPN()
+	u.serveTool("hello")
+	u.setRecipe("components:" + goComponent + vpnComponent)
+	require.NoError(t, u.lock())
+	lenient := u.builder()
+	lenient.RefreshStale = true
+
+	u.serveDeb("noble/main", "libtunnel", "1:1.0-1", "", "touch usr/more")
+	u.publish()
+	err := u.build(lenient)
+	assert.ErrorContains(t, err, "noble serves libtunnel 1:1.0-1 with the digest sha256:")
+	assert.ErrorContains(t, err, "if you trust the new bytes, refresh the lock with `airlift bundle lock")
+
+	u.serveTool("goodbye")
+	u.forgetModules()
+	lenient.CacheDir = t.TempDir()
+	err = u.build(lenient)
+	assert.ErrorIs(t, err, errChanged)
+	assert.ErrorContains(t, err, "example.org/words@v0.1.0: checksum mismatch")
+}
+
+func TestGoInputsThatAreNotToBeHad(t *testing.T) {
+	u := newUpstream(t)
+	u.serveTool("hello")
+	u.setRecipe("components:" + goComponent)
+	require.NoError(t, u.lock())
+	locked := u.read("recipe.lock")
+
+	for _, c := range []struct{ pattern, with, want string }{
+		{`sha256:\w{8}`, "sha256:00000000", "the source of the go1."},
+		{`version: go[\d.]+`, "version: go1.99.0", "go1.99.0 is not to be had"},
+		{`v0\.1\.0`, "v0.2.0", "example.org/words"},
+	} {
+		u.write("recipe.lock", regexp.MustCompile(c.pattern).ReplaceAllString(locked, c.with))
+		builder := u.builder()
+		err := u.build(builder)
+		assert.ErrorIs(t, err, errStale)
+		assert.ErrorContains(t, err, c.want)
+		builder.RefreshStale = true
+		u.built(builder)
+		assert.Equal(t, locked, u.document(LockName))
+	}
+}
+
+func TestArchiveThatCannotBeLocked(t *testing.T) {
+	u := newUpstream(t)
+	u.serveVPN()
+	for _, c := range []struct{ from, to, want string }{
+		{`"2.6"`, `"2.7"`, "the recipe pins 2.7, but noble has vpn 2.6.2"},
+		{"[vpn]", "[vpm]", "Unable to locate package vpm"},
+		{"keyring.gpg", "lost.gpg", "lost.gpg: no such file"},
+		{"keyring: keyring.gpg, ", "", "is not signed"},
+	} {
+		u.setRecipe("components:" + strings.Replace(vpnComponent, c.from, c.to, 1))
+		assert.ErrorContains(t, u.lock(), c.want)
+	}
+	u.setRecipe("components:" + vpnComponent)
+	u.newArchiveKey()
+	assert.ErrorContains(t, u.lock(), "is not signed")
+	assert.NoFileExists(t, u.path("recipe.lock"))
 }

@@ -1,13 +1,14 @@
 package bundlebuild
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
-	"os"
+	"maps"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -15,8 +16,7 @@ import (
 // debianSource makes programs from Debian packages run on any Linux host: the
 // layer holds their shared objects and their dynamic loader.
 type debianSource struct {
-	Suite    string   `yaml:"suite"`
-	Packages []string `yaml:"packages"`
+	archive `yaml:",inline"`
 	// Programs maps a name in bin/ to a program in the packages.
 	Programs map[string]program `yaml:"programs"`
 	// Trees maps a directory of the layer to patterns of what to copy into it.
@@ -24,7 +24,7 @@ type debianSource struct {
 	// Exclude holds patterns of layer paths to leave out of the trees.
 	Exclude []string `yaml:"exclude"`
 	Python  *python  `yaml:"python"`
-	// VersionCommand is run from bin/. It proves that the layer works, and tells the exact version.
+	// VersionCommand is run from bin/. It proves that the layer works.
 	VersionCommand []string `yaml:"versionCommand"`
 }
 
@@ -33,59 +33,94 @@ type program struct {
 	Arguments []string `yaml:"arguments"`
 }
 
-var versionPattern = regexp.MustCompile(`\d+(\.\d+)+`)
-
-// build returns the exact version, since Debian serves only the newest patch release.
-func (s *debianSource) build(ctx context.Context, pin, work, tree string) (string, error) {
-	root := filepath.Join(work, "root")
-	// The extract variant runs no maintainer script, so it needs neither root nor a chroot.
-	_, err := run(ctx, work, nil, "mmdebstrap", "--variant=extract", "--mode=chrootless",
-		"--include="+strings.Join(s.Packages, ","), s.Suite, root)
-	if err != nil {
-		return "", err
+func (s *debianSource) validate(target) error {
+	if len(s.VersionCommand) == 0 {
+		return errors.New("it needs debian.versionCommand")
 	}
-	if err := s.assemble(root, tree); err != nil {
-		return "", err
-	}
-	if s.Python != nil {
-		if err := s.Python.finish(ctx, tree); err != nil {
-			return "", err
-		}
-	}
-	env := []string{"LC_ALL=C.UTF-8", "HOME=" + work}
-	out, err := run(ctx, work, env, filepath.Join(tree, "bin", s.VersionCommand[0]), s.VersionCommand[1:]...)
-	if err != nil {
-		return "", err
-	}
-	version := versionPattern.FindString(out)
-	if !strings.HasPrefix(version+".", pin+".") {
-		return "", fmt.Errorf("the recipe pins %s, but Debian %s has version %q", pin, s.Suite, version)
-	}
-	return version, nil
+	return cmp.Or(s.check(), validatePrograms(s.Programs))
 }
 
-func (s *debianSource) assemble(rootDir, tree string) error {
-	// os.Root keeps an absolute link in a package from reaching the build machine's own files.
-	root, err := os.OpenRoot(rootDir)
+// build tells the exact version, since Debian serves only the newest patch release.
+func (s *debianSource) build(ctx context.Context, j job, inputs []input) (contents, error) {
+	version, err := s.pinnedVersion(j.Version, inputs)
 	if err != nil {
-		return err
+		return contents{}, err
 	}
-	defer root.Close()
-	files := &relocator{packages: root.FS(), tree: tree}
+	packages, err := s.unpack(ctx, j, inputs)
+	if err != nil {
+		return contents{}, err
+	}
+	defer packages.Close()
+	files := &relocator{packages: packages.FS(), tree: j.tree(), taken: map[string]bool{}}
+	if err := s.assemble(files); err != nil {
+		return contents{}, err
+	}
+	if err := s.finishPython(ctx, j); err != nil {
+		return contents{}, err
+	}
+	if err := s.writeLaunchers(j.tree(), ""); err != nil {
+		return contents{}, err
+	}
+	made := contents{version: version}
+	for _, d := range packages.debs {
+		if slices.ContainsFunc(d.files, func(name string) bool { return files.taken[name] }) {
+			made.parts = append(made.parts, packages.part(d, "debian", s.Suite))
+		}
+	}
+	return made, s.try(ctx, j, version)
+}
 
-	for dir, patterns := range s.Trees {
-		for _, pattern := range patterns {
+func (s *debianSource) assemble(files *relocator) error {
+	for _, dir := range slices.Sorted(maps.Keys(s.Trees)) {
+		for _, pattern := range s.Trees[dir] {
 			if err := s.copyMatches(files, pattern, dir); err != nil {
 				return err
 			}
 		}
 	}
-	for name, p := range s.Programs {
-		if err := files.addProgram(name, p); err != nil {
+	for _, name := range slices.Sorted(maps.Keys(s.Programs)) {
+		if err := files.addProgram(name, s.Programs[name]); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (s *debianSource) writeLaunchers(tree, emulator string) error {
+	for name, p := range s.Programs {
+		if err := writeFile(tree, "bin/"+name, p.launcher(name, emulator), 0o755); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// finishPython runs the layer's own interpreter. Meanwhile the launchers call
+// any emulator by name, so that the kernel need not know of one.
+func (s *debianSource) finishPython(ctx context.Context, j job) error {
+	if s.Python == nil {
+		return nil
+	}
+	emulator, err := j.emulator()
+	if err != nil {
+		return err
+	}
+	if err := s.writeLaunchers(j.tree(), emulator); err != nil {
+		return err
+	}
+	return s.Python.finish(ctx, j.tree())
+}
+
+// try leaves out a foreign layer: nft, for one, needs a socket that qemu-user does not offer.
+func (s *debianSource) try(ctx context.Context, j job, version string) error {
+	if !j.isNative() {
+		return nil
+	}
+	out, err := run(ctx, j.work, []string{"HOME=" + j.work}, filepath.Join(j.tree(), "bin", s.VersionCommand[0]), s.VersionCommand[1:]...)
+	if err == nil && !strings.Contains(out, version) {
+		return fmt.Errorf("%s does not print the version %s:\n%s", s.VersionCommand[0], version, out)
+	}
+	return err
 }
 
 func (s *debianSource) copyMatches(files *relocator, pattern, dir string) error {

@@ -2,9 +2,14 @@ package bundlebuild
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
 	"slices"
 
 	"go.yaml.in/yaml/v3"
@@ -14,60 +19,196 @@ import (
 
 const recipeFormat = 1
 
+var (
+	componentPattern = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]*$`)
+	programPattern   = regexp.MustCompile(`^\w[\w.+-]*$`)
+)
+
 // Recipe lists the components of a bundle and where each comes from.
 type Recipe struct {
-	FormatVersion int         `yaml:"formatVersion"`
+	FormatVersion int `yaml:"formatVersion"`
+	// Architectures defaults to that of the build machine.
+	Architectures []string    `yaml:"architectures"`
 	Components    []component `yaml:"components"`
+	// path is empty for the built-in recipe.
+	path string
 }
 
+// A component's JSON is part of its cache key, so it leaves out what has no
+// bearing on the layer's bytes, such as where an input is fetched from.
 type component struct {
-	Name       string            `yaml:"name"`
-	Version    string            `yaml:"version"`
-	Default    bool              `yaml:"default"`
-	Go         *goSource         `yaml:"go"`
-	Debian     *debianSource     `yaml:"debian"`
-	Repository *repositorySource `yaml:"repository"`
+	Name    string `yaml:"name"`
+	Version string `yaml:"version"`
+	Default bool   `yaml:"default" json:"-"`
+	// Architectures defaults to the recipe's.
+	Architectures []string          `yaml:"architectures" json:"-"`
+	Go            *goSource         `yaml:"go"`
+	Debian        *debianSource     `yaml:"debian"`
+	Repository    *repositorySource `yaml:"repository"`
+	Tarball       *tarballSource    `yaml:"tarball"`
+}
+
+// source is one way to make a component's layers.
+type source interface {
+	validate(target) error
+	// request sums up what decides the inputs. A lock made for another request is stale.
+	request(target) string
+	// resolve finds the inputs that are served today.
+	resolve(context.Context, job) ([]input, error)
+	// build fills the job's tree from exactly these inputs.
+	build(context.Context, job, []input) (contents, error)
+}
+
+// target is a component for one architecture, which gives one layer.
+type target struct {
+	component
+	architecture
+	source
+}
+
+func (t target) osRelease() string {
+	if t.Repository == nil {
+		return ""
+	}
+	return t.Repository.OSRelease
+}
+
+func (t target) String() string {
+	return fmt.Sprintf("%s %s (%s)", t.Name, t.Version, t.describe().Platform())
 }
 
 // LoadRecipe reads the recipe at path, or the built-in one if path is empty.
 func LoadRecipe(path string) (Recipe, error) {
-	read := os.ReadFile
-	if path == "" {
-		read, path = image.Recipes().ReadFile, "bundle.yaml"
-	}
-	text, err := read(path)
+	recipe := Recipe{path: path}
+	text, name, err := readOrBuiltIn(path, "bundle.yaml")
 	if err != nil {
 		return Recipe{}, err
 	}
-	var recipe Recipe
-	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	decoder.KnownFields(true)
-	if err = decoder.Decode(&recipe); err == nil {
-		err = recipe.validate()
+	if err = decode(text, recipeFormat, &recipe); err == nil {
+		_, err = recipe.targets()
 	}
 	if err != nil {
-		return Recipe{}, fmt.Errorf("recipe %s: %w", path, err)
+		return Recipe{}, fmt.Errorf("recipe %s: %w", name, err)
 	}
 	return recipe, nil
 }
 
-func (r Recipe) validate() error {
-	if r.FormatVersion != recipeFormat {
-		return fmt.Errorf("formatVersion is %d; this Airlift reads %d", r.FormatVersion, recipeFormat)
+func readOrBuiltIn(path, builtIn string) (text []byte, name string, err error) {
+	if path == "" {
+		text, err = image.Recipes().ReadFile(builtIn)
+		return text, builtIn, err
 	}
+	text, err = os.ReadFile(path)
+	return text, path, err
+}
+
+// decode reads the version first, since another format may have any other fields.
+func decode(text []byte, format int, into any) error {
+	var header struct {
+		FormatVersion int `yaml:"formatVersion"`
+	}
+	if err := yaml.Unmarshal(text, &header); err != nil {
+		return err
+	}
+	if header.FormatVersion != format {
+		return fmt.Errorf("formatVersion is %d; this Airlift reads %d", header.FormatVersion, format)
+	}
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	decoder.KnownFields(true)
+	if err := decoder.Decode(into); err != nil {
+		return err
+	}
+	if !errors.Is(decoder.Decode(new(any)), io.EOF) {
+		return errors.New("it holds more than one YAML document")
+	}
+	return nil
+}
+
+// locate finds a file that the recipe names, which is relative to the recipe.
+func (r Recipe) locate(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(r.path), path)
+}
+
+func (r Recipe) targets() ([]target, error) {
 	if len(r.Components) == 0 {
-		return errors.New("it lists no components")
+		return nil, errors.New("it lists no components")
 	}
+	var all []target
 	for i, c := range r.Components {
-		switch {
-		case c.Name == "" || c.Version == "":
-			return fmt.Errorf("components[%d] needs a name and a version", i)
-		case len(slices.DeleteFunc([]bool{c.Go != nil, c.Debian != nil, c.Repository != nil}, func(set bool) bool { return !set })) != 1:
-			return fmt.Errorf("component %s needs exactly one of go, debian and repository", c.Name)
-		case c.Repository != nil && (c.Repository.OSRelease == "" || len(c.Repository.Packages) == 0):
-			return fmt.Errorf("component %s needs repository.osRelease and repository.packages", c.Name)
-		case c.Debian != nil && len(c.Debian.VersionCommand) == 0:
-			return fmt.Errorf("component %s needs debian.versionCommand", c.Name)
+		if c.Name == "" || c.Version == "" {
+			return nil, fmt.Errorf("components[%d] needs a name and a version", i)
+		}
+		targets, err := c.targets(r.Architectures)
+		if err != nil {
+			return nil, fmt.Errorf("component %s: %w", c.Name, err)
+		}
+		for _, t := range targets {
+			if slices.ContainsFunc(all, func(other target) bool { return other.String() == t.String() }) {
+				return nil, fmt.Errorf("%s is listed twice", t)
+			}
+			all = append(all, t)
+		}
+	}
+	return all, nil
+}
+
+func (c component) targets(architectures []string) ([]target, error) {
+	if !componentPattern.MatchString(c.Name) {
+		return nil, errors.New("its name may hold only a-z, 0-9, - and _")
+	}
+	from, err := c.onlySource()
+	if err != nil {
+		return nil, err
+	}
+	if len(c.Architectures) > 0 {
+		architectures = c.Architectures
+	} else if len(architectures) == 0 {
+		architectures = []string{runtime.GOARCH}
+	}
+	var targets []target
+	for _, name := range architectures {
+		t := target{component: c, source: from}
+		if t.architecture, err = architectureNamed(name); err != nil {
+			return nil, err
+		}
+		if err := from.validate(t); err != nil {
+			return nil, err
+		}
+		targets = append(targets, t)
+	}
+	return targets, nil
+}
+
+func (c component) onlySource() (source, error) {
+	var sources []source
+	if c.Go != nil {
+		sources = append(sources, c.Go)
+	}
+	if c.Debian != nil {
+		sources = append(sources, c.Debian)
+	}
+	if c.Repository != nil {
+		sources = append(sources, c.Repository)
+	}
+	if c.Tarball != nil {
+		sources = append(sources, c.Tarball)
+	}
+	if len(sources) != 1 {
+		return nil, errors.New("it needs exactly one of go, debian, repository and tarball")
+	}
+	return sources[0], nil
+}
+
+func validatePrograms[T any](programs map[string]T) error {
+	if len(programs) == 0 {
+		return errors.New("it lists no programs")
+	}
+	for name := range programs {
+		if !programPattern.MatchString(name) {
+			return fmt.Errorf("%q cannot be the name of a program in bin/", name)
 		}
 	}
 	return nil

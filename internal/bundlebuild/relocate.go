@@ -16,14 +16,23 @@ import (
 // finds the layer's C library and locale instead of the host's.
 const launcher = `#!/bin/sh
 layer=${0%%/bin/*}
-LOCPATH=$layer/lib/locale exec "$layer/libexec/ld.so" --library-path "$layer/lib" --argv0 "$0" %s "$@"
+LOCPATH=$layer/lib/locale exec %s"$layer/libexec/ld.so" --library-path "$layer/lib" --argv0 "$0" %s "$@"
 `
+
+func (p program) launcher(name, emulator string) []byte {
+	if emulator != "" {
+		emulator += " "
+	}
+	return fmt.Appendf(nil, launcher, emulator, strings.Join(append([]string{`"$layer/libexec/` + name + `"`}, p.Arguments...), " "))
+}
 
 // relocator copies files from unpacked packages into a layer, along with the
 // shared objects that they need.
 type relocator struct {
 	packages fs.FS
 	tree     string
+	// taken holds the paths of the files that were copied.
+	taken map[string]bool
 }
 
 func (r *relocator) addProgram(name string, p program) error {
@@ -38,11 +47,7 @@ func (r *relocator) addProgram(name string, p program) error {
 	if err := r.addLibrary(loader, "libexec/ld.so", 0o755); err != nil {
 		return err
 	}
-	if err := r.add(p.Path, "libexec/"+name, 0o755); err != nil {
-		return err
-	}
-	command := append([]string{`"$layer/libexec/` + name + `"`}, p.Arguments...)
-	return writeFile(r.tree, "bin/"+name, fmt.Appendf(nil, launcher, strings.Join(command, " ")), 0o755)
+	return r.add(p.Path, "libexec/"+name, 0o755)
 }
 
 func (r *relocator) add(from, to string, mode fs.FileMode) error {
@@ -50,6 +55,7 @@ func (r *relocator) add(from, to string, mode fs.FileMode) error {
 	if err != nil {
 		return err
 	}
+	r.take(from)
 	if err := writeFile(r.tree, to, content, mode); err != nil {
 		return err
 	}
@@ -74,6 +80,16 @@ func (r *relocator) add(from, to string, mode fs.FileMode) error {
 		}
 	}
 	return nil
+}
+
+// take also notes where a link leads, which may be into another package.
+func (r *relocator) take(name string) {
+	for !r.taken[name] {
+		r.taken[name] = true
+		if target, err := fs.ReadLink(r.packages, name); err == nil {
+			name = path.Join(path.Dir(name), target)
+		}
+	}
 }
 
 func (r *relocator) addLibrary(name, to string, mode fs.FileMode) error {
@@ -102,12 +118,4 @@ func loaderOf(program []byte) (string, error) {
 		}
 	}
 	return "", fmt.Errorf("not a dynamically linked %s program", object.Machine)
-}
-
-func writeFile(tree, name string, content []byte, mode fs.FileMode) error {
-	target := filepath.Join(tree, name)
-	if err := os.MkdirAll(filepath.Dir(target), 0o755); err != nil {
-		return err
-	}
-	return os.WriteFile(target, content, mode)
 }

@@ -22,7 +22,7 @@ const trustUsage = "the public key that must have signed the bundle, NAME.pub"
 
 func newBundle() *cobra.Command {
 	return group("bundle", "Build and check the signed file that holds all that hosts need",
-		newKeygen(), newBuild(), newVerify(), newInspect(), newExtract())
+		newKeygen(), newLock(), newBuild(), newVerify(), newInspect(), newShow(), newExtract())
 }
 
 func newKeygen() *cobra.Command {
@@ -56,41 +56,6 @@ func newKeygen() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&out, "out", "", "the path of the signing key")
 	requireFlags(cmd, "out")
-	return cmd
-}
-
-func newBuild() *cobra.Command {
-	var keyFile, out, recipeFile, cacheDir string
-	cmd := &cobra.Command{
-		Use:   "build --key NAME --out FILE",
-		Short: "Build and sign a bundle; the only command that needs the internet",
-		Args:  arguments(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			key, keyErr := os.ReadFile(keyFile)
-			recipe, recipeErr := bundlebuild.LoadRecipe(recipeFile)
-			if err := errors.Join(keyErr, recipeErr); err != nil {
-				return err
-			}
-			if cacheDir == "" {
-				home, err := os.UserCacheDir()
-				if err != nil {
-					return fmt.Errorf("%w; give --cache-dir", err)
-				}
-				cacheDir = filepath.Join(home, "airlift", "layers")
-			}
-			builder := bundlebuild.Builder{CacheDir: cacheDir, Progress: cmd.ErrOrStderr()}
-			if err := builder.Build(cmd.Context(), recipe, key, out); err != nil {
-				return err
-			}
-			fmt.Fprintln(cmd.OutOrStdout(), "wrote", out)
-			return nil
-		},
-	}
-	cmd.Flags().StringVar(&keyFile, "key", "", "the signing key from keygen")
-	cmd.Flags().StringVar(&out, "out", "", "the bundle to write")
-	cmd.Flags().StringVar(&recipeFile, "recipe", "", "a recipe in place of the built-in one")
-	cmd.Flags().StringVar(&cacheDir, "cache-dir", "", "where built layers are kept (default ~/.cache/airlift/layers)")
-	requireFlags(cmd, "key", "out")
 	return cmd
 }
 
@@ -151,6 +116,37 @@ func newInspect() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&trust, "trust", "", trustUsage)
+	return cmd
+}
+
+func newShow() *cobra.Command {
+	var trust string
+	documents := map[string]string{"sbom": bundlebuild.SBOMName, "licenses": bundlebuild.LicensesName, "lock": bundlebuild.LockName}
+	cmd := &cobra.Command{
+		Use:     "show FILE sbom|licenses|lock --trust NAME.pub",
+		Short:   "Print a bundle's CycloneDX bill of materials, its licences, or the lock that it was built from",
+		Example: "  airlift bundle show bundle.tar sbom --trust site.pub >sbom.cdx.json",
+		Args:    arguments(2, 2),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			name, ok := documents[args[1]]
+			if !ok {
+				return fmt.Errorf("%q is not sbom, licenses or lock", args[1])
+			}
+			b, err := openBundle(args[0], trust)
+			if err != nil {
+				return err
+			}
+			defer b.Close()
+			content, err := b.Document(name)
+			if err != nil {
+				return err
+			}
+			_, err = cmd.OutOrStdout().Write(content)
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&trust, "trust", "", trustUsage)
+	requireFlags(cmd, "trust")
 	return cmd
 }
 

@@ -1,0 +1,44 @@
+package bundlebuild
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+const sha256Prefix = "sha256:"
+
+// Downloads are named by digest, so that they outlive their mirror and can be archived.
+func (w *workshop) downloadsDir() string { return filepath.Join(w.CacheDir, "downloads") }
+
+func (w *workshop) downloadPath(digest string) string {
+	return filepath.Join(w.downloadsDir(), strings.TrimPrefix(digest, sha256Prefix))
+}
+
+func (w *workshop) hasDownload(digest string) bool {
+	found, err := digestOfFile(w.downloadPath(digest))
+	return err == nil && found == digest
+}
+
+// keepDownload moves a file from the scratch directory into the cache, and returns its digest.
+func (w *workshop) keepDownload(path string) (string, error) {
+	digest, err := digestOfFile(path)
+	if err != nil {
+		return "", err
+	}
+	return digest, os.Rename(path, w.downloadPath(digest))
+}
+
+func digestOfFile(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	hash := sha256.New()
+	_, err = io.Copy(hash, file)
+	return fmt.Sprintf("%s%x", sha256Prefix, hash.Sum(nil)), err
+}

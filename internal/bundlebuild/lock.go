@@ -1,0 +1,172 @@
+package bundlebuild
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+const (
+	lockFormat = 1
+	lockHeader = "# The inputs of each layer of a bundle. `airlift bundle lock` writes this file.\n"
+)
+
+// The types of input.
+const (
+	typeDeb = "deb"
+	// typeLicenses is the package of the texts that others' copyright files only refer to.
+	typeLicenses  = "deb-licenses"
+	typeModule    = "go-module"
+	typeToolchain = "go-toolchain"
+	typeFile      = "file"
+)
+
+var (
+	// errStale is the ordinary ageing of a lock, which resolving afresh mends.
+	errStale = errors.New("the lock is stale")
+	// errChanged is other bytes under a locked name and version, which a person must judge.
+	errChanged = errors.New("an input is not what the lock says")
+
+	// Digests become file names, and names and versions become arguments.
+	digestPattern = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
+	goSumPattern  = regexp.MustCompile(`^h1:[A-Za-z0-9+/]{43}=$`)
+	wordPattern   = regexp.MustCompile(`^\w[\w.+~:/-]*$`)
+)
+
+// Lock fixes the inputs of each layer of a recipe.
+type Lock struct {
+	FormatVersion int           `yaml:"formatVersion"`
+	Layers        []lockedLayer `yaml:"layers"`
+	// refresh is the command that writes the lock anew.
+	refresh string
+}
+
+type lockedLayer struct {
+	Layer   string  `yaml:"layer"`
+	Request string  `yaml:"request"`
+	Inputs  []input `yaml:"inputs"`
+}
+
+type input struct {
+	Type    string `yaml:"type"`
+	Name    string `yaml:"name"`
+	Version string `yaml:"version"`
+	Digest  string `yaml:"digest"`
+	// GoMod is the digest of a module's go.mod.
+	GoMod string `yaml:"goMod,omitempty"`
+}
+
+func (in input) hasDigest() bool {
+	if in.Type == typeModule {
+		return goSumPattern.MatchString(in.Digest) && goSumPattern.MatchString(in.GoMod)
+	}
+	return digestPattern.MatchString(in.Digest)
+}
+
+// MarshalYAML gives each input one line, so that a lock's diff reads as a list of updates.
+func (in input) MarshalYAML() (any, error) {
+	type plain input
+	var node yaml.Node
+	err := node.Encode(plain(in))
+	node.Style = yaml.FlowStyle
+	return &node, err
+}
+
+// LockPath is where the recipe's lock is kept: beside it, as NAME.lock. The built-in recipe has none.
+func (r Recipe) LockPath() string {
+	if r.path == "" {
+		return ""
+	}
+	return strings.TrimSuffix(r.path, filepath.Ext(r.path)) + ".lock"
+}
+
+// LoadLock reads the lock at path, or the recipe's own if path is empty.
+func LoadLock(recipe Recipe, path string) (Lock, error) {
+	lock := Lock{refresh: recipe.refreshCommand(path)}
+	if path == "" {
+		path = recipe.LockPath()
+	}
+	text, name, err := readOrBuiltIn(path, "bundle.lock")
+	if errors.Is(err, fs.ErrNotExist) {
+		return Lock{}, fmt.Errorf("there is no lock %s; make it with %s", name, lock.refresh)
+	} else if err != nil {
+		return Lock{}, err
+	}
+	if err = decode(text, lockFormat, &lock); err == nil {
+		err = lock.validate()
+	}
+	if err != nil {
+		return Lock{}, fmt.Errorf("lock %s: %w; make it anew with %s", name, err, lock.refresh)
+	}
+	return lock, nil
+}
+
+func (r Recipe) refreshCommand(lockPath string) string {
+	if r.path == "" && lockPath == "" {
+		return "`make lock` in a checkout, or `airlift bundle lock --lock FILE` and then build with that --lock"
+	}
+	command := "airlift bundle lock"
+	if r.path != "" {
+		command += " --recipe " + r.path
+	}
+	if lockPath != "" {
+		command += " --lock " + lockPath
+	}
+	return "`" + command + "`"
+}
+
+func (l Lock) validate() error {
+	for _, layer := range l.Layers {
+		for i, in := range layer.Inputs {
+			switch {
+			case in.Type != typeFile && (!wordPattern.MatchString(in.Name) || !wordPattern.MatchString(in.Version)):
+				return fmt.Errorf("%s: inputs[%d] needs a plain name and version", layer.Layer, i)
+			case !in.hasDigest():
+				return fmt.Errorf("%s: %s has a malformed digest", layer.Layer, in.Name)
+			}
+		}
+	}
+	return nil
+}
+
+func (l Lock) inputsOf(t target) ([]input, error) {
+	for _, layer := range l.Layers {
+		switch {
+		case layer.Layer != t.String():
+		case layer.Request != t.request(t):
+			return nil, fmt.Errorf("%w: it was made for %q, and the recipe asks for %q", errStale, layer.Request, t.request(t))
+		case len(layer.Inputs) > 0:
+			return layer.Inputs, nil
+		}
+	}
+	return nil, fmt.Errorf("%w: it does not list this layer", errStale)
+}
+
+func (l *Lock) add(t target, inputs []input) {
+	l.Layers = append(l.Layers, lockedLayer{t.String(), t.request(t), inputs})
+}
+
+// explain adds the remedy to an error that is the lock's.
+func (l Lock) explain(err error) error {
+	switch {
+	case errors.Is(err, errStale):
+		return fmt.Errorf("%w\nrefresh the lock with %s; or let --refresh-stale take today's inputs for this build alone", err, l.refresh)
+	case errors.Is(err, errChanged):
+		return fmt.Errorf("%w\nfind out why; if you trust the new bytes, refresh the lock with %s", err, l.refresh)
+	}
+	return err
+}
+
+func (l Lock) text() ([]byte, error) {
+	text := bytes.NewBufferString(lockHeader)
+	encoder := yaml.NewEncoder(text)
+	encoder.SetIndent(2)
+	err := errors.Join(encoder.Encode(l), encoder.Close())
+	return text.Bytes(), err
+}
