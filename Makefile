@@ -6,16 +6,26 @@ SUDO := $(if $(ROOT),,sudo)
 RACE := $(if $(shell command -v gcc),-race)
 BUNDLE_PACKAGES := ca-certificates debian-archive-keyring mmdebstrap
 LAB_PACKAGES := curl iproute2 jq nftables openvpn systemd-container
+TEST_PACKAGES := $(BUNDLE_PACKAGES) git gpg gpg-agent jq minisign
+# Mirrors drop old packages, which must not stop a demo or a test. LOCKED=1 insists on image/bundle.lock.
+BUNDLE_FLAGS := $(if $(LOCKED),,--refresh-stale)
 
-.PHONY: build bundle demo demo-shell demo-stop test test-quick test-lab bench lint clean go
+.PHONY: build bundle lock dist demo demo-shell demo-stop test test-quick test-lab bench lint clean go
 
 build: go
-	CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/...
+	CGO_ENABLED=0 go build -trimpath -buildvcs=auto -o bin/ ./cmd/...
 
 bundle: build
 	@.ci/need-packages $(BUNDLE_PACKAGES)
 	@test -e dist/bundle || bin/airlift bundle keygen --out dist/bundle
-	bin/airlift bundle build --key dist/bundle --out dist/bundle.tar
+	bin/airlift bundle build --key dist/bundle --out dist/bundle.tar $(BUNDLE_FLAGS)
+
+lock: build
+	@.ci/need-packages $(BUNDLE_PACKAGES)
+	bin/airlift bundle lock --recipe image/bundle.yaml
+
+dist: bundle
+	@image/release.sh
 
 demo: bundle
 	@.ci/need-packages $(LAB_PACKAGES)
@@ -31,11 +41,12 @@ test: test-quick test-lab
 
 # Needs neither root nor a bundle.
 test-quick: go
+	@.ci/need-packages $(TEST_PACKAGES)
 	go test $(RACE) $$(go list ./... | grep -v '/test$$')
 
 ifdef ROOT
-test-lab: bundle
-	@.ci/need-packages $(LAB_PACKAGES)
+test-lab: dist
+	@.ci/need-packages $(LAB_PACKAGES) $(TEST_PACKAGES)
 	go test -count=1 -parallel=3 -timeout=50m $(TESTFLAGS) ./test
 else
 test-lab:
@@ -51,7 +62,7 @@ lint: go
 	@.ci/lint
 
 clean:
-	rm -rf bin dist/bundle.tar
+	rm -rf bin dist/bundle.tar dist/release
 
 # From 1.21 on, go fetches the release that go.mod asks for.
 go:

@@ -29,7 +29,7 @@ type archive struct {
 	// Components defaults to main.
 	Components []string `yaml:"components" json:"-"`
 	// Packages begins with the one whose version the recipe pins.
-	Packages   []string `yaml:"packages"`
+	Packages []string `yaml:"packages"`
 }
 
 func (a archive) check() error {

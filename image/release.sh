@@ -1,0 +1,56 @@
+#!/bin/sh
+# Fills dist/release with all that has to cross the air gap, from what `make bundle` has left.
+set -eu
+cd "$(dirname "$0")/.."
+umask 022
+export LC_ALL=C
+
+work=$(mktemp -d dist/release.XXXXXXXX)
+trap 'rm -rf "$work"' EXIT
+root=$work/root release=$work/release
+
+# A Debian version sorts a tilde before the release, as Go does a hyphen.
+version=$(bin/airlift version | cut -d' ' -f2 | sed 's/^devel$/0~devel/; s/^v//; s/-/~/; s/-/./g')
+architecture=$(go env GOHOSTARCH)
+
+# licenses prints those of all that is linked into the program.
+licenses() {
+	cat LICENSE
+	{
+		echo "Go $(go env GOROOT)"
+		CGO_ENABLED=0 go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}}@{{.Version}} {{.Dir}}{{end}}{{end}}' ./cmd/airlift
+	} | sort -u | while read -r name dir; do
+		find "$dir/" -maxdepth 1 -type f \( -iname 'licen[cs]e*' -o -iname 'copying*' -o -iname 'notice*' -o -iname 'patents*' \) ! -name '*.go' |
+			sort | while read -r file; do
+			printf '\n==== %s: %s ====\n\n' "$name" "${file##*/}"
+			cat "$file"
+		done
+	done
+}
+
+mkdir -p "$release" "$root/DEBIAN" "$root/etc/airlift" "$root/var/lib/airlift-bundle"
+licenses >"$release/LICENSES.txt"
+install -m 755 bin/airlift "$release"
+install -m 644 dist/bundle.tar dist/bundle.pub "$release"
+
+install -D -m 755 bin/airlift "$root/usr/bin/airlift"
+install -D -m 644 image/deb/airlift.service "$root/usr/lib/systemd/system/airlift.service"
+install -D -m 644 image/deb/default "$root/etc/default/airlift"
+install -D -m 644 "$release/LICENSES.txt" "$root/usr/share/doc/airlift/copyright"
+install -m 644 docs/*.md "$root/usr/share/doc/airlift"
+mkdir -p "$root/usr/share/bash-completion/completions"
+bin/airlift completion bash >"$root/usr/share/bash-completion/completions/airlift"
+
+install -m 755 image/deb/postinst image/deb/prerm image/deb/postrm "$root/DEBIAN"
+echo /etc/default/airlift >"$root/DEBIAN/conffiles"
+(cd "$root" && find usr -type f | sort | xargs md5sum >DEBIAN/md5sums)
+size=$(du --summarize --apparent-size --block-size=1K "$root" | cut -f1)
+sed "s/@VERSION@/$version/; s/@ARCHITECTURE@/$architecture/; s/@SIZE@/$size/" image/deb/control >"$root/DEBIAN/control"
+SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct 2>/dev/null || date +%s)} \
+	dpkg-deb --root-owner-group -Zgzip -z6 --build "$root" "$release" >/dev/null
+
+(cd "$release" && sha256sum -- * >../SHA256SUMS && mv ../SHA256SUMS .)
+rm -rf dist/release
+mv "$release" dist/release
+echo "wrote dist/release:"
+ls dist/release
