@@ -52,6 +52,7 @@ func TestInstall(t *testing.T) {
 		{"the daemon is confined", i.isConfined},
 		{"an upgrade keeps settings and hosts", i.isUpgraded},
 		{"a backup serves a new provisioner", i.isRestored},
+		{"an old backup waits to be accepted", i.isRestoredFromOldBackup},
 		{"a purge keeps the state and its key", i.isPurged},
 		{"go install needs no checkout", i.isInstalledByGo},
 		{"it provisions a cluster too", i.provisions},
@@ -163,7 +164,7 @@ func (i *installation) isInstalled(t *testing.T) {
 }
 
 func (i *installation) provisions(t *testing.T) {
-	i.follow(t, "Register the VMs")
+	assert.Equal(t, 3, strings.Count(i.follow(t, "Register the VMs"), "  fit for Etcd"))
 	assert.Regexp(t, `(?m)^kv .*Reconciled`, i.follow(t, "Create the cluster"))
 	assert.Contains(t, i.follow(t, "Use it"), "OK\ngreeting\nhello")
 	assert.Len(t, i.pids(t, i.vms, etcdUnit), 3)
@@ -234,6 +235,21 @@ func (i *installation) isRestored(t *testing.T) {
 	assert.Equal(t, login, i.run(t, "airlift etcd env kv"))
 	i.run(t, "airlift bundle extract /media/airlift/bundle.tar etcd-tools --trust /media/airlift/bundle.pub --out tools")
 	i.assertInCharge(t, members)
+}
+
+func (i *installation) isRestoredFromOldBackup(t *testing.T) {
+	i.run(t, "echo '"+kv("abc", "addons: [{name: node_exporter, version: 1.12.1}]")+"' >kv.yaml; airlift apply -f kv.yaml --wait")
+	services := i.pids(t, i.vms, etcdUnit, exporterUnit)
+	i.follow(t, "Restore the daemon")
+	i.run(t, "test -s /var/lib/airlift.before-*/secret.key")
+	eventually(t, func(c *assert.CollectT) {
+		assert.Contains(c, i.run(c, "airlift describe etcd kv"), "the host is ahead of the store")
+	})
+	i.run(t, i.page.block(t, "Restore the daemon", 1))
+	eventually(t, func(c *assert.CollectT) {
+		assert.Regexp(c, `(?m)^kv +Reconciled +3/3 .*node_exporter`, i.run(c, "airlift get etcd"))
+	})
+	assert.Equal(t, services, i.pids(t, i.vms, etcdUnit, exporterUnit))
 }
 
 func (i *installation) isPurged(t *testing.T) {
