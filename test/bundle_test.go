@@ -58,10 +58,10 @@ func TestBundleListsAllThatItsProgramsHold(t *testing.T) {
 	for _, c := range *sbom.Components {
 		listed[c.Name+" "+c.Version] = true
 		if c.PackageURL != "" {
-			assert.True(t, strings.Contains(licenses, "\n"+c.Name+" "+c.Version+": "), "no licence of %s", c.Name)
+			assert.NotZero(t, strings.Count(licenses, "\n"+c.Name+" "+c.Version+": "), "no licence of %s", c.Name)
 		}
 	}
-	assert.True(t, strings.Contains(licenses, "GNU GENERAL PUBLIC LICENSE"), "the text that copyright files refer to")
+	assert.NotZero(t, strings.Count(licenses, "GNU GENERAL PUBLIC LICENSE"), "the text that copyright files refer to")
 
 	// What the layers hold is read from their own bytes.
 	var held []string

@@ -139,7 +139,7 @@ func (i *installation) isBuilt(t *testing.T) {
 	licenses := onBuildMachine(t, releaseDir, "cat LICENSES.txt")
 	for line := range strings.Lines(onBuildMachine(t, releaseDir, "go version -m airlift")) {
 		if words := strings.Fields(line); words[0] == "dep" {
-			assert.True(t, strings.Contains(licenses, "==== "+words[1]+"@"+words[2]+": "), "no licence of %s", words[1])
+			assert.NotZero(t, strings.Count(licenses, "==== "+words[1]+"@"+words[2]+": "), "no licence of %s", words[1])
 		}
 	}
 }

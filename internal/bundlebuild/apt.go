@@ -122,7 +122,7 @@ func (a archive) fetch(ctx context.Context, j job, inputs []input) error {
 		return err
 	}
 	for _, file := range files {
-		if _, err := j.keepDownload(file); err != nil {
+		if err := j.keepDownload(file); err != nil {
 			return err
 		}
 	}

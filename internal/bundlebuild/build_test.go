@@ -107,8 +107,8 @@ func TestBundleTellsWhatItHolds(t *testing.T) {
 	assert.Equal(t, "Packages libtunnel.deb vpn.deb\n2.6.2\n",
 		u.sh(`cd "$1"; LC_ALL=C; echo *; dpkg-deb --field vpn.deb Version`, u.extract("vpn", runtime.GOARCH, "ubuntu-24.04")))
 
-	assert.Equal(t, u.read("recipe.lock"), u.document(LockName))
-	assert.NotContains(t, u.read("recipe.lock")+u.document(SBOMName), "127.0.0.1")
+	assert.Equal(t, u.lockText(), u.document(LockName))
+	assert.NotContains(t, u.lockText()+u.document(SBOMName), "127.0.0.1")
 
 	var sbom cdx.BOM
 	require.NoError(t, cdx.NewBOMDecoder(strings.NewReader(u.document(SBOMName)), cdx.BOMFileFormatJSON).Decode(&sbom))
@@ -166,7 +166,7 @@ func TestPackageThatIsNoLongerServed(t *testing.T) {
 	command := "`airlift bundle lock --recipe " + u.path("recipe.yaml") + "`"
 	require.ErrorContains(t, u.build(u.builder()), "recipe.lock; make it with "+command)
 	require.NoError(t, u.lock())
-	locked := u.read("recipe.lock")
+	locked := u.lockText()
 
 	u.serveDeb("noble-updates/universe", "vpn", "2.6.3", "Depends: libtunnel\n", "")
 	u.publish()
@@ -178,7 +178,7 @@ func TestPackageThatIsNoLongerServed(t *testing.T) {
 	lenient.RefreshStale = true
 	refreshed := u.built(lenient)
 	assert.Regexp(t, "WARNING: .*no longer serves vpn 2.6.2\nWARNING: .*"+regexp.QuoteMeta(command), u.progress.String())
-	assert.Equal(t, locked, u.read("recipe.lock"))
+	assert.Equal(t, locked, u.lockText())
 	assert.Contains(t, u.document(LockName), "version: 2.6.3")
 	require.ErrorIs(t, u.build(strict), errStale, "the cache must not pass the newer layer off as the locked one")
 
@@ -219,7 +219,7 @@ func TestGoInputsThatAreNotToBeHad(t *testing.T) {
 	u.serveTool("hello")
 	u.setRecipe("components:" + goComponent)
 	require.NoError(t, u.lock())
-	locked := u.read("recipe.lock")
+	locked := u.lockText()
 
 	for _, c := range []struct{ pattern, with, want string }{
 		{`sha256:\w{8}`, "sha256:00000000", "the source of the go1."},

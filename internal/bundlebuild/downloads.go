@@ -23,13 +23,13 @@ func (w *workshop) hasDownload(digest string) bool {
 	return err == nil && found == digest
 }
 
-// keepDownload moves a file from the scratch directory into the cache, and returns its digest.
-func (w *workshop) keepDownload(path string) (string, error) {
+// keepDownload moves a file from the scratch directory into the cache.
+func (w *workshop) keepDownload(path string) error {
 	digest, err := digestOfFile(path)
 	if err != nil {
-		return "", err
+		return err
 	}
-	return digest, os.Rename(path, w.downloadPath(digest))
+	return os.Rename(path, w.downloadPath(digest))
 }
 
 func digestOfFile(path string) (string, error) {

@@ -64,8 +64,8 @@ func (u *upstream) write(name, content string) {
 	require.NoError(u, writeFile(u.dir, name, []byte(content), 0o644))
 }
 
-func (u *upstream) read(name string) string {
-	content, err := os.ReadFile(u.path(name))
+func (u *upstream) lockText() string {
+	content, err := os.ReadFile(u.path("recipe.lock"))
 	require.NoError(u, err)
 	return string(content)
 }

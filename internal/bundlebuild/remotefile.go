@@ -74,8 +74,7 @@ func (f remoteFile) fetch(ctx context.Context, j job) error {
 	if digest != f.digest() {
 		return fmt.Errorf("%s has the digest %s, and the recipe says %s", f, digest, f.digest())
 	}
-	_, err = j.keepDownload(path)
-	return err
+	return j.keepDownload(path)
 }
 
 func (f remoteFile) open(ctx context.Context, recipe Recipe) (io.ReadCloser, error) {
