@@ -22,7 +22,7 @@ provision() {
 	for node in "${nodes[@]}"; do
 		on "$node" "cd ~vagrant/.ssh && { grep -qF '$key' authorized_keys || printf '\n%s\n' '$key' >>authorized_keys; }"
 	done
-	say "Making an etcd cluster and a VPN server"
+	say "Making a VPN server and an etcd cluster"
 	on provisioner "$guest/provision.sh"
 }
 

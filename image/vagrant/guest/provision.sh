@@ -17,7 +17,8 @@ timeout 300 sh -c 'until airlift get machine >/dev/null 2>&1; do sleep 1; done' 
 
 run airlift ssh-key add ops ops
 run airlift apply -f machines.yaml --wait
-run airlift apply -f etcd.yaml --wait --timeout 30m
+# The server goes first: emulated members keep the host's CPUs busy even when idle.
 run airlift apply -f openvpn.yaml --wait --timeout 30m
+run airlift apply -f etcd.yaml --wait --timeout 30m
 run airlift get etcd
 run airlift get openvpn
