@@ -54,7 +54,7 @@ func (s *server) act(ctx context.Context, seen situation, a action) error {
 	case confirm:
 		proof, err := s.Connections.Fresh(ctx, s.vm.MachineID)
 		if err != nil {
-			return fmt.Errorf("%w; ufw goes off again within two minutes", err)
+			return fmt.Errorf("%w; ufw goes off again within 20 minutes", err)
 		}
 		_ = proof.Close()
 		return s.exec(ctx, "systemctl stop "+rollbackTimer+"\n")

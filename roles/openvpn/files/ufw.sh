@@ -51,8 +51,9 @@ apply() {
 	mv "$before/rules.new" "$before/rules"
 
 	# Airlift stops this timer once it has logged in anew. Otherwise ufw goes off again.
+	# It logs in only after this run, so the timer outlasts the 15 minutes that a run may take.
 	if ! is_on && ! systemctl is-active --quiet "$rollback.timer"; then
-		systemd-run --quiet --collect --unit="$rollback" --on-active=2min ufw disable
+		systemd-run --quiet --collect --unit="$rollback" --on-active=20min ufw disable
 	fi
 	grep -q '^DEFAULT_INPUT_POLICY="DROP"' /etc/default/ufw || ufw default deny incoming
 	grep -q '^DEFAULT_FORWARD_POLICY="DROP"' /etc/default/ufw || ufw default deny routed
