@@ -17,12 +17,15 @@ import (
 
 // ownRules lets in SSH alone, and shuts one neighbour out by name.
 const ownRules = `table inet own {
-	chain input {
+	chain INPUT {
 		type filter hook input priority filter; policy accept;
 		iif "lo" accept
 		ct state established,related accept
+		log prefix "would drop " level debug
+		meta l4proto udp drop
 		ip saddr 10.20.1.66 drop
-		tcp dport 22 accept
+		tcp dport 22 accept comment "airlift"
+		meta l4proto tcp reject with tcp reset
 		reject
 	}
 	chain forward {
@@ -87,7 +90,7 @@ func TestOneClusterOnUnusualHosts(t *testing.T) {
 		rm -rf /usr/lib/locale /etc/default/locale; sed -i '1i umask 077' /root/.bashrc; systemctl restart ssh`)
 	require.NoError(t, spartan.Start(s.ctx))
 	s.installPackages(t, withUfw, "ufw")
-	s.sh(t, withUfw, "ufw allow 22/tcp; ufw deny from 10.20.1.66; ufw --force enable")
+	s.sh(t, withUfw, "ufw allow from 10.20.0.0/16 to any port 22 proto tcp comment airlift; ufw deny from 10.20.1.66; ufw --force enable")
 	const python = "find /usr/bin/python* /usr/lib/python* /usr/local/lib -printf '%p %s %T@\n' | sort | sha256sum; python3 --version"
 	ownPython, ownUfw := s.sh(t, withUfw, python), s.sh(t, withUfw, "ufw show added")
 	// The bundle's nft stands in for the host's own, which it would load its rules with at boot.
@@ -141,7 +144,7 @@ func TestOneClusterOnUnusualHosts(t *testing.T) {
 			assert.Contains(t, s.sh(t, withUfw, "ufw show added"), ownUfw)
 			rules, err := withNft.Ruleset(s.ctx)
 			require.NoError(t, err)
-			assert.Regexp(t, `10.20.1.66 drop\s+tcp dport 22 accept(\s+ip saddr 10.20.0.0/16 tcp dport \d+ accept comment "airlift"){4}\s+reject`, rules)
+			assert.Regexp(t, `10.20.1.66 drop\s+tcp dport 22 .*(\s+ip saddr 10.20.0.0/16 tcp dport \d+ accept comment "managed-by-airlift"){4}\s+.*reject with tcp reset`, rules)
 			assert.Equal(t, ownPython, s.sh(t, withUfw, python))
 		}},
 		{"a reloaded firewall is opened again", func(t *testing.T) {

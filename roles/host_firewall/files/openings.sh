@@ -1,12 +1,12 @@
 # shellcheck shell=sh
 # Managed by Airlift, which undoes any edit.
 # Lets the service through a firewall that the host has of its own, ufw or nftables. It only adds
-# rules, marked "airlift", after the host's own: whatever those deny by name stays denied.
-set -eu
+# rules, marked with a comment, after the host's own: whatever those deny by name stays denied.
+set -euf
 nft=/opt/airlift/current/nftables/bin/nft
 wanted=${0%.sh}
-tag='comment "airlift"'
-ufw_tag=comment=6169726c696674
+tag='comment "managed-by-airlift"'
+ufw_tag=comment=6d616e616765642d62792d6169726c696674
 
 # Prints FAMILY TABLE CHAIN HOOK POLICY. The chains of iptables and firewalld are theirs alone to edit.
 host_chains() {
@@ -16,7 +16,7 @@ host_chains() {
 		chain*) chain=$second ;;
 		"type filter input" | "type filter forward")
 			case "$table $chain" in
-			*" airlift_"* | *" firewalld "* | *" INPUT" | *" FORWARD") ;;
+			*" airlift_"* | *" firewalld "* | ip\ *" INPUT" | ip\ *" FORWARD") ;;
 			inet\ * | ip\ *) echo "$table $chain $hook ${rest##* }" ;;
 			esac
 			;;
@@ -41,14 +41,41 @@ nft_deletions() {
 	done
 }
 
+# Sets reach to "all" if the rule refuses every packet, "some" if it refuses by protocol or rate
+# alone, "none" if it decides nothing, and otherwise "named".
+judge() {
+	reach=all words=${1%%"# handle "*}
+	while case $words in *\"*\"*) ;; *) false ;; esac do
+		words="${words%%\"*} text ${words#*\"*\"}"
+	done
+	# shellcheck disable=SC2086 # split into words on purpose
+	set -- $words
+	while [ $# -gt 0 ]; do
+		case "$* " in
+		drop\ * | reject\ *) return ;;
+		counter\ * | log\ *) shift ;;
+		prefix\ * | level\ * | group\ * | flags\ * | comment\ *) shift 2 ;;
+		"limit rate "[0-9]* | "burst "* | "meta pkttype host "*) reach=some && shift 3 ;;
+		"meta l4proto "[tu][cd]p\ * | "ip protocol "[tu][cd]p\ *) reach=some && shift 3 ;;
+		*) reach=named && return ;;
+		esac
+	done
+	reach=none
+}
+
 # Prints where a rule must go to come just before the chain's refusal of all the rest, if it has one.
 nft_place() {
 	"$nft" --stateless --handle list chain "$1" "$2" "$3" | {
 		place=
-		[ "$5" != "drop;" ] || place="add rule $1 $2 $3"
 		while read -r rule; do
-			case ${rule#counter } in drop\ * | reject\ * | log*\ drop\ * | log*\ reject\ *) place="insert rule $1 $2 $3 handle ${rule##* }" && break ;; esac
+			case $rule in *"$tag # handle "*) continue ;; *"# handle "*) judge "$rule" ;; *) continue ;; esac
+			case $reach in
+			named) place= ;;
+			some | all) place=${place:-"insert rule $1 $2 $3 handle ${rule##* }"} ;;
+			esac
+			[ "$reach" != all ] || break
 		done
+		[ -n "$place" ] || [ "$5" != "drop;" ] || place="add rule $1 $2 $3"
 		echo "$place"
 	}
 }
@@ -104,7 +131,7 @@ ufw_apply() {
 	ufw_delete_all_but "$(cat "$wanted")"
 	while read -r protocol source port; do
 		case $protocol in tcp | udp) ;; *) continue ;; esac
-		has_line "$(ufw_rules)" "$protocol $source $port" || ufw allow proto "$protocol" from "$source" to any port "$port" comment airlift </dev/null
+		has_line "$(ufw_rules)" "$protocol $source $port" || ufw allow proto "$protocol" from "$source" to any port "$port" comment managed-by-airlift </dev/null
 	done <"$wanted"
 }
 
