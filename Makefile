@@ -5,8 +5,8 @@ ROOT := $(filter 0,$(shell id -u))
 SUDO := $(if $(ROOT),,sudo)
 RACE := $(if $(shell command -v gcc),-race)
 BUNDLE_PACKAGES := ca-certificates debian-archive-keyring mmdebstrap
-LAB_PACKAGES := curl iproute2 jq nftables openvpn systemd-container
-TEST_PACKAGES := $(BUNDLE_PACKAGES) git gpg gpg-agent jq minisign
+LAB_PACKAGES := curl iproute2 jq nftables openssh-client openvpn systemd-container
+TEST_PACKAGES := $(BUNDLE_PACKAGES) git gpg gpg-agent jq minisign postgresql
 # Mirrors drop old packages, which must not stop a demo or a test. LOCKED=1 insists on image/bundle.lock.
 BUNDLE_FLAGS := $(if $(LOCKED),,--refresh-stale)
 
@@ -54,9 +54,10 @@ test-lab:
 	@test -z "$$CI" || { echo "In CI that is a failure."; exit 1; }
 endif
 
+# ROLE=/path/to/ansible-role-etcd adds that role to the comparison.
 bench: bundle
 	@.ci/need-packages $(LAB_PACKAGES)
-	go test -run='^$$' -bench=. -benchtime=5x ./test
+	go test -run='^$$' -bench='$(or $(BENCH),.)' -benchtime=$(or $(RUNS),5)x -timeout=2h ./test
 
 lint: go
 	@.ci/lint
@@ -68,3 +69,5 @@ clean:
 go:
 	@command -v go >/dev/null || .ci/need-packages ca-certificates golang-go
 	@go list -m >/dev/null || { echo "Airlift needs Go 1.21 or later on PATH or in /usr/local/go (see https://go.dev/doc/install)."; exit 1; }
+
+include image/vagrant/targets.mk
