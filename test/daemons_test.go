@@ -86,6 +86,8 @@ func TestTwoDaemonsOnPostgreSQL(t *testing.T) {
 			alone := append([]string{"serve", "--state-dir", second.stateDir(), "--bundle", bundlePath, "--trust", trustPath}, flags...)
 			_, err := second.try("", airliftPath, alone[:len(alone)-4]...)
 			require.ErrorContains(t, err, "copy it from another daemon")
+			require.NoError(t, os.MkdirAll(second.stateDir()+"/snapshots", 0o700))
+			require.NoError(t, os.WriteFile(second.stateDir()+"/snapshots/.shared", []byte("of an earlier time\n"), 0o600))
 			_, err = second.try("", airliftPath, alone[:len(alone)-2]...)
 			require.ErrorContains(t, err, "is not the snapshot directory of the other daemons")
 			second.serve(t, flags...)
@@ -95,16 +97,16 @@ func TestTwoDaemonsOnPostgreSQL(t *testing.T) {
 		}},
 		{"the owner is killed in the middle of a grow", func(t *testing.T) {
 			owner, other := grow(t)
-			steps := len(other.steps(0))
+			steps, epoch := len(other.steps(0)), owner.epochOn(t, hosts[3])
 			owner.kill(t)
-			finishes(t, other, steps, owner.epochOn(t, hosts[3]))
+			finishes(t, other, steps, epoch)
 			require.NoError(t, other.tryApply(kv("abc")))
 			owner.serve(t, flags...)
 			awaitBoth(t)
 		}},
 		{"the owner is frozen in the middle of a grow, and wakes up when that has been undone", func(t *testing.T) {
 			owner, other := grow(t)
-			steps := len(other.steps(0))
+			steps, epoch := len(other.steps(0)), owner.epochOn(t, hosts[3])
 			require.NoError(t, owner.daemon.Process.Signal(syscall.SIGSTOP))
 			// Its ends of the connections stay open until a host closes them.
 			const connections = "ss -Htnp state established dport = :22 | grep -c pid=$0, || true"
@@ -114,7 +116,7 @@ func TestTwoDaemonsOnPostgreSQL(t *testing.T) {
 				return out
 			}
 			assert.Equal(t, "5", count())
-			finishes(t, other, steps, owner.epochOn(t, hosts[3]))
+			finishes(t, other, steps, epoch)
 			assert.Equal(t, "0", count())
 
 			require.NoError(t, other.tryApply(kv("abc")))
@@ -127,7 +129,16 @@ func TestTwoDaemonsOnPostgreSQL(t *testing.T) {
 			assert.Equal(t, members, owner.members(t, hosts[0]))
 			owner.assertFootprint(t, hosts[3], bare)
 			owner.await(t, "etcd", "kv", resource.Reconciled, "")
-			owner.stop(t)
+			other.serve(t, flags...)
+			awaitBoth(t)
+		}},
+		{"no daemon stays logged in to a deleted Machine", func(t *testing.T) {
+			first.airlift(t, "delete", "machine", "vm-5", "--wait")
+			eventually(t, func(c *assert.CollectT) {
+				assert.Empty(c, first.sh(c, hosts[4], "ss -Htn state established sport = :22"))
+			})
+			first.stop(t)
+			second.stop(t)
 		}},
 	})
 	assert.Equal(t, pids, first.pids(t, hosts[:3], etcdUnit))

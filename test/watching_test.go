@@ -82,6 +82,7 @@ func TestWatchingTheDaemon(t *testing.T) {
 			assert.Less(t, age, time.Since(before).Seconds())
 			eventually(t, func(c *assert.CollectT) {
 				assert.Positive(c, s.metric(c, `airlift_queue_busy{kind="Machine",lane="retry"`))
+				assert.Zero(c, s.metric(c, `airlift_queue_busy{kind="Machine",lane="request"`), "hosts that hang leave the requests' workers free")
 			})
 		}},
 		{"a drift check is one command, without Python", func(t *testing.T) {

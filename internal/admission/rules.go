@@ -94,7 +94,9 @@ func admitKey(c *Change) error {
 	default:
 		key.PrivateKey, key.Passphrase = "", ""
 	}
-	if public, err := key.PublicKey(); err != nil {
+	if c.Old != nil && *key == *old { // a passphrase is slow to try, by design
+		c.New.Status.KeyStatus = c.Old.Status.KeyStatus
+	} else if public, err := key.PublicKey(); err != nil {
 		path, problem, _ := strings.Cut(err.Error(), ": ")
 		c.Add(path, "%s", problem)
 	} else {

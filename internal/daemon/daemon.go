@@ -106,7 +106,7 @@ func Run(ctx context.Context, config Config) (err error) {
 	}
 	parts, running := errgroup.WithContext(ctx)
 	parts.Go(func() error { return listeners.serve(running, config.Log) })
-	parts.Go(func() error { return share(running, roster, loop, hosts) })
+	parts.Go(func() error { return share(running, roster, loop, hosts, connections) })
 	parts.Go(func() error {
 		prune(running, state, config)
 		config.Log.Info("stopping")
@@ -115,9 +115,10 @@ func Run(ctx context.Context, config Config) (err error) {
 	return parts.Wait()
 }
 
-func share(ctx context.Context, roster *reconcile.Roster, loop *reconcile.Loop, hosts *hosting.Service) error {
+func share(ctx context.Context, roster *reconcile.Roster, loop *reconcile.Loop, hosts *hosting.Service, connections *machine.Connections) error {
 	return roster.Run(ctx, func(ctx context.Context) error { return errors.Join(loop.Resume(ctx), hosts.Resume(ctx)) }, func(signal string) {
 		loop.Heard(signal)
 		hosts.Heard(signal)
+		connections.Heard(signal)
 	})
 }

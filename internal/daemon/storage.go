@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"airlift.example/airlift/internal/atomicfile"
+	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/snapshot"
 	"airlift.example/airlift/internal/store"
 )
@@ -32,22 +33,31 @@ func openStorage(ctx context.Context, config Config) (*store.Store, snapshot.She
 	return state, shelf, nil
 }
 
+// checkShared lets a daemon that is alone bring a new directory, which the others must then have too.
 func checkShared(ctx context.Context, state *store.Store, dir string) error {
-	mark := filepath.Join(dir, sharedMark)
-	if _, err := os.Stat(mark); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	others, err := state.Living(ctx)
-	if err != nil {
-		return err
-	}
-	if len(others) > 0 {
-		return fmt.Errorf("%s is not the snapshot directory of the other daemons, so a restore could miss a snapshot; give all the same --snapshot-dir", dir)
-	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	return atomicfile.Write(mark, 0o600, []byte(state.ID+"\n"))
+	path := filepath.Join(dir, sharedMark)
+	return state.Write(ctx, func(tx *store.Tx) error {
+		found, err := os.ReadFile(path)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		mark, err := tx.ShelfMark()
+		if err != nil || mark != "" && mark == string(found) {
+			return err
+		}
+		others, err := state.Living(ctx)
+		if err != nil {
+			return err
+		}
+		if len(others) > 0 {
+			return fmt.Errorf("%s is not the snapshot directory of the other daemons, so a restore could miss a snapshot; give all the same --snapshot-dir", dir)
+		}
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return err
+		}
+		mark = resource.NewID() + "\n"
+		return errors.Join(atomicfile.Write(path, 0o600, []byte(mark)), tx.SetShelfMark(mark))
+	})
 }
 
 // prune goes on until ctx ends.

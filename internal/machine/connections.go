@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -12,6 +13,8 @@ import (
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
 )
+
+const dropSignal = "drop "
 
 // Connections keeps one SSH connection to each Machine, for all who work on it.
 // They are keyed by id and never by address, since VPCs may overlap.
@@ -86,13 +89,20 @@ func (c *Connections) dueForPreflight(machineID string) bool {
 	return due
 }
 
-// Drop closes the Machine's connection.
+// Drop closes the Machine's connection, in every daemon.
 func (c *Connections) Drop(machineID string) {
+	c.Heard(dropSignal + resource.Key(machineID))
+	c.store.Announce(dropSignal + resource.Key(machineID))
+}
+
+// Heard acts on what a daemon has announced. It ignores what it does not know.
+func (c *Connections) Heard(signal string) {
+	id, drop := strings.CutPrefix(signal, dropSignal)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if conn := c.byID[resource.Key(machineID)]; conn != nil {
+	if conn := c.byID[id]; drop && conn != nil {
 		conn.close()
-		delete(c.byID, resource.Key(machineID))
+		delete(c.byID, id)
 	}
 }
 

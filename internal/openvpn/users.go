@@ -45,8 +45,8 @@ func (d Dependents) await(ctx context.Context, r *resource.Resource, done func(s
 		if done(server) || server.Deleting() {
 			continue
 		}
-		// Only at the first pass, so that many users cannot keep a failing server from its back-off.
-		if r.Status.State == resource.Scheduled {
+		// A failing server only at the first pass, so that many users cannot keep it from its back-off.
+		if r.Status.State == resource.Scheduled || server.Status.State == resource.Reconciled && !server.Status.Paused {
 			d.Wake(server.Kind, server.Key())
 		}
 		switch status := server.Status; {

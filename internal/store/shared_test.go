@@ -115,6 +115,37 @@ func TestDaemonThatIsFrozenInAWriteIsCutOff(t *testing.T) {
 	assert.Zero(t, last)
 }
 
+func TestAllDaemonsLookAgainAfterACommitWithoutAnAnswer(t *testing.T) {
+	a, b := openTwo(t)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	var exchanges sync.WaitGroup
+	defer exchanges.Wait()
+	defer cancel()
+	missed := make(chan bool, 4)
+	for _, s := range []*Store{a, b} {
+		exchanges.Go(func() { s.Exchange(ctx, func(string) {}, func() { missed <- true }) })
+	}
+	awaitBoth := func() {
+		for range 2 {
+			select {
+			case <-missed:
+			case <-ctx.Done():
+				t.Fatal("a daemon was not told")
+			}
+		}
+	}
+	awaitBoth()
+	require.Error(t, a.Write(ctx, func(tx *Tx) error {
+		var backend int
+		require.NoError(t, tx.row("SELECT pg_backend_pid()").Scan(&backend))
+		tx.AfterCommit(func() {})
+		_, err := b.reader.ExecContext(ctx, "SELECT pg_terminate_backend($1, 30000)", backend)
+		require.NoError(t, err)
+		return nil
+	}))
+	awaitBoth()
+}
+
 func TestMoveToPostgreSQLKeepsEverything(t *testing.T) {
 	url, dir := sharedURL(t), t.TempDir()
 	keyFile := filepath.Join(dir, "key")

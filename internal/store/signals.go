@@ -16,7 +16,9 @@ import (
 const (
 	channel      = "airlift"
 	eventsSignal = "events"
-	signalRetry  = time.Second
+	// doubtSignal follows a commit without an answer, which may have stored news that nobody told of.
+	doubtSignal = "doubt"
+	signalRetry = time.Second
 	// quietLimit is how long a listener waits before it makes sure that its connection lives.
 	quietLimit = 10 * time.Second
 )
@@ -112,12 +114,12 @@ func (s *Store) listen(ctx context.Context, heard func(string), missed func()) e
 		if first {
 			missed()
 		}
-		s.receive(ctx, conn, heard)
+		s.receive(ctx, conn, heard, missed)
 	}
 }
 
 // receive returns at the first error or silence.
-func (s *Store) receive(ctx context.Context, conn *pgx.Conn, heard func(string)) {
+func (s *Store) receive(ctx context.Context, conn *pgx.Conn, heard func(string), missed func()) {
 	for {
 		waiting, cancel := context.WithTimeout(ctx, quietLimit)
 		notification, err := conn.WaitForNotification(waiting)
@@ -126,6 +128,8 @@ func (s *Store) receive(ctx context.Context, conn *pgx.Conn, heard func(string))
 			return
 		}
 		switch sender, signal, _ := strings.Cut(notification.Payload, " "); {
+		case signal == doubtSignal:
+			missed()
 		case sender == s.DaemonID():
 		case signal == eventsSignal:
 			s.bell.ring()

@@ -93,7 +93,7 @@ func (s *Store) beginEpoch(tx *Tx) error {
 		return err
 	}
 	s.Installation = Installation{ID: resource.NewID(), Epoch: 1}
-	if err := tx.exec("INSERT INTO installation VALUES ($1, $2, $3)", s.ID, s.Epoch, keyCheck); err != nil {
+	if err := tx.exec("INSERT INTO installation (id, epoch, key_check) VALUES ($1, $2, $3)", s.ID, s.Epoch, keyCheck); err != nil {
 		return err
 	}
 	builtIn := func(kind, id, name, folderID string, spec resource.Spec) error {
@@ -106,6 +106,17 @@ func (s *Store) beginEpoch(tx *Tx) error {
 		builtIn(resource.KindFolder, resource.DefaultFolderID, "default", "", &resource.Folder{}),
 		builtIn(resource.KindAccessPolicy, resource.AdminPolicyID, "admin", resource.DefaultFolderID, &resource.AccessPolicy{Content: resource.AdminPolicy}),
 		builtIn(resource.KindUser, resource.AdminUserID, "admin", resource.DefaultFolderID, &resource.User{AccessPolicyIDs: []string{resource.AdminPolicyID}}))
+}
+
+// ShelfMark returns the text by which daemons know the snapshot directory that they share.
+func (tx *Tx) ShelfMark() (mark string, err error) {
+	err = tx.row("SELECT shelf_mark FROM installation").Scan(&mark)
+	return mark, err
+}
+
+// SetShelfMark replaces it.
+func (tx *Tx) SetShelfMark(mark string) error {
+	return tx.exec("UPDATE installation SET shelf_mark = $1", mark)
 }
 
 // Shared says that other daemons may be using the store too.

@@ -87,6 +87,9 @@ func (s *Store) transact(ctx context.Context, db *sql.DB, options *sql.TxOptions
 		return err
 	}
 	if err := begun.Commit(); err != nil {
+		if len(tx.afterCommit) > 0 {
+			s.Announce(doubtSignal)
+		}
 		return err
 	}
 	if tx.addedEvents {

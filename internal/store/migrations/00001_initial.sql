@@ -7,7 +7,9 @@ CREATE TABLE installation (
     id        TEXT NOT NULL PRIMARY KEY,
     epoch     BIGINT NOT NULL,
     -- Only the right key opens it.
-    key_check BLOB NOT NULL
+    key_check BLOB NOT NULL,
+    -- Also in a file of the snapshot directory that several daemons share.
+    shelf_mark TEXT NOT NULL DEFAULT ''
 );
 
 -- A request has no foreign key, because it outlives its resource.
