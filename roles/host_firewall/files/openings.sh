@@ -56,7 +56,7 @@ judge() {
 		counter\ * | log\ *) shift ;;
 		prefix\ * | level\ * | group\ * | flags\ * | comment\ *) shift 2 ;;
 		"limit rate "[0-9]* | "burst "* | "meta pkttype host "*) reach=some && shift 3 ;;
-		"meta l4proto "[tu][cd]p\ * | "ip protocol "[tu][cd]p\ *) reach=some && shift 3 ;;
+		"meta l4proto "[0-9]* | "ip protocol "[0-9]*) reach=some && shift 3 ;;
 		*) reach=named && return ;;
 		esac
 	done
@@ -65,7 +65,7 @@ judge() {
 
 # Prints where a rule must go to come just before the chain's refusal of all the rest, if it has one.
 nft_place() {
-	"$nft" --stateless --handle list chain "$1" "$2" "$3" | {
+	"$nft" --stateless --numeric-protocol --handle list chain "$1" "$2" "$3" | {
 		place=
 		while read -r rule; do
 			case $rule in *"$tag # handle "*) continue ;; *"# handle "*) judge "$rule" ;; *) continue ;; esac
