@@ -256,9 +256,12 @@ func TestLayerAlteredAfterOpeningIsNotUnpacked(t *testing.T) {
 	_, err := s.try("", "cp", bundlePath, path)
 	require.NoError(t, err)
 	b := openBundle(t, path)
+	layer, err := b.Layer("ansible", "", runtime.GOARCH)
+	require.NoError(t, err)
+	_, start, size := layer.Data.(*io.SectionReader).Outer()
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)
 	require.NoError(t, err)
-	_, err = file.WriteAt([]byte("altered"), 1<<20)
+	_, err = file.WriteAt([]byte("altered"), start+size/2)
 	require.NoError(t, errors.Join(err, file.Close()))
 
 	err = s.connect(t, host, "root").Converge(s.ctx, owner(), playbookRun(t, b, "[]", nil))

@@ -40,7 +40,7 @@ func (s *site) epochOn(t require.TestingT, host *lab.Host) int {
 
 func TestTwoDaemonsOnPostgreSQL(t *testing.T) {
 	t.Parallel()
-	first, hosts := newTrio(t, 5)
+	first, hosts := newTrio(t)
 	second, bare := first.beside(t), first.footprint(t, hosts[3])
 	clients, pids := first.startTraffic(t, hosts), first.pids(t, hosts[:3], etcdUnit)
 	urlFile := filepath.Join(first.dir, "database-url")

@@ -13,15 +13,11 @@ import (
 	"airlift.example/airlift/internal/resource"
 )
 
-// newTrio returns a site with that many hosts, the first three of which run kv as a, b and c.
-func newTrio(t *testing.T, size int) (*site, []*lab.Host) {
+// newTrio returns a site with five hosts, the first three of which run kv as a, b and c.
+func newTrio(t *testing.T) (*site, []*lab.Host) {
 	t.Helper()
 	s := newSite(t)
-	var specs []lab.HostSpec
-	for n := range size {
-		specs = append(specs, vm(n+1))
-	}
-	hosts := s.boot(t, specs...)
+	hosts := s.boot(t, vm(1), vm(2), vm(3), vm(4), vm(5))
 	s.serve(t)
 	s.register(t, hosts...)
 	require.NoError(t, s.tryApply(kv("abc")))
@@ -118,7 +114,7 @@ func TestLostDisksAndDeadHosts(t *testing.T) {
 
 func TestChangesThatCannotGoOn(t *testing.T) {
 	t.Parallel()
-	s, hosts := newTrio(t, 5)
+	s, hosts := newTrio(t)
 	bare := s.footprint(t, hosts[4])
 	clients, pids := s.startTraffic(t, hosts), s.pids(t, hosts[:2], etcdUnit)
 
@@ -168,7 +164,7 @@ func TestChangesThatCannotGoOn(t *testing.T) {
 
 func TestGrowThroughAPartitionAndAnOldStore(t *testing.T) {
 	t.Parallel()
-	s, hosts := newTrio(t, 5)
+	s, hosts := newTrio(t)
 	clients := s.startTraffic(t, hosts)
 	s.lead(t, "a")
 	s.kill(t)

@@ -33,7 +33,7 @@ func (s *site) kept(t require.TestingT) (value string, revision int) {
 
 func TestSnapshotsAndRestores(t *testing.T) {
 	t.Parallel()
-	s, hosts := newTrio(t, 5)
+	s, hosts := newTrio(t)
 	first, file := s.get(t, "etcd", "kv"), filepath.Join(s.dir, "exported.db")
 	var id string
 	restores := func(t *testing.T, want string, past int, flags ...string) {

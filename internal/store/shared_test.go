@@ -40,8 +40,8 @@ func openTwo(t *testing.T) (a, b *Store) {
 	return stores[0], stores[1]
 }
 
-func take(t *testing.T, s *Store, lasts time.Duration) (l Lease) {
-	_, err := s.Beat(t.Context(), lasts)
+func take(t *testing.T, s *Store) (l Lease) {
+	_, err := s.Beat(t.Context(), time.Hour)
 	require.NoError(t, err)
 	require.NoError(t, s.Write(t.Context(), func(tx *Tx) (err error) {
 		l, err = tx.TakeLease("key")
@@ -52,8 +52,8 @@ func take(t *testing.T, s *Store, lasts time.Duration) (l Lease) {
 
 func TestLeaseFencesTheWritesOfItsFormerHolder(t *testing.T) {
 	a, b := openTwo(t)
-	first := take(t, a, time.Hour)
-	assert.Equal(t, first, take(t, b, time.Hour), "a living daemon keeps it")
+	first := take(t, a)
+	assert.Equal(t, first, take(t, b), "a living daemon keeps it")
 	leased, cancel := first.Context(t.Context())
 	defer cancel()
 	write := func(tx *Tx) error { return tx.AddEvents("key", resource.Event{}) }
@@ -61,10 +61,10 @@ func TestLeaseFencesTheWritesOfItsFormerHolder(t *testing.T) {
 
 	_, err := a.Beat(t.Context(), -time.Second)
 	require.NoError(t, err)
-	second := take(t, b, time.Hour)
+	second := take(t, b)
 	assert.Equal(t, b.DaemonID(), second.DaemonID)
 	assert.Greater(t, second.Epoch, first.Epoch)
-	assert.Equal(t, second, take(t, a, time.Hour), "waking up does not bring it back")
+	assert.Equal(t, second, take(t, a), "waking up does not bring it back")
 	assert.ErrorIs(t, a.Write(leased, write), ErrLeaseLost)
 	assert.ErrorIs(t, leased.Err(), context.Canceled)
 	events, err := Fetch(t.Context(), b, func(tx *Tx) ([]resource.Event, error) { return tx.Events("key", 0) })
@@ -72,7 +72,7 @@ func TestLeaseFencesTheWritesOfItsFormerHolder(t *testing.T) {
 	assert.Len(t, events, 1)
 
 	require.NoError(t, b.Leave(t.Context(), ""))
-	assert.Greater(t, take(t, a, time.Hour).Epoch, second.Epoch)
+	assert.Greater(t, take(t, a).Epoch, second.Epoch)
 }
 
 func TestWritersOfTwoDaemonsTakeTurns(t *testing.T) {
