@@ -93,6 +93,7 @@ func (g *gate) isInstalled(t *testing.T) {
 	assert.Equal(t, "0.0.0.0:1194\n0.0.0.0:443", g.sh(t, g.host, "ss -Hlntu not sport = :22 | tr -s ' ' | cut -d' ' -f5 | sort"))
 	assert.Regexp(t, `Status: active[\s\S]*deny \(incoming\), allow \(outgoing\), deny \(routed\)`, g.sh(t, g.host, "ufw status verbose"))
 	assert.Empty(t, g.sh(t, g.host, "systemctl list-units --plain --no-legend 'airlift-ufw*'"), "the rollback is called off")
+	assert.NotContains(t, g.sh(t, g.host, "journalctl --no-pager"), "Failed to open /run/systemd/transient")
 	assert.Regexp(t, `^(airlift-\S+\s*){3}$`, g.sh(t, g.host, "for unit in openvpn vpn-links vpn-keeper; do grep ^Uid /proc/$(systemctl show --value -p MainPID airlift-$unit)/status | cut -f2 | xargs id -nu; done"))
 	assert.Equal(t, "/etc/airlift-openvpn/keys/links.pem\n/etc/airlift-openvpn/keys/server.pem",
 		g.sh(t, g.host, "grep -rls -e '-BEGIN EC PRIVATE KEY-' /etc /run /tmp /var/lib /var/log /var/tmp | sort"), "neither the CA's key nor a user's")

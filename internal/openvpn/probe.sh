@@ -13,7 +13,9 @@ command -v apt-get >/dev/null || echo "lacks apt-get"
 [ -c /dev/net/tun ] || echo "lacks /dev/net/tun"
 [ "$(cat /proc/sys/net/ipv6/conf/default/disable_ipv6 2>/dev/null)" != 0 ] || echo ipv6
 [ ! -x /usr/share/easy-rsa/easyrsa ] || [ ! -e /etc/systemd/system/airlift-vpn-keeper.service ] || echo installed
-! systemctl is-active --quiet airlift-ufw-rollback.timer || echo unconfirmed
+# Asked about a transient unit that has gone, systemd logs an error.
+rollback=airlift-ufw-rollback.timer
+[ ! -e "/run/systemd/transient/$rollback" ] || ! systemctl is-active --quiet "$rollback" || echo unconfirmed
 
 for file in /etc/airlift-openvpn/keys/* "$state/crl.pem" "$state/access.json"; do
 	[ ! -f "$file" ] || echo "file $file $(stat -c %a,%G "$file") $(sha256sum <"$file")"
