@@ -45,7 +45,7 @@ make_laptop() {
 	local public
 	public=$(ip -brief address show to 203.0.113.0/24 | cut -d' ' -f1)
 	ip netns add laptop
-	ip link add wan link "$public" netns laptop type ipvlan
+	ip link add wan link "$public" netns laptop type ipvlan mode l2
 	laptop ip address add 203.0.113.21/24 dev wan
 	laptop ip link set wan up
 }
