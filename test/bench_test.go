@@ -55,7 +55,7 @@ type ratio struct {
 
 func (s *site) received(t require.TestingT, hosts ...*lab.Host) (total float64) {
 	for _, host := range hosts {
-		bytes, err := host.Received(s.ctx)
+		bytes, err := host.ReceivedFromRouter(s.ctx)
 		require.NoError(t, err)
 		total += float64(bytes)
 	}

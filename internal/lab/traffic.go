@@ -27,11 +27,32 @@ func (l *Lab) CountStrays(ctx context.Context, vpc netip.Prefix) error {
 
 // Strays returns the count that CountStrays started.
 func (l *Lab) Strays(ctx context.Context) (packets int, err error) {
-	out, err := output(l.Command(ctx, "nft", "list", "counter", "inet", "strays", "strays"))
+	n, err := l.Router("").count(ctx, "strays", "strays", "packets")
+	return int(n), err
+}
+
+// Loading these again keeps the count.
+const fromRouterRules = `add table inet sent
+add counter inet sent to-%[1]s
+add chain inet sent to-%[1]s { type filter hook output priority filter; }
+flush chain inet sent to-%[1]s
+add rule inet sent to-%[1]s ip daddr %[2]s counter name to-%[1]s`
+
+// ReceivedFromRouter returns the bytes of IP packets that programs at the host's router, such as the daemon,
+// have sent it since the first call. Unlike Received, it leaves out what other hosts send.
+func (h *Host) ReceivedFromRouter(ctx context.Context) (bytes int64, err error) {
+	if err := h.router().loadRules(ctx, fmt.Sprintf(fromRouterRules, h.Name, h.IP())); err != nil {
+		return 0, err
+	}
+	return h.router().count(ctx, "sent", "to-"+h.Name, "bytes")
+}
+
+func (p Place) count(ctx context.Context, table, counter, unit string) (n int64, err error) {
+	out, err := output(p.Command(ctx, "nft", "list", "counter", "inet", table, counter))
 	if err != nil {
 		return 0, err
 	}
-	_, count, _ := strings.Cut(out, "packets ")
-	_, err = fmt.Sscan(count, &packets)
-	return packets, err
+	_, count, _ := strings.Cut(out, unit+" ")
+	_, err = fmt.Sscan(count, &n)
+	return n, err
 }

@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"sync"
 	"time"
+
+	"airlift.example/airlift/internal/store"
 )
 
 const (
@@ -183,6 +185,9 @@ func (q *Queue) dispatch(l *lane) {
 	for l.busy < q.width && l.waiting.Len() > 0 && q.ctx.Err() == nil {
 		e := l.waiting.Remove(l.waiting.Front()).(*entry)
 		ctx, cancel := context.WithCancel(q.ctx)
+		if e.lane != Woken {
+			ctx = store.Yielding(ctx)
+		}
 		e.place, e.cancel, e.woken = nil, cancel, false
 		l.busy++
 		q.workers.Go(func() {

@@ -24,6 +24,8 @@ type Store struct {
 	writer, reader *sql.DB
 	vault          vault
 	bell           bell
+	// yielders has room for the one write of a Yielding context that may wait for the writer.
+	yielders chan struct{}
 	// shared is nil with SQLite.
 	shared *shared
 }
@@ -37,7 +39,7 @@ type Installation struct {
 
 // Open opens or creates the store, and migrates it. It is in dir, or with a databaseURL in PostgreSQL.
 func Open(ctx context.Context, dir, keyFile, databaseURL string) (*Store, error) {
-	s := &Store{}
+	s := &Store{yielders: make(chan struct{}, 1)}
 	if err := s.open(ctx, dir, keyFile, databaseURL); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}

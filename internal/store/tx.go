@@ -77,7 +77,7 @@ func (s *Store) transact(ctx context.Context, db *sql.DB, options *sql.TxOptions
 		ctx, cancel = context.WithTimeout(ctx, limit)
 		defer cancel()
 	}
-	begun, err := db.BeginTx(ctx, options)
+	begun, err := s.begin(ctx, db, options)
 	if err != nil {
 		return err
 	}
