@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	cfssllog "github.com/cloudflare/cfssl/log"
 	"github.com/stretchr/testify/require"
 	"go.yaml.in/yaml/v3"
 
@@ -33,6 +34,7 @@ type baselines struct {
 func wipe(host *lab.Host, ctx context.Context) error { return host.Wipe(ctx, false) } //nolint:revive // the form of a method of Host
 
 func (s *site) prepareBaselines(b *testing.B, hosts []*lab.Host) baselines {
+	cfssllog.Level = cfssllog.LevelError
 	m := baselines{s, hosts, filepath.Join(s.dir, "baselines"), openBundle(b, bundlePath).DefaultVersion("etcd")}
 	s.airlift(b, "bundle", "extract", bundlePath, "etcd@"+m.version, "--trust", trustPath, "--out", m.dir)
 	authority, err := pki.NewAuthority("baselines")

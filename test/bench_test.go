@@ -53,13 +53,29 @@ type ratio struct {
 	base     samples
 }
 
-func (s *site) received(t require.TestingT, hosts ...*lab.Host) (total float64) {
-	for _, host := range hosts {
-		bytes, err := host.ReceivedFromRouter(s.ctx)
-		require.NoError(t, err)
-		total += float64(bytes)
+func sum(values []float64) (total float64) {
+	for _, value := range values {
+		total += value
 	}
 	return total
+}
+
+// nextResync measures a pass over the one cluster. Each count is read just as a pass has ended.
+func (s *site) nextResync(t testing.TB, hosts ...*lab.Host) (bytes []float64, seconds float64) {
+	const durations = `airlift_reconcile_duration_seconds_%s{kind="Etcd"`
+	count, total := fmt.Sprintf(durations, "count"), fmt.Sprintf(durations, "sum")
+	afterPass := func() (passes, seconds float64, bytes []float64) {
+		seen := s.metricOr(t, count, 0)
+		require.Eventually(t, func() bool { return s.metricOr(t, count, 0) > seen }, patience, 10*time.Millisecond)
+		bytes = s.received(t, hosts...)
+		return s.metric(t, count), s.metric(t, total), bytes
+	}
+	firstPass, firstSeconds, before := afterPass()
+	lastPass, lastSeconds, bytes := afterPass()
+	for i := range bytes {
+		bytes[i] = (bytes[i] - before[i]) / (lastPass - firstPass)
+	}
+	return bytes, (lastSeconds - firstSeconds) / (lastPass - firstPass)
 }
 
 func (s *site) timeApply(b *testing.B, all samples, unit, manifest string) {
@@ -81,36 +97,22 @@ func BenchmarkCluster(b *testing.B) {
 	s.register(b, hosts...)
 	for _, c := range [][2]string{{"create", "addons: []"}, {"create-with-exporter", withExporter}} {
 		measure(b, c[0], func(b *testing.B, all samples) {
-			before := s.received(b, hosts...)
+			before := sum(s.received(b, hosts...))
 			s.timeApply(b, all, "s", kv("abc", c[1]))
-			all.add("MB/host", (s.received(b, hosts...)-before)/3e6)
+			all.add("MB/host", (sum(s.received(b, hosts...))-before)/3e6)
 			s.airlift(b, "delete", "etcd", "kv", "--yes", "--wait")
 		}, floors, role)
 	}
 
-	require.NoError(b, s.tryApply(kv("abc")))
-	measure(b, "unchanged", func(b *testing.B, all samples) { s.timeApply(b, all, "s", kv("abc")) }, floors)
+	converged := kv("abc", withExporter)
+	require.NoError(b, s.tryApply(converged))
+	measure(b, "unchanged", func(b *testing.B, all samples) { s.timeApply(b, all, "s", converged) }, floors)
 	s.stop(b)
-	s.serve(b, "--resync", "1s")
-	const passes = `airlift_reconcile_duration_seconds_count{kind="Etcd"`
-	// Each count is read just as a pass has ended, so that the bytes are those of whole passes.
-	nextPass := func(b *testing.B) {
-		seen := s.metricOr(b, passes, 0)
-		require.Eventually(b, func() bool { return s.metricOr(b, passes, 0) > seen }, patience, 10*time.Millisecond)
-	}
+	s.serve(b, "--resync", "2s")
 	measure(b, "resync", func(b *testing.B, all samples) {
-		nextPass(b)
-		before, took := []float64{}, s.metric(b, `airlift_reconcile_duration_seconds_sum{kind="Etcd"`)
-		for _, host := range hosts {
-			before = append(before, s.received(b, host))
-		}
-		nextPass(b)
-		var most float64
-		for i, host := range hosts {
-			most = max(most, s.received(b, host)-before[i])
-		}
-		all.add("kB/busiest-host", most/1e3)
-		all.add("s", s.metric(b, `airlift_reconcile_duration_seconds_sum{kind="Etcd"`)-took)
+		bytes, seconds := s.nextResync(b, hosts...)
+		all.add("kB/busiest-host", slices.Max(bytes)/1e3)
+		all.add("s", seconds)
 	})
 
 	s.airlift(b, "delete", "etcd", "kv", "--yes", "--wait")

@@ -12,6 +12,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"airlift.example/airlift/internal/api"
+	"airlift.example/airlift/internal/lab"
 	"airlift.example/airlift/internal/resource"
 )
 
@@ -37,6 +38,16 @@ func (s *site) metricOr(t require.TestingT, pattern string, absent float64) floa
 	value, err := strconv.ParseFloat(found[1], 64)
 	require.NoError(t, err)
 	return value
+}
+
+// received returns what the daemon has sent to each host since the first call.
+func (s *site) received(t require.TestingT, hosts ...*lab.Host) (bytes []float64) {
+	for _, host := range hosts {
+		count, err := host.ReceivedFromRouter(s.ctx)
+		require.NoError(t, err)
+		bytes = append(bytes, float64(count))
+	}
+	return bytes
 }
 
 func TestWatchingTheDaemon(t *testing.T) {
@@ -85,7 +96,7 @@ func TestWatchingTheDaemon(t *testing.T) {
 				assert.Zero(c, s.metric(c, `airlift_queue_busy{kind="Machine",lane="request"`), "hosts that hang leave the requests' workers free")
 			})
 		}},
-		{"a drift check is one command, without Python", func(t *testing.T) {
+		{"a drift check is one command, without Python, and under 10 kB", func(t *testing.T) {
 			s.sh(t, host, "echo LogLevel VERBOSE >/etc/ssh/sshd_config.d/verbose.conf; systemctl restart ssh")
 			s.stop(t)
 			s.serve(t, "--resync", "1s")
@@ -95,9 +106,14 @@ func TestWatchingTheDaemon(t *testing.T) {
 			const python = "/opt/airlift/current/ansible/libexec/python3"
 			s.sh(t, host, "touch -a -d @0 "+python+"*; journalctl --cursor-file /root/cursor -n 1")
 			passes := s.metric(t, `airlift_reconcile_duration_seconds_count{kind="Etcd"`)
-			s.awaitResyncs(t, cluster, 4)
+			before := s.received(t, host)[0]
+			s.awaitResyncs(t, cluster, 6)
+			sent := s.received(t, host)[0] - before
 			commands := strings.Count(s.sh(t, host, "journalctl --cursor-file /root/cursor"), "Starting session: command")
-			assert.InDelta(t, s.metric(t, `airlift_reconcile_duration_seconds_count{kind="Etcd"`)-passes, commands, 2)
+			passes = s.metric(t, `airlift_reconcile_duration_seconds_count{kind="Etcd"`) - passes
+			assert.InDelta(t, passes, commands, 2)
+			assert.Less(t, sent/(passes+1), 10e3, "one more pass may have begun")
+			assert.Greater(t, sent/passes, 1e3)
 			assert.Equal(t, "0", s.sh(t, host, "stat -c %X "+python+"*"))
 			assert.NotEqual(t, "0", s.sh(t, host, "/opt/airlift/current/ansible/bin/python3 -c ''; stat -c %X "+python+"*"))
 		}},

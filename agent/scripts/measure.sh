@@ -27,8 +27,12 @@ measure() {
 inspect() {
 	[ ! -e "$state/owner" ] || echo "owner $(cat "$state/owner")"
 	if receipt=$(cat "$state/receipt" 2>/dev/null); then
-		echo "$receipt" | while read -r line; do echo "was $line"; done
-		echo "$receipt" | measure | while read -r line; do echo "is $line"; done
+		# Written at once, since each line would be a packet to acknowledge.
+		report=$(
+			echo "$receipt" | while read -r line; do echo "was $line"; done
+			echo "$receipt" | measure | while read -r line; do echo "is $line"; done
+		)
+		echo "$report"
 	fi
 	echo end
 }

@@ -1,6 +1,7 @@
 package etcd
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -98,26 +99,31 @@ func (c *cluster) httpClient(m *member) *http.Client {
 	return machine.HTTPClient(m.host, c.asRoot())
 }
 
-func (c *cluster) getJSON(ctx context.Context, m *member, path string, into any) error {
+func (c *cluster) getJSON(ctx context.Context, web *http.Client, m *member, path string, into any) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+m.at(c.httpPort())+path, nil)
 	if err != nil {
 		return err
 	}
-	response, err := c.httpClient(m).Do(request)
+	response, err := web.Do(request)
 	if failure, ok := errors.AsType[*url.Error](err); ok && failure.Timeout() {
 		return fmt.Errorf("no answer in %s; it may lack a quorum", machine.ProbeTimeout)
 	} else if ok {
 		return failure.Err
 	}
 	defer response.Body.Close()
-	return json.NewDecoder(io.LimitReader(response.Body, 1<<16)).Decode(into)
+	body, err := io.ReadAll(io.LimitReader(response.Body, 1<<16))
+	return cmp.Or(err, json.Unmarshal(body, into))
 }
 
-// checkHealth uses HTTP, which needs no login: without a quorum nobody can log in.
-// A full quota is reported as an alarm, and does not make a member unhealthy.
 func (c *cluster) checkHealth(ctx context.Context, m *member) error {
+	return c.askHealth(ctx, c.httpClient(m), m)
+}
+
+// askHealth uses HTTP, which needs no login: without a quorum nobody can log in.
+// A full quota is reported as an alarm, and does not make a member unhealthy.
+func (c *cluster) askHealth(ctx context.Context, web *http.Client, m *member) error {
 	var answer struct{ Health, Reason string }
-	if err := c.getJSON(ctx, m, "/health?exclude=NOSPACE", &answer); err != nil {
+	if err := c.getJSON(ctx, web, m, "/health?exclude=NOSPACE", &answer); err != nil {
 		return fmt.Errorf("etcd is not healthy: %w", err)
 	}
 	if answer.Health != "true" {
@@ -126,11 +132,14 @@ func (c *cluster) checkHealth(ctx context.Context, m *member) error {
 	return nil
 }
 
-// askVersions gives empty ones if the member does not tell.
-func (c *cluster) askVersions(ctx context.Context, m *member) (own, cluster string) {
-	var answer struct{ Etcdserver, Etcdcluster string }
-	if c.getJSON(ctx, m, "/version", &answer) != nil {
-		return "", ""
+// examine notes a running member's health, and its versions if it tells them.
+func (c *cluster) examine(ctx context.Context, m *member) {
+	web, done := machine.OneConnection(m.host, c.asRoot())
+	defer done()
+	m.ailment = c.askHealth(ctx, web, m)
+	m.healthy = m.ailment == nil
+	var versions struct{ Etcdserver, Etcdcluster string }
+	if m.healthy && c.getJSON(ctx, web, m, "/version", &versions) == nil {
+		m.version, m.clusterVersion = versions.Etcdserver, versions.Etcdcluster
 	}
-	return answer.Etcdserver, answer.Etcdcluster
 }

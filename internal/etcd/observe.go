@@ -120,11 +120,7 @@ func (c *cluster) inspect(ctx context.Context, m *member) (found agent.Inspectio
 func (c *cluster) observeServices(ctx context.Context, m *member) {
 	m.memberState, m.version, m.clusterVersion, m.addons = memberState{}, "", "", addon.Sighting{}
 	if m.running && !m.Former {
-		m.ailment = c.checkHealth(ctx, m)
-		m.healthy = m.ailment == nil
-	}
-	if m.healthy {
-		m.version, m.clusterVersion = c.askVersions(ctx, m)
+		c.examine(ctx, m)
 	}
 	// On a host that lacks its run, whatever answers on an addon's port may not be the addon.
 	if !m.wanted || m.host == nil || m.needsRun || (m.fault != nil && !m.running) {
