@@ -62,13 +62,12 @@ func sum(values []float64) (total float64) {
 
 // nextResync measures a pass over the one cluster. Each count is read just as a pass has ended.
 func (s *site) nextResync(t testing.TB, hosts ...*lab.Host) (bytes []float64, seconds float64) {
-	const durations = `airlift_reconcile_duration_seconds_%s{kind="Etcd"`
-	count, total := fmt.Sprintf(durations, "count"), fmt.Sprintf(durations, "sum")
+	const total = `airlift_reconcile_duration_seconds_sum{kind="Etcd"`
 	afterPass := func() (passes, seconds float64, bytes []float64) {
-		seen := s.metricOr(t, count, 0)
-		require.Eventually(t, func() bool { return s.metricOr(t, count, 0) > seen }, patience, 10*time.Millisecond)
+		seen := s.metricOr(t, passCount, 0)
+		require.Eventually(t, func() bool { return s.metricOr(t, passCount, 0) > seen }, patience, 10*time.Millisecond)
 		bytes = s.received(t, hosts...)
-		return s.metric(t, count), s.metric(t, total), bytes
+		return s.metric(t, passCount), s.metric(t, total), bytes
 	}
 	firstPass, firstSeconds, before := afterPass()
 	lastPass, lastSeconds, bytes := afterPass()

@@ -40,6 +40,8 @@ func (s *site) metricOr(t require.TestingT, pattern string, absent float64) floa
 	return value
 }
 
+const passCount = `airlift_reconcile_duration_seconds_count{kind="Etcd"`
+
 // received returns what the daemon has sent to each host since the first call.
 func (s *site) received(t require.TestingT, hosts ...*lab.Host) (bytes []float64) {
 	for _, host := range hosts {
@@ -105,12 +107,13 @@ func TestWatchingTheDaemon(t *testing.T) {
 			// A read of the interpreter would show in its time of access.
 			const python = "/opt/airlift/current/ansible/libexec/python3"
 			s.sh(t, host, "touch -a -d @0 "+python+"*; journalctl --cursor-file /root/cursor -n 1")
-			passes := s.metric(t, `airlift_reconcile_duration_seconds_count{kind="Etcd"`)
+			passes := s.metric(t, passCount)
 			before := s.received(t, host)[0]
-			s.awaitResyncs(t, cluster, 6)
+			// The daemon is asked, since a question to the host would count too.
+			eventually(t, func(c *assert.CollectT) { assert.Greater(c, s.metric(c, passCount), passes+6) })
 			sent := s.received(t, host)[0] - before
 			commands := strings.Count(s.sh(t, host, "journalctl --cursor-file /root/cursor"), "Starting session: command")
-			passes = s.metric(t, `airlift_reconcile_duration_seconds_count{kind="Etcd"`) - passes
+			passes = s.metric(t, passCount) - passes
 			assert.InDelta(t, passes, commands, 2)
 			assert.Less(t, sent/(passes+1), 10e3, "one more pass may have begun")
 			assert.Greater(t, sent/passes, 1e3)
