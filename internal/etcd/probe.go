@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 )
@@ -11,7 +12,12 @@ import (
 //go:embed probe.sh
 var probeText string
 
-func (c *cluster) probeScript() string { return "data=" + c.dataDir() + "\n" + probeText }
+// layout is the indents and comments, which need not cross the wire at every resync.
+var layout = regexp.MustCompile(`(?m)^\t*(#.*\n)?`)
+
+func (c *cluster) probeScript() string {
+	return "data=" + c.dataDir() + "\n" + layout.ReplaceAllString(probeText, "")
+}
 
 // probe holds the lines of probe.sh: by their first word, the second.
 type probe map[string]string
