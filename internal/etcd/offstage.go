@@ -19,7 +19,9 @@ const (
 	stagePeers     = "127.0.0.1:2384"
 	// stageTimeout allows for etcd to index a large database.
 	stageTimeout = 10 * time.Minute
-	stopStage    = "! systemctl is-active --quiet " + stageUnit + " || systemctl stop " + stageUnit + "\n"
+	// Asked about a transient unit that has gone, systemd logs an error.
+	stopStage = "[ ! -e /run/systemd/transient/" + stageUnit + " ] || ! systemctl is-active --quiet " + stageUnit +
+		" || systemctl stop --quiet " + stageUnit + "\n"
 )
 
 func (c *cluster) stageDir() string   { return c.dataDir() + "/restored" }

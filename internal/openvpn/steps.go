@@ -57,7 +57,8 @@ func (s *server) act(ctx context.Context, seen situation, a action) error {
 			return fmt.Errorf("%w; ufw goes off again within 20 minutes", err)
 		}
 		_ = proof.Close()
-		return s.exec(ctx, "systemctl stop "+rollbackTimer+"\n")
+		// Unless it is quiet, systemctl asks about the timer once it has gone, and systemd logs an error.
+		return s.exec(ctx, "systemctl stop --quiet "+rollbackTimer+"\n")
 	case issue:
 		return s.sign(ctx, seen.pki)
 	case publish:

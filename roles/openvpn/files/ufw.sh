@@ -6,6 +6,11 @@ wanted=/etc/airlift-openvpn/ufw.rules
 before=/var/lib/airlift-openvpn/before
 rollback=airlift-ufw-rollback
 
+# Asked about a transient unit that has gone, systemd logs an error.
+rollback_is_due() {
+	[ -e "/run/systemd/transient/$rollback.timer" ] && systemctl is-active --quiet "$rollback.timer"
+}
+
 # The words of a rule are separate arguments.
 # shellcheck disable=SC2086
 add_rule() {
@@ -52,7 +57,7 @@ apply() {
 
 	# Airlift stops this timer once it has logged in anew. Otherwise ufw goes off again.
 	# It logs in only after this run, so the timer outlasts the 15 minutes that a run may take.
-	if ! is_on && ! systemctl is-active --quiet "$rollback.timer"; then
+	if ! is_on && ! rollback_is_due; then
 		systemd-run --quiet --collect --unit="$rollback" --on-active=20min ufw disable
 	fi
 	grep -q '^DEFAULT_INPUT_POLICY="DROP"' /etc/default/ufw || ufw default deny incoming
@@ -66,7 +71,7 @@ apply() {
 
 undo() {
 	[ -e "$before/complete" ] || return 0
-	systemctl stop "$rollback.timer" 2>/dev/null || true
+	! rollback_is_due || systemctl stop --quiet "$rollback.timer" || true
 	cat "$before/ip_forward" >/proc/sys/net/ipv4/ip_forward
 	[ ! -e "$before/forwarding" ] || cat "$before/forwarding" >/proc/sys/net/ipv6/conf/all/forwarding
 	command -v ufw >/dev/null || return 0
