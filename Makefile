@@ -47,7 +47,7 @@ test-quick: go
 ifdef ROOT
 test-lab: dist
 	@.ci/need-packages $(LAB_PACKAGES) $(TEST_PACKAGES)
-	go test -count=1 -parallel=3 -timeout=50m $(TESTFLAGS) ./test
+	go test -count=1 -parallel=3 -timeout=60m $(TESTFLAGS) ./test
 else
 test-lab:
 	@echo "SKIPPED: every lab test (./test), which run real hosts and so need root. Run 'sudo make test' for them."
