@@ -45,6 +45,14 @@ func TestClockOffsetIsJudgedBeyondTheRoundTrip(t *testing.T) {
 	}
 }
 
+func TestSudoLoggingIsAWarningAndNoProblem(t *testing.T) {
+	assert.Empty(t, parseSurvey("kernel Linux\n").sudoWarning("ops"))
+	s := parseSurvey("sudolog input\nsudolog output\n")
+	assert.Contains(t, s.sudoWarning("ops"), `sudo logs the input and output of commands of user "ops"`)
+	assert.Contains(t, s.sudoWarning("ops"), "Defaults:ops !log_input, !log_output")
+	assert.Empty(t, s.problems("ops", Facts{}, Needs{}))
+}
+
 func TestReceiptOfAnotherFormatCountsAsNone(t *testing.T) {
 	found, err := parseInspection("was format 2\nwas inputs abc\nend\n", Owner{})
 	require.NoError(t, err)

@@ -42,6 +42,8 @@ type Facts struct {
 	ClockOffset time.Duration
 	// Identity is the same by whichever address the host is reached. It changes with a boot, and with the host's addresses.
 	Identity string
+	// Warning, if not empty, tells in one line of a risk that does not make the host unfit, and of its remedy.
+	Warning string
 }
 
 // Preflight looks at the host and changes nothing. Its error names everything
@@ -54,6 +56,7 @@ func (h *Host) Preflight(ctx context.Context, needs Needs) (Facts, error) {
 	}
 	s := parseSurvey(out)
 	facts := s.facts(asked, time.Now())
+	facts.Warning = s.sudoWarning(h.user)
 	if problems := s.problems(h.user, facts, needs); len(problems) > 0 {
 		return facts, needsOperator("%s", strings.Join(problems, "; and "))
 	}
@@ -95,6 +98,17 @@ func (s survey) facts(asked, answered time.Time) Facts {
 		}
 	}
 	return facts
+}
+
+// sudoWarning covers both streams: keys go to the host on standard input, and some come back on standard output.
+func (s survey) sudoWarning(user string) string {
+	if len(s["sudolog"]) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("sudo logs the %s of commands of user %q, so private keys stay in its I/O log "+
+		"(/var/log/sudo-io by default); connect as root, or end sudoers with 'Defaults:%s !log_input, !log_output' "+
+		"and remove that user's LOG_INPUT and LOG_OUTPUT tags; then delete the logs",
+		strings.Join(s["sudolog"], " and "), user, user)
 }
 
 func architecture(machine string) string {

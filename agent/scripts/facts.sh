@@ -14,6 +14,19 @@ platform() {
 	echo "release $(. /etc/os-release && echo "${ID:-linux}-${VERSION_ID:-unknown}")"
 }
 
+# sudo puts a pipe in place of each stream that it logs. Looking for those finds every
+# setting, tag and plugin that causes it, and none that does not apply to this user.
+try_sudo() {
+	pipes='[ ! -p /dev/stdin ] || echo piped-input >&2; [ ! -p /dev/stdout ] || echo piped-output >&2'
+	if ! answer=$(sudo -n sh -c "$pipes" 2>&1 </dev/null >/dev/null); then
+		echo "nosudo $answer"
+		return
+	fi
+	for stream in input output; do
+		case $answer in *"piped-$stream"*) echo "sudolog $stream" ;; esac
+	done
+}
+
 # facts UNIT...
 facts() {
 	set +e
@@ -28,9 +41,7 @@ facts() {
 		command -v "$program" >/dev/null || echo "lacks $program"
 	done
 	[ -d /run/systemd/system ] || echo "nosystemd"
-	if [ "$(id -u)" != 0 ]; then
-		answer=$(sudo -n sh -c : 2>&1) || echo "nosudo $answer"
-	fi
+	[ "$(id -u)" = 0 ] || try_sudo
 
 	target=$(nearest_directory "$home")
 	echo "space $(stat -f -c '%a %S' "$target")"
