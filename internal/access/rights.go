@@ -16,10 +16,10 @@ type Rights struct {
 	rules []rule
 }
 
-// Of returns a user's rights. One with no id is the daemon, or is at its socket, and has all. One who is gone has none.
+// Of returns an actor's rights. A privileged one has all. The zero Actor has none, nor has a User who is gone.
 func Of(tx *store.Tx, who resource.Actor) (Rights, error) {
 	rights := Rights{tx: tx}
-	if who.ID == "" {
+	if who.Privileged() {
 		rights.rules = []rule{{actions: actionsNamed(everything), anyKind: true, almighty: true}}
 		return rights, nil
 	}

@@ -74,7 +74,7 @@ func (c command) create(ctx context.Context, pass *reconcile.Pass, want Want) er
 		},
 	}
 	err = c.Store.Write(ctx, func(tx *store.Tx) error {
-		if _, err := c.Admission.SubmitIn(tx, admission.Submission{Resources: []*resource.Resource{machine}, User: resource.Actor{Name: "airlift"}}); err != nil {
+		if _, err := c.Admission.SubmitIn(tx, admission.Submission{Resources: []*resource.Resource{machine}, User: resource.DaemonActor()}); err != nil {
 			return err
 		}
 		return tx.FillClaim(claim.ID, claim.ID)

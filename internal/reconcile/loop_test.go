@@ -68,7 +68,7 @@ func withRig(t *testing.T, test func(rig)) {
 
 func (r rig) submit(description string) (requestID string) {
 	folder := &resource.Resource{APIVersion: "v1", Kind: resource.KindFolder, Metadata: resource.Metadata{ID: id, Name: "f", Description: description}, Spec: &resource.Folder{}}
-	_, err := r.Submit(r.Context(), admission.Submission{Resources: []*resource.Resource{folder}})
+	_, err := r.Submit(r.Context(), admission.Submission{Resources: []*resource.Resource{folder}, User: resource.LocalActor()})
 	require.NoError(r, err)
 	synctest.Wait()
 	return folder.Status.LastChangeRequest.ID
@@ -87,7 +87,7 @@ func (r rig) order(verb string) (requestID string) {
 	r.Verbs = map[string]map[string]admission.Verb{resource.KindFolder: {verb: {Read: func([]byte) (admission.Operation, error) {
 		return admission.Operation{Begin: func(*store.Tx, *resource.Resource) error { return nil }}, nil
 	}}}}
-	_, requestID, err := r.Order(r.Context(), admission.Order{Kind: resource.KindFolder, ID: id, Verb: verb})
+	_, requestID, err := r.Order(r.Context(), admission.Order{Kind: resource.KindFolder, ID: id, Verb: verb, User: resource.LocalActor()})
 	require.NoError(r, err)
 	synctest.Wait()
 	return requestID
@@ -142,7 +142,7 @@ func TestOlderRequestSharesTheNewerOnesOutcome(t *testing.T) {
 func TestDeleteInterruptsAndItsRequestOutlivesTheResource(t *testing.T) {
 	withRig(t, func(r rig) {
 		create := r.submit("")
-		deleted, err := r.Delete(r.Context(), admission.Deletion{Kind: resource.KindFolder, ID: id})
+		deleted, err := r.Delete(r.Context(), admission.Deletion{Kind: resource.KindFolder, ID: id, User: resource.LocalActor()})
 		require.NoError(r, err)
 		synctest.Wait()
 		r.endPass(nil)

@@ -76,7 +76,7 @@ func (m *member) change(description string) map[any]int {
 			APIVersion: "v1", Kind: resource.KindVpc, Metadata: resource.Metadata{Name: fmt.Sprint(n), Description: description}, Spec: &resource.Vpc{IPv4CIDR: "10.0.0.0/8"},
 		})
 	}
-	_, err := m.Submit(m.Context(), admission.Submission{Resources: all})
+	_, err := m.Submit(m.Context(), admission.Submission{Resources: all, User: resource.LocalActor()})
 	require.NoError(m, err)
 	shares := map[any]int{}
 	for _, r := range all {

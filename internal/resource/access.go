@@ -9,6 +9,16 @@ const (
 	AdminPolicy   = `{"rules": [{"action": "*", "resources": ["*"]}]}`
 )
 
+// LocalActor is whoever has opened the daemon's unix socket.
+func LocalActor() Actor { return Actor{Name: "local"} }
+
+// DaemonActor is the daemon, acting by itself.
+func DaemonActor() Actor { return Actor{Name: "airlift"} }
+
+// Privileged tells whether the actor is LocalActor or DaemonActor, which have all rights. The zero Actor has none.
+// Stored requests know the two only by their names; a User of such a name differs by having an id.
+func (a Actor) Privileged() bool { return a == LocalActor() || a == DaemonActor() }
+
 // AccessPolicy grants actions. Package access reads its content.
 type AccessPolicy struct {
 	plain
