@@ -47,7 +47,8 @@ test-quick: go
 ifdef ROOT
 test-lab: dist
 	@.ci/need-packages $(LAB_PACKAGES) $(TEST_PACKAGES)
-	go test -count=1 -parallel=3 -timeout=60m $(TESTFLAGS) ./test
+	$(if $(RACE),go build -race -o bin/airlift-race ./cmd/airlift)
+	AIRLIFT_RACE_DAEMON=$(if $(RACE),$(CURDIR)/bin/airlift-race) go test -count=1 -parallel=3 -timeout=60m $(TESTFLAGS) ./test
 else
 test-lab:
 	@echo "SKIPPED: every lab test (./test), which run real hosts and so need root. Run 'sudo make test' for them."

@@ -158,7 +158,9 @@ func TestUpkeepThroughFaultsAndKills(t *testing.T) {
 			clients.awaitWrites(t)
 			require.NoError(t, s.tryApply(kv("abc", "etcdVersion: '3.6'")))
 			assert.Equal(t, old, s.versions(t))
-			assert.Len(t, containing(s.steps(0), "restarting"), len(containing(containing(s.steps(0), "restarting"), "vm-2")), "no other member was touched")
+			restarts := containing(s.steps(0), "restarting")
+			require.NotEmpty(t, restarts)
+			assert.Equal(t, containing(restarts, "vm-2"), restarts, "no other member was touched")
 			s.sh(t, hosts[1], "rm -r "+dropIn+"; systemctl daemon-reload")
 		}},
 		{"an upgrade takes the leader last, and survives a kill at each step", func(t *testing.T) {

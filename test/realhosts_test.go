@@ -137,7 +137,9 @@ func TestOneClusterOnUnusualHosts(t *testing.T) {
 		}},
 		{"all serve, through their own firewalls", func(t *testing.T) {
 			s.requireServing(t, 5)
-			for _, endpoint := range s.get(t, "etcd", "kv").Status.NodeExporterEndpoints {
+			endpoints := s.get(t, "etcd", "kv").Status.NodeExporterEndpoints
+			require.Len(t, endpoints, 5)
+			for _, endpoint := range endpoints {
 				assert.True(t, s.acceptsAt(s.Dial, endpoint), endpoint)
 				assert.False(t, s.acceptsAt(s.Outside().Dial, endpoint), endpoint)
 			}

@@ -85,6 +85,7 @@ func (g *gate) isInstalled(t *testing.T) {
 	require.NoError(t, err)
 	assert.Contains(t, planned, "vm-2 (10.20.1.12)", "the Machine with the floating IP goes first")
 	require.NoError(t, g.tryApply(string(example)+"---\n"+kv("a")))
+	require.NotEmpty(t, numberedSteps(planned), planned)
 	assert.Subset(t, g.steps(0), numberedSteps(planned))
 
 	assert.Equal(t, sources, g.sh(t, g.host, apt))
@@ -335,8 +336,11 @@ func (g *gate) survivesReboot(t *testing.T) {
 	assert.False(t, g.acceptsAt(g.Outside().Dial, secondAddress+":9100"))
 	assert.True(t, g.acceptsAt(g.Outside().Dial, secondAddress+":443"))
 	eventually(t, func(c *assert.CollectT) { assert.True(c, g.accepts(g.Dial, g.host, 2200), "sshd's new port is open") })
-	assert.Empty(t, g.steps(steps))
+
 	g.serve(t, "--resync", "5s")
+	g.awaitPasses(t, "OpenVpn", 1)
+	g.await(t, "open-vpn", "gate", resource.Reconciled, "")
+	assert.Empty(t, g.steps(steps), "the host came back by itself")
 }
 
 func (g *gate) isRebuilt(t *testing.T) {

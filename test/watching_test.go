@@ -40,6 +40,15 @@ func (s *site) metricOr(t require.TestingT, pattern string, absent float64) floa
 	return value
 }
 
+// awaitPasses returns once the daemon has made that many whole passes over the kind, all begun after the call.
+func (s *site) awaitPasses(t testing.TB, kind string, passes int) {
+	t.Helper()
+	series := `airlift_reconcile_duration_seconds_count{kind="` + kind + `"`
+	before := s.metricOr(t, series, 0)
+	// The first one to end may have been under way already.
+	eventually(t, func(c *assert.CollectT) { assert.Greater(c, s.metric(c, series), before+float64(passes)) })
+}
+
 const passCount = `airlift_reconcile_duration_seconds_count{kind="Etcd"`
 
 // received returns what the daemon has sent to each host since the first call.
@@ -55,6 +64,7 @@ func (s *site) received(t require.TestingT, hosts ...*lab.Host) (bytes []float64
 func TestWatchingTheDaemon(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
+	s.detectRaces(t)
 	host := s.boot(t, vm(1))[0]
 	s.serve(t, "--workers", "1")
 	// Enough to fill every worker that a Machine can have, for as long as the test lasts.
@@ -71,13 +81,18 @@ func TestWatchingTheDaemon(t *testing.T) {
 		{"the targets answer", func(t *testing.T) {
 			var groups []api.TargetGroup
 			require.NoError(t, json.Unmarshal([]byte(s.ask(t, api.Prefix+"/targets?vpc=site")), &groups))
-			require.Len(t, groups, 2)
+			samples := map[string]string{"etcd": "etcd_server_has_leader 1", "node_exporter": "node_load1"}
+			var jobs []string
 			for _, group := range groups {
+				job := group.Labels["job"]
+				require.Contains(t, samples, job)
+				jobs = append(jobs, job)
 				metrics, err := s.fetch("http://"+group.Targets[0]+"/metrics", "", "")
 				require.NoError(t, err)
-				assert.Contains(t, metrics, map[string]string{"etcd": "etcd_server_has_leader 1", "node_exporter": "node_load1"}[group.Labels["job"]])
+				assert.Contains(t, metrics, samples[job])
 				assert.Subset(t, group.Labels, map[string]string{"vpc": "site", "name": "kv", "machine": "vm-1"})
 			}
+			assert.ElementsMatch(t, []string{"etcd", "node_exporter"}, jobs)
 		}},
 		{"the metrics tell what happened", func(t *testing.T) {
 			received, err := host.Received(s.ctx)
