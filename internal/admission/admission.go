@@ -14,6 +14,9 @@ import (
 	"airlift.example/airlift/internal/store"
 )
 
+// maxListedProblems bounds the message of a Refusal.
+const maxListedProblems = 1000
+
 // Reason is the class of a Refusal.
 type Reason int
 
@@ -105,6 +108,7 @@ func (s *Service) SubmitIn(tx *store.Tx, sub Submission) ([]Outcome, error) {
 		return nil, Refuse(Invalid, "the request has %d resources; %d is the most", len(all), resource.MaxSubmission)
 	}
 	outcomes, problems := make([]Outcome, len(all)), make([][]string, len(all))
+	listed := 0
 	for _, i := range dependencyOrder(all) {
 		r := all[i]
 		change := &Change{New: r, Tx: tx, Whole: sub.Whole, Rights: rights}
@@ -115,7 +119,10 @@ func (s *Service) SubmitIn(tx *store.Tx, sub Submission) ([]Outcome, error) {
 			return nil, err
 		}
 		for _, problem := range change.Problems {
-			problems[i] = append(problems[i], fmt.Sprintf("%s: %s", r, problem))
+			if listed < maxListedProblems {
+				problems[i] = append(problems[i], fmt.Sprintf("%s: %s", r, problem))
+				listed++
+			}
 		}
 	}
 	if len(b.refused) > 0 {

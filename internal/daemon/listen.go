@@ -22,7 +22,9 @@ import (
 
 const (
 	maxSocketPath = 107
-	drainTimeout  = 5 * time.Second
+	// maxHeaderBytes bounds what a connection holds before it has shown a token. A query counts too.
+	maxHeaderBytes = 128 << 10
+	drainTimeout   = 5 * time.Second
 )
 
 type listener struct {
@@ -101,6 +103,7 @@ func (all listeners) serve(ctx context.Context, log *slog.Logger) error {
 		s := &http.Server{
 			Handler:           l.handler,
 			BaseContext:       func(net.Listener) context.Context { return ctx }, // it ends the streams of events
+			MaxHeaderBytes:    maxHeaderBytes,
 			ReadHeaderTimeout: 10 * time.Second,
 			ReadTimeout:       time.Minute,
 			IdleTimeout:       2 * time.Minute,

@@ -62,13 +62,34 @@ func Decode(text []byte, kindName string) (*Resource, error) {
 	} else if e.Spec != nil {
 		err = errors.Join(err, DecodeStrictly(e.Spec, "spec", r.Spec))
 	}
-	return r, err
+	if err != nil {
+		return nil, err
+	}
+	// A request holds thousands of resources, so one that is too large must not be kept until admission.
+	var problems Problems
+	if r.CheckSizes(&problems); len(problems) > 0 {
+		return nil, fmt.Errorf("%s: %s", r, strings.Join(problems, "; "))
+	}
+	return r, nil
+}
+
+// present notes that a field is there, whatever its value.
+type present bool
+
+func (p *present) UnmarshalJSON([]byte) error {
+	*p = true
+	return nil
 }
 
 // unflatten puts a flat body, which has its id at the top, into an envelope.
 func unflatten(text []byte) []byte {
+	// This look copies nothing, which matters for a large body.
+	var has struct{ ID, Metadata, Spec present }
+	if json.Unmarshal(text, &has) != nil || bool(!has.ID || has.Metadata || has.Spec) {
+		return text
+	}
 	var flat map[string]json.RawMessage
-	if json.Unmarshal(text, &flat) != nil || flat["id"] == nil || flat["metadata"] != nil || flat["spec"] != nil {
+	if json.Unmarshal(text, &flat) != nil || flat["id"] == nil {
 		return text
 	}
 	parts := map[string]map[string]json.RawMessage{"metadata": {}, "spec": flat}

@@ -57,18 +57,19 @@ func Kinds() []Kind {
 
 // FindKind takes a kind's name or segment, in any case, singular or plural.
 func FindKind(text string) (Kind, error) {
-	var names []string
 	wanted := strings.ToLower(strings.ReplaceAll(text, "-", ""))
 	for _, kind := range Kinds() {
 		if name := strings.ToLower(kind.Name); wanted == name || wanted == name+"s" || wanted != "" && strings.EqualFold(wanted, kind.Array) {
 			return kind, nil
 		}
-		names = append(names, kind.Name)
+	}
+	if err := NotOffered(text); err != nil {
+		return Kind{}, err
 	}
 	if text == "" {
-		return Kind{}, fmt.Errorf("is required; the kinds are %s", strings.Join(names, ", "))
+		return Kind{}, fmt.Errorf("is required; the kinds are %s", kindNames())
 	}
-	return Kind{}, fmt.Errorf("unknown kind %q; the kinds are %s", text, strings.Join(names, ", "))
+	return Kind{}, fmt.Errorf("unknown kind %.80q; the kinds are %s", text, kindNames())
 }
 
 // Rank is a kind's place in Kinds.

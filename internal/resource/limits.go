@@ -16,6 +16,9 @@ const (
 
 // CheckSizes comes before all other rules, whose work grows with what it bounds.
 func (r *Resource) CheckSizes(p *Problems) {
+	if len(r.Metadata.Labels) > maxLabels {
+		p.checkLabels("metadata.labels", r.Metadata.Labels)
+	}
 	spec := reflect.ValueOf(r.Spec).Elem()
 	for _, field := range reflect.VisibleFields(spec.Type()) {
 		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
@@ -23,6 +26,8 @@ func (r *Resource) CheckSizes(p *Problems) {
 		case name == "":
 		case value.Kind() == reflect.Slice && value.Len() > MaxListLength:
 			p.Add("spec."+name, "has %d entries; %d is the most", value.Len(), MaxListLength)
+		case value.Kind() == reflect.Map && value.Len() > maxLabels:
+			p.Add("spec."+name, "has %d labels; %d is the most", value.Len(), maxLabels)
 		case value.Kind() == reflect.String && value.Len() > maxText:
 			p.Add("spec."+name, "has %d bytes; %d is the most", value.Len(), maxText)
 		}

@@ -15,9 +15,11 @@ const maxLabels = 64
 // Problems collects the broken rules of one resource, each as "path: rule".
 type Problems []string
 
-// Add records that the field at path breaks a rule.
+// Add records that the field at path breaks a rule, unless there is more than a person can read already.
 func (p *Problems) Add(path, format string, args ...any) {
-	*p = append(*p, path+": "+fmt.Sprintf(format, args...))
+	if len(*p) < maxErrors {
+		*p = append(*p, Shorten(path+": "+fmt.Sprintf(format, args...), maxMessage))
+	}
 }
 
 func (p *Problems) requireText(path, text string, limit int) {

@@ -70,7 +70,7 @@ func Key(id string) string { return strings.ToLower(id) }
 func (r *Resource) Key() string { return Key(r.Metadata.ID) }
 
 // String names the resource in messages.
-func (r *Resource) String() string { return fmt.Sprintf("%s %q", r.Kind, r.Metadata.Name) }
+func (r *Resource) String() string { return fmt.Sprintf("%s %.253q", r.Kind, r.Metadata.Name) }
 
 // Deleting reports whether a delete was accepted.
 func (r *Resource) Deleting() bool { return !r.Metadata.DeleteTime.IsZero() }

@@ -63,29 +63,45 @@ func (t *Transaction) decode(text []byte) error {
 	if err := DecodeStrictly(text, "spec", &fields); err != nil {
 		return err
 	}
-	var errs []error
+	var faults Errors
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if faults.Full() {
+			break
+		}
 		path := "spec." + name
 		if strings.EqualFold(name, CascadeField) {
-			errs = append(errs, DecodeStrictly(fields[name], path, &t.Cascade))
+			faults.Add(DecodeStrictly(fields[name], path, &t.Cascade))
 			continue
 		}
 		var items []json.RawMessage
-		errs = append(errs, DecodeStrictly(fields[name], path, &items))
+		faults.Add(DecodeStrictly(fields[name], path, &items))
+		delete(fields, name) // so that the text can be freed
 		at := slices.IndexFunc(Kinds(), func(kind Kind) bool { return kind.Array != "" && strings.EqualFold(kind.Array, name) })
 		switch {
 		case len(t.Children)+len(items) > MaxSubmission:
 			return fmt.Errorf("%s: a transaction holds %d resources at most", path, MaxSubmission)
 		case at < 0 && len(items) > 0:
-			errs = append(errs, fmt.Errorf("%s: Airlift has no such kind; the arrays are %s", path, strings.Join(slices.Sorted(maps.Keys(TransactionArrays())), ", ")))
+			faults.Add(fmt.Errorf("%s: %w", path, unknownArray(name)))
 			continue
 		}
 		for i, item := range items {
-			child, err := Decode(item, Kinds()[at].Name)
-			if t.Children = append(t.Children, child); err != nil {
-				errs = append(errs, fmt.Errorf("%s[%d]: %w", path, i, err))
+			if faults.Full() {
+				break
 			}
+			child, err := Decode(item, Kinds()[at].Name)
+			if err != nil {
+				faults.Add(fmt.Errorf("%s[%d]: %w", path, i, err))
+			}
+			t.Children = append(t.Children, child)
 		}
 	}
-	return errors.Join(errs...)
+	return faults.Err()
+}
+
+func unknownArray(name string) error {
+	if err := NotOffered(name); err != nil {
+		return err
+	}
+	arrays := slices.Sorted(maps.Keys(TransactionArrays()))
+	return fmt.Errorf("there is no such kind; the arrays are %s", strings.Join(arrays, ", "))
 }

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"errors"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -15,14 +14,16 @@ import (
 )
 
 func (s *Server) put(c call) (any, error) {
-	text, err := c.body()
-	if err != nil {
-		return nil, err
-	}
-	r, err := resource.Decode(text, c.kind)
+	var r *resource.Resource
+	err := c.decodeResources(func(text []byte) (err error) {
+		if r, err = resource.Decode(text, c.kind); err != nil {
+			return badData("%s", err)
+		}
+		return nil
+	})
 	switch {
 	case err != nil:
-		return nil, badData("%s", err)
+		return nil, err
 	case r.Metadata.ID == "":
 		return nil, fail(http.StatusBadRequest, api.CodeMissingID, "metadata.id: is required; make a ULID, or use POST %s/apply", api.Prefix)
 	case r.Metadata.Name == "":
@@ -67,28 +68,40 @@ func (s *Server) plan(c call) (any, error) {
 // submission reads an api.Apply.
 func (c call) submission() (admission.Submission, error) {
 	submission := admission.Submission{User: c.user, Whole: true}
-	text, err := c.body()
-	if err != nil {
-		return submission, err
-	}
+	err := c.decodeResources(func(text []byte) (err error) {
+		if submission.Resources, err = decodeApply(text); err != nil {
+			return badData("%s", err)
+		}
+		return nil
+	})
+	return submission, err
+}
+
+func decodeApply(text []byte) ([]*resource.Resource, error) {
 	var body api.Apply
 	if err := resource.DecodeStrictly(text, "", &body); err != nil {
-		return submission, badData("%s", err)
+		return nil, err
 	}
-	if len(body.Resources) > resource.MaxSubmission {
-		return submission, badData("the request has %d resources; %d is the most", len(body.Resources), resource.MaxSubmission)
-	}
-	var errs []error
-	for i, text := range body.Resources {
-		r, err := resource.Decode(text, "")
-		if submission.Resources = append(submission.Resources, r); err != nil {
-			errs = append(errs, fmt.Errorf("resources[%d]: %w", i, err))
+	var resources []*resource.Resource
+	var faults resource.Errors
+	count := len(body.Resources)
+	for i := 0; i < len(body.Resources) && !faults.Full(); i++ {
+		item := body.Resources[i]
+		body.Resources[i] = nil // so that the text can be freed once it is decoded
+		r, err := resource.Decode(item, "")
+		if err != nil {
+			faults.Add(fmt.Errorf("resources[%d]: %w", i, err))
+			continue
 		}
+		if transaction, ok := r.Spec.(*resource.Transaction); ok {
+			count += len(transaction.Children)
+		}
+		if count > resource.MaxSubmission {
+			return nil, fmt.Errorf("the request has at least %d resources; %d is the most", count, resource.MaxSubmission)
+		}
+		resources = append(resources, r)
 	}
-	if len(errs) > 0 {
-		return submission, badData("%s", errors.Join(errs...))
-	}
-	return submission, nil
+	return resources, faults.Err()
 }
 
 func (s *Server) order(verb string) handler {

@@ -6,13 +6,13 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"airlift.example/airlift/internal/access"
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/selector"
 	"airlift.example/airlift/internal/store"
 )
 
@@ -21,14 +21,19 @@ const maxPageSize = 100
 // listing is a list's filter and position. Encoded, it is the enumerator id, so
 // that the daemon keeps nothing between pages.
 type listing struct {
-	After    string            `json:"after"`
-	Name     string            `json:"name,omitempty"`
-	FolderID string            `json:"folderId,omitempty"`
-	Labels   map[string]string `json:"labels,omitempty"`
+	After     string            `json:"after"`
+	Name      string            `json:"name,omitempty"`
+	FolderID  string            `json:"folderId,omitempty"`
+	Labels    map[string]string `json:"labels,omitempty"`
+	Selectors []string          `json:"selectors,omitempty"`
 }
 
 func (s *Server) list(c call) (any, error) {
-	query := c.URL.Query()
+	// URL.Query would drop a filter that it cannot read, and so list too much.
+	query, err := url.ParseQuery(c.URL.RawQuery)
+	if err != nil {
+		return nil, badData("the query is not percent-encoded: %s", err)
+	}
 	size, err := pageSize(query.Get("maxPageSize"))
 	if err != nil {
 		return nil, err
@@ -77,6 +82,7 @@ func parseListing(query url.Values) (listing, error) {
 		return l, nil
 	}
 	l = listing{Name: query.Get("name"), FolderID: query.Get("folderId"), Labels: map[string]string{}}
+	l.Selectors = query["labelSelector"]
 	for parameter := range query {
 		if key, ok := strings.CutPrefix(parameter, "labels["); ok {
 			l.Labels[strings.TrimSuffix(key, "]")] = query.Get(parameter)
@@ -114,19 +120,16 @@ func (l listing) page(tx *store.Tx, rights access.Rights, kind string, size int)
 }
 
 func (l listing) filter() (func(*resource.Resource) bool, error) {
-	patterns := map[string]*regexp.Regexp{}
-	for key, value := range l.Labels {
-		pattern, err := regexp.Compile("(?s)^" + strings.ReplaceAll(regexp.QuoteMeta(value), `\*`, ".*") + "$")
-		if err != nil {
-			return nil, badData("labels[%s]: %s", key, err)
-		}
-		patterns[key] = pattern
+	labels, err := selector.Parse(l.Selectors...)
+	if err != nil {
+		return nil, badData("labelSelector: %s", err)
+	}
+	for key, pattern := range l.Labels {
+		labels = append(labels, selector.OneOf(key, pattern))
 	}
 	return func(r *resource.Resource) bool {
-		for key, pattern := range patterns {
-			if value, ok := r.Metadata.Labels[key]; !ok || !pattern.MatchString(value) {
-				return false
-			}
+		if !labels.Matches(r.Metadata.Labels) {
+			return false
 		}
 		return l.FolderID == "" || resource.Key(l.FolderID) == resource.Key(r.Metadata.FolderID)
 	}, nil

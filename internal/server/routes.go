@@ -54,7 +54,8 @@ func (s *Server) routesOf(kind resource.Kind) (all []route) {
 	add("PUT", "", "Create or update by metadata.id", &resource.Resource{}, api.Accepted{}, s.put, "If-Match")
 	add("GET", "/{id}", "Get one", nil, api.One{}, s.get, "secrets")
 	add("DELETE", "/{id}", "Delete one", nil, api.Accepted{}, s.delete, "If-Match", "abandon")
-	add("GET", "/get-by-labels", "List them", nil, api.Page{}, s.list, "labels", "name", "folderId", "maxPageSize", "enumeratorId", "secrets")
+	add("GET", "/get-by-labels", "List them", nil, api.Page{}, s.list,
+		"labels", "labelSelector", "name", "folderId", "maxPageSize", "enumeratorId", "secrets")
 	add("GET", "/request/{requestId}", "Poll a request", nil, api.Outcome{}, s.outcome)
 	if kind.Name == resource.KindUserToken {
 		add("POST", "/{id}/issue", "Give it a new secret, and show that once", nil, api.One{}, s.issueToken)

@@ -2,6 +2,7 @@
 package server
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,6 +10,8 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"strconv"
+	"strings"
 
 	"airlift.example/airlift/internal/access"
 	"airlift.example/airlift/internal/admission"
@@ -19,7 +22,8 @@ import (
 	"airlift.example/airlift/internal/store"
 )
 
-const maxBody = 16 << 20
+// maxErrorMessage bounds the reply to a request that breaks very many rules.
+const maxErrorMessage = 256 << 10
 
 // Server answers for one store.
 type Server struct {
@@ -54,7 +58,8 @@ type call struct {
 	user         resource.Actor
 	authenticate authenticator
 	// kind is set on the routes of a kind.
-	kind string
+	kind   string
+	upload *upload
 }
 
 func (c call) withRights(body func(*store.Tx, access.Rights) error) func(*store.Tx) error {
@@ -92,14 +97,18 @@ func (s *Server) Remote() http.Handler { return s.handler(s.checkToken) }
 
 func (s *Server) handler(authenticate authenticator) http.Handler {
 	mux := http.NewServeMux()
+	lanes := newLanes()
 	handle := func(pattern, kind string, serve handler) {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			body := &upload{lanes: lanes}
+			defer body.finish(w, r)
 			var reply any
 			user, err := authenticate(r)
 			if err == nil {
-				reply, err = serve(call{r, w, user, authenticate, kind})
+				reply, err = serve(call{r, w, user, authenticate, kind, body})
 			}
 			if _, done := reply.(streamed); !done {
+				body.limitReply(w)
 				s.respond(w, r, reply, err)
 			}
 		})
@@ -110,17 +119,24 @@ func (s *Server) handler(authenticate authenticator) http.Handler {
 	handle("GET /metrics", "", s.metrics)
 	mux.HandleFunc("GET /healthz", alive)
 	mux.HandleFunc("GET /readyz", s.ready)
-	handle("/", "", func(c call) (any, error) {
-		return nil, fail(http.StatusNotFound, api.CodeBadData, "there is no route %s %s", c.Method, c.URL.Path)
-	})
+	handle("/", "", noRoute)
 	return mux
+}
+
+func noRoute(c call) (any, error) {
+	segment, _, _ := strings.Cut(strings.TrimPrefix(c.URL.Path, api.Prefix+"/"), "/")
+	message := fmt.Sprintf("there is no route %s %s", c.Method, c.URL.Path)
+	if err := resource.NotOffered(segment); err != nil {
+		message += ": " + err.Error()
+	}
+	return nil, fail(http.StatusNotFound, api.CodeBadData, "%s", message)
 }
 
 func (s *Server) respond(w http.ResponseWriter, r *http.Request, reply any, err error) {
 	status := http.StatusOK
 	if err != nil {
 		failure := s.classify(r, err)
-		problem := api.Error{Code: failure.code, Message: failure.message}
+		problem := api.Error{Code: failure.code, Message: resource.Shorten(failure.message, maxErrorMessage)}
 		status = failure.status
 		if outcome, _ := reply.(api.Outcome); r.PathValue("requestId") != "" {
 			outcome.Error = problem
@@ -129,12 +145,24 @@ func (s *Server) respond(w http.ResponseWriter, r *http.Request, reply any, err 
 			reply = problem
 		}
 	}
+	s.showWriteFault(reply)
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Cache-Control", "no-store")
+	encode := func(to io.Writer) {
+		encoder := json.NewEncoder(to)
+		encoder.SetEscapeHTML(false)
+		_ = encoder.Encode(reply) // it fails only if the client has gone
+	}
+	if err == nil {
+		encode(w)
+		return
+	}
+	// With its length, a refusal is complete for a client that is still sending.
+	var text bytes.Buffer
+	encode(&text)
+	w.Header().Set("Content-Length", strconv.Itoa(text.Len()))
 	w.WriteHeader(status)
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(reply) // it fails only if the client has gone
+	_, _ = text.WriteTo(w)
 }
 
 // classify uses the statuses that existing clients can read; docs/api.md lists them.
@@ -167,15 +195,4 @@ func (s *Server) classify(r *http.Request, err error) *statusError {
 
 func badData(format string, args ...any) error {
 	return fail(http.StatusBadRequest, api.CodeBadData, format, args...)
-}
-
-func (c call) body() ([]byte, error) {
-	text, err := io.ReadAll(http.MaxBytesReader(c.writer, c.Body, maxBody))
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return nil, badData("the body is larger than %d MiB", maxBody>>20)
-	}
-	if err != nil {
-		return nil, badData("read the body: %s", err)
-	}
-	return text, nil
 }

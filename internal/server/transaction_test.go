@@ -126,10 +126,10 @@ func TestTransactionWhoseLastChildIsInvalidLeavesNothing(t *testing.T) {
 	put := func(spec string) string {
 		return f.call("PUT", "/transaction", `{"metadata": {"id": "`+upperID+`", "name": "t"}, "spec": {`+spec+`}}`).text("errorMessage")
 	}
-	assert.Contains(t, put(`"vms": [{}]`), "spec.vms: Airlift has no such kind")
+	assert.Contains(t, put(`"vms": [{}]`), "spec.vms: the kind Vm is not offered")
 	assert.Contains(t, put(`"vpcs": [{"spec": {"cidr": ""}}]`), `spec.vpcs[0]: spec: unknown field "cidr"`)
 	assert.Contains(t, put(`"folders": [`+strings.Repeat("{},", 5000)+`{}]`), "holds 5000 resources at most")
-	assert.Contains(t, put(`"folders": `+strings.Repeat("[", 10001)), "exceeded max depth")
+	assert.Contains(t, put(`"folders": `+strings.Repeat("[", 10001)), "nest more than 10000 deep")
 	assert.Contains(t, f.refusal(cluster("instances: ["+strings.Repeat("{},", 1001)+"]")), "spec.instances: has 1001 entries; 1000 is the most")
 }
 

@@ -16,18 +16,55 @@ import (
 
 const readyTimeout = 3 * time.Second
 
-// These two need no token, which a load balancer has not. So they tell no more than yes or no.
+// These two need no token, which a load balancer has not. So they tell nothing about resources.
 
 func alive(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") }
 
 func (s *Server) ready(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
 	defer cancel()
+	if err := s.Store.WriteFault(); err != nil {
+		http.Error(w, "not ready: "+err.Error(), http.StatusServiceUnavailable)
+		return
+	}
 	if !s.Working() || s.Store.Ping(ctx) != nil {
 		http.Error(w, "not ready", http.StatusServiceUnavailable)
 		return
 	}
 	alive(w, r)
+}
+
+// showWriteFault corrects the status of the resources in a reply. A store that cannot be written cannot record that.
+func (s *Server) showWriteFault(reply any) {
+	var resources []*resource.Resource
+	switch reply := reply.(type) {
+	case api.One:
+		resources = append(resources, reply.Resource)
+	case api.Page:
+		resources = reply.Resources
+	default:
+		return
+	}
+	if fault := s.Store.WriteFault(); fault != nil {
+		markStalled(resources, fault)
+	}
+}
+
+func markStalled(resources []*resource.Resource, fault error) {
+	for _, r := range resources {
+		message := "the daemon can change and repair nothing: " + fault.Error()
+		if r.Status.Message != "" {
+			message += "; last status: " + r.Status.Message
+		}
+		r.Status.Message = message
+		// Reconciled says that the service was recently seen to work, which nobody could now take back.
+		if resource.Kinds()[resource.Rank(r.Kind)].Hosted {
+			r.Status.State = resource.UnableToReconcile
+		}
+		if transaction, ok := r.Spec.(*resource.Transaction); ok {
+			markStalled(transaction.Children, fault)
+		}
+	}
 }
 
 func (s *Server) metrics(c call) (any, error) {

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"sync/atomic"
 	"syscall"
 
 	"airlift.example/airlift/internal/resource"
@@ -28,6 +30,10 @@ type Store struct {
 	yielders chan struct{}
 	// shared is nil with SQLite.
 	shared *shared
+	// dir is the absolute path of the state directory.
+	dir string
+	// writeFault is set from a write that the storage refused, until RetryWrite succeeds.
+	writeFault atomic.Pointer[error]
 }
 
 // Installation identifies the store on hosts.
@@ -72,6 +78,9 @@ func (s *Store) open(ctx context.Context, dir, keyFile, databaseURL string) erro
 
 func (s *Store) lockDir(dir string) (err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	if s.dir, err = filepath.Abs(dir); err != nil {
 		return err
 	}
 	if s.lock, err = os.Open(dir); err != nil {

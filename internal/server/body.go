@@ -1,0 +1,130 @@
+package server
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"net/http"
+	"time"
+
+	"airlift.example/airlift/internal/resource"
+)
+
+const (
+	maxBody = 16 << 20
+	// smallBody is read without waiting for a turn. It is also the limit for the arguments of an operation.
+	smallBody = 64 << 10
+	// transferTimeout bounds how long a client that sends or receives slowly keeps its turn.
+	transferTimeout = time.Minute
+)
+
+// upload is the state of one request's body.
+type upload struct {
+	lanes *lanes
+	// release ends the request's turn. It is nil if the request has none.
+	release func()
+	// cutShort says that the body was refused before its end.
+	cutShort bool
+}
+
+// body reads the arguments of an operation.
+func (c call) body() ([]byte, error) {
+	text, err := c.readStart()
+	if err == nil && len(text) > smallBody {
+		return nil, c.refuseUnread(badData("the body is larger than %d KiB", smallBody>>10))
+	}
+	return text, err
+}
+
+// readStart returns more than smallBody bytes only if the body is not small.
+func (c call) readStart() ([]byte, error) {
+	text, err := io.ReadAll(io.LimitReader(c.Body, smallBody+1))
+	if err != nil {
+		return nil, badData("read the body: %s", err)
+	}
+	return text, nil
+}
+
+// decodeResources reads a body that holds resources, and passes it to decode. Resources take many times the memory
+// of their text, so the request waits for a turn, which it keeps until its reply is sent.
+func (c call) decodeResources(decode func(text []byte) error) error {
+	start, err := c.readStart()
+	if err != nil {
+		return err
+	}
+	if c.ContentLength > maxBody {
+		return c.refuseUnread(errTooLarge())
+	}
+	lane := c.upload.lanes.small
+	if len(start) > smallBody {
+		lane = c.upload.lanes.large
+	}
+	c.upload.release, err = lane.enter(c.Context(), c.user.ID)
+	if err != nil {
+		return err
+	}
+	text, err := c.readRest(start)
+	if err != nil {
+		return c.refuseUnread(err)
+	}
+	lane.decoding.Lock()
+	defer lane.decoding.Unlock()
+	return decode(text)
+}
+
+// readRest returns the whole body. It stops at the first part that breaks a limit.
+func (c call) readRest(start []byte) ([]byte, error) {
+	var shape resource.JSONLimits
+	if _, err := shape.Write(start); err != nil {
+		return nil, badData("%s", err)
+	}
+	if len(start) <= smallBody {
+		return start, nil
+	}
+	// The wait for a turn is not the client's fault. A test's recorder has no deadlines.
+	_ = http.NewResponseController(c.writer).SetReadDeadline(time.Now().Add(transferTimeout))
+	size := c.ContentLength
+	if size < 0 {
+		size = maxBody
+	}
+	text := bytes.NewBuffer(make([]byte, 0, size))
+	text.Write(start)
+	rest := http.MaxBytesReader(nil, c.Body, int64(maxBody-len(start)))
+	_, err := io.Copy(io.MultiWriter(&shape, text), rest)
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return nil, errTooLarge()
+	}
+	if err != nil {
+		return nil, badData("read the body: %s", err)
+	}
+	return text.Bytes(), nil
+}
+
+func errTooLarge() error { return badData("the body is larger than %d MiB", maxBody>>20) }
+
+// refuseUnread lets the reply go out while the client is still sending.
+func (c call) refuseUnread(err error) error {
+	c.upload.cutShort = true
+	_ = http.NewResponseController(c.writer).EnableFullDuplex()
+	c.writer.Header().Set("Connection", "close")
+	return err
+}
+
+// limitReply keeps a client that does not read its reply from holding its turn.
+func (u *upload) limitReply(w http.ResponseWriter) {
+	if u.release != nil {
+		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(transferTimeout))
+	}
+}
+
+// finish comes after the reply.
+func (u *upload) finish(w http.ResponseWriter, r *http.Request) {
+	if u.release != nil {
+		u.release()
+	}
+	if u.cutShort {
+		// Many clients read the reply only after they have sent everything, and would see a broken connection.
+		_ = http.NewResponseController(w).Flush()
+		_, _ = io.CopyN(io.Discard, r.Body, 2*maxBody)
+	}
+}
