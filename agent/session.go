@@ -84,6 +84,10 @@ func (h *Host) withSession(ctx context.Context, use func(*ssh.Session) error) er
 		return err
 	}
 	defer session.Close()
+	// Closing the session would come too late for a command that has been sent.
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	defer context.AfterFunc(ctx, func() { _ = session.Close() })()
 	return use(session)
 }

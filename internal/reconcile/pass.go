@@ -36,8 +36,12 @@ func Waiting(format string, args ...any) error {
 	return fmt.Errorf("%w %s", errWaiting, fmt.Sprintf(format, args...))
 }
 
-// Pass is one go at one resource. Its methods that return no error only report
-// progress: a store that fails them is logged, and the work goes on.
+// Pass is one go at one resource.
+//
+// The first failure of the store ends it, whether in one of its methods or in any other transaction in the
+// controller's context. That context is then cancelled, so no later write, command on a host or call to a service
+// begins, and the failure is the outcome of the pass whatever the controller returns. What the controller holds in
+// memory may be ahead of the store by then; the next pass starts from the store.
 type Pass struct {
 	// Resource is as it was when the pass began.
 	Resource *resource.Resource
@@ -45,6 +49,7 @@ type Pass struct {
 	Operations []store.Operation
 
 	ctx             context.Context
+	cancel          context.CancelCauseFunc
 	store           *store.Store
 	log             *slog.Logger
 	advanced, final bool
@@ -53,7 +58,9 @@ type Pass struct {
 
 // beginPass also ends the requests to pause and resume: no earlier pass is running now.
 func beginPass(ctx context.Context, s *store.Store, log *slog.Logger, id string) (*Pass, error) {
-	p := &Pass{ctx: ctx, store: s, retry: Retry}
+	p := &Pass{store: s, log: log.With("id", id), retry: Retry}
+	p.ctx, p.cancel = context.WithCancelCause(ctx)
+	p.ctx = store.OnFailure(p.ctx, p.abort)
 	err := s.Read(ctx, func(tx *store.Tx) (err error) {
 		if p.Resource, err = tx.Get(id); err == nil {
 			p.Operations, err = tx.Operations(id)
@@ -63,7 +70,7 @@ func beginPass(ctx context.Context, s *store.Store, log *slog.Logger, id string)
 	if err != nil {
 		return nil, err
 	}
-	p.log = log.With("id", id, "kind", p.Resource.Kind, "name", p.Resource.Metadata.Name)
+	p.log = p.log.With("kind", p.Resource.Kind, "name", p.Resource.Metadata.Name)
 	if p.Resource.Status.Step != "" { // left by a daemon that was killed
 		p.logFailure(p.update(func(_ *store.Tx, status *resource.Status) error {
 			status.Step = ""
@@ -76,7 +83,45 @@ func beginPass(ctx context.Context, s *store.Store, log *slog.Logger, id string)
 			p.Report(resource.Event{Type: resource.EventStep, Message: o.Verb + "d"})
 		}
 	}
+	if err := p.Err(); err != nil {
+		return nil, err
+	}
 	return p, nil
+}
+
+// run calls the controller in the context that a failure of the store cancels.
+// Afterwards the pass writes in ctx, so that the status can still tell of that failure.
+func (p *Pass) run(ctx context.Context, controller func(context.Context, *Pass) error) error {
+	outcome := controller(p.ctx, p)
+	if err := p.Err(); err != nil {
+		outcome = err
+	}
+	p.ctx = ctx
+	return outcome
+}
+
+// Err returns why the pass is over, or nil while it may go on. A controller asks before it
+// takes an error for the fault of a host, and before it changes anything without a context.
+func (p *Pass) Err() error { return context.Cause(p.ctx) }
+
+// abort ends the pass for a failure of the store.
+func (p *Pass) abort(err error) {
+	if p.ctx.Err() != nil {
+		return
+	}
+	// A resource can go at any moment, and a newer request can come.
+	if !errors.Is(err, store.ErrNotFound) && !errors.Is(err, errSuperseded) {
+		p.log.Error("the store failed", "error", err)
+		err = fmt.Errorf("the daemon's store failed: %w", err)
+	}
+	p.cancel(err)
+}
+
+// write is a transaction whose failure, for any reason, ends the pass.
+func (p *Pass) write(change func(*store.Tx) error) error {
+	err := p.store.Write(p.ctx, change)
+	p.logFailure(err)
+	return err
 }
 
 // awaitsReference keeps a resource Scheduled while something to which it refers is being created.
@@ -122,8 +167,9 @@ func (p *Pass) Guard(tx *store.Tx) error {
 }
 
 // SaveRecord stores the controller's private record, under Guard. Call it before the action that it describes.
+// Any error ends the pass.
 func (p *Pass) SaveRecord(record any) error {
-	return p.store.Write(p.ctx, func(tx *store.Tx) error {
+	return p.write(func(tx *store.Tx) error {
 		if err := p.Guard(tx); err != nil {
 			return err
 		}
@@ -163,7 +209,9 @@ func (p *Pass) SkipHastening() { p.retry = BackOff }
 
 // Complete ends one of the pass's operations as a success.
 func (p *Pass) Complete(done store.Operation) {
-	p.logFailure(p.store.Write(p.ctx, func(tx *store.Tx) error { return tx.EndOperation(done.ID, resource.Reconciled, "") }))
+	if p.write(func(tx *store.Tx) error { return tx.EndOperation(done.ID, resource.Reconciled, "") }) != nil {
+		return
+	}
 	p.Operations = slices.DeleteFunc(slices.Clone(p.Operations), func(o store.Operation) bool { return o == done })
 }
 
@@ -209,8 +257,9 @@ func (p *Pass) update(edit func(*store.Tx, *resource.Status) error) error {
 	})
 }
 
+// logFailure is for a write whose caller gets no error: a failure ends the pass all the same.
 func (p *Pass) logFailure(err error) {
-	if err != nil && p.ctx.Err() == nil && !errors.Is(err, store.ErrNotFound) {
-		p.log.Error("the store failed", "error", err)
+	if err != nil {
+		p.abort(err)
 	}
 }
