@@ -74,7 +74,7 @@ func (l *Loop) work(ctx context.Context, id string) Result {
 		return l.concluded(ctx, id, err, Retry)
 	}
 	began := time.Now()
-	failure := l.attempt(ctx, pass)
+	failure := pass.run(ctx, l.attempt)
 	if l.Passed != nil && ctx.Err() == nil {
 		l.Passed(r.Kind, time.Since(began), isFault(failure))
 	}
