@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
 // Replace puts what write produces at path, in place of any file there.
@@ -37,8 +38,15 @@ func publish(path string, mode fs.FileMode, write func(io.Writer) error, move fu
 	if err != nil {
 		return fmt.Errorf("write %s: %w", path, errors.Unwrap(err))
 	}
+	// It stays open, and so locked, until it has its name. Sync reports all that Close could.
+	defer temp.Close()
 	defer os.Remove(temp.Name())
-	if err := errors.Join(write(temp), temp.Chmod(mode), temp.Sync(), temp.Close()); err != nil {
+	// The lock tells Leftovers that the writer lives. Where there are no locks, only the file's age does.
+	_ = syscall.Flock(int(temp.Fd()), syscall.LOCK_EX)
+	if err := write(temp); err != nil {
+		return err
+	}
+	if err := errors.Join(temp.Chmod(mode), temp.Sync()); err != nil {
 		return err
 	}
 	if err := move(temp.Name(), path); err != nil {

@@ -112,6 +112,14 @@ func Run(ctx context.Context, config Config) (err error) {
 		config.Log.Info("stopping")
 		return nil
 	})
+	parts.Go(func() error {
+		watchStore(running, state, config.Log, loop.Hasten)
+		return nil
+	})
+	parts.Go(func() error {
+		sweepSnapshots(running, shelf, state.Shared(), config.Log)
+		return nil
+	})
 	return parts.Wait()
 }
 

@@ -62,14 +62,9 @@ func checkShared(ctx context.Context, state *store.Store, dir string) error {
 
 // prune goes on until ctx ends.
 func prune(ctx context.Context, state *store.Store, config Config) {
-	for {
+	every(ctx, min(config.Retention, time.Hour), func() {
 		if err := state.Prune(ctx, time.Now().Add(-config.Retention)); err != nil && ctx.Err() == nil {
 			config.Log.Warn("cannot prune events and requests", "error", err)
 		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(min(config.Retention, time.Hour)):
-		}
-	}
+	})
 }

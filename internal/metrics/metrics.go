@@ -52,5 +52,13 @@ func Handler(s *store.Store, loop *reconcile.Loop, connections *machine.Connecti
 		func() float64 { return float64(connections.Sent()) })
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "airlift_daemons", Help: "The daemons that share the work, or 0 while this one has no part in it."},
 		func() float64 { return float64(loop.Roster.Daemons()) })
+	add.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "airlift_store_writable", Help: "0 while the store refuses writes, as on a full disk.",
+	}, func() float64 {
+		if s.WriteFault() != nil {
+			return 0
+		}
+		return 1
+	})
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError})
 }

@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"errors"
+	"log/slog"
 	"strings"
 
 	"airlift.example/airlift/agent"
@@ -56,13 +57,24 @@ func (p *Pass) conclude(state resource.State, message string, event resource.Eve
 			return nil
 		}
 		status.State, status.Message, status.ObservedGeneration = state, message, p.Resource.Metadata.Generation
-		p.log.Info("state", "state", state, "message", message)
+		p.log.Log(p.ctx, levelOf(state, event), "state", "state", state, "message", message)
 		if state != resource.UnableToReconcile {
 			message = ""
 		}
 		event.Time = store.Now()
 		return errors.Join(tx.AdvanceRequests(p.Resource.Key(), state, message), tx.AddEvents(p.Resource.Key(), event))
 	})
+}
+
+// levelOf gives WARN for a failure that may pass by itself, and ERROR for one that needs a person.
+func levelOf(state resource.State, event resource.Event) slog.Level {
+	switch {
+	case state == resource.UnableToReconcile:
+		return slog.LevelError
+	case event.Type == resource.EventFailed:
+		return slog.LevelWarn
+	}
+	return slog.LevelInfo
 }
 
 func (p *Pass) endOperations(tx *store.Tx, state resource.State, message string) error {

@@ -51,22 +51,32 @@ func (s Shelf) Save(about resource.Snapshot, from io.Reader) (resource.Snapshot,
 		return about, err
 	}
 	recipient.SetWorkFactor(workFactor)
-	err = atomicfile.Replace(s.path(about.ID, ".age"), 0o600, func(file io.Writer) error {
+	// The description is begun first, so that whatever a kill leaves has a partial one beside it for Sweep to find.
+	err = atomicfile.Replace(s.path(about.ID, ".json"), 0o600, func(file io.Writer) (err error) {
+		if about.Size, err = s.saveData(about.ID, recipient, from); err != nil {
+			return err
+		}
+		if err := s.Copy(io.Discard, about.ID); err != nil {
+			return errors.Join(err, s.Remove(about.ID))
+		}
+		return json.NewEncoder(file).Encode(description{format, about})
+	})
+	if err != nil && !s.isDescribed(about.ID) {
+		err = errors.Join(err, s.Remove(about.ID))
+	}
+	return about, err
+}
+
+func (s Shelf) saveData(id string, recipient age.Recipient, from io.Reader) (size int64, err error) {
+	err = atomicfile.Replace(s.path(id, ".age"), 0o600, func(file io.Writer) error {
 		sealed, err := age.Encrypt(file, recipient)
 		if err != nil {
 			return err
 		}
-		about.Size, err = copyChecked(sealed, from)
+		size, err = copyChecked(sealed, from)
 		return errors.Join(err, sealed.Close())
 	})
-	if err != nil {
-		return about, err
-	}
-	text, err := json.Marshal(description{format, about})
-	if err = errors.Join(err, s.Copy(io.Discard, about.ID)); err != nil {
-		return about, errors.Join(err, s.Remove(about.ID))
-	}
-	return about, atomicfile.Write(s.path(about.ID, ".json"), 0o600, text)
+	return size, err
 }
 
 // Copy writes a snapshot as etcdutl reads it. It fails with ErrDamaged, perhaps only at the very end.
