@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"database/sql/driver"
 	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/stdlib"
 	"github.com/pressly/goose/v3"
 	"github.com/pressly/goose/v3/lock"
@@ -40,16 +42,17 @@ func (s *Store) openPostgres(ctx context.Context, databaseURL string) error {
 		return errors.New("the database's URL is unusable; it looks like postgres://USER:PASSWORD@HOST/DATABASE, and the files that it names must be readable")
 	}
 	config.ConnectTimeout = cmp.Or(config.ConnectTimeout, 10*time.Second)
-	for name, value := range map[string]string{
-		"application_name": "airlift",
-		// A daemon that is frozen in a transaction would hold up all other writers.
-		"idle_in_transaction_session_timeout": "10s",
-		"tcp_user_timeout":                    "10s",
-	} {
-		config.RuntimeParams[name] = cmp.Or(config.RuntimeParams[name], value)
-	}
+	config.RuntimeParams["application_name"] = cmp.Or(config.RuntimeParams["application_name"], "airlift")
+	setTimeoutsAfterConnect(config)
+	// Whatever the URL asks for, a standby is of no use: of several hosts, the one that takes writes is chosen.
+	config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
 	pool := func(size int) *sql.DB {
-		db := stdlib.OpenDB(*config)
+		db := stdlib.OpenDB(*config, stdlib.OptionResetSession(func(_ context.Context, conn *pgx.Conn) error {
+			if isReadOnly(conn) {
+				return driver.ErrBadConn
+			}
+			return nil
+		}))
 		db.SetMaxOpenConns(size)
 		db.SetMaxIdleConns(size)
 		return db
@@ -68,6 +71,33 @@ func (s *Store) openPostgres(ctx context.Context, databaseURL string) error {
 		return fmt.Errorf("PostgreSQL: %w", err)
 	}
 	return nil
+}
+
+// setTimeoutsAfterConnect keeps them out of the startup message, where PgBouncer refuses them.
+func setTimeoutsAfterConnect(config *pgx.ConnConfig) {
+	// A daemon that is frozen in a transaction would hold up all other writers.
+	settings := map[string]string{"idle_in_transaction_session_timeout": "10s", "tcp_user_timeout": "10s"}
+	for name, value := range settings {
+		settings[name] = cmp.Or(config.RuntimeParams[name], value)
+		delete(config.RuntimeParams, name)
+	}
+	config.AfterConnect = func(ctx context.Context, conn *pgconn.PgConn) error {
+		ctx, cancel := context.WithTimeout(ctx, config.ConnectTimeout)
+		defer cancel()
+		for name, value := range settings {
+			arguments := [][]byte{[]byte(name), []byte(value)}
+			result := conn.ExecParams(ctx, "SELECT set_config($1, $2, false)", arguments, nil, nil, nil).Read()
+			if result.Err != nil {
+				return fmt.Errorf("set %s: %w", name, result.Err)
+			}
+		}
+		return nil
+	}
+}
+
+// isReadOnly tells of a server that was made read-only after the connection began, as in a planned switchover.
+func isReadOnly(conn *pgx.Conn) bool {
+	return conn.PgConn().ParameterStatus("default_transaction_read_only") == "on"
 }
 
 // storable replaces what PostgreSQL refuses in text. It is for both databases, so that they hold the same.

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -110,6 +111,9 @@ func (s *Store) listen(ctx context.Context, heard func(string), missed func()) e
 		cancel()
 		if err != nil {
 			return err
+		}
+		if isReadOnly(conn) {
+			return errors.New("the server no longer takes writes")
 		}
 		if first {
 			missed()
