@@ -18,7 +18,7 @@ import (
 
 type getFlags struct {
 	output, folder string
-	labels         map[string]string
+	labels         []string
 	showSecrets    bool
 }
 
@@ -34,7 +34,8 @@ func (a *app) newGet() *cobra.Command {
 		RunE:              a.withClient(f.run),
 	}
 	cmd.Flags().StringVarP(&f.output, "output", "o", "table", strings.Join(outputFormats(), ", "))
-	cmd.Flags().StringToStringVarP(&f.labels, "label", "l", nil, "only those with the label KEY=VALUE; * in a value matches anything")
+	cmd.Flags().StringArrayVarP(&f.labels, "label", "l", nil,
+		"a label selector, as in kubectl: K=V, K!=V, 'K in (A,B)', 'K notin (A,B)', K or !K; * in a value matches anything")
 	cmd.Flags().StringVarP(&f.folder, "folder", "n", "", folderUsage)
 	cmd.Flags().BoolVar(&f.showSecrets, "show-secrets", false, "include keys and passwords in json and yaml")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(outputFormats(), cobra.ShellCompDirectiveNoFileComp)))
@@ -60,7 +61,7 @@ func (f *getFlags) run(cmd *cobra.Command, daemon *client.Client, args []string)
 	case one:
 		resources[0], err = find(cmd.Context(), daemon, kind.Name, args[1], f.folder)
 	default:
-		resources, err = list(cmd.Context(), daemon, kind, f.folder, client.Filter{Labels: f.labels})
+		resources, err = list(cmd.Context(), daemon, kind, f.folder, client.Filter{Selectors: f.labels})
 	}
 	if err != nil {
 		return err

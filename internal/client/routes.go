@@ -7,18 +7,21 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/selector"
 )
 
 // Filter narrows a list. Its zero value is everything.
 type Filter struct {
 	Name     string
 	FolderID string
-	Labels   map[string]string
+	// Selectors are label selectors, all of which must hold.
+	Selectors []string
 }
 
 // Apply submits whole resources, all or none.
@@ -68,12 +71,16 @@ func (c *Client) Get(ctx context.Context, kind resource.Kind, id string) (*resou
 // List returns the resources of a kind that pass the filter.
 func (c *Client) List(ctx context.Context, kind resource.Kind, filter Filter) ([]*resource.Resource, error) {
 	query := url.Values{"name": {filter.Name}, "folderId": {filter.FolderID}, "secrets": {fmt.Sprint(c.secrets)}}
-	for key, value := range filter.Labels {
-		query.Set("labels["+key+"]", value)
+	labels, err := selector.Parse(filter.Selectors...)
+	if err != nil {
+		return nil, err
 	}
+	query["labelSelector"] = filter.Selectors
 	var reply api.Page
-	err := c.call(ctx, http.MethodGet, "/"+kind.Segment+"/get-by-labels?"+query.Encode(), nil, &reply)
-	return reply.Resources, err
+	err = c.call(ctx, http.MethodGet, "/"+kind.Segment+"/get-by-labels?"+query.Encode(), nil, &reply)
+	// An earlier daemon ignores labelSelector.
+	unwanted := func(r *resource.Resource) bool { return !labels.Matches(r.Metadata.Labels) }
+	return slices.DeleteFunc(reply.Resources, unwanted), err
 }
 
 // Delete asks for a resource to be deleted.
