@@ -25,7 +25,7 @@ func (s *Service) rule(kind string) Rule {
 	case resource.KindVpc:
 		return admitVpc
 	case resource.KindVpcSubnet:
-		return admitSubnet
+		return s.admitSubnet
 	case resource.KindMachine:
 		return admitMachine
 	}
@@ -103,42 +103,6 @@ func admitKey(c *Change) error {
 		c.New.Status.KeyStatus = &resource.KeyStatus{PublicKey: resource.FormatPublicKey(public)}
 	}
 	return nil
-}
-
-func admitVpc(c *Change) error {
-	if c.Old != nil && c.Old.Spec.(*resource.Vpc).IPv4CIDR != c.New.Spec.(*resource.Vpc).IPv4CIDR {
-		return c.OnlyIfUnused("spec.ipv4Cidr")
-	}
-	return nil
-}
-
-func admitSubnet(c *Change) error {
-	subnet := c.New.Spec.(*resource.VpcSubnet)
-	if c.Old != nil {
-		old := c.Old.Spec.(*resource.VpcSubnet)
-		if resource.Key(old.VpcID) != resource.Key(subnet.VpcID) {
-			if err := c.OnlyIfUnused("spec.vpcId"); err != nil {
-				return err
-			}
-		}
-		if old.IPv4CIDR != subnet.IPv4CIDR {
-			if err := c.OnlyIfUnused("spec.ipv4Cidr"); err != nil {
-				return err
-			}
-		}
-	}
-	vpc, err := c.Tx.Get(subnet.VpcID)
-	if err != nil {
-		return err
-	}
-	if outer := vpc.Spec.(*resource.Vpc).Range(); !outer.Contains(subnet.Range().Addr()) || outer.Bits() > subnet.Range().Bits() {
-		c.Add("spec.ipv4Cidr", "%s is not inside %s, the range of %s", subnet.IPv4CIDR, outer, vpc)
-	}
-	others, err := c.Tx.Overlapping(c.New)
-	for _, other := range others {
-		c.Add("spec.ipv4Cidr", "%s overlaps %s, the range of %s", subnet.IPv4CIDR, other.Spec.(*resource.VpcSubnet).IPv4CIDR, c.Rights.Name(other))
-	}
-	return err
 }
 
 // OnlyIfUnused refuses a change on which addresses and firewall rules already rest.

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
-	"net/netip"
 	"slices"
 	"sync"
 
@@ -27,7 +26,7 @@ type cluster struct {
 	pass     *reconcile.Pass
 	resource *resource.Resource
 	spec     *resource.Etcd
-	vpc      netip.Prefix
+	vpc      resource.Ranges
 	record   record
 	// saved is the record as the store has it.
 	saved   []byte
@@ -73,13 +72,13 @@ type member struct {
 // read takes from the store all but what the cluster holds, which it returns for seat.
 func (c *Controller) read(tx *store.Tx, r *resource.Resource) (*cluster, []hosting.Holding, error) {
 	found := &cluster{Controller: c, resource: r, spec: r.Spec.(*resource.Etcd), done: map[string]int{}}
-	vpc, vpcErr := tx.VpcOf(found.spec.Instances[0].VpcSubnetID)
+	vpc, vpcErr := tx.RangesAround(found.spec.Instances[0].VpcSubnetID)
 	held, heldErr := hosting.Holdings(tx, r)
 	if err := errors.Join(vpcErr, heldErr, tx.LoadRecord(r.Key(), &found.record)); err != nil {
 		return nil, nil, err
 	}
 	found.rootPair = sync.OnceValues(found.issueRootPair)
-	found.vpc = vpc.Spec.(*resource.Vpc).Range()
+	found.vpc = vpc
 	var err error
 	found.saved, err = json.Marshal(found.record)
 	return found, held, err

@@ -158,7 +158,9 @@ func (c *cluster) planRun(m *member) {
 
 	var openings []machine.Opening
 	for _, port := range slices.Sorted(maps.Keys(m.needs.Ports)) {
-		openings = append(openings, machine.Opening{Protocol: resource.TCP, Source: c.vpc.String(), Port: port})
+		for _, source := range c.vpc {
+			openings = append(openings, machine.Opening{Protocol: resource.TCP, Source: source.String(), Port: port})
+		}
 	}
 	for _, source := range c.outsiders(m) {
 		openings = append(openings, machine.Opening{Protocol: resource.TCP, Source: source, Port: clientPort})

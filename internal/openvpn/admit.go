@@ -29,9 +29,13 @@ func (c *Controller) Admit(change *admission.Change) error {
 	if err != nil {
 		return err
 	}
-	within := vpc.Spec.(*resource.Vpc).Range()
+	within, err := change.Tx.RangesOf(vpc)
+	if err != nil {
+		return err
+	}
 	spec.Tier, spec.Port, spec.Protocol = resource.TierStandard, cmp.Or(spec.Port, defaultPort), cmp.Or(strings.ToLower(spec.Protocol), resource.UDP)
-	if spec.TunnelCIDR = cmp.Or(spec.TunnelCIDR, defaultTunnel(within)); netip.MustParsePrefix(spec.TunnelCIDR).Overlaps(within) {
+	spec.TunnelCIDR = cmp.Or(spec.TunnelCIDR, defaultTunnel(within))
+	if within.Overlaps(netip.MustParsePrefix(spec.TunnelCIDR)) {
 		change.Add("spec.tunnelCidr", "%s overlaps %s, the range of %s", spec.TunnelCIDR, within, change.Rights.Name(vpc))
 	}
 	c.Addons.Admit(&change.Problems, spec.Addons, old.Addons)
@@ -74,7 +78,7 @@ func keepAbsent(spec, old *resource.OpenVpn) {
 }
 
 // defaultTunnel has two candidates from different halves of the address space, so one is apart from any VPC.
-func defaultTunnel(vpc netip.Prefix) string {
+func defaultTunnel(vpc resource.Ranges) string {
 	const usual, other = "10.213.0.0/20", "172.29.240.0/20"
 	if vpc.Overlaps(netip.MustParsePrefix(usual)) {
 		return other

@@ -1,11 +1,16 @@
 package resource
 
-import "net/netip"
+import (
+	"net/netip"
+	"slices"
+	"strings"
+)
 
 // Vpc is a private network. VPCs may overlap.
 type Vpc struct {
 	plain
-	IPv4CIDR string `json:"ipv4Cidr"`
+	// Without IPv4CIDR, its subnets are its range.
+	IPv4CIDR string `json:"ipv4Cidr,omitempty"`
 
 	// These mean nothing to Airlift. They are kept for clients that send them.
 	HostingProviderID string   `json:"hostingProviderId,omitempty"`
@@ -19,6 +24,27 @@ func (v *Vpc) Validate(p *Problems) { p.checkCIDR("spec.ipv4Cidr", v.IPv4CIDR) }
 
 // Range returns the range of a valid spec.
 func (v *Vpc) Range() netip.Prefix { return netip.MustParsePrefix(v.IPv4CIDR) }
+
+// OwnRange returns the range of a valid spec, if it has one.
+func (v *Vpc) OwnRange() (netip.Prefix, bool) {
+	prefix, err := netip.ParsePrefix(v.IPv4CIDR)
+	return prefix, err == nil
+}
+
+// Ranges are the addresses of a VPC.
+type Ranges []netip.Prefix
+
+// Overlaps reports whether any of them has an address of the other range.
+func (r Ranges) Overlaps(other netip.Prefix) bool { return slices.ContainsFunc(r, other.Overlaps) }
+
+// String separates them with spaces, as the roles take them.
+func (r Ranges) String() string {
+	texts := make([]string, len(r))
+	for i, prefix := range r {
+		texts[i] = prefix.String()
+	}
+	return strings.Join(texts, " ")
+}
 
 // VpcSubnet is a part of a VPC.
 type VpcSubnet struct {

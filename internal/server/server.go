@@ -89,7 +89,7 @@ func fail(status int, code, format string, args ...any) error {
 
 // Local returns the handler for the unix socket, whose file mode is its guard.
 func (s *Server) Local() http.Handler {
-	return s.handler(func(*http.Request) (resource.Actor, error) { return resource.Actor{Name: "local"}, nil })
+	return s.handler(func(*http.Request) (resource.Actor, error) { return resource.LocalActor(), nil })
 }
 
 // Remote returns the handler for TCP, where all but /healthz and /readyz need a token.

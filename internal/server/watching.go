@@ -75,7 +75,7 @@ func (s *Server) metrics(c call) (any, error) {
 		return nil
 	}))
 	// A store that is away is what the metrics are for, so the socket's user gets them even then.
-	if err != nil && c.user.ID != "" {
+	if err != nil && !c.user.Privileged() {
 		return nil, err
 	}
 	s.Metrics.ServeHTTP(c.writer, c.Request)

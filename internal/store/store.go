@@ -111,7 +111,7 @@ func (s *Store) beginEpoch(tx *Tx) error {
 		return tx.Put(&resource.Resource{
 			APIVersion: resource.APIVersion, Kind: kind, Spec: spec,
 			Metadata: resource.Metadata{ID: id, Name: name, FolderID: folderID, DeleteProtection: new(false), Generation: 1},
-		}, resource.Actor{Name: "airlift"})
+		}, resource.DaemonActor())
 	}
 	return errors.Join(
 		builtIn(resource.KindFolder, resource.DefaultFolderID, "default", "", &resource.Folder{}),
