@@ -194,6 +194,8 @@ type Check struct {
 	Architecture       string  `json:"architecture,omitempty"`
 	ClockOffsetSeconds float64 `json:"clockOffsetSeconds"`
 	Problem            string  `json:"problem,omitempty"`
+	// Warnings need attention, though they keep no service from the host.
+	Warnings []string `json:"warnings,omitempty"`
 	// Services is empty for a Machine that is claimed or has a Problem.
 	Services []ServiceCheck `json:"services"`
 }

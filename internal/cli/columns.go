@@ -44,7 +44,7 @@ func cellsOf(r *resource.Resource) []cell {
 			{"AGE", age(r.Status.CreateTime), false},
 			{"ID", r.Metadata.ID, true},
 			{"LABELS", formatLabels(r.Metadata.Labels), true},
-			{"MESSAGE", cmp.Or(r.Status.Message, strings.Join(cmp.Or(r.Status.EtcdStatus, &resource.EtcdStatus{}).Warnings, "; ")), false},
+			{"MESSAGE", cmp.Or(r.Status.Message, strings.Join(warningsOf(r), "; ")), false},
 		})
 }
 
@@ -62,7 +62,7 @@ func kindCells(r *resource.Resource) []cell {
 		status, route := cmp.Or(r.Status.MachineStatus, &resource.MachineStatus{}), spec.Route()
 		own := route[len(route)-1]
 		return []cell{
-			{"ADDRESS", spec.PrivateIPv4, false}, {"CLAIMED FOR", status.ClaimedFor, false},
+			{"ADDRESS", spec.PrivateIPv4, false}, {"CLAIMED FOR", status.ClaimedFor, false}, {"FIT FOR", fitFor(r), false},
 			{"SSH", own.User + "@" + own.Address, true}, {"OS", status.OS, true}, {"ARCHITECTURE", status.Architecture, true},
 			{"HOST KEY", fingerprint(status.HostKey), true},
 		}
@@ -95,6 +95,42 @@ func kindCells(r *resource.Resource) []cell {
 		}
 	}
 	return nil
+}
+
+// fitFor is empty for a Machine that is in use, or whose host has not been examined.
+func fitFor(r *resource.Resource) string {
+	status := r.Status.MachineStatus
+	if status == nil || status.ClaimedBy != "" || len(status.Fitness) == 0 || r.Status.State != resource.Reconciled {
+		return ""
+	}
+	var kinds []string
+	for _, verdict := range status.Fitness {
+		if verdict.Problem == "" {
+			kinds = append(kinds, verdict.Kind)
+		}
+	}
+	return cmp.Or(strings.Join(kinds, ","), "nothing")
+}
+
+// warningsOf is what needs attention in a resource whose status has no message.
+func warningsOf(r *resource.Resource) []string {
+	switch status := r.Status; {
+	case status.ServiceStatus != nil:
+		return status.Warnings
+	case status.MachineStatus != nil:
+		return slices.Concat(unfitness(status.MachineStatus), status.HostWarnings)
+	}
+	return nil
+}
+
+func unfitness(status *resource.MachineStatus) []string {
+	var problems []string
+	for _, verdict := range status.Fitness {
+		if verdict.Problem != "" && status.ClaimedBy == "" {
+			problems = append(problems, fmt.Sprintf("not fit for %s: %s", verdict.Kind, verdict.Problem))
+		}
+	}
+	return problems
 }
 
 func stateOf(r *resource.Resource) string {

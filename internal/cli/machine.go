@@ -26,7 +26,7 @@ func (a *app) newCheck() *cobra.Command {
 		Long: `Run the preflight on Machines, or on all of them, and change nothing.
 
 A free Machine is also checked for each service, with its default ports. The
-exit status is 0 only if nothing is wrong.`,
+exit status is 0 only if nothing is wrong. A warning does not change it.`,
 		ValidArgsFunction: a.completeName(resource.KindMachine),
 		RunE: a.withClient(func(cmd *cobra.Command, daemon *client.Client, args []string) error {
 			kind, err := resource.FindKind(service)
@@ -61,6 +61,7 @@ exit status is 0 only if nothing is wrong.`,
 func showChecks(cmd *cobra.Command, machines []*resource.Resource, results []api.Check) error {
 	rows := [][]string{{"MACHINE", "ADDRESS", "OS", "ARCH", "CLOCK", "RESULT"}}
 	var problems []error
+	var warnings []string
 	for i, r := range machines {
 		found, address := results[i], r.Spec.(*resource.Machine).PrivateIPv4
 		verdicts, clock := []string{}, ""
@@ -76,12 +77,24 @@ func showChecks(cmd *cobra.Command, machines []*resource.Resource, results []api
 			}
 			verdicts = append(verdicts, verdict+s.Kind)
 		}
+		for _, warning := range found.Warnings {
+			warnings = append(warnings, fmt.Sprintf("warning: %s (%s): %s", r.Metadata.Name, address, warning))
+		}
+		if len(found.Warnings) > 0 {
+			verdicts = append(verdicts, "with a warning")
+		}
 		if found.Architecture != "" {
 			clock = fmt.Sprintf("%+.1fs", found.ClockOffsetSeconds)
 		}
 		rows = append(rows, []string{r.Metadata.Name, address, found.OS, found.Architecture, clock, strings.Join(verdicts, ", ")})
 	}
-	return errors.Join(writeTable(cmd.OutOrStdout(), "", rows), errors.Join(problems...))
+	if err := writeTable(cmd.OutOrStdout(), "", rows); err != nil {
+		return err
+	}
+	for _, warning := range warnings {
+		fmt.Fprintln(cmd.ErrOrStderr(), warning)
+	}
+	return errors.Join(problems...)
 }
 
 // findMachines returns the named ones, or without names all.

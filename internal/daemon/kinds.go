@@ -32,6 +32,7 @@ func Register(loop *reconcile.Loop, routes *server.Server, hosts *hosting.Servic
 		Store: hosts.Store, Connections: hosts.Connections, Bundle: hosts.Bundle,
 		Services: map[string]machine.Fitness{resource.KindEtcd: clusters.Fitness, resource.KindOpenVpn: vpns.Fitness},
 	}
+	hosts.Reassess = machines.Reassess
 
 	loop.Controllers = map[string]reconcile.Controller{
 		resource.KindMachine:             machines,

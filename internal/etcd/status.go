@@ -14,7 +14,7 @@ import (
 func (c *cluster) status(seen situation) resource.Observed {
 	status := &resource.EtcdStatus{
 		HTTPPort: c.httpPort(), MetricsPort: metricsPort, CAExpiresAt: expiry(c.record.Authority.Certificate),
-		FormerCATrusted: c.record.Authority.Former != "", LastSnapshot: c.record.LastSnapshot, Warnings: c.warnings(),
+		FormerCATrusted: c.record.Authority.Former != "", LastSnapshot: c.record.LastSnapshot,
 	}
 	var sightings []addon.Sighting
 	for _, m := range c.members {
@@ -35,6 +35,7 @@ func (c *cluster) status(seen situation) resource.Observed {
 		return resource.Observed{}
 	}
 	service := c.Addons.Status(c.spec.Addons, sightings...)
+	service.Warnings = c.warnings()
 	service.CACert, service.Port = c.record.Authority.Trusted(), clientPort
 	return resource.Observed{ServiceStatus: service, EtcdStatus: status}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"airlift.example/airlift/internal/machine"
 	"airlift.example/airlift/internal/resource"
 )
 
@@ -17,12 +18,16 @@ type choice struct {
 	// pending counts those that fit and may yet work, and unchecked holds those of them that were never tried.
 	pending   int
 	unchecked []*resource.Resource
+	// unfit holds those that work, but whose hosts were last seen to be unfit for the service.
+	unfit []*resource.Resource
+	// withheld says that a Machine would be free if the claimant had the right to it.
+	withheld bool
 	// passedOver says why each other Machine is not free, the failing ones first.
 	passedOver []string
 }
 
-// choose takes only working Machines, since a claim lasts as long as its resource.
-func choose(candidates []*resource.Resource, want Want) choice {
+// choose takes only working Machines that are fit for the kind, since a claim lasts as long as its resource.
+func choose(candidates []*resource.Resource, kind string, want Want) choice {
 	var c choice
 	var failing []string
 	for _, r := range candidates {
@@ -40,12 +45,26 @@ func choose(candidates []*resource.Resource, want Want) choice {
 			if r.Status.Message == "" || r.Status.State == resource.Scheduled {
 				c.unchecked = append(c.unchecked, r)
 			}
+		case want.obstacle(r, kind) != "":
+			failing = append(failing, machine.Label(r)+": "+want.obstacle(r, kind))
+			c.unfit = append(c.unfit, r)
 		default:
 			c.free = append(c.free, r)
 		}
 	}
 	c.free, c.passedOver = want.rank(c.free), append(failing, c.passedOver...)
 	return c
+}
+
+// obstacle is why the Machine's host was last seen to be unfit for the kind, if it was.
+func (w Want) obstacle(r *resource.Resource, kind string) string {
+	for _, verdict := range r.Status.Fitness {
+		avoided := verdict.PortsOnly && w.OwnPorts
+		if verdict.Kind == kind && !avoided {
+			return verdict.Problem
+		}
+	}
+	return ""
 }
 
 // rank sorts by name, and keeps Machines with a public address for those who need one.
@@ -71,6 +90,8 @@ func misfit(r *resource.Resource, want Want) string {
 		return "is being deleted"
 	case r.Status.ClaimedBy != "":
 		return "is claimed"
+	case slices.Contains(want.Avoid, r.Key()):
+		return "was given back as unfit"
 	case want.Public && spec.PublicIPv4 == "":
 		return "has no publicIpv4"
 	case want.VMOfferID != "" && spec.VMOfferID != want.VMOfferID:

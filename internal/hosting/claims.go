@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"airlift.example/airlift/internal/access"
 	"airlift.example/airlift/internal/admission"
 	"airlift.example/airlift/internal/machine"
 	"airlift.example/airlift/internal/reconcile"
@@ -25,6 +26,18 @@ func (h Holding) Label() string {
 		return "the unfinished VM of " + h.Purpose
 	}
 	return machine.Label(h.Machine)
+}
+
+// Warnings are those of the VM's host, each with its label.
+func (h Holding) Warnings() []string {
+	if h.Machine == nil {
+		return nil
+	}
+	var warnings []string
+	for _, warning := range h.Machine.Status.HostWarnings {
+		warnings = append(warnings, h.Label()+": "+warning)
+	}
+	return warnings
 }
 
 // Holdings returns all that a resource holds, in the order of the slots.
@@ -60,26 +73,54 @@ func (s *Service) Rehearse(tx *store.Tx, r *resource.Resource, wants []Want) err
 	if err != nil {
 		return err
 	}
-	return source.reserve(tx, r, wants, true)
+	who, err := claimantOf(tx, r, wants)
+	if err != nil {
+		return err
+	}
+	return source.reserve(tx, who, wants, true)
 }
 
 // Replace retires a slot's claim, which the resource keeps until it releases it. From the pool
 // its successor is claimed at once, so that the slot cannot get the same VM back. It may fail with an *admission.Refusal.
 func (s *Service) Replace(tx *store.Tx, r *resource.Resource, want Want) error {
-	claims, err := tx.ClaimsOf(r.Key())
+	source, err := s.retire(tx, r, want)
 	if err != nil {
 		return err
 	}
-	old := slices.IndexFunc(claims, func(claim store.Claim) bool { return claim.Slot == want.Slot && !claim.Retired })
-	if old < 0 {
-		return admission.Refuse(admission.Invalid, "%s has no VM yet, so there is none to replace", purpose(r, want))
-	}
-	if err := tx.RetireClaim(claims[old].ID); err != nil {
+	who, err := claimantOf(tx, r, []Want{want})
+	if err != nil {
 		return err
 	}
-	err = s.provider(claims[old].Hosting).reserve(tx, r, []Want{want}, false)
+	return reserveSuccessor(tx, source, who, want)
+}
+
+// ReplaceAs is Replace for an operation that is being admitted, and claims with its caller's rights.
+func (s *Service) ReplaceAs(tx *store.Tx, caller access.Rights, r *resource.Resource, want Want) error {
+	source, err := s.retire(tx, r, want)
+	if err != nil {
+		return err
+	}
+	who := claimant{resource: r, rights: caller, denial: "no policy lets you use them"}
+	return reserveSuccessor(tx, source, who, want)
+}
+
+// retire frees the slot, and returns the provider of the VM that had it.
+func (s *Service) retire(tx *store.Tx, r *resource.Resource, want Want) (provider, error) {
+	claims, err := tx.ClaimsOf(r.Key())
+	if err != nil {
+		return nil, err
+	}
+	old := slices.IndexFunc(claims, func(claim store.Claim) bool { return claim.Slot == want.Slot && !claim.Retired })
+	if old < 0 {
+		return nil, admission.Refuse(admission.Invalid, "%s has no VM yet, so there is none to replace", purpose(r, want))
+	}
+	return s.provider(claims[old].Hosting), tx.RetireClaim(claims[old].ID)
+}
+
+func reserveSuccessor(tx *store.Tx, source provider, who claimant, want Want) error {
+	err := source.reserve(tx, who, []Want{want}, false)
 	if errors.Is(err, ErrShortage) {
-		return admission.Refuse(admission.InUse, "%s has nowhere to go: %s", purpose(r, want), err)
+		return admission.Refuse(admission.InUse, "%s has nowhere to go: %s", purpose(who.resource, want), err)
 	}
 	return err
 }

@@ -30,7 +30,7 @@ func (c command) acquire(ctx context.Context, pass *reconcile.Pass, wants []Want
 }
 
 // reserve has nothing to do: only the command knows whether it can make a VM.
-func (command) reserve(*store.Tx, *resource.Resource, []Want, bool) error { return nil }
+func (command) reserve(*store.Tx, claimant, []Want, bool) error { return nil }
 
 func (c command) create(ctx context.Context, pass *reconcile.Pass, want Want) error {
 	r := pass.Resource
@@ -74,6 +74,9 @@ func (c command) create(ctx context.Context, pass *reconcile.Pass, want Want) er
 		},
 	}
 	err = c.Store.Write(ctx, func(tx *store.Tx) error {
+		if err := resolveKeys(tx, machine); err != nil {
+			return err
+		}
 		if _, err := c.Admission.SubmitIn(tx, admission.Submission{Resources: []*resource.Resource{machine}, User: resource.DaemonActor()}); err != nil {
 			return err
 		}

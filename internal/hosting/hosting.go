@@ -35,6 +35,10 @@ type Want struct {
 	Public bool
 	// Preferred is the public address of the pool's Machine to take first, if it is free.
 	Preferred string
+	// OwnPorts says that the service does not use its kind's default ports, so a host on which they are taken may fit.
+	OwnPorts bool
+	// Avoid holds the keys of Machines that the resource has given back as unfit.
+	Avoid []string
 }
 
 // provider is a source of VMs. Each method may be repeated after a crash.
@@ -43,7 +47,7 @@ type provider interface {
 	acquire(context.Context, *reconcile.Pass, []Want) error
 	// reserve claims what can be claimed without waiting for anything. With
 	// hopeful, a Machine that is yet to be checked counts as working.
-	reserve(tx *store.Tx, r *resource.Resource, wants []Want, hopeful bool) error
+	reserve(tx *store.Tx, who claimant, wants []Want, hopeful bool) error
 	// isGone is true only if the VM is known to exist no more.
 	isGone(context.Context, store.Claim) (bool, error)
 	// release ends the claim. cleaning is the outcome of cleaning its host.
@@ -63,6 +67,8 @@ type Config struct {
 	Log     *slog.Logger
 	// Released is called when a Machine has become free.
 	Released func()
+	// Reassess brings the fitness in a free Machine's status up to date.
+	Reassess func(context.Context, *resource.Resource) error
 }
 
 // Service hands out VMs, and in the background releases those that did not answer when they were let go.

@@ -43,7 +43,7 @@ func TestChoose(t *testing.T) {
 		r.Status.State, r.Status.Message = resource.Reconciling, "no answer"
 	})
 
-	found := choose(candidates, Want{VMOfferID: "small", VolumeOfferID: "ssd", VolumeSizeGiB: 10, Selector: map[string]string{"rack": "a"}})
+	found := choose(candidates, resource.KindEtcd, Want{VMOfferID: "small", VolumeOfferID: "ssd", VolumeSizeGiB: 10, Selector: map[string]string{"rack": "a"}})
 	assert.Equal(t, choice{free: []*resource.Resource{candidates[2], candidates[1]}, pending: 2, unchecked: candidates[9:10], passedOver: []string{
 		"no tar", "new is being checked", "no answer",
 		"a is claimed", "b is being deleted", "c lacks the label rack=a",

@@ -8,14 +8,19 @@ import (
 	"slices"
 	"time"
 
-	"airlift.example/airlift/internal/access"
+	"airlift.example/airlift/internal/parallel"
 	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
 )
 
-// checkWait bounds the wait for the first check of a Machine that was registered a moment ago.
-const checkWait = 5 * time.Second
+const (
+	// checkWait bounds the wait for the first check of a Machine that was registered a moment ago.
+	checkWait = 10 * time.Second
+	// reassessedAtOnce bounds how many of the hosts that were unfit a shortage looks at again.
+	// The others' own passes keep their status current.
+	reassessedAtOnce = 16
+)
 
 // ErrShortage is the cause when the pool has too few Machines.
 var ErrShortage = errors.New("too few free Machines")
@@ -25,18 +30,35 @@ var errUnchecked = errors.New("a Machine is yet to be checked")
 // pool takes VMs from the Machines that the operator has registered.
 type pool struct{ Config }
 
+// subnetChoice is what one subnet offers to the wants in it.
+type subnetChoice struct {
+	choice
+	subnet *resource.Resource
+	wants  []Want
+}
+
 func (p pool) acquire(ctx context.Context, pass *reconcile.Pass, wants []Want) error {
+	if err := p.reassessCandidates(ctx, pass.Resource, wants); err != nil {
+		return err
+	}
 	for deadline := time.Now().Add(checkWait); ; {
 		err := p.Store.Write(ctx, func(tx *store.Tx) error {
 			if err := pass.Guard(tx); err != nil {
 				return err
 			}
-			return p.claimAll(tx, pass.Resource, wants, func(found choice) (choice, error) {
-				if found.unchecked != nil && time.Now().Before(deadline) {
-					return found, errUnchecked
-				}
-				return found, nil
-			})
+			who, err := claimantOf(tx, pass.Resource, wants)
+			if err != nil {
+				return err
+			}
+			choices, err := survey(tx, who, wants)
+			if err != nil {
+				return err
+			}
+			unchecked := slices.ContainsFunc(choices, func(c subnetChoice) bool { return c.unchecked != nil })
+			if unchecked && time.Now().Before(deadline) {
+				return errUnchecked
+			}
+			return claimAll(tx, who, choices)
 		})
 		if !errors.Is(err, errUnchecked) {
 			return err
@@ -49,66 +71,130 @@ func (p pool) acquire(ctx context.Context, pass *reconcile.Pass, wants []Want) e
 	}
 }
 
-func (p pool) reserve(tx *store.Tx, r *resource.Resource, wants []Want, hopeful bool) error {
-	return p.claimAll(tx, r, wants, func(found choice) (choice, error) {
-		if hopeful {
-			found.free = wants[0].rank(append(found.free, found.unchecked...))
+// reassessCandidates looks again at the hosts on which the choice depends, since a status may be a resync old.
+func (p pool) reassessCandidates(ctx context.Context, r *resource.Resource, wants []Want) error {
+	seen := map[string]bool{}
+	for firstRound := true; ; firstRound = false {
+		choices, err := store.Fetch(ctx, p.Store, func(tx *store.Tx) ([]subnetChoice, error) {
+			who, err := claimantOf(tx, r, wants)
+			if err != nil {
+				return nil, err
+			}
+			return survey(tx, who, wants)
+		})
+		if err != nil {
+			return err
 		}
-		return found, nil
-	})
+		var candidates []*resource.Resource
+		rejected := false
+		for _, c := range choices {
+			candidates = append(candidates, c.decisive()...)
+			rejected = rejected || slices.ContainsFunc(c.unfit, func(m *resource.Resource) bool { return seen[m.Key()] })
+		}
+		candidates = slices.DeleteFunc(candidates, func(m *resource.Resource) bool { return seen[m.Key()] })
+		// Candidates also change when other resources claim them, and to follow those would examine the whole pool.
+		if len(candidates) == 0 || !firstRound && !rejected {
+			return nil
+		}
+		for _, m := range candidates {
+			seen[m.Key()] = true
+		}
+		errs := parallel.Each(candidates, func(m *resource.Resource) error { return p.Reassess(ctx, m) })
+		if err := errors.Join(errs...); err != nil {
+			return err
+		}
+	}
 }
 
-// claimAll claims all or nothing, so that two resources cannot each hold half of what they need.
-// It relies on a resource asking the same of each of its VMs in a subnet.
-func (p pool) claimAll(tx *store.Tx, r *resource.Resource, wants []Want, review func(choice) (choice, error)) error {
+// decisive returns the Machines that would be claimed or, in a shortage, those that may have been fixed.
+func (c subnetChoice) decisive() []*resource.Resource {
+	if len(c.free) < len(c.wants) {
+		return c.unfit[:min(len(c.unfit), reassessedAtOnce)]
+	}
+	return c.free[:len(c.wants)]
+}
+
+func (p pool) reserve(tx *store.Tx, who claimant, wants []Want, hopeful bool) error {
+	choices, err := survey(tx, who, wants)
+	if err != nil {
+		return err
+	}
+	if hopeful {
+		for i, c := range choices {
+			choices[i].free = c.wants[0].rank(append(c.free, c.unchecked...))
+		}
+	}
+	return claimAll(tx, who, choices)
+}
+
+// survey relies on a resource asking the same of each of its VMs in a subnet.
+func survey(tx *store.Tx, who claimant, wants []Want) ([]subnetChoice, error) {
 	bySubnet := map[string][]Want{}
 	for _, want := range wants {
 		bySubnet[resource.Key(want.SubnetID)] = append(bySubnet[resource.Key(want.SubnetID)], want)
 	}
-	// A resource gets only the Machines that its last submitter may use.
-	rights, err := access.Of(tx, r.Status.LastChangeRequest.CreatedByUser)
-	if err != nil {
-		return err
-	}
-	chosen := map[string]string{}
-	var shortages []error
+	var choices []subnetChoice
 	for _, subnetID := range slices.Sorted(maps.Keys(bySubnet)) {
-		subnet, subnetErr := tx.Get(subnetID)
-		neighbours, neighboursErr := tx.Referrers(subnetID)
-		neighbours = slices.DeleteFunc(neighbours, func(r *resource.Resource) bool {
-			return r.Kind != resource.KindMachine || !rights.Allow(access.Read, r) || !rights.Allow(access.Use, r)
-		})
+		subnet, err := tx.Get(subnetID)
+		if err != nil {
+			return nil, err
+		}
+		neighbours, err := tx.Referrers(subnetID)
+		if err != nil {
+			return nil, err
+		}
+		var allowed, denied []*resource.Resource
+		for _, r := range neighbours {
+			switch {
+			case r.Kind != resource.KindMachine:
+			case who.mayClaim(r):
+				allowed = append(allowed, r)
+			default:
+				denied = append(denied, r)
+			}
+		}
 		here := bySubnet[subnetID]
-		found, reviewErr := review(choose(neighbours, here[0]))
-		if err := errors.Join(subnetErr, neighboursErr, reviewErr); err != nil {
-			return err
-		}
-		if len(found.free) < len(here) {
-			shortages = append(shortages, found.shortage(subnet, here))
-			continue
-		}
-		for i, want := range here {
-			chosen[want.Slot] = found.free[i].Key()
+		found := choose(allowed, who.resource.Kind, here[0])
+		found.withheld = len(choose(denied, who.resource.Kind, here[0]).free) > 0
+		choices = append(choices, subnetChoice{found, subnet, here})
+	}
+	return choices, nil
+}
+
+// claimAll claims all or nothing, so that two resources cannot each hold half of what they need.
+func claimAll(tx *store.Tx, who claimant, choices []subnetChoice) error {
+	var shortages []error
+	for _, c := range choices {
+		if len(c.free) < len(c.wants) {
+			shortages = append(shortages, c.shortage(who))
 		}
 	}
 	if len(shortages) > 0 {
 		return errors.Join(shortages...)
 	}
-	for _, want := range wants {
-		if _, err := addClaim(tx, r, want, store.HostingPool, chosen[want.Slot]); err != nil {
-			return err
+	for _, c := range choices {
+		for i, want := range c.wants {
+			if _, err := addClaim(tx, who.resource, want, store.HostingPool, c.free[i].Key()); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
-func (c choice) shortage(subnet *resource.Resource, wants []Want) error {
+// shortage neither names nor counts the Machines that are withheld.
+func (c subnetChoice) shortage(who claimant) error {
 	err := fmt.Errorf("%w in subnet %q%s: %d needed, %d free%s",
-		ErrShortage, subnet.Metadata.Name, wants[0].requirements(), len(wants), len(c.free), summarize(c.passedOver))
-	if lacking := len(wants) - len(c.free); lacking > c.pending {
-		return reconcile.NeedsOperator("%w; register or mend %d more", err, lacking)
+		ErrShortage, c.subnet.Metadata.Name, c.wants[0].requirements(), len(c.wants), len(c.free), summarize(c.passedOver))
+	lacking := len(c.wants) - len(c.free)
+	switch {
+	case lacking <= c.pending:
+		return err
+	case c.withheld:
+		return reconcile.NeedsOperator("%w; other Machines are free, but %s; repeat the request as a user "+
+			"who may read and use them, or register %d more", err, who.denial, lacking)
 	}
-	return err
+	return reconcile.NeedsOperator("%w; register or mend %d more", err, lacking)
 }
 
 // isGone cannot tell: a host that does not answer is not thereby gone.
@@ -119,5 +205,13 @@ func (p pool) release(ctx context.Context, claim store.Claim, cleaning error) er
 	if cleaning != nil {
 		return cleaning
 	}
-	return p.Store.Write(ctx, func(tx *store.Tx) error { return tx.RemoveClaim(claim.ID) })
+	return p.Store.Write(ctx, func(tx *store.Tx) error {
+		freed, err := tx.Get(claim.MachineID)
+		if err != nil {
+			return err
+		}
+		// The Machine's next pass finds what the host is fit for now.
+		tx.AfterCommit(func() { p.Admission.Accepted(freed) })
+		return tx.RemoveClaim(claim.ID)
+	})
 }

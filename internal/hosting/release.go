@@ -32,6 +32,9 @@ func (s *Service) Release(ctx context.Context, pass *reconcile.Pass, h Holding) 
 		event.Host = h.Machine.Metadata.Name
 	}
 	if failure := s.release(ctx, h.Claim, generation); failure != nil {
+		if err := pass.Err(); err != nil {
+			return err
+		}
 		err := s.Store.Write(ctx, func(tx *store.Tx) error {
 			tx.AfterCommit(func() {
 				s.dropped.Wake(h.ID, false)
@@ -45,7 +48,7 @@ func (s *Service) Release(ctx context.Context, pass *reconcile.Pass, h Holding) 
 		event.Type, event.Message = resource.EventFailed, fmt.Sprintf("not released yet, and retried in the background: %s", failure)
 	}
 	pass.Report(event)
-	return nil
+	return pass.Err()
 }
 
 func (s *Service) releaseDropped(ctx context.Context, claimID string) reconcile.Result {

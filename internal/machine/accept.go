@@ -40,6 +40,9 @@ func (c Controller) accept(ctx context.Context, pass *reconcile.Pass, host *agen
 			return err
 		}
 		pass.Complete(o)
+		if err := pass.Err(); err != nil {
+			return err
+		}
 		pass.Report(resource.Event{Type: resource.EventDone, Message: "accepted"})
 	}
 	return nil

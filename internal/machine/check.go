@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"math"
-	"slices"
 	"strings"
+	"time"
 
 	"airlift.example/airlift/agent"
 	"airlift.example/airlift/internal/api"
@@ -15,10 +13,8 @@ import (
 	"airlift.example/airlift/internal/store"
 )
 
-// Fitness tells what a host lacks for a new service of one kind, with its default settings.
-type Fitness func(ctx context.Context, host *agent.Host, address string) error
-
 // Check logs in anew and runs the preflight. It returns an api.Check, and changes nothing on the host.
+// What it finds of a free Machine goes in the status too, so that the pool goes by what the user was just told.
 func (c Controller) Check(ctx context.Context, r *resource.Resource, _ []byte) (any, error) {
 	found := api.Check{Services: []api.ServiceCheck{}}
 	host, err := c.Connections.Fresh(ctx, r.Key())
@@ -33,18 +29,37 @@ func (c Controller) Check(ctx context.Context, r *resource.Resource, _ []byte) (
 func (c Controller) checkHost(ctx context.Context, host *agent.Host, r *resource.Resource, found *api.Check) error {
 	facts, unfit := host.Preflight(ctx, c.needs(r))
 	found.OS, found.Architecture, found.ClockOffsetSeconds = facts.OS, facts.Architecture, seconds(facts.ClockOffset)
+	found.Warnings = warnings(facts)
 	twinErr := c.Store.Read(ctx, func(tx *store.Tx) error { return checkTwin(tx, r, facts.Identity) })
-	if err := errors.Join(unfit, twinErr); err != nil || r.Status.ClaimedBy != "" {
+	problem := errors.Join(unfit, twinErr)
+	if r.Status.ClaimedBy != "" {
+		c.Connections.expirePreflight(r.Key()) // so that the next resync brings the status into line with this answer
+		return problem
+	}
+	if problem == nil {
+		problem = c.checkUnowned(ctx, host)
+	}
+	if errors.Is(problem, agent.ErrNeedsOperator) {
+		return errors.Join(problem, c.noteFitness(ctx, r, c.unfitForAll(problem)))
+	}
+	if problem != nil {
+		return problem
+	}
+	fitness, err := c.assessServices(ctx, host, r)
+	if err != nil {
 		return err
 	}
-	// A free Machine's host must have no owner, and no host has this one.
-	if _, err := host.Inspect(ctx, agent.Owner{Installation: c.Store.ID, Resource: "none", Generation: math.MaxInt64, Epoch: math.MaxInt64}, ""); err != nil {
-		return err
+	for _, verdict := range fitness {
+		found.Services = append(found.Services, api.ServiceCheck{Kind: verdict.Kind, Problem: verdict.Problem})
 	}
-	for _, kind := range slices.Sorted(maps.Keys(c.Services)) {
-		found.Services = append(found.Services, api.ServiceCheck{Kind: kind, Problem: oneLine(c.Services[kind](ctx, host, r.Spec.(*resource.Machine).PrivateIPv4))})
+	return c.noteFitness(ctx, r, fitness)
+}
+
+func warnings(facts agent.Facts) []string {
+	if facts.Warning == "" {
+		return nil
 	}
-	return nil
+	return []string{facts.Warning}
 }
 
 func oneLine(err error) string {
@@ -52,4 +67,13 @@ func oneLine(err error) string {
 		return ""
 	}
 	return strings.ReplaceAll(fmt.Sprint(err), "\n", "; ")
+}
+
+// expirePreflight makes dueForPreflight say yes the next time.
+func (c *Connections) expirePreflight(machineID string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if conn := c.byID[machineID]; conn != nil {
+		conn.preflown = time.Time{}
+	}
 }

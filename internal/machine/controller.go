@@ -1,7 +1,6 @@
 package machine
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,27 +39,39 @@ func (c Controller) check(ctx context.Context, pass *reconcile.Pass) error {
 	}
 	// A service checks its hosts at each resync itself, so for those the open connection is proof enough.
 	settled := r.Status.State == resource.Reconciled && len(pass.Operations) == 0 && r.Status.ClaimedBy != ""
+	// The status also follows a host that has a warning, so that the warning goes when its cause does.
+	settled = settled && r.Status.Fitness == nil && r.Status.HostWarnings == nil
 	if settled && !c.Connections.dueForPreflight(r.Key()) {
 		return nil
 	}
 	key, err := store.Fetch(ctx, c.Store, func(tx *store.Tx) (string, error) {
 		return hostKey(tx, r.Key(), ownPin, r.Spec.(*resource.Machine).SSH.Hop)
 	})
-	if err := cmp.Or(err, c.accept(ctx, pass, host)); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := c.accept(ctx, pass, host); err != nil {
 		return err
 	}
 	facts, err := host.Preflight(ctx, c.needs(r))
 	if facts == (agent.Facts{}) {
 		return err
 	}
-	pass.Publish(resource.Observed{MachineStatus: &resource.MachineStatus{
+	status := &resource.MachineStatus{
 		// These two are derived, and are repeated so that an unchanged status is not written.
 		ClaimedBy: r.Status.ClaimedBy, ClaimedFor: r.Status.ClaimedFor,
 		OS: facts.OS, Architecture: facts.Architecture, HostKey: key, ClockOffsetSeconds: seconds(facts.ClockOffset),
-	}})
+		HostWarnings: warnings(facts),
+	}
 	if err != nil {
 		// It may have been sent to the wrong host, and must not keep the right Machine from that one.
 		facts.Identity = ""
+	} else if r.Status.ClaimedBy == "" {
+		status.Fitness, err = c.assess(ctx, host, r)
+	}
+	pass.Publish(resource.Observed{MachineStatus: status})
+	if failure := pass.Err(); failure != nil {
+		return failure
 	}
 	return errors.Join(err, c.identify(ctx, r, facts.Identity))
 }
@@ -89,9 +100,11 @@ func seconds(offset time.Duration) float64 { return offset.Round(100 * time.Mill
 
 // Delete implements reconcile.Controller.
 func (c Controller) Delete(ctx context.Context, pass *reconcile.Pass) error {
-	claim, err := store.Fetch(ctx, c.Store, func(tx *store.Tx) (store.Claim, error) { return tx.ClaimOn(pass.Resource.Key()) })
+	_, err := store.Fetch(ctx, c.Store, func(tx *store.Tx) (store.Claim, error) { return tx.ClaimOn(pass.Resource.Key()) })
 	if err == nil {
-		return fmt.Errorf("%s is yet to be cleaned of %s; if it will never answer again, delete it with --abandon", Label(pass.Resource), claim.Purpose)
+		// Those who may read the Machine may have no right to know what held it.
+		return fmt.Errorf("%s is yet to be cleaned of the service that it held; "+
+			"if it will never answer again, delete it with --abandon", Label(pass.Resource))
 	}
 	if !errors.Is(err, store.ErrNotFound) {
 		return err

@@ -1,7 +1,6 @@
 package openvpn
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/netip"
@@ -24,7 +23,25 @@ func (c *Controller) Fitness(ctx context.Context, host *agent.Host, address stri
 	needs.Layers, needs.UDPPorts = []agent.LayerRef{{Name: component}}, map[int]string{defaultPort: vpnUnit + ".service"}
 	needs.Ports[linksPort(&resource.OpenVpn{})] = linksUnit + ".service"
 	output, err := host.Query(ctx, probeScript)
-	return cmp.Or(err, errors.Join(rival().Preflight(ctx, host, needs), parseProbe(output).lacking()))
+	if err != nil {
+		return err
+	}
+	lacking := parseProbe(output).lacking()
+	unfit := rival().Preflight(ctx, host, needs)
+	if unfit == nil || lacking != nil {
+		return errors.Join(unfit, lacking)
+	}
+	needs.Ports, needs.UDPPorts = nil, nil
+	if rival().Preflight(ctx, host, needs) == nil {
+		return machine.PortsError{Cause: unfit}
+	}
+	return unfit
+}
+
+// loginSource is the address from which the host sees Airlift log in.
+func (p probe) loginSource() netip.Addr {
+	from, _ := netip.ParseAddr(strings.Join(p["from"], "")) // no range holds the zero address
+	return from
 }
 
 func (p probe) lacking() error {
@@ -42,7 +59,7 @@ func (s *server) preflight(ctx context.Context, needs agent.Needs, marked bool) 
 		err = rival().Preflight(ctx, s.host, needs)
 	}
 	err = errors.Join(err, s.probe.lacking())
-	from, _ := netip.ParseAddr(strings.Join(s.probe["from"], "")) // no range holds the zero address
+	from := s.probe.loginSource()
 	switch ssh := s.probe.number("ssh"); {
 	case s.tunnel.ipv4.Contains(from):
 		return reconcile.NeedsOperator("Airlift logs in from %s, which the tunnel's range %s would swallow; choose another tunnelCidr", from, s.tunnel.ipv4)

@@ -74,11 +74,9 @@ type EtcdStatus struct {
 	MetricsPort int       `json:"metricsPort"`
 	CAExpiresAt time.Time `json:"caExpiresAt"`
 	// FormerCATrusted says that a rotation is yet to be finished.
-	FormerCATrusted bool      `json:"formerCaTrusted,omitempty"`
-	LastSnapshot    time.Time `json:"lastSnapshot,omitzero"`
-	// Warnings need attention, though the cluster is as its spec says.
-	Warnings  []string             `json:"warnings,omitempty"`
-	Instances []EtcdInstanceStatus `json:"instances"`
+	FormerCATrusted bool                 `json:"formerCaTrusted,omitempty"`
+	LastSnapshot    time.Time            `json:"lastSnapshot,omitzero"`
+	Instances       []EtcdInstanceStatus `json:"instances"`
 }
 
 // EtcdInstanceStatus is a member as it was last seen.

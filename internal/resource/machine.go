@@ -49,6 +49,18 @@ type MachineStatus struct {
 	Architecture       string  `json:"architecture,omitempty"`
 	HostKey            string  `json:"hostKey,omitempty"`
 	ClockOffsetSeconds float64 `json:"clockOffsetSeconds"`
+	// Fitness has an entry for each kind of service. It is empty unless the Machine is free and has been checked.
+	Fitness []Fitness `json:"fitness,omitempty"`
+	// HostWarnings need attention, though they keep no service from the host.
+	HostWarnings []string `json:"hostWarnings,omitempty"`
+}
+
+// Fitness has no Problem if a new service of the kind can be installed on a Machine, with its default settings.
+type Fitness struct {
+	Kind    string `json:"kind"`
+	Problem string `json:"problem,omitempty"`
+	// PortsOnly says that only the default ports are in the way, so a service with other ports may still fit.
+	PortsOnly bool `json:"portsOnly,omitempty"`
 }
 
 // References implements Spec.

@@ -25,6 +25,8 @@ type ServiceStatus struct {
 	Port                  int      `json:"port"`
 	Addons                []string `json:"addons"`
 	NodeExporterEndpoints []string `json:"nodeExporterEndpoints"`
+	// Warnings need attention, though the service is as its spec says.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 func (p *Problems) checkTier(tier string) {

@@ -71,6 +71,11 @@ func (tx *Tx) RetireClaim(id string) error {
 	return tx.exec("UPDATE claims SET retired = TRUE WHERE id = $1", id)
 }
 
+// ReinstateClaim undoes RetireClaim. It fails if another claim has the slot.
+func (tx *Tx) ReinstateClaim(id string) error {
+	return tx.exec("UPDATE claims SET retired = FALSE WHERE id = $1", id)
+}
+
 // DropClaim records that the resource, at that generation, has let go of the claim.
 func (tx *Tx) DropClaim(id string, generation int64) error {
 	return tx.exec("UPDATE claims SET dropped_at = $1 WHERE id = $2", generation, id)

@@ -27,6 +27,13 @@ func (tx *Tx) Operations(resourceID string) ([]Operation, error) {
 	}, "SELECT id, verb, arguments FROM requests WHERE LOWER(resource_id) = $1 AND ended = 0 AND verb <> '' ORDER BY id", resource.Key(resourceID))
 }
 
+// Caller returns who asked for an operation.
+func (tx *Tx) Caller(operationID string) (resource.Actor, error) {
+	var who resource.Actor
+	err := tx.row("SELECT user_id, user_name FROM requests WHERE id = $1", operationID).Scan(&who.ID, &who.Name)
+	return who, notFound(err)
+}
+
 // EndOperation gives an operation its outcome, unless it has one.
 func (tx *Tx) EndOperation(id string, state resource.State, message string) error {
 	return tx.exec("UPDATE requests SET state = $1, error = $2, ended = $3 WHERE id = $4 AND ended = 0", state, message, Now().UnixMilli(), id)
