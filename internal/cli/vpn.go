@@ -54,6 +54,10 @@ func (a *app) newVpnLink() *cobra.Command {
 func (a *app) newVpnReplace() *cobra.Command {
 	var waiting waitFlags
 	cmd := &cobra.Command{Use: "replace SERVER", Short: "Move a server to another VM; its profiles stay good", Args: arguments(1, 1)}
+	cmd.Long = `Move a server to another VM; its profiles stay good.
+
+The present VM serves until the server is seen to work on the new one, and is
+then wiped. The request is refused if no fit Machine is free.`
 	waiting.register(cmd)
 	return a.about(resource.KindOpenVpn, cmd, func(daemon *client.Client, server *resource.Resource, _ []string) error {
 		return waiting.order(cmd, daemon, server, api.VerbReplace, nil, "is moving to another VM")

@@ -13,6 +13,9 @@ import (
 
 // acknowledge tells the users and the settings, in their status, what the host was seen to enforce.
 func (s *server) acknowledge(ctx context.Context, seen situation) error {
+	if s.predecessor != nil {
+		return nil // this host is not the one that the users reach yet
+	}
 	inForce := s.enforces() && s.serves() && !seen.unpublished && !seen.vpn.needsStart() && !seen.attach && (!seen.needsRun || seen.unfit)
 	news := map[*resource.Resource]resource.Observed{}
 	for _, user := range s.users {

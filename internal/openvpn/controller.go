@@ -56,26 +56,28 @@ func (c *Controller) Reconcile(ctx context.Context, pass *reconcile.Pass) error 
 	if err := s.save(); err != nil {
 		return err
 	}
-	return s.converge(ctx)
+	return s.reconcile(ctx)
 }
 
 func (s *server) converge(ctx context.Context) error {
 	taken, settled := map[string]int{}, time.Time{}
 	for {
 		seen, err := s.observe(ctx)
-		if err := cmp.Or(err, ctx.Err()); err != nil {
+		if err != nil {
 			return err
 		}
 		steps := plan(seen)
+		needsProof := len(steps) == 0 || len(s.retired) > 0 && steps[0].action.handsOver()
 		var trouble error
-		if len(steps) == 0 || s.resource.Status.Paused {
+		if needsProof || s.resource.Status.Paused {
 			trouble = s.verify(ctx)
 		}
-		s.pass.Publish(s.status(), texts(steps)...)
+		s.pending = texts(steps)
+		s.pass.Publish(s.status(), s.pending...)
 		if err := s.acknowledge(ctx, seen); err != nil {
 			return err
 		}
-		if len(steps) == 0 {
+		if len(steps) == 0 || needsProof && trouble != nil {
 			if trouble == nil || cmp.Or(s.fault, s.unfit) != nil || time.Now().After(settled) {
 				return trouble
 			}

@@ -36,6 +36,7 @@ func (c *Controller) Link(ctx context.Context, user *resource.Resource, body []b
 	if err != nil {
 		return nil, err
 	}
+	s.turnToPublished()
 	if why := s.linkObstacle(user); why != "" {
 		return nil, admission.Refuse(admission.InUse, "%s cannot have a link: %s", user, why)
 	}

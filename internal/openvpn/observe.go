@@ -11,7 +11,6 @@ import (
 	"strconv"
 
 	"airlift.example/airlift/agent"
-	"airlift.example/airlift/internal/hosting"
 	"airlift.example/airlift/internal/machine"
 	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
@@ -23,6 +22,9 @@ var errGone = errors.New("the hosting command says that this VM is gone")
 func (s *server) observe(ctx context.Context) (situation, error) {
 	if s.vm.Machine != nil && s.fault == nil {
 		s.fault = s.observeHost(ctx)
+	}
+	if err := s.pass.Err(); err != nil {
+		return situation{}, err
 	}
 	return s.situation()
 }
@@ -47,6 +49,7 @@ func (s *server) observeHost(ctx context.Context) (err error) {
 		found, s.owner, err = s.Hosting.Inspect(ctx, s.host, s.vm.MachineID, generation, probeScript)
 	}
 	if err != nil {
+		s.rejected = errors.Is(err, agent.ErrOtherOwner)
 		return err
 	}
 	if s.probe, s.drift, s.tunnel.ipv6 = parseProbe(found.Probe), found.Drift, ""; s.probe["ipv6"] != nil {
@@ -57,13 +60,15 @@ func (s *server) observeHost(ctx context.Context) (err error) {
 	s.markBehind = found.Mark.Generation < s.owner.Generation
 	// Until the spec moves on, a newer bundle or playbook is no reason to touch the host.
 	if s.needsRun = found.Inputs == "" || len(found.Drift) > 0 || s.markBehind && found.Inputs != wanted; s.needsRun {
-		s.unfit = s.preflight(ctx, needs, found.Mark != agent.Owner{})
+		marked := found.Mark != agent.Owner{}
+		s.unfit = s.preflight(ctx, needs, marked)
+		s.rejected = !marked && errors.Is(s.unfit, agent.ErrNeedsOperator) && !s.tunnel.ipv4.Contains(s.probe.loginSource())
 	}
 	return err
 }
 
 func (s *server) situation() (situation, error) {
-	gone := errors.Is(s.fault, errGone)
+	gone := errors.Is(s.fault, errGone) && !s.vm.Retired
 	seen := situation{
 		label: "the new VM", vacant: s.vm.Machine == nil || gone, workable: s.vm.Machine != nil && s.fault == nil,
 		addressPending: s.floating != nil && s.publicAddress == "",
@@ -75,8 +80,11 @@ func (s *server) situation() (situation, error) {
 	if seen.needsRun = s.needsRun || seen.vacant; !seen.vacant {
 		seen.label = machine.Label(s.vm.Machine)
 	}
-	for _, h := range s.toRelease() {
-		seen.leaving = append(seen.leaving, h.Label())
+	if gone {
+		seen.gone = s.vm.Label() // it held nothing that the store does not
+	}
+	for _, h := range s.retired {
+		seen.retired = append(seen.retired, h.Label())
 	}
 	had, wanted := s.record.Attachment, s.attachment()
 	seen.detach = had.FloatingID != "" && (had.FloatingID != wanted.FloatingID || had.ClaimID != wanted.ClaimID)
@@ -88,14 +96,6 @@ func (s *server) situation() (situation, error) {
 	seen.unpublished = s.probe[cutDir] != nil || !s.probe.says("loaded", digest(s.access)) ||
 		slices.ContainsFunc(s.files(), func(f file) bool { return !s.probe.has(f) })
 	return seen, err
-}
-
-// toRelease includes a VM that is gone: it held nothing that the store does not.
-func (s *server) toRelease() []hosting.Holding {
-	if errors.Is(s.fault, errGone) {
-		return append(slices.Clone(s.leaving), s.vm)
-	}
-	return s.leaving
 }
 
 // enforces says that the host holds to the access that was decided, and has looked up each name.
@@ -161,11 +161,15 @@ func askNginx(ctx context.Context, client *http.Client, address string) error {
 }
 
 func (s *server) status() resource.Observed {
+	if s.predecessor != nil {
+		return s.predecessor.status
+	}
 	if s.vm.Machine == nil {
 		return resource.Observed{}
 	}
 	service := s.Addons.Status(s.spec.Addons, s.addons)
 	service.CACert, service.Port = s.record.Authority.Certificate, s.spec.Port
+	service.Warnings = s.vm.Warnings()
 	return resource.Observed{
 		ServiceStatus: service,
 		AddressStatus: &resource.AddressStatus{PublicIPv4: s.publicAddress},

@@ -8,9 +8,11 @@ import (
 // situation is all that the planner knows of a server.
 type situation struct {
 	label string
-	// leaving names the VMs that are retired or gone.
-	leaving []string
-	vacant  bool
+	// retired names the VMs from which the server is moving.
+	retired []string
+	// gone names the server's own VM, if that exists no more.
+	gone   string
+	vacant bool
 	// workable says that the host was seen, and may be changed.
 	workable bool
 	// addressPending says that the floating IP has no address yet.
@@ -36,6 +38,8 @@ type service struct{ wanted, running, stale bool }
 
 func (s service) needsStart() bool { return s.wanted && (!s.running || s.stale) }
 
+const releaseText = "wiping and releasing %s"
+
 type action int
 
 const (
@@ -53,10 +57,14 @@ const (
 	startLinks
 	detach
 	attach
+	releaseRetired
 )
 
 // urgent says that the action only takes access away, which not even a pause puts off.
 func (a action) urgent() bool { return a <= publishCRL }
+
+// handsOver says that the action takes the service from a retired VM, so its successor must be known to work.
+func (a action) handsOver() bool { return a >= detach }
 
 type step struct {
 	action action
@@ -75,7 +83,7 @@ func plan(s situation) (steps []step) {
 	when(serving && revokes, revoke, "revoking the certificates of %s", users(len(s.pki.revoke)))
 	when(serving && (revokes || s.crlBehind), publishCRL, "publishing the CRL on %s", s.label)
 
-	when(len(s.leaving) > 0, release, "wiping and releasing %s", strings.Join(s.leaving, ", "))
+	when(s.gone != "", release, releaseText, s.gone)
 	when(s.vacant, claim, "finding a VM")
 	runs := s.needsRun && !s.unfit
 	if !s.workable && !s.vacant || s.addressPending || !s.installed && !runs {
@@ -91,6 +99,7 @@ func plan(s situation) (steps []step) {
 	when(s.links.needsStart() || s.pki.links, startLinks, "starting nginx on %s", s.label)
 	when(s.detach, detach, "detaching the former floating IP")
 	when(s.attach, attach, "attaching the floating IP to %s", s.label)
+	when(len(s.retired) > 0, releaseRetired, releaseText, strings.Join(s.retired, ", "))
 	return steps
 }
 

@@ -30,6 +30,14 @@ type record struct {
 	Users      map[string]*userRecord `json:"users"`
 	LastNumber int                    `json:"lastNumber"`
 	Attachment attachment             `json:"attachment"`
+	GivenBack  givenBack              `json:"givenBack,omitzero"`
+}
+
+// givenBack holds the Machines that turned out unfit, so that the server does not go back and forth between two.
+// A new request tries them again.
+type givenBack struct {
+	RequestID  string   `json:"requestId"`
+	MachineIDs []string `json:"machineIds"`
 }
 
 type userRecord struct {

@@ -32,7 +32,11 @@ type server struct {
 	saved              []byte
 	// vm has no Machine while there is none.
 	vm      hosting.Holding
-	leaving []hosting.Holding
+	retired []hosting.Holding
+	// predecessor is the retired VM that serves while vm is being prepared, if any.
+	predecessor *predecessor
+	// pending holds the steps that were left at the last look.
+	pending []string
 
 	publicAddress, privateAddress string
 	tunnel                        tunnel
@@ -54,7 +58,9 @@ type sighting struct {
 	needsRun, markBehind bool
 	// damaged says that what is installed does not work, and must have its run first.
 	damaged bool
-	addons  addon.Sighting
+	// rejected says that the host is unfit, and that nothing has been done to it.
+	rejected bool
+	addons   addon.Sighting
 }
 
 func (c *Controller) read(tx *store.Tx, r *resource.Resource) (*server, error) {
@@ -89,10 +95,10 @@ func (c *Controller) read(tx *store.Tx, r *resource.Resource) (*server, error) {
 func (s *server) readVMs(tx *store.Tx) error {
 	held, err := hosting.Holdings(tx, s.resource)
 	before := s.vm.MachineID
-	s.vm, s.leaving = hosting.Holding{}, nil
+	s.vm, s.retired = hosting.Holding{}, nil
 	for _, h := range held {
 		if h.Retired {
-			s.leaving = append(s.leaving, h)
+			s.retired = append(s.retired, h)
 		} else {
 			s.vm = h
 		}
@@ -104,6 +110,12 @@ func (s *server) readVMs(tx *store.Tx) error {
 		s.privateAddress = s.vm.Machine.Spec.(*resource.Machine).PrivateIPv4
 	}
 	return err
+}
+
+// turnTo makes another of the server's VMs the only one that it knows, until readVMs.
+func (s *server) turnTo(vm hosting.Holding) {
+	s.vm, s.retired, s.sighting = vm, nil, sighting{}
+	s.privateAddress = vm.Machine.Spec.(*resource.Machine).PrivateIPv4
 }
 
 // enrol completes the record in memory.
@@ -160,12 +172,18 @@ func (s *server) save() error {
 	if err != nil || string(text) == string(s.saved) {
 		return err
 	}
+	if err := s.pass.SaveRecord(s.record); err != nil {
+		return err
+	}
 	s.saved = text
-	return s.pass.SaveRecord(s.record)
+	return nil
 }
 
 func (s *server) want() hosting.Want {
-	return hosting.Want{SubnetID: s.spec.VpcSubnetID, Selector: s.spec.MachineSelector, Preferred: s.publicAddress}
+	return hosting.Want{
+		SubnetID: s.spec.VpcSubnetID, Selector: s.spec.MachineSelector, Preferred: s.publicAddress,
+		OwnPorts: s.spec.Port != defaultPort || s.spec.Protocol != resource.UDP,
+	}
 }
 
 // attachment is what the hosting command should route. It is zero for an address that the operator routes.

@@ -2,7 +2,6 @@ package openvpn
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -20,6 +19,8 @@ func (s *server) take(ctx context.Context, seen situation, next step) error {
 	}
 	err := s.act(ctx, seen, next.action)
 	switch {
+	case s.pass.Err() != nil:
+		return s.pass.Err()
 	case err == nil:
 		return nil
 	case next.action.urgent() && s.needsRun && s.unfit == nil:
@@ -38,13 +39,15 @@ func (s *server) act(ctx context.Context, seen situation, a action) error {
 	case publishCRL:
 		return s.exec(ctx, s.crl().script())
 	case release:
-		var errs []error
-		for _, h := range s.toRelease() {
-			errs = append(errs, s.Hosting.Release(ctx, s.pass, h))
-		}
-		return errors.Join(append(errs, s.Store.Read(ctx, s.readVMs))...)
+		return s.release(ctx, s.vm)
+	case releaseRetired:
+		s.predecessor = nil
+		return s.release(ctx, s.retired...)
 	case claim:
-		return errors.Join(s.Hosting.Acquire(ctx, s.pass, []hosting.Want{s.want()}), s.Store.Read(ctx, s.readVMs))
+		if err := s.Hosting.Acquire(ctx, s.pass, []hosting.Want{s.want()}); err != nil {
+			return err
+		}
+		return s.Store.Read(ctx, s.readVMs)
 	case prepare:
 		s.unfit = s.prepare(ctx) // what does not depend on the run goes on
 		return nil
@@ -76,6 +79,15 @@ func (s *server) act(ctx context.Context, seen situation, a action) error {
 		return s.attach(ctx)
 	}
 	return fmt.Errorf("unknown action %d", a)
+}
+
+func (s *server) release(ctx context.Context, vms ...hosting.Holding) error {
+	for _, vm := range vms {
+		if err := s.Hosting.Release(ctx, s.pass, vm); err != nil {
+			return err
+		}
+	}
+	return s.Store.Read(ctx, s.readVMs)
 }
 
 func (s *server) exec(ctx context.Context, script string) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	policy "airlift.example/airlift/internal/access"
 	"airlift.example/airlift/internal/admission"
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/hosting"
@@ -14,13 +15,21 @@ import (
 
 // Replace reads the operation that moves a server to another VM.
 func (c *Controller) Replace([]byte) (admission.Operation, error) {
-	return admission.Operation{Arguments: struct{}{}, Begin: func(tx *store.Tx, r *resource.Resource) error {
-		s, err := c.read(tx, r)
-		if err != nil {
-			return err
-		}
-		return c.Hosting.Replace(tx, r, s.want())
-	}}, nil
+	var caller policy.Rights
+	return admission.Operation{
+		Arguments: struct{}{},
+		Authorize: func(_ *store.Tx, rights policy.Rights) error {
+			caller = rights
+			return nil
+		},
+		Begin: func(tx *store.Tx, r *resource.Resource) error {
+			s, err := c.read(tx, r)
+			if err != nil {
+				return err
+			}
+			return c.Hosting.ReplaceAs(tx, caller, r, s.want())
+		},
+	}, nil
 }
 
 // Rehearse is the preview.Rehearsal of an OpenVpn.
