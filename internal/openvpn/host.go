@@ -155,13 +155,20 @@ func (s *server) planRun() (agent.Run, agent.Needs) {
 
 func (s *server) openings() []machine.Opening {
 	const anywhere = "0.0.0.0/0"
-	all := []machine.Opening{{Protocol: s.spec.Protocol, Source: s.vpc.String(), Port: s.spec.Port}}
-	if s.publicAddress != "" {
-		all[0].Source = anywhere
+	var all []machine.Opening
+	openToVpc := func(protocol string, port int) {
+		for _, source := range s.vpc {
+			all = append(all, machine.Opening{Protocol: protocol, Source: source.String(), Port: port})
+		}
+	}
+	if s.publicAddress == "" {
+		openToVpc(s.spec.Protocol, s.spec.Port)
+	} else {
+		all = append(all, machine.Opening{Protocol: s.spec.Protocol, Source: anywhere, Port: s.spec.Port})
 		all = append(all, machine.Opening{Protocol: resource.TCP, Source: anywhere, Port: linksPort(s.spec)})
 	}
 	for _, port := range s.Addons.Ports(s.spec.Addons) {
-		all = append(all, machine.Opening{Protocol: resource.TCP, Source: s.vpc.String(), Port: port})
+		openToVpc(resource.TCP, port)
 	}
 	return all
 }

@@ -25,7 +25,7 @@ type server struct {
 	// These are from the store. settings is by id.
 	resource, floating *resource.Resource
 	spec               *resource.OpenVpn
-	vpc                netip.Prefix
+	vpc                resource.Ranges
 	users              []*resource.Resource
 	settings           map[string]*resource.Resource
 	record             record
@@ -65,12 +65,12 @@ type sighting struct {
 
 func (c *Controller) read(tx *store.Tx, r *resource.Resource) (*server, error) {
 	s := &server{Controller: c, now: time.Now(), resource: r, spec: r.Spec.(*resource.OpenVpn), settings: map[string]*resource.Resource{}}
-	vpc, vpcErr := tx.VpcOf(s.spec.VpcSubnetID)
+	vpc, vpcErr := tx.RangesAround(s.spec.VpcSubnetID)
 	referrers, usersErr := tx.Referrers(r.Key())
 	if err := errors.Join(vpcErr, usersErr, tx.LoadRecord(r.Key(), &s.record), s.readVMs(tx)); err != nil {
 		return nil, err
 	}
-	s.vpc = vpc.Spec.(*resource.Vpc).Range()
+	s.vpc = vpc
 	s.users = slices.DeleteFunc(referrers, func(r *resource.Resource) bool { return r.Kind != resource.KindOpenVpnUser })
 	var err error
 	for _, user := range s.users {
