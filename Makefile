@@ -6,11 +6,11 @@ SUDO := $(if $(ROOT),,sudo)
 RACE := $(if $(shell command -v gcc),-race)
 BUNDLE_PACKAGES := ca-certificates debian-archive-keyring mmdebstrap
 LAB_PACKAGES := curl iproute2 jq nftables openssh-client openvpn systemd-container
-TEST_PACKAGES := $(BUNDLE_PACKAGES) git gpg gpg-agent jq minisign postgresql
+TEST_PACKAGES := $(BUNDLE_PACKAGES) git gpg gpg-agent jq minisign pgbouncer postgresql
 # Mirrors drop old packages, which must not stop a demo or a test. LOCKED=1 insists on image/bundle.lock.
 BUNDLE_FLAGS := $(if $(LOCKED),,--refresh-stale)
 
-.PHONY: build bundle lock dist demo demo-shell demo-stop test test-quick test-lab bench lint clean go
+.PHONY: build bundle lock dist demo demo-shell demo-stop test test-quick test-lab pin-release bench lint clean go
 
 build: go
 	CGO_ENABLED=0 go build -trimpath -buildvcs=auto -o bin/ ./cmd/...
@@ -54,6 +54,10 @@ test-lab:
 	@echo "SKIPPED: every lab test (./test), which run real hosts and so need root. Run 'sudo make test' for them."
 	@test -z "$$CI" || { echo "In CI that is a failure."; exit 1; }
 endif
+
+# Writes the baselines of test/compat from the commit that test/compat/release.go names.
+pin-release: go
+	go test -count=1 -v -run TestBaselinesAreTheReleases ./test/compat -renew
 
 # ROLE=/path/to/ansible-role-etcd adds that role to the comparison.
 bench: bundle
