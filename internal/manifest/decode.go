@@ -17,7 +17,7 @@ import (
 
 const (
 	// maxNodes bounds a file with its aliases expanded.
-	maxNodes = 2_000_000
+	maxNodes = resource.MaxValues
 	// maxMergeDepth also ends a mapping that merges itself.
 	maxMergeDepth = 16
 	maxErrors     = 50
@@ -103,7 +103,8 @@ func setScalar(into reflect.Value, text string) bool {
 		into.SetBool(yes)
 		return yes || slices.Contains([]string{"false", "no", "off"}, strings.ToLower(text))
 	case reflect.Int, reflect.Int64:
-		number, err := strconv.ParseInt(text, 10, 64)
+		// Programs that have only floating point write 10 as 10.0.
+		number, err := strconv.ParseInt(strings.TrimSuffix(text, ".0"), 10, 64)
 		into.SetInt(number)
 		return err == nil
 	default:

@@ -14,6 +14,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"airlift.example/airlift/internal/resource"
 )
@@ -84,24 +86,46 @@ func Read(name string, input io.Reader) ([]*resource.Resource, error) {
 	if len(text) > maxFileSize {
 		return nil, fmt.Errorf("%s is larger than %d MiB", name, maxFileSize>>20)
 	}
+	documents, syntaxErr := parse(text)
 	d := &decoder{file: name, budget: maxNodes}
 	var resources []*resource.Resource
-	for documents := yaml.NewDecoder(bytes.NewReader(text)); ; {
-		var document yaml.Node
-		if err := documents.Decode(&document); errors.Is(err, io.EOF) {
-			return resources, errors.Join(d.errs...)
-		} else if err != nil {
-			return nil, errors.Join(append(d.errs, fmt.Errorf("%s: %s%s", name, strings.TrimPrefix(err.Error(), "yaml: "), syntaxHint(text)))...)
-		}
-		items := document.Content
-		if len(items) == 1 && items[0].Kind == yaml.SequenceNode {
-			items = items[0].Content
+	for _, document := range documents {
+		items := []*yaml.Node{document}
+		if document.Kind == yaml.SequenceNode {
+			items = document.Content
 		}
 		for _, item := range items {
 			if r := d.resource(item, "", ""); r != nil {
 				resources = append(resources, r)
 			}
 		}
+	}
+	if syntaxErr != nil {
+		return nil, errors.Join(append(d.errs, fmt.Errorf("%s: %w", name, syntaxErr))...)
+	}
+	return resources, errors.Join(d.errs...)
+}
+
+// parse returns the documents of a text. With an error, they are those before it.
+func parse(text []byte) ([]*yaml.Node, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	if err != nil {
+		return nil, err
+	}
+	if values, ok := asJSON(text); ok {
+		return parseJSON(values)
+	}
+	var documents []*yaml.Node
+	for stream := yaml.NewDecoder(bytes.NewReader(text)); ; {
+		var document yaml.Node
+		err := stream.Decode(&document)
+		if errors.Is(err, io.EOF) {
+			return documents, nil
+		}
+		if err != nil {
+			return documents, errors.New(strings.TrimPrefix(err.Error(), "yaml: ") + syntaxHint(text))
+		}
+		documents = append(documents, document.Content...)
 	}
 }
 
@@ -113,6 +137,8 @@ func syntaxHint(text []byte) string {
 			return fmt.Sprintf("; line %d is indented with a tab, and YAML needs spaces", i+1)
 		case strings.Contains(line, "\u00a0"):
 			return fmt.Sprintf("; line %d holds a no-break space, which YAML does not count as a space", i+1)
+		case strings.HasPrefix(strings.TrimSpace(line), "//"), strings.HasPrefix(strings.TrimSpace(line), "/*"):
+			return fmt.Sprintf("; line %d is a comment, which JSON does not have and YAML begins with #", i+1)
 		case strings.HasPrefix(line, "```"):
 			return fmt.Sprintf("; line %d is a Markdown fence", i+1)
 		}
@@ -159,6 +185,26 @@ func (d *decoder) resource(node *yaml.Node, prefix, kindName string) *resource.R
 	return r
 }
 
+// withoutUnoffered takes the arrays of kinds that Airlift lacks out of a transaction's spec. They may be empty.
+func (d *decoder) withoutUnoffered(spec *yaml.Node) *yaml.Node {
+	if spec == nil || spec.Kind != yaml.MappingNode {
+		return spec
+	}
+	rest := *spec
+	rest.Content = nil
+	for entry := range slices.Chunk(spec.Content, 2) {
+		key, array := entry[0], entry[1]
+		err := resource.NotOffered(key.Value)
+		empty := array.ShortTag() == "!!null" || array.Kind == yaml.SequenceNode && len(array.Content) == 0
+		if err == nil {
+			rest.Content = append(rest.Content, key, array)
+		} else if !empty {
+			d.fail(key, "spec."+key.Value, "%s", err)
+		}
+	}
+	return &rest
+}
+
 // transaction reads the spec into a struct that is made for the purpose, with one field for each array.
 func (d *decoder) transaction(node *yaml.Node, into *resource.Transaction) {
 	field := func(name string, t reflect.Type) reflect.StructField {
@@ -170,7 +216,7 @@ func (d *decoder) transaction(node *yaml.Node, into *resource.Transaction) {
 		fields = append(fields, field(kind.Array, reflect.TypeFor[[]*yaml.Node]()))
 	}
 	spec := reflect.New(reflect.StructOf(append(fields, field(resource.CascadeField, reflect.TypeFor[bool]())))).Elem()
-	d.decode(node, "spec", spec)
+	d.decode(d.withoutUnoffered(node), "spec", spec)
 	into.Cascade = spec.Field(len(kinds)).Bool()
 	for k, kind := range kinds {
 		for i, item := range spec.Field(k).Interface().([]*yaml.Node) {

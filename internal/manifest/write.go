@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
+	"unicode"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -35,6 +37,13 @@ func WriteYAML[T any](w io.Writer, values ...T) error {
 	return nil
 }
 
+// needsEscapes tells of a text that the encoder's other styles may not keep as it is.
+func needsEscapes(text string) bool {
+	unprintable := func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }
+	blankStart := strings.HasPrefix(text, " ") || strings.HasPrefix(text, "\n")
+	return blankStart || text == "<<" || strings.ContainsFunc(text, unprintable)
+}
+
 func toNode(tokens *json.Decoder) (*yaml.Node, error) {
 	token, err := tokens.Token()
 	if err != nil {
@@ -44,6 +53,9 @@ func toNode(tokens *json.Decoder) (*yaml.Node, error) {
 	switch value := token.(type) {
 	case string:
 		node.SetString(value)
+		if needsEscapes(value) {
+			node.Style = yaml.DoubleQuotedStyle
+		}
 	case nil:
 		node.Value = "null"
 	case json.Delim:
