@@ -52,9 +52,8 @@ func Start(ctx context.Context) (*Server, error) {
 }
 
 func (s *Server) start(ctx context.Context, programs string) error {
-	attributes := &syscall.SysProcAttr{Pdeathsig: syscall.SIGQUIT}
+	attributes := unprivileged(syscall.SIGQUIT)
 	if os.Geteuid() == 0 {
-		attributes.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
 		if err := os.Chown(s.dir, nobody, nobody); err != nil {
 			return err
 		}
@@ -77,6 +76,15 @@ func (s *Server) start(ctx context.Context, programs string) error {
 			return err
 		}
 	}
+}
+
+// unprivileged is for a process that refuses root, and that must not outlive the test.
+func unprivileged(stop syscall.Signal) *syscall.SysProcAttr {
+	attributes := &syscall.SysProcAttr{Pdeathsig: stop}
+	if os.Geteuid() == 0 {
+		attributes.Credential = &syscall.Credential{Uid: nobody, Gid: nobody}
+	}
+	return attributes
 }
 
 func (s *Server) url(database string) string {

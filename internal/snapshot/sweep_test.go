@@ -1,0 +1,55 @@
+package snapshot_test
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/snapshot"
+)
+
+func TestSweepTakesOnlyWhatADeadWriterLeft(t *testing.T) {
+	shelf := snapshot.Shelf{Dir: t.TempDir(), Passphrase: "key"}
+	file := func(name string) string {
+		path := filepath.Join(shelf.Dir, name)
+		require.NoError(t, os.WriteFile(path, []byte("part"), 0o600))
+		return path
+	}
+	listed, copying, verifying := save(t, shelf, resource.Snapshot{}), resource.NewID(), resource.NewID()
+	left := []string{
+		file("." + copying + ".json.1"), file("." + copying + ".age.2"),
+		file("." + verifying + ".json.3"), file(verifying + ".age"),
+		file("." + listed + ".json.4"),
+	}
+	others := []string{file(".notes.5"), file(resource.NewID() + ".age")}
+
+	// Another daemon is in the middle of one.
+	stream, sender := io.Pipe()
+	saved := make(chan error)
+	go func() {
+		_, err := shelf.Save(resource.Snapshot{ID: resource.NewID()}, stream)
+		saved <- err
+	}()
+	_, err := sender.Write(whole())
+	require.NoError(t, err)
+
+	removed, err := shelf.Sweep(time.Hour)
+	require.NoError(t, err)
+	assert.Empty(t, removed, "their writers may be on a machine whose locks do not reach this one")
+	removed, err = shelf.Sweep(0)
+	require.NoError(t, err)
+	assert.ElementsMatch(t, left, removed)
+
+	require.NoError(t, sender.Close())
+	require.NoError(t, <-saved)
+	require.NoError(t, shelf.Copy(io.Discard, listed))
+	for _, path := range others {
+		assert.FileExists(t, path)
+	}
+}
