@@ -46,10 +46,18 @@ func Of(tx *store.Tx, who resource.Actor) (Rights, error) {
 
 // Allow tells whether any rule grants the action on r. A folder can also be read by whoever could read all that is in it.
 func (rights Rights) Allow(action Action, r *resource.Resource) bool {
-	if rights.allow(action, r.Kind, r.Metadata) {
+	return rights.allowIn(action, r, rights.tx.Get)
+}
+
+// folderFinder is asked for a resource's folder, and then for each folder around that one.
+type folderFinder func(id string) (*resource.Resource, error)
+
+func (rights Rights) allowIn(action Action, r *resource.Resource, find folderFinder) bool {
+	if rights.allow(action, r.Kind, r.Metadata, find) {
 		return true
 	}
-	return action == Read && r.Kind == resource.KindFolder && rights.allow(Read, r.Kind, resource.Metadata{FolderID: r.Metadata.ID})
+	inside := resource.Metadata{FolderID: r.Metadata.ID}
+	return action == Read && r.Kind == resource.KindFolder && rights.allow(Read, r.Kind, inside, find)
 }
 
 // AllowEverywhere tells whether a rule without a condition grants the action on every kind.
@@ -71,7 +79,7 @@ func (rights Rights) Name(r *resource.Resource) string {
 }
 
 // allow takes a failure, of the store or of an expression, for a denial.
-func (rights Rights) allow(action Action, kind string, metadata resource.Metadata) bool {
+func (rights Rights) allow(action Action, kind string, metadata resource.Metadata, find folderFinder) bool {
 	var seen *subject
 	for _, r := range rights.rules {
 		if !r.covers(action, kind) {
@@ -81,7 +89,7 @@ func (rights Rights) allow(action Action, kind string, metadata resource.Metadat
 			return true
 		}
 		if seen == nil {
-			if seen = rights.describe(kind, metadata); seen == nil {
+			if seen = describe(kind, metadata, find); seen == nil {
 				return false
 			}
 		}
@@ -92,11 +100,11 @@ func (rights Rights) allow(action Action, kind string, metadata resource.Metadat
 	return false
 }
 
-func (rights Rights) describe(kind string, metadata resource.Metadata) *subject {
+func describe(kind string, metadata resource.Metadata, find folderFinder) *subject {
 	s := &subject{ID: resource.Key(metadata.ID), Kind: kind, Name: metadata.Name, Labels: metadata.Labels, FolderID: resource.Key(metadata.FolderID)}
 	for at := s.FolderID; at != "" && !slices.Contains(s.FolderIDs, at); {
 		s.FolderIDs = append(s.FolderIDs, at)
-		folder, err := rights.tx.Get(at)
+		folder, err := find(at)
 		if errors.Is(err, store.ErrNotFound) {
 			break // the folder of a resource that is gone
 		}

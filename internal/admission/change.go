@@ -26,6 +26,13 @@ type Change struct {
 	// Rights are the submitter's. A message names another resource through them.
 	Rights access.Rights
 	resource.Problems
+	// forbidden says that one of the problems is a lack of rights.
+	forbidden bool
+}
+
+func (c *Change) forbid(path, format string, args ...any) {
+	c.forbidden = true
+	c.Add(path, format, args...)
 }
 
 type batch struct {
@@ -71,6 +78,9 @@ func (b *batch) admit(c *Change) (Action, error) {
 	}
 	if err := cmp.Or(b.rule(c.New.Kind)(c), b.checkChildren(c)); err != nil {
 		return "", err
+	}
+	if c.forbidden {
+		b.reason = Forbidden
 	}
 	if len(c.Problems) > 0 {
 		return "", errRefused

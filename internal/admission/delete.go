@@ -67,7 +67,10 @@ func (s *Service) schedule(tx *store.Tx, r *resource.Resource, d Deletion) error
 	if !r.Deleting() {
 		r.Metadata.DeleteTime = store.Now()
 	}
-	return tx.Put(r, d.User)
+	if err := tx.Put(r, d.User); err != nil {
+		return err
+	}
+	return s.followDeletion(tx, r)
 }
 
 // Target returns the resource on which an action is asked. One that may not be read does not exist.
@@ -89,7 +92,7 @@ func checkDeletion(tx *store.Tx, rights access.Rights, r *resource.Resource, aba
 	case r.Key() == resource.DefaultFolderID:
 		return Refuse(InUse, "%s is the default folder, which cannot be deleted", r)
 	case r.Kind == resource.KindMachine:
-		return checkClaim(tx, r, abandon)
+		return checkClaim(tx, rights, r, abandon)
 	case abandon:
 		return Refuse(Invalid, "only a Machine can be abandoned")
 	}
@@ -132,11 +135,15 @@ func isEnding(tx *store.Tx, claim store.Claim) (bool, error) {
 }
 
 // checkClaim also gives up the claim, if that is asked for and allowed.
-func checkClaim(tx *store.Tx, machine *resource.Resource, abandon bool) error {
+func checkClaim(tx *store.Tx, rights access.Rights, machine *resource.Resource, abandon bool) error {
 	claim, err := tx.ClaimOn(machine.Key())
 	if errors.Is(err, store.ErrNotFound) {
 		return nil
 	}
+	if err != nil {
+		return err
+	}
+	holder, err := rights.HolderOf(claim)
 	if err != nil {
 		return err
 	}
@@ -145,14 +152,18 @@ func checkClaim(tx *store.Tx, machine *resource.Resource, abandon bool) error {
 	case err != nil:
 		return err
 	case !ending:
-		return Refuse(InUse, "%s is claimed for %s; replace that instance or delete its resource first", machine, claim.Purpose)
+		return Refuse(InUse, "%s is claimed for %s; replace that instance or delete its resource first", machine, holder.Name)
 	case abandon && claim.DroppedAt == 0:
-		return Refuse(InUse, "%s is still being cleaned of %s; abandon it if that fails", machine, claim.Purpose)
+		return Refuse(InUse, "%s is still being cleaned of %s; abandon it if that fails", machine, holder.Name)
+	case abandon && !holder.Secrets:
+		// Its host could be registered again, with all that is on it.
+		return Refuse(Forbidden, "abandoning %s needs the action readSecrets on %s, whose data and keys stay on the host",
+			machine, holder.Name)
 	case abandon:
 		return tx.RemoveClaim(claim.ID)
 	case claim.DroppedAt > 0:
 		return Refuse(InUse, "%s still holds the data and keys of %s, and is cleaned when it answers again; if it never will, delete it with --abandon",
-			machine, claim.Purpose)
+			machine, holder.Name)
 	}
 	return nil
 }

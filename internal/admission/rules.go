@@ -102,7 +102,10 @@ func admitKey(c *Change) error {
 	} else {
 		c.New.Status.KeyStatus = &resource.KeyStatus{PublicKey: resource.FormatPublicKey(public)}
 	}
-	return nil
+	if c.Old == nil || len(c.Problems) > 0 || c.New.Status.PublicKey == c.Old.Status.PublicKey {
+		return nil
+	}
+	return checkKeyOfClaimedMachines(c)
 }
 
 // OnlyIfUnused refuses a change on which addresses and firewall rules already rest.
@@ -119,13 +122,8 @@ func admitMachine(c *Change) error {
 	if c.Old != nil {
 		old := c.Old.Spec.(*resource.Machine)
 		keepHostKeys(&machine.SSH, old.SSH)
-		if holder := c.Old.Status.ClaimedFor; holder != "" {
-			if resource.Key(old.VpcSubnetID) != resource.Key(machine.VpcSubnetID) {
-				c.Add("spec.vpcSubnetId", "cannot change while the Machine is claimed for %s", holder)
-			}
-			if old.PrivateIPv4 != machine.PrivateIPv4 {
-				c.Add("spec.privateIpv4", "cannot change while the Machine is claimed for %s", holder)
-			}
+		if err := checkClaimedMachine(c); err != nil {
+			return err
 		}
 	}
 	subnet, err := c.Tx.Get(machine.VpcSubnetID)
@@ -133,7 +131,7 @@ func admitMachine(c *Change) error {
 		return err
 	}
 	if within := subnet.Spec.(*resource.VpcSubnet).Range(); !within.Contains(netip.MustParseAddr(machine.PrivateIPv4)) {
-		c.Add("spec.privateIpv4", "%s is not inside %s, the range of %s", machine.PrivateIPv4, within, subnet)
+		c.Add("spec.privateIpv4", "%s is not inside %s, the range of %s", machine.PrivateIPv4, within, c.Rights.Name(subnet))
 	}
 	others, err := c.Tx.Overlapping(c.New)
 	for _, other := range others {

@@ -9,17 +9,18 @@ import (
 	"airlift.example/airlift/internal/store"
 )
 
-// Owner returns the cluster by which access to a snapshot is judged, as it was last known.
-// For one that this store never knew, only rules without a condition hold.
-func Owner(tx *store.Tx, rights access.Rights, action access.Action, about resource.Snapshot) (owner *resource.Resource, allowed bool, err error) {
-	owner, err = tx.LastKnown(about.ClusterID)
-	if errors.Is(err, store.ErrNotFound) {
-		return &resource.Resource{Kind: resource.KindEtcd, Metadata: resource.Metadata{ID: about.ClusterID, Name: about.ClusterName}}, rights.AllowEverywhere(action), nil
+// Owner returns the cluster that a snapshot was saved for, which a later resource with the same id is not.
+// It is the zero Lifetime if this store never knew the cluster.
+func Owner(tx *store.Tx, about resource.Snapshot) (store.Lifetime, error) {
+	// The daemon makes a snapshot's id, while the time of an imported one is the caller's word.
+	owner, err := tx.LifetimeAt(about.ClusterID, resource.TimeOfID(about.ID))
+	if errors.Is(err, store.ErrNotFound) || err == nil && owner.Kind != resource.KindEtcd {
+		return store.Lifetime{}, nil
 	}
-	return owner, err == nil && rights.Allow(action, owner), err
+	return owner, err
 }
 
-// Snapshot is Target for a snapshot. It returns the snapshot's Owner.
+// Snapshot is Target for a snapshot. It returns the snapshot's cluster, as far as that is known.
 func Snapshot(tx *store.Tx, rights access.Rights, action access.Action, shelf snapshot.Shelf, id string) (*resource.Resource, error) {
 	missing := Refuse(NotFound, "no snapshot has the id %q", id)
 	about, err := shelf.Get(id)
@@ -28,13 +29,20 @@ func Snapshot(tx *store.Tx, rights access.Rights, action access.Action, shelf sn
 	} else if err != nil {
 		return nil, Refuse(Invalid, "%s", err)
 	}
-	owner, visible, readErr := Owner(tx, rights, access.Read, about)
-	_, allowed, err := Owner(tx, rights, action, about)
-	switch err = errors.Join(readErr, err); {
-	case err == nil && !visible:
-		return nil, missing
-	case err == nil && !allowed:
-		return nil, Refuse(Forbidden, "no policy gives you the action %s on %s, whose snapshot it is", action, owner)
+	owner, err := Owner(tx, about)
+	if err != nil {
+		return nil, err
 	}
-	return owner, err
+	cluster := owner.Resource
+	if cluster == nil {
+		metadata := resource.Metadata{ID: about.ClusterID, Name: about.ClusterName}
+		cluster = &resource.Resource{Kind: resource.KindEtcd, Metadata: metadata}
+	}
+	switch {
+	case !rights.AllowOwner(access.Read, owner):
+		return nil, missing
+	case !rights.AllowOwner(action, owner):
+		return nil, Refuse(Forbidden, "no policy gives you the action %s on %s, whose snapshot it is", action, cluster)
+	}
+	return cluster, nil
 }

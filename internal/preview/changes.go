@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 
+	"airlift.example/airlift/internal/access"
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
@@ -17,10 +18,10 @@ import (
 type fields map[string]string
 
 // changes compares two versions of a resource, of which old is nil if there is none.
-func changes(tx *store.Tx, old, next *resource.Resource) ([]api.FieldChange, error) {
+func changes(tx *store.Tx, rights access.Rights, old, next *resource.Resource) ([]api.FieldChange, error) {
 	before, oldErr := flatten(old)
 	after, nextErr := flatten(next)
-	names, namesErr := namesOfReferences(tx, old, next)
+	names, namesErr := namesOfReferences(tx, rights, old, next)
 	if err := errors.Join(oldErr, nextErr, namesErr); err != nil {
 		return nil, err
 	}
@@ -39,7 +40,7 @@ func changes(tx *store.Tx, old, next *resource.Resource) ([]api.FieldChange, err
 }
 
 // namesOfReferences serves to show a reference by name: the id of a new resource is only the rehearsal's.
-func namesOfReferences(tx *store.Tx, versions ...*resource.Resource) (map[string]string, error) {
+func namesOfReferences(tx *store.Tx, rights access.Rights, versions ...*resource.Resource) (map[string]string, error) {
 	names := map[string]string{}
 	for _, r := range slices.DeleteFunc(versions, func(r *resource.Resource) bool { return r == nil }) {
 		for _, reference := range r.References() {
@@ -47,7 +48,9 @@ func namesOfReferences(tx *store.Tx, versions ...*resource.Resource) (map[string
 			if err != nil {
 				return nil, err
 			}
-			names[encode(*reference.Value)] = encode(target.Metadata.Name)
+			if rights.Allow(access.Read, target) {
+				names[encode(*reference.Value)] = encode(target.Metadata.Name)
+			}
 		}
 	}
 	return names, nil

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"airlift.example/airlift/internal/access"
 	"airlift.example/airlift/internal/admission"
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/resource"
@@ -37,11 +38,15 @@ func (s *Service) Plan(ctx context.Context, sub admission.Submission) ([]api.Pla
 		if err != nil {
 			return err
 		}
+		rights, err := access.Of(tx, sub.User)
+		if err != nil {
+			return err
+		}
 		plans, forecasters = make([]api.Plan, len(outcomes)), make([]Forecaster, len(outcomes))
 		for i, outcome := range outcomes {
 			r := outcome.New
 			plans[i] = api.Plan{Kind: r.Kind, Name: r.Metadata.Name, Action: string(outcome.Action), Paused: r.Status.Paused}
-			if plans[i].Changes, err = changes(tx, outcome.Old, r); err != nil {
+			if plans[i].Changes, err = changes(tx, rights, outcome.Old, r); err != nil {
 				return err
 			}
 			if rehearse := s.Rehearsals[r.Kind]; rehearse != nil {

@@ -172,7 +172,7 @@ func (l *Loop) remove(ctx context.Context, pass *Pass, controller Controller) er
 	}
 	if len(referrers) > 0 {
 		if i := slices.IndexFunc(referrers, func(r *resource.Resource) bool { return r.Status.State == resource.UnableToReconcile || !r.Deleting() }); i >= 0 {
-			return fmt.Errorf("it is still used by the %s %s, which is not gone yet", referrers[i].Kind, referrers[i].Metadata.ID)
+			return fmt.Errorf("it is still used by a resource of kind %s, which is not gone yet", referrers[i].Kind)
 		}
 		return Waiting("what uses it to be deleted")
 	}

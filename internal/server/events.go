@@ -51,21 +51,19 @@ func (s *Server) events(c call) (any, error) {
 func (s *Server) eventsPast(c call, cursor int64) (api.Events, error) {
 	page := api.Events{Events: []resource.Event{}, Cursor: cursor}
 	err := s.Store.Read(c.Context(), c.withRights(func(tx *store.Tx, rights access.Rights) error {
-		readable := map[string]bool{}
+		reader := eventReader{tx: tx, rights: rights, judged: map[string]bool{}}
 		for len(page.Events) == 0 {
 			events, err := tx.Events(c.URL.Query().Get("resourceId"), page.Cursor)
 			if err != nil || len(events) == 0 {
 				return err
 			}
 			for _, e := range events {
-				if _, known := readable[e.ResourceID]; !known {
-					subject, err := tx.LastKnown(e.ResourceID)
-					if err != nil && !errors.Is(err, store.ErrNotFound) {
-						return err
-					}
-					readable[e.ResourceID] = err == nil && rights.Allow(access.Read, subject)
+				readable, err := reader.mayRead(e)
+				if err != nil {
+					return err
 				}
-				if page.Cursor = e.Sequence; readable[e.ResourceID] {
+				page.Cursor = e.Sequence
+				if readable {
 					page.Events = append(page.Events, e)
 				}
 			}
@@ -73,6 +71,35 @@ func (s *Server) eventsPast(c call, cursor int64) (api.Events, error) {
 		return nil
 	}))
 	return page, err
+}
+
+// eventReader judges events in the order of the log, and remembers what it can.
+type eventReader struct {
+	tx     *store.Tx
+	rights access.Rights
+	// judged is by resource id. It holds only resources that exist, since all later events of the id are theirs.
+	judged map[string]bool
+}
+
+func (r eventReader) mayRead(e resource.Event) (bool, error) {
+	if r.rights.AllowEverywhere(access.Read) {
+		return true, nil
+	}
+	if readable, known := r.judged[e.ResourceID]; known {
+		return readable, nil
+	}
+	owner, err := r.tx.LifetimeOfEvent(e)
+	if errors.Is(err, store.ErrNotFound) {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	readable := r.rights.AllowOwner(access.Read, owner)
+	if owner.Exists {
+		r.judged[e.ResourceID] = readable
+	}
+	return readable, nil
 }
 
 // stream sends server-sent events until anything fails. The client then connects again, and is told why.

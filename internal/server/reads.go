@@ -57,7 +57,7 @@ func (shown *showing) add(c call, tx *store.Tx, rights access.Rights, r *resourc
 	}
 	transaction, ok := r.Spec.(*resource.Transaction)
 	if !ok {
-		return nil
+		return hideHolder(tx, rights, r)
 	}
 	children, err := tx.Children(r.Key())
 	for _, child := range children {
@@ -93,12 +93,15 @@ func (s *Server) outcome(c call) (any, error) {
 		if err != nil {
 			return err
 		}
-		subject, err := tx.LastKnown(outcome.ResourceID)
-		if err == nil && outcome.UserID != c.user.ID && !rights.Allow(access.Read, subject) {
+		owner, err := tx.LifetimeAt(outcome.ResourceID, outcome.Created)
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
+			return err
+		}
+		if outcome.UserID != c.user.ID && !rights.AllowOwner(access.Read, owner) {
 			return store.ErrNotFound
 		}
 		found = outcome
-		return err
+		return nil
 	}))
 	if errors.Is(err, store.ErrNotFound) {
 		err = fail(http.StatusUnprocessableEntity, api.CodeNotFound, "no request about a %s has the id %q", c.kind, id)

@@ -25,9 +25,11 @@ func (s *Server) listSnapshots(c call) (any, error) {
 	reply := api.Snapshots{Snapshots: []resource.Snapshot{}}
 	err = s.Store.Read(c.Context(), c.withRights(func(tx *store.Tx, rights access.Rights) error {
 		for _, about := range all {
-			if _, visible, err := admission.Owner(tx, rights, access.Read, about); err != nil {
+			owner, err := admission.Owner(tx, about)
+			if err != nil {
 				return err
-			} else if visible {
+			}
+			if rights.AllowOwner(access.Read, owner) {
 				reply.Snapshots = append(reply.Snapshots, about)
 			}
 		}

@@ -148,10 +148,18 @@ func (s Shelf) Remove(id string) error {
 	return errors.Join(os.RemoveAll(s.path(id, ".json")), os.RemoveAll(s.path(id, ".age")))
 }
 
-// Prune keeps the newest of those that a cluster took for one reason.
+// Prune keeps the newest of those that were taken under a cluster id for one reason.
 func (s Shelf) Prune(clusterID, reason string, keep int) error {
-	all, err := s.List(clusterID)
-	all = slices.DeleteFunc(all, func(found resource.Snapshot) bool { return found.Reason != reason })
+	return s.PruneOwn(&resource.Resource{Metadata: resource.Metadata{ID: clusterID}}, reason, keep)
+}
+
+// PruneOwn keeps the newest of those that a cluster took for one reason.
+// It spares those of an earlier cluster with the same id, which may be another user's.
+func (s Shelf) PruneOwn(cluster *resource.Resource, reason string, keep int) error {
+	all, err := s.List(cluster.Key())
+	all = slices.DeleteFunc(all, func(found resource.Snapshot) bool {
+		return found.Reason != reason || resource.TimeOfID(found.ID).Before(cluster.Status.CreateTime)
+	})
 	for _, old := range all[:max(0, len(all)-keep)] {
 		err = errors.Join(err, s.Remove(old.ID))
 	}

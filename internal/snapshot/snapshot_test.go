@@ -75,7 +75,10 @@ func TestPruningSparesOtherReasonsAndClusters(t *testing.T) {
 	for i, owner := range [][2]string{{"a", "scheduled"}, {"a", "manual"}, {"b", "scheduled"}, {"a", "scheduled"}, {"a", "scheduled"}} {
 		ids = append(ids, save(t, shelf, resource.Snapshot{ClusterID: owner[0], Reason: owner[1], Time: time.Unix(int64(i), 0)}))
 	}
-	require.NoError(t, shelf.Prune("a", "scheduled", 2))
+	cluster := &resource.Resource{Metadata: resource.Metadata{ID: "a"}}
+	heir := &resource.Resource{Metadata: cluster.Metadata, Status: resource.Status{CreateTime: time.Now().Add(time.Hour)}}
+	require.NoError(t, shelf.PruneOwn(heir, "scheduled", 0))
+	require.NoError(t, shelf.PruneOwn(cluster, "scheduled", 2))
 	all, err := shelf.List("")
 	require.NoError(t, err)
 	var left []string

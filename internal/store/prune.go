@@ -11,7 +11,8 @@ import (
 const pruneBatch = 1000
 
 // Prune removes finished requests and events from before a time. What stays is each resource's last request, the
-// history of one that is not Reconciled, and the last request of a deleted cluster, by which access to its snapshots is judged.
+// history of one that is not Reconciled, the last request of a deleted cluster, and the lifetimes by which access
+// is still judged: those of clusters and their folders for good, since snapshots are kept outside of the store.
 func (s *Store) Prune(ctx context.Context, before time.Time) error {
 	err := s.deleteInBatches(ctx, `DELETE FROM events WHERE sequence IN (SELECT e.sequence FROM events e WHERE e.time < $1
 		AND NOT EXISTS (SELECT 1 FROM resources r WHERE r.id = e.resource_id AND r.state <> $2) LIMIT $3)`,
@@ -25,6 +26,15 @@ func (s *Store) Prune(ctx context.Context, before time.Time) error {
 		AND (q.kind <> $2 OR EXISTS (SELECT 1 FROM requests later WHERE LOWER(later.resource_id) = LOWER(q.resource_id)
 			AND (later.created, later.id) > (q.created, q.id))) LIMIT $3)`,
 		before.UnixMilli(), resource.KindEtcd, pruneBatch)
+	if err != nil {
+		return err
+	}
+	err = s.deleteInBatches(ctx, `DELETE FROM lifetimes WHERE sequence IN (SELECT l.sequence FROM lifetimes l
+		WHERE l.kind NOT IN ($1, $2)
+		AND NOT EXISTS (SELECT 1 FROM requests q WHERE LOWER(q.resource_id) = l.resource_id)
+		AND NOT EXISTS (SELECT 1 FROM events e WHERE e.resource_id = l.resource_id)
+		AND NOT EXISTS (SELECT 1 FROM claims c WHERE c.resource_id = l.resource_id) LIMIT $3)`,
+		resource.KindEtcd, resource.KindFolder, pruneBatch)
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package store
 
 import (
 	"encoding/json"
+	"time"
 
 	"airlift.example/airlift/internal/resource"
 )
@@ -13,7 +14,8 @@ type Outcome struct {
 	State      resource.State
 	Error      string
 	// UserID is of who made the request.
-	UserID string
+	UserID  string
+	Created time.Time
 }
 
 func (tx *Tx) insertRequest(r *resource.Resource, q resource.Request, o Operation) error {
@@ -29,20 +31,11 @@ func (tx *Tx) insertRequest(r *resource.Resource, q resource.Request, o Operatio
 // Request looks up a request about a resource of the kind.
 func (tx *Tx) Request(kind, id string) (Outcome, error) {
 	var o Outcome
-	err := tx.row("SELECT resource_id, state, error, user_id FROM requests WHERE id = $1 AND kind = $2", resource.Key(id), kind).
-		Scan(&o.ResourceID, &o.State, &o.Error, &o.UserID)
+	var created int64
+	err := tx.row("SELECT resource_id, state, error, user_id, created FROM requests WHERE id = $1 AND kind = $2", resource.Key(id), kind).
+		Scan(&o.ResourceID, &o.State, &o.Error, &o.UserID, &created)
+	o.Created = time.UnixMilli(created).UTC()
 	return o, notFound(err)
-}
-
-// LastKnown returns a resource's kind and metadata, also after it is gone.
-func (tx *Tx) LastKnown(id string) (*resource.Resource, error) {
-	var r resource.Resource
-	var metadata []byte
-	err := tx.row("SELECT kind, metadata FROM requests WHERE LOWER(resource_id) = $1 ORDER BY created DESC, id DESC LIMIT 1", resource.Key(id)).Scan(&r.Kind, &metadata)
-	if err != nil {
-		return nil, notFound(err)
-	}
-	return &r, json.Unmarshal(metadata, &r.Metadata)
 }
 
 // AdvanceRequests moves all of a resource's pending changes to state, so an

@@ -117,6 +117,9 @@ func (tx *Tx) Put(r *resource.Resource, user resource.Actor) error {
 	if err := errors.Join(specErr, metadataErr, statusErr); err != nil {
 		return err
 	}
+	if err := tx.recordLifetime(r, string(metadata), request.CreateTime); err != nil {
+		return err
+	}
 	err := tx.exec(`
 		INSERT INTO resources (id, kind, name, metadata, spec, secrets, status, request_id, hidden, deleting, state, folder_id)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
