@@ -15,12 +15,16 @@ type Tx struct {
 	store       *Store
 	afterCommit []func()
 	addedEvents bool
+	// caller is ctx with its cancellation.
+	caller context.Context
+	// aborted is the cause that Abort was given.
+	aborted error
 }
 
 // Write runs change alone among writers, and commits unless it returns an error. It fails with
 // ErrLeaseLost in the context of a lease that no longer holds.
 func (s *Store) Write(ctx context.Context, change func(*Tx) error) error {
-	return s.writeWithin(ctx, sharedTimeout, change)
+	return s.noteWrite(s.writeWithin(ctx, sharedTimeout, change))
 }
 
 func (s *Store) writeWithin(ctx context.Context, limit time.Duration, change func(*Tx) error) error {
@@ -70,6 +74,7 @@ func (s *Store) transact(ctx context.Context, db *sql.DB, options *sql.TxOptions
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	caller := ctx
 	// Transactions are short, and one that is interrupted would leave its caller unsure of the outcome.
 	ctx = context.WithoutCancel(ctx)
 	if limit > 0 {
@@ -79,18 +84,22 @@ func (s *Store) transact(ctx context.Context, db *sql.DB, options *sql.TxOptions
 	}
 	begun, err := s.begin(ctx, db, options)
 	if err != nil {
-		return err
+		return noteFailure(ctx, err)
 	}
 	defer func() { _ = begun.Rollback() }()
-	tx := &Tx{ctx: ctx, sql: begun, store: s}
-	if err := body(tx); err != nil {
+	tx := &Tx{ctx: ctx, sql: begun, store: s, caller: caller}
+	err = body(tx)
+	if tx.aborted != nil {
+		return tx.aborted
+	}
+	if err != nil {
 		return err
 	}
 	if err := begun.Commit(); err != nil {
 		if len(tx.afterCommit) > 0 {
 			s.Announce(doubtSignal)
 		}
-		return err
+		return noteFailure(ctx, err)
 	}
 	if tx.addedEvents {
 		s.bell.ring()
@@ -102,25 +111,43 @@ func (s *Store) transact(ctx context.Context, db *sql.DB, options *sql.TxOptions
 	return nil
 }
 
+// Abort makes the transaction roll back and fail with cause, whatever its function returns.
+// It is for code that has no error to return.
+func (tx *Tx) Abort(cause error) {
+	if tx.aborted == nil {
+		tx.aborted = cause
+	}
+}
+
+// Err returns why the transaction will fail, or nil. It aborts one whose caller has gone. A loop whose length
+// a request decides asks at each turn.
+func (tx *Tx) Err() error {
+	tx.Abort(context.Cause(tx.caller))
+	return tx.aborted
+}
+
 // AfterCommit runs f if the transaction commits.
 func (tx *Tx) AfterCommit(f func()) { tx.afterCommit = append(tx.afterCommit, f) }
 
 func (tx *Tx) exec(query string, args ...any) error {
 	_, err := tx.sql.ExecContext(tx.ctx, query, storable(args)...)
-	return err
+	return noteFailure(tx.ctx, err)
 }
 
 func (tx *Tx) row(query string, args ...any) *sql.Row {
-	return tx.sql.QueryRowContext(tx.ctx, query, storable(args)...)
+	row := tx.sql.QueryRowContext(tx.ctx, query, storable(args)...)
+	_ = noteFailure(tx.ctx, row.Err()) // Scan returns it
+	return row
 }
 
 func collect[T any](tx *Tx, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
 	rows, err := tx.sql.QueryContext(tx.ctx, query, storable(args)...)
 	if err != nil {
-		return nil, err
+		return nil, noteFailure(tx.ctx, err)
 	}
 	defer rows.Close()
-	return scanAll(rows, scan)
+	values, err := scanAll(rows, scan)
+	return values, noteFailure(tx.ctx, err)
 }
 
 func scanAll[T any](rows *sql.Rows, scan func(*sql.Rows) (T, error)) ([]T, error) {
