@@ -10,7 +10,7 @@ TEST_PACKAGES := $(BUNDLE_PACKAGES) git gpg gpg-agent jq minisign pgbouncer post
 # Mirrors drop old packages, which must not stop a demo or a test. LOCKED=1 insists on image/bundle.lock.
 BUNDLE_FLAGS := $(if $(LOCKED),,--refresh-stale)
 
-.PHONY: build bundle lock dist demo demo-shell demo-stop test test-quick test-lab pin-release bench lint clean go
+.PHONY: build bundle lock dist demo demo-shell demo-stop test test-quick test-lab pin-release bench lint clean go history
 
 build: go
 	CGO_ENABLED=0 go build -trimpath -buildvcs=auto -o bin/ ./cmd/...
@@ -40,12 +40,12 @@ demo-stop:
 test: test-quick test-lab
 
 # Needs neither root nor a bundle.
-test-quick: go
+test-quick: go history
 	@.ci/need-packages $(TEST_PACKAGES)
 	go test $(RACE) $$(go list ./... | grep -v '/test$$')
 
 ifdef ROOT
-test-lab: dist
+test-lab: dist history
 	@.ci/need-packages $(LAB_PACKAGES) $(TEST_PACKAGES)
 	$(if $(RACE),go build -race -o bin/airlift-race ./cmd/airlift)
 	AIRLIFT_RACE_DAEMON=$(if $(RACE),$(CURDIR)/bin/airlift-race) go test -count=1 -parallel=3 -timeout=60m $(TESTFLAGS) ./test
@@ -69,6 +69,11 @@ lint: go
 
 clean:
 	rm -rf bin dist/bundle.tar dist/release
+
+# go test shows a skip only with -v.
+history:
+	@git cat-file -e "$$(sed -n 's/^const ReleaseCommit = "\(.*\)"/\1/p' test/compat/release.go)" 2>/dev/null || \
+		echo "SKIPPED: the tests that build the last release, which need the git history. In CI they fail."
 
 # From 1.21 on, go fetches the release that go.mod asks for.
 go:

@@ -236,8 +236,10 @@ func (r *releasedSite) grows(t *testing.T) {
 }
 
 func (r *releasedSite) restores(t *testing.T) {
+	processes := containing(r.running(t), "MainPID")
 	r.oldCLI(t, "", "etcd", "restore", "kv", "--from", r.snapshot, "--yes", "--wait")
 	r.assertHolds(t, "before-the-snapshot")
+	assert.NotEqual(t, processes, containing(r.running(t), "MainPID"), "the check for restarts misses this one")
 }
 
 func (r *releasedSite) acceptsOldProfile(t *testing.T) {

@@ -46,7 +46,7 @@ func (a *app) newSSHKey() *cobra.Command {
 	}
 	add.Flags().StringVarP(&folder, "folder", "n", "", "the folder to put it in")
 	add.Flags().StringVar(&passphraseFile, "passphrase-file", "", "read the key's passphrase from this file or from -, instead of asking")
-	add.Flags().BoolVar(&inAgent, "agent", false, "FILE is a public key, whose private one is in the ssh-agent of `serve --ssh-agent`")
+	add.Flags().BoolVar(&inAgent, "agent", false, "FILE is a public key, whose private one is in the ssh-agent of \"serve --ssh-agent\"")
 	add.MarkFlagsMutuallyExclusive("passphrase-file", "agent")
 	return group("ssh-key", "Manage the keys with which Airlift logs in to Machines",
 		add, a.newList(resource.KindSSHPrivateKey, "List the keys"))
