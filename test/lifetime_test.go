@@ -100,7 +100,7 @@ func TestUpkeepUnderWrites(t *testing.T) {
 	clients = s.startTraffic(t, hosts) // these have the new CA
 	runStages(t, []stage{
 		{"its end", func(t *testing.T) { s.airlift(t, "etcd", "rotate-ca", "kv", "--finish", "--wait") }},
-		{"defragmenting, with the leader last", func(t *testing.T) {
+		{"defragmenting, with the leader last and only after it has handed over", func(t *testing.T) {
 			s.lead(t, "a")
 			s.airlift(t, "pause", "etcd", "kv")
 			for range 40 {
@@ -117,11 +117,13 @@ func TestUpkeepUnderWrites(t *testing.T) {
 				require.Len(c, containing(status.PendingSteps, "defragmenting"), 3)
 				leader = status.Instances[slices.IndexFunc(status.Instances, func(i resource.EtcdInstanceStatus) bool { return i.Role == "leader" })].Machine
 			})
+			before := len(s.steps(0))
 			s.airlift(t, "resume", "etcd", "kv")
 			s.await(t, "etcd", "kv", resource.Reconciled, "")
 			steps := containing(s.steps(0), "defragmenting")
 			require.Len(t, steps, 3)
 			assert.Contains(t, steps[2], leader)
+			assert.Regexp(t, `moving leadership away from .*`+leader+`.*\ndefragmenting `+leader, strings.Join(s.steps(before), "\n"))
 			for _, host := range hosts {
 				s.sh(t, host, "test $(stat -c %s "+etcdData+"/member/snap/db) -lt 20000000")
 			}

@@ -31,11 +31,20 @@ func (s *site) kept(t require.TestingT) (value string, revision int) {
 	return found[2], revision
 }
 
+const bundledNft = "/opt/airlift/current/nftables/bin/nft"
+
+// configureStage adds settings to the unit in which a restore runs etcd on loopback.
+func (s *site) configureStage(t require.TestingT, host *lab.Host, settings string) {
+	const dropIn = "/etc/systemd/system/airlift-etcd-restore.service.d"
+	s.sh(t, host, "mkdir -p "+dropIn+"; echo '[Service]\n"+settings+"' >"+dropIn+"/test.conf; systemctl daemon-reload")
+}
+
 func TestSnapshotsAndRestores(t *testing.T) {
 	t.Parallel()
 	s, hosts := newTrio(t)
 	first, file := s.get(t, "etcd", "kv"), filepath.Join(s.dir, "exported.db")
 	var id string
+	var newest int
 	restores := func(t *testing.T, want string, past int, flags ...string) {
 		s.airlift(t, append([]string{"etcd", "restore", "kv", "--yes", "--wait"}, flags...)...)
 		value, revision := s.kept(t)
@@ -101,6 +110,27 @@ func TestSnapshotsAndRestores(t *testing.T) {
 			s.await(t, "etcd", "kv", resource.Reconciled, "")
 			assert.Equal(t, pids, s.pids(t, hosts[:3], etcdUnit))
 		}},
+		{"so do members that go out of reach while the data is staged", func(t *testing.T) {
+			pids := s.pids(t, hosts[:3], etcdUnit)
+			s.configureStage(t, hosts[0], `ExecStartPre=+/bin/sh -c "touch /run/staging; until [ -e /run/go-on ]; do sleep 0.1; done"`)
+			ended := make(chan error, 1)
+			go func() {
+				_, err := s.try("", airliftPath, "etcd", "restore", "kv", "--from", id, "--yes", "--wait")
+				ended <- err
+			}()
+			eventually(t, func(c *assert.CollectT) { s.sh(c, hosts[0], "test -e /run/staging") })
+			for _, host := range hosts[1:3] {
+				s.sh(t, host, bundledNft+` 'add table inet cut; add chain inet cut input { type filter hook input priority -20; }
+					add rule inet cut input tcp dport 22 reject with tcp reset'`)
+			}
+			s.sh(t, hosts[0], "touch /run/go-on")
+			require.ErrorContains(t, <-ended, "where Airlift cannot stop it")
+			for _, host := range hosts[1:3] {
+				s.sh(t, host, bundledNft+" delete table inet cut")
+			}
+			s.await(t, "etcd", "kv", resource.Reconciled, "")
+			assert.Equal(t, pids, s.pids(t, hosts[:3], etcdUnit))
+		}},
 		{"a live cluster goes back to the snapshot, through a kill at each step", func(t *testing.T) {
 			s.put(t, "later")
 			_, past := s.kept(t)
@@ -113,12 +143,34 @@ func TestSnapshotsAndRestores(t *testing.T) {
 			assert.Greater(t, revision, past)
 			s.requireServing(t, 3)
 		}},
-		{"a survivor's newer data outlives two lost hosts", func(t *testing.T) {
+		{"the survivor that started last is not taken for the newest", func(t *testing.T) {
+			s.lead(t, "c")
+			s.airlift(t, "pause", "etcd", "kv")
+			s.sh(t, hosts[1], "systemctl stop "+etcdUnit)
 			s.put(t, "newest")
-			_, past := s.kept(t)
-			s.each(t, hosts[:2], (*lab.Host).Stop)
+			_, newest = s.kept(t)
+			s.each(t, hosts[:1], (*lab.Host).Stop)
+			letGo := holdEtcd(s, t, hosts[2])
+			s.sh(t, hosts[1], "systemctl start "+etcdUnit)
+			eventually(t, func(c *assert.CollectT) {
+				_, err := s.try("", airliftPath, "etcd", "restore", "kv", "--from-member", "b")
+				assert.Regexp(c, `instance b, which is \d+ raft entr\w+ behind c \(c is the newest known`, err)
+			})
+			s.each(t, hosts[1:2], (*lab.Host).Stop)
+			letGo()
+			s.airlift(t, "resume", "etcd", "kv")
+		}},
+		{"its newer data outlives two lost hosts, and the copy calls no peer", func(t *testing.T) {
+			// A group of its own tells the copy's packets from the member's.
+			s.configureStage(t, hosts[2], "Group=nogroup\nSupplementaryGroups=airlift-etcd")
+			s.sh(t, hosts[2], bundledNft+` 'add table inet watch; add chain inet watch output { type filter hook output priority 0; }
+				add rule inet watch output meta skgid 65534 tcp dport 2380 counter
+				add rule inet watch output meta skgid 65534 tcp dport 2384 counter'`)
 			s.await(t, "etcd", "kv", resource.Reconciling, "airlift etcd restore kv --from-member c")
-			restores(t, "newest", past, "--from-member", "c")
+			restores(t, "newest", newest, "--from-member", "c")
+			counted := s.sh(t, hosts[2], bundledNft+" list table inet watch")
+			assert.Contains(t, counted, "dport 2380 counter packets 0 ")
+			assert.Regexp(t, `dport 2384 counter packets [1-9]`, counted, "its calls went to the fence")
 			assert.Equal(t, "2", s.sh(t, hosts[2], "ls -d "+etcdData+"/member.before-*/wal | wc -l"), "what each restore replaced is kept")
 		}},
 		{"old members that return serve no second cluster", func(t *testing.T) {

@@ -119,8 +119,23 @@ func TestMovingInAndUpkeep(t *testing.T) {
 		{"a snapshot outlives its cluster, and restores into one that takes certificates", func(t *testing.T) {
 			s.airlift(t, "delete", "etcd", "kv", "--yes", "--wait")
 			s.sh(t, host, "mkdir /mnt/disk; mount -t tmpfs disk /mnt/disk")
-			require.NoError(t, s.tryApply(kv("a", "etcdVersion: '3.7', clientAuth: certificate, dataDir: /mnt/disk/etcd, quotaGiB: 3",
-				"extraSans: [etcd.example.net], allowedClientCidrs: ["+lab.OutsideAddress+"/32]")))
+			spec := kv("a", "etcdVersion: '3.7', clientAuth: certificate, dataDir: /mnt/disk/etcd, quotaGiB: 3",
+				"extraSans: [etcd.example.net], allowedClientCidrs: ["+lab.OutsideAddress+"/32]")
+
+			// The pool calls both hosts fit. Each is tried once, and again after the next request.
+			for _, each := range hosts {
+				s.sh(t, each, "mkdir -p /mnt/disk/etcd; touch /mnt/disk/etcd/theirs")
+			}
+			s.await(t, "machine", "vm-2", resource.Reconciled, "")
+			steps := len(s.steps(0))
+			require.ErrorContains(t, s.tryApply(spec), "vm-2 (10.20.1.12): /mnt/disk/etcd is not empty")
+			assert.Len(t, containing(s.steps(steps), "which is unfit"), 1)
+			assert.Empty(t, s.get(t, "machine", "vm-1").Status.ClaimedBy)
+			s.sh(t, host, "rm /mnt/disk/etcd/theirs")
+			require.NoError(t, s.tryApply(spec))
+			assert.Empty(t, s.get(t, "machine", "vm-2").Status.ClaimedBy)
+			s.sh(t, hosts[1], "test -e /mnt/disk/etcd/theirs")
+
 			s.airlift(t, "etcd", "restore", "kv", "--from", id, "--yes", "--wait")
 			holdsTheirs(t)
 			s.sh(t, host, "test -e /mnt/disk/etcd/member/snap/db")

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -56,15 +55,8 @@ other instances then join it. Those whose hosts do not answer move to other VMs.
 // describeSource tells the data's age. file is set if the source is one.
 func describeSource(ctx context.Context, daemon *client.Client, r *resource.Resource, asked api.Restore) (text string, file os.FileInfo, err error) {
 	if asked.FromMember != "" {
-		instances := cmp.Or(r.Status.EtcdStatus, &resource.EtcdStatus{}).Instances
-		at := slices.IndexFunc(instances, func(i resource.EtcdInstanceStatus) bool { return resource.Key(i.ID) == resource.Key(asked.FromMember) })
-		switch {
-		case at >= 0 && instances[at].Health == resource.Healthy:
-			return fmt.Sprintf("the data of instance %s, which is current", asked.FromMember), nil, nil
-		case at >= 0 && !instances[at].LastWrite.IsZero():
-			return fmt.Sprintf("the data of instance %s, last written %s ago", asked.FromMember, age(instances[at].LastWrite)), nil, nil
-		}
-		return "", nil, fmt.Errorf("%s has no instance %q that was seen with its data; see `airlift describe etcd %s`", r, asked.FromMember, r.Metadata.ID)
+		text, err = describeSurvivor(r, asked.FromMember)
+		return text, nil, err
 	}
 	all, err := daemon.Snapshots(ctx, "")
 	if at := slices.IndexFunc(all, func(s resource.Snapshot) bool { return s.ID == resource.Key(asked.Snapshot) }); at >= 0 || err != nil {

@@ -24,6 +24,7 @@ const (
 	handOver  action = "moving leadership away from %s"
 	remove    action = "removing %s from the cluster"
 	release   action = "wiping and releasing %s"
+	giveBack  action = "finding another VM in place of %s, which is unfit"
 
 	setPassword action = "changing the root password through %s"
 	snapshot    action = "saving a snapshot from %s"
@@ -52,7 +53,7 @@ func (a action) reconfigures() bool {
 
 // isChore says that the action is one of doChore's.
 func (a action) isChore() bool {
-	return slices.Contains([]action{setPassword, snapshot, backUp, safeguard, upgrade, rotate, retireCA, move, compact, defragment, disarm, rescue, check, evacuate, stage}, a)
+	return slices.Contains([]action{setPassword, snapshot, backUp, safeguard, upgrade, rotate, retireCA, move, giveBack, compact, defragment, disarm, rescue, check, evacuate, stage}, a)
 }
 
 func (a action) on(object string) string { return fmt.Sprintf(string(a), object) }

@@ -27,6 +27,8 @@ type upkeep struct {
 	misfit bool
 	// fragmented says that defragmenting would free much, and cramped that its data is near the quota.
 	fragmented, cramped bool
+	// spare says that the pool has another Machine for it. That is asked only about an unusable one.
+	spare bool
 }
 
 func (c chores) hindered() bool { return c.veto != nil || c.choreFault != nil }
@@ -58,7 +60,7 @@ func (s situation) choreStep() *step {
 	if behind := s.those(func(m seat) bool { return m.behind && s.veto == nil }); s.calm() {
 		next = cmp.Or(next,
 			when(s.full && s.compact, compact),
-			onOne(defragment, leaderLast(s.those(func(m seat) bool { return m.fragmented }))),
+			s.asFollower(onOne(defragment, leaderLast(s.those(func(m seat) bool { return m.fragmented })))),
 			when(s.full && !s.any(func(m seat) bool { return m.cramped }), disarm),
 			when(len(behind) > 0 && s.safeguard, safeguard),
 			onOne(upgrade, leaderLast(behind)),
@@ -109,6 +111,7 @@ func (s situation) restoreStep() *step {
 			return !m.wanted && (m.gone && !s.listed || !m.Admitted && !m.Former && !m.foreign())
 		})),
 		s.claimStep(),
+		s.giveBackStep(),
 		onOne(stage, s.those(func(m seat) bool { return m.wanted && m.workable() && m.unfit == nil })),
 	)
 }

@@ -16,6 +16,7 @@ func TestChoresAndRestores(t *testing.T) {
 	}
 	behind := func(m *seat) { m.behind = true }
 	rolls := func(id string) string { return "upgrade " + id + ", prepare " + id + ", restart " + id }
+	rollsLeader := "upgrade a, prepare a, hand-over a, restart a"
 	for name, c := range map[string]struct {
 		change func(*situation, seats)
 		steps  string
@@ -23,7 +24,7 @@ func TestChoresAndRestores(t *testing.T) {
 		"an upgrade": {func(s *situation, m seats) {
 			s.safeguard = true
 			each(m, behind)
-		}, "safeguard b, " + rolls("b") + ", " + rolls("c") + ", " + rolls("a")},
+		}, "safeguard b, " + rolls("b") + ", " + rolls("c") + ", " + rollsLeader},
 		"no upgrade beside a failure": {func(_ *situation, m seats) {
 			each(m, behind)
 			m[1].healthy = false
@@ -37,7 +38,7 @@ func TestChoresAndRestores(t *testing.T) {
 		}, "back-up b"},
 		"an upgrade from a version that the bundle lacks": {func(_ *situation, m seats) {
 			each(m, func(m *seat) { m.behind, m.needsRun, m.unfit = true, true, errors.New("no such layer") })
-		}, rolls("b") + ", " + rolls("c") + ", " + rolls("a")},
+		}, rolls("b") + ", " + rolls("c") + ", " + rollsLeader},
 		"a restore keeps the seat of a member that is still listed": {func(s *situation, m seats) {
 			s.restore.pending = true
 			m[2].beUnreachable()
@@ -54,11 +55,14 @@ func TestChoresAndRestores(t *testing.T) {
 			s.scheduled, s.rotate = true, true
 			m[1].beUnreachable()
 		}, "back-up c"},
-		"a rotation": {func(s *situation, _ seats) { s.rotate = true }, "rotate b, prepare abc, restart b, restart c, restart a"},
+		"a rotation": {func(s *situation, _ seats) { s.rotate = true }, "rotate b, prepare abc, restart b, restart c, hand-over a, restart a"},
 		"a full database": {func(s *situation, m seats) {
 			s.full, s.compact = true, true
 			each(m, func(m *seat) { m.fragmented, m.cramped = true, true })
-		}, "compact b, defragment b, defragment c, defragment a, disarm b"},
+		}, "compact b, defragment b, defragment c, hand-over a, defragment a, disarm a"},
+		"a leader that cannot hand over is not defragmented": {func(s *situation, m seats) {
+			m[0].fragmented, s.stalled = true, errors.New("the transfer timed out")
+		}, ""},
 		"the alarm stays while there is no room": {func(s *situation, m seats) { s.full, m[2].cramped = true, true }, ""},
 		"other offers": {func(_ *situation, m seats) { m[1].misfit = true },
 			"move b, claim b', prepare b', " + joins("b'") + ", remove b, release b"},

@@ -148,6 +148,9 @@ func (c *cluster) member(key string) *member {
 // remember stores what the situation commits the cluster to, if that is new.
 func (c *cluster) remember(s situation) error {
 	c.record.Phase = s.phase
+	if !s.any(seat.newcomer) {
+		c.record.GivenBack = givenBack{}
+	}
 	if s.known() {
 		c.record.ClusterID = c.clusterID
 	}
@@ -175,14 +178,21 @@ func (c *cluster) editSeat(m *member, edit func(*seatRecord)) {
 	}
 }
 
+// save stores the record if it has changed. After an error the pass is over.
 func (c *cluster) save() error {
+	if err := c.pass.Err(); err != nil {
+		return err
+	}
 	text, err := json.Marshal(c.record)
 	// Until the cluster has claimed a VM its spec may change freely, so nothing is fixed yet.
 	if err != nil || len(c.record.Seats) == 0 || string(text) == string(c.saved) {
 		return err
 	}
+	if err := c.pass.SaveRecord(c.record); err != nil {
+		return err
+	}
 	c.saved = text
-	return c.pass.SaveRecord(c.record)
+	return nil
 }
 
 // vacancies describes the VMs that the cluster lacks.

@@ -3,7 +3,6 @@
 package etcd
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
@@ -48,7 +47,11 @@ func (c *Controller) converge(ctx context.Context, pass *reconcile.Pass) error {
 	defer cluster.logOut()
 	for {
 		seen := cluster.observe(ctx)
-		if err := cmp.Or(ctx.Err(), cluster.remember(seen)); err != nil {
+		// An observation that was cut short, or that the store has failed, shows faults that the hosts do not have.
+		if err := pass.Err(); err != nil {
+			return err
+		}
+		if err := cluster.remember(seen); err != nil {
 			return err
 		}
 		pending, _ := forecast(seen)

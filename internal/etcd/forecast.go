@@ -36,7 +36,7 @@ func (s situation) after(taken step) situation {
 		s.seats = slices.DeleteFunc(s.seats, func(m seat) bool { return taken.has(m.key) })
 	case setPassword, snapshot, backUp, safeguard, compact, disarm, rotate, retireCA:
 		s.finish(taken.action)
-	case move, evacuate:
+	case move, evacuate, giveBack:
 		for _, old := range taken.seats {
 			s.seats = append(s.seats, seat{key: old.key + "'", id: old.id, label: old.title(), wanted: true, vacant: true})
 		}
@@ -59,7 +59,7 @@ func (m *seat) undergo(a action) {
 		m.needsRun, m.markBehind, m.blemish = false, false, nil
 	case upgrade:
 		m.behind, m.needsRun, m.unfit, m.stale = false, true, nil, m.running
-	case move, evacuate:
+	case move, evacuate, giveBack:
 		m.wanted, m.misfit = false, false
 	case defragment:
 		m.fragmented, m.cramped = false, false

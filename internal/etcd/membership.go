@@ -22,8 +22,9 @@ func (s situation) membershipStep() (*step, error) {
 	}
 	// A dead member only raises the quorum, and may stand in the way of an addition.
 	dead, wait := s.removalStep(func(m seat) bool { return !m.dependable() })
-	// A release comes before a claim, which may need its Machine or its address.
-	if next := cmp.Or(dead, s.releaseStep(), s.claimStep()); next != nil {
+	// A release comes before a claim, which may need its Machine or its address. An unfit host is
+	// exchanged before either, or an instance that is being replaced could get its old Machine back.
+	if next := cmp.Or(s.giveBackStep(), dead, s.releaseStep(), s.claimStep()); next != nil {
 		return next, nil
 	}
 	if learners := s.those(func(m seat) bool { return m.standing == learner }); len(learners) > 0 {

@@ -4,9 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"airlift.example/airlift/internal/reconcile"
 )
 
-var errUnreachable = errors.New("unreachable")
+var (
+	errUnreachable = errors.New("unreachable")
+	errUnfit       = reconcile.NeedsOperator("a port is in use")
+)
 
 // vm is a claim, its part of the record, and the truth about its host.
 type vm struct {
@@ -20,6 +25,8 @@ type vm struct {
 
 	// Faults: no power, no power ever again, no SSH, no link to peers, an etcd that will not start.
 	off, gone, noSSH, isolated, broken bool
+	// unfit says that the host fails its preflight, and fragmented that its database is mostly unused.
+	unfit, fragmented bool
 	// hollow says that the files were deleted under a running etcd, which goes on until it stops.
 	hollow bool
 	// fault is what the present pass holds against the host.
@@ -145,6 +152,10 @@ func (w *world) observe() situation {
 			m.needsRun, m.markBehind, m.hasData, m.running, m.stale, m.open = !v.prepared, v.markBehind, v.data != 0 && !v.hollow, v.running, v.stale && v.running, v.open
 			member := w.memberAt(v)
 			m.healthy = member != nil && member.active() && w.hasQuorum()
+			m.fragmented = v.fragmented && m.healthy
+			if v.unfit && m.needsRun {
+				m.unfit, m.spare = errUnfit, !w.poolEmpty
+			}
 		}
 		s.seats = append(s.seats, m)
 	}
@@ -175,7 +186,13 @@ func (w *world) take(s situation, next step, happens func() bool) {
 	w.phase = committed.phase
 
 	hadQuorum := w.hasQuorum()
-	if (next.action.reconfigures() || next.action == launch || next.action == restart) && len(next.seats) != 1 {
+	disrupts := next.action == restart || next.action == defragment
+	if disrupts && w.leader != nil && w.leader.at.key == next.seats[0].key {
+		if _, voters := w.tally((*raftMember).active); voters > 1 {
+			w.violate("%s while it leads", next)
+		}
+	}
+	if (next.action.reconfigures() || next.action == launch || disrupts) && len(next.seats) != 1 {
 		w.violate("%s: not one at a time", next)
 	}
 	if next.action.reconfigures() && !hadQuorum {
@@ -258,6 +275,14 @@ func (w *world) workOn(s step, v *vm) {
 			w.violate("%s, which is a member or is wanted", s)
 		}
 		w.vms = slices.DeleteFunc(w.vms, func(other *vm) bool { return other == v })
+	case giveBack:
+		if m != nil || v.data != 0 || !v.unfit || w.poolEmpty {
+			w.violate("%s, which is a member, has data, is fit or has no successor", s)
+		}
+		v.retired = true
+		w.beginPass()
+	case defragment:
+		v.fragmented = false
 	case prepare, mark:
 		v.prepared, v.markBehind = true, false
 	case secure:

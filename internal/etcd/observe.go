@@ -32,6 +32,7 @@ func (c *cluster) observe(ctx context.Context) situation {
 		c.observeServices(ctx, m)
 		return nil
 	})
+	c.observeLogs(ctx)
 	seen := situation{name: c.resource.Metadata.Name, dataDir: c.dataDir(), phase: c.record.Phase, stalled: c.stalled, shortage: c.shortage}
 	seen.choreFault, c.clusterVersion = c.choreFault, ""
 	if !plainWord.MatchString(seen.name) {
@@ -58,6 +59,7 @@ func (c *cluster) observe(ctx context.Context) situation {
 	}
 	seen.phase = seen.provenPhase()
 	c.listDuties(&seen)
+	c.observeSpares(ctx, &seen)
 	return seen
 }
 

@@ -24,6 +24,12 @@ const (
 		" || systemctl stop --quiet " + stageUnit + "\n"
 )
 
+// stageFence keeps a copy of a member from its peers: until its new membership applies, it dials them under the real
+// member's id. etcd makes those calls through the proxy of its environment, here its own peer port, which is no
+// proxy. That needs nothing of the kernel. systemd's filter is a second fence, where it is enforced.
+const stageFence = "--setenv=HTTPS_PROXY=http://" + stagePeers + " --setenv=NO_PROXY= --setenv=no_proxy= " +
+	"--property=IPAddressDeny=any --property=IPAddressAllow=localhost"
+
 func (c *cluster) stageDir() string   { return c.dataDir() + "/restored" }
 func (c *cluster) uploadFile() string { return c.dataDir() + "/snapshot.db" }
 
@@ -36,12 +42,13 @@ func (c *cluster) clearStageScript() string {
 func (c *cluster) offStage(ctx context.Context, m *member, script, flags string, use func(*clientv3.Client) error) error {
 	script += fmt.Sprintf(`chown -R %[1]s: %[2]s
 chmod 700 %[2]s
-systemd-run --quiet --collect --unit=%[3]s --uid=%[1]s --property=RuntimeMaxSec=2h %[4]s --name %[5]s --data-dir %[2]s %[6]s \
+systemd-run --quiet --collect --unit=%[3]s --uid=%[1]s --property=RuntimeMaxSec=2h %[11]s \
+	%[4]s --name %[5]s --data-dir %[2]s %[6]s \
 	--listen-client-urls https://%[7]s --advertise-client-urls https://%[7]s --cert-file %[8]s/server.pem --key-file %[8]s/server.pem \
 	--client-cert-auth --trusted-ca-file %[8]s/ca.pem --quota-backend-bytes %[9]d \
 	--listen-peer-urls https://%[10]s --peer-cert-file %[8]s/peer.pem --peer-key-file %[8]s/peer.pem \
 	--peer-client-cert-auth --peer-trusted-ca-file %[8]s/ca.pem
-`, account, c.stageDir(), stageUnit, binary, m.id, flags, stageClients, configDir, int64(c.spec.QuotaGiB)<<30, stagePeers)
+`, account, c.stageDir(), stageUnit, binary, m.id, flags, stageClients, configDir, int64(c.spec.QuotaGiB)<<30, stagePeers, stageFence)
 	if err := c.exec(ctx, m, script); err != nil {
 		return err
 	}

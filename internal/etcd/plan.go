@@ -3,6 +3,7 @@ package etcd
 import (
 	"cmp"
 	"errors"
+	"slices"
 
 	"airlift.example/airlift/agent"
 )
@@ -48,7 +49,7 @@ func (s situation) obstacle() error {
 
 // birthStep changes no host until all can be changed: a cluster is founded by all of its members.
 func (s situation) birthStep() *step {
-	if next := cmp.Or(s.releaseStep(), s.claimStep()); next != nil {
+	if next := cmp.Or(s.releaseStep(), s.claimStep(), s.giveBackStep()); next != nil {
 		return next
 	}
 	if s.any(func(m seat) bool { return !m.workable() || m.unfit != nil }) {
@@ -133,7 +134,26 @@ func (s situation) rollStep() *step {
 	if !s.known() || s.count(seat.settled) < len(s.seats) {
 		return nil
 	}
-	return onOne(restart, leaderLast(s.those(seat.wantsRestart)))
+	return s.asFollower(onOne(restart, leaderLast(s.those(seat.wantsRestart))))
+}
+
+// asFollower puts a transfer of leadership before a step that stalls or stops the leader. A stalled leader
+// stays the leader and renews no lease, so leases expire although their clients keep them alive.
+func (s situation) asFollower(next *step) *step {
+	if next == nil || !next.seats[0].leads {
+		return next
+	}
+	successors := s.those(func(m seat) bool { return m.dependable() && !m.leads })
+	switch {
+	case len(successors) == 0:
+		return next
+	case s.stalled != nil:
+		return nil
+	}
+	// Leadership goes to a member that has had its turn, so that it need not move again.
+	waiting := func(m seat) bool { return m.stale || m.fragmented || m.behind }
+	successor := slices.MinFunc(successors, func(a, b seat) int { return before(!waiting(a), !waiting(b)) })
+	return &step{action: handOver, seats: next.seats, successor: successor}
 }
 
 func onAll(a action, seats []seat) *step {

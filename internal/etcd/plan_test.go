@@ -37,6 +37,7 @@ func short(s situation) (string, error) {
 	words := map[action]string{
 		claim: "claim", prepare: "prepare", mark: "mark", bootstrap: "found", start: "start", restart: "restart", secure: "secure", open: "open",
 		add: "add", launch: "launch", promote: "promote", handOver: "hand-over", remove: "remove", release: "release",
+		giveBack:    "give-back",
 		setPassword: "password", snapshot: "snapshot", backUp: "back-up", safeguard: "safeguard", upgrade: "upgrade", rotate: "rotate", retireCA: "retire",
 		move: "move", compact: "compact", defragment: "defragment", disarm: "disarm",
 		check: "check", rescue: "rescue", evacuate: "evacuate", stage: "stage", silence: "silence", install: "install",
@@ -66,10 +67,14 @@ func TestPlans(t *testing.T) {
 		change         func(*situation, seats)
 		steps, trouble string
 	}{
-		"converged":              {"abc", func(*situation, seats) {}, "", ""},
-		"stopped":                {"abc", func(_ *situation, m seats) { m[1].running, m[1].healthy = false, false }, "start b", ""},
-		"drifted on two hosts":   {"abc", func(_ *situation, m seats) { m[0].needsRun, m[2].needsRun = true, true }, "prepare ac", ""},
-		"stale, the leader last": {"abc", func(_ *situation, m seats) { m[0].stale, m[1].stale = true, true }, "restart b, restart a", ""},
+		"converged":                            {"abc", func(*situation, seats) {}, "", ""},
+		"stopped":                              {"abc", func(_ *situation, m seats) { m[1].running, m[1].healthy = false, false }, "start b", ""},
+		"drifted on two hosts":                 {"abc", func(_ *situation, m seats) { m[0].needsRun, m[2].needsRun = true, true }, "prepare ac", ""},
+		"stale, the leader last":               {"abc", func(_ *situation, m seats) { m[0].stale, m[1].stale = true, true }, "restart b, hand-over a, restart a", ""},
+		"a lone member restarts as the leader": {"a", func(_ *situation, m seats) { m[0].stale = true }, "restart a", ""},
+		"a leader that cannot hand over is not restarted": {"abc", func(s *situation, m seats) {
+			m[0].stale, s.stalled = true, errors.New("the transfer timed out")
+		}, "", "the transfer timed out"},
 		"stale beside a failure": {"abc", func(_ *situation, m seats) { m[0].stale, m[1].healthy = true, false }, "", "vm-a: etcd's restart waits"},
 		"stale but not repaired": {"abc", func(_ *situation, m seats) { m[0].stale, m[0].needsRun, m[0].unfit = true, true, errUnreachable }, "", "vm-a: unreachable"},
 		"ailing and stale":       {"abc", func(_ *situation, m seats) { m[0].stale, m[0].healthy = true, false }, "restart a", ""},
@@ -105,6 +110,37 @@ func TestPlans(t *testing.T) {
 		"a record from before the founding wipes no member": {"a", func(s *situation, m seats) {
 			*s = situation{seats: m}
 			m[0].wanted, m[0].Admitted, m[0].marked, m[0].memberState = false, false, true, memberState{}
+		}, "", "which Airlift will not touch"},
+
+		"a create exchanges an unfit host before it changes any": {"abc", func(s *situation, m seats) {
+			*s = situation{seats: m}
+			for i := range m {
+				m[i].beBare()
+			}
+			m[2].unfit, m[2].spare = errUnfit, true
+		}, "give-back c, release c, claim c', prepare abc', found abc', secure a, open abc'", ""},
+		"a joiner's unfit host is exchanged": {"abc", func(_ *situation, m seats) {
+			m[2].beBare()
+			m[2].unfit, m[2].spare = errUnfit, true
+		}, "give-back c, release c, claim c', prepare c', " + joins("c'"), ""},
+		"a joiner's host with another owner is exchanged": {"abc", func(_ *situation, m seats) {
+			m[2].beBare()
+			m[2].fault, m[2].spare = agent.ErrOtherOwner, true
+		}, "give-back c, release c, claim c', prepare c', " + joins("c'"), ""},
+		"an unfit host stays while there is no other": {"abc", func(_ *situation, m seats) {
+			m[2].beBare()
+			m[2].unfit = errUnfit
+		}, "", "vm-c: a port is in use"},
+		"a lost link does not make a host unfit": {"abc", func(_ *situation, m seats) {
+			m[2].beBare()
+			m[2].unfit, m[2].spare = errUnreachable, true
+		}, "", "vm-c: unreachable"},
+		"a member's host is never given back": {"abc", func(_ *situation, m seats) {
+			m[2].needsRun, m[2].unfit, m[2].spare = true, errUnfit, true
+		}, "", "vm-c: a port is in use"},
+		"data under the cluster's mark is never given back": {"a", func(s *situation, m seats) {
+			*s = situation{seats: m}
+			m[0].Admitted, m[0].marked, m[0].spare, m[0].memberState = false, true, true, memberState{}
 		}, "", "which Airlift will not touch"},
 
 		"a grow": {"abc", func(_ *situation, m seats) {

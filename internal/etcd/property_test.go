@@ -116,6 +116,9 @@ func (h *history) disturb() {
 		events[9] = func() { v.off, v.running = true, false }
 		events[10] = func() { v.noSSH = true }
 		events[11] = func() { v.isolated = true }
+		events[17] = func() { v.fragmented = true }
+		events[18] = func() { v.unfit = true }
+		events[19] = h.spoilNewHosts
 		events[12] = func() { v.broken, v.running = true, false }
 	}
 	if !v.vacant && mayDestroy {
@@ -130,17 +133,23 @@ func (h *history) disturb() {
 	}
 }
 
+func (h *history) spoilNewHosts() {
+	for _, v := range h.vms {
+		v.unfit = v.unfit || !v.vacant && !v.prepared
+	}
+}
+
 func (h *history) mend() {
 	h.poolEmpty = false
 	for _, v := range h.vms {
-		v.off, v.noSSH, v.isolated, v.broken = false, false, false, false
+		v.off, v.noSSH, v.isolated, v.broken, v.unfit = false, false, false, false, false
 	}
 }
 
 func (h *history) isAsSpecified() bool {
 	return len(h.vms) == len(h.spec) && len(h.members) == len(h.spec) && h.secured && !slices.ContainsFunc(h.vms, func(v *vm) bool {
 		m := h.memberAt(v)
-		return !h.wanted(v) || m == nil || m.learner || !m.active() || !v.open || !v.prepared || v.stale || v.markBehind || v.hollow
+		return !h.wanted(v) || m == nil || m.learner || !m.active() || !v.open || !v.prepared || v.stale || v.markBehind || v.hollow || v.fragmented
 	})
 }
 
@@ -182,7 +191,7 @@ func TestPlannerKeepsQuorumAndConverges(t *testing.T) {
 			taken[a] += n
 		}
 	}
-	assert.Len(t, taken, 14, "every action is exercised")
+	assert.Len(t, taken, 16, "every action is exercised")
 	for a, n := range taken {
 		assert.Greater(t, n, 500, a)
 	}

@@ -60,6 +60,8 @@ type record struct {
 	Tidying     bool  `json:"tidying,omitempty"`
 	CompactedAt int64 `json:"compactedAt,omitempty"`
 
+	GivenBack givenBack `json:"givenBack,omitzero"`
+
 	// Seats is by claim id.
 	Seats map[string]seatRecord `json:"seats"`
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"airlift.example/airlift/internal/access"
 	"airlift.example/airlift/internal/admission"
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/reconcile"
@@ -20,10 +21,15 @@ func (c *Controller) Replace(body []byte) (admission.Operation, error) {
 		return admission.Operation{}, admission.Refuse(admission.Invalid, "%s", err)
 	}
 	slot := resource.Key(asked.Instance)
+	var caller access.Rights
 	return admission.Operation{
 		Arguments: api.Replace{Instance: slot},
-		Begin:     func(tx *store.Tx, r *resource.Resource) error { return c.retire(tx, r, slot) },
-		Urgent:    func(tx *store.Tx, r *resource.Resource) (bool, error) { return isDown(tx, r, slot) },
+		Authorize: func(_ *store.Tx, rights access.Rights) error {
+			caller = rights
+			return nil
+		},
+		Begin:  func(tx *store.Tx, r *resource.Resource) error { return c.retire(tx, caller, r, slot) },
+		Urgent: func(tx *store.Tx, r *resource.Resource) (bool, error) { return isDown(tx, r, slot) },
 	}, nil
 }
 
@@ -39,7 +45,7 @@ func isDown(tx *store.Tx, r *resource.Resource, slot string) (bool, error) {
 	}), err
 }
 
-func (c *Controller) retire(tx *store.Tx, r *resource.Resource, slot string) error {
+func (c *Controller) retire(tx *store.Tx, caller access.Rights, r *resource.Resource, slot string) error {
 	spec := r.Spec.(*resource.Etcd)
 	var ids []string
 	for _, instance := range spec.Instances {
@@ -49,7 +55,7 @@ func (c *Controller) retire(tx *store.Tx, r *resource.Resource, slot string) err
 	if instance < 0 {
 		return admission.Refuse(admission.Invalid, "%s has no instance %q; it has %s", r, slot, strings.Join(ids, ", "))
 	}
-	return c.Hosting.Replace(tx, r, wantOf(spec, spec.Instances[instance]))
+	return c.Hosting.ReplaceAs(tx, caller, r, wantOf(spec, spec.Instances[instance]))
 }
 
 // completeOperations keeps trouble elsewhere in the cluster from failing an operation that is done.

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"time"
 
@@ -17,7 +16,6 @@ import (
 	"airlift.example/airlift/agent"
 	"airlift.example/airlift/internal/admission"
 	"airlift.example/airlift/internal/api"
-	"airlift.example/airlift/internal/parallel"
 	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
@@ -62,15 +60,11 @@ func (c *cluster) listRestore(seen *situation) {
 	if _, err := c.Snapshots.Get(snapshotID); err == nil {
 		return
 	}
-	seen.restore.survivor = "none"
-	for _, m := range c.members {
-		if m.id == asked.FromMember && m.hasData && m.Admitted {
-			seen.restore.survivor = m.key
-		}
+	source, err := seen.restoreSource(asked.FromMember)
+	if err != nil {
+		seen.choreFault = err
 	}
-	if seen.restore.survivor == "none" {
-		seen.choreFault = reconcile.NeedsOperator("nothing was restored: instance %s does not answer, or has no data", asked.FromMember)
-	}
+	seen.restore.survivor = source.key
 }
 
 func (c *cluster) checkSnapshot(ctx context.Context) error {
@@ -85,55 +79,18 @@ func (c *cluster) checkSnapshot(ctx context.Context) error {
 	return c.save()
 }
 
-// checkStoppable refuses while members that Airlift cannot stop would serve on as a second cluster. It asks them from another host.
-func (c *cluster) checkStoppable(ctx context.Context) error {
-	admitted := slices.DeleteFunc(slices.Clone(c.members), func(m *member) bool { return !m.Admitted })
-	beyond := slices.DeleteFunc(slices.Clone(admitted), (*member).workable)
-	through := slices.IndexFunc(c.members, (*member).workable)
-	if through < 0 || len(beyond) < quorum(len(admitted)) {
-		return nil
-	}
-	var serving []string
-	for i, err := range parallel.Each(beyond, func(m *member) error {
-		return c.checkHealth(ctx, &member{address: m.address, host: c.members[through].host})
-	}) {
-		if err == nil {
-			serving = append(serving, beyond[i].label)
-		}
-	}
-	if len(serving) < quorum(len(admitted)) {
-		return nil
-	}
-	return reconcile.NeedsOperator("etcd serves on %s, where Airlift cannot stop it; mend SSH there or power them off, and restore again", strings.Join(serving, ", "))
-}
-
 // evacuate leaves an instance where it is if the pool has no Machine for it.
 func (c *cluster) evacuate(ctx context.Context, members []*member) error {
-	c.record.Restore.Evacuated = true
 	for _, m := range members {
-		if _, refused := errors.AsType[*admission.Refusal](c.move(ctx, m)); refused {
+		err := c.move(ctx, c.wantFor(m))
+		if _, refused := errors.AsType[*admission.Refusal](err); refused {
 			c.report(m, resource.EventFailed, "no other Machine is free for instance "+m.id)
+		} else if !errors.Is(err, errAgain) {
+			return err
 		}
 	}
+	c.record.Restore.Evacuated = true
 	return c.again()
-}
-
-// rescue takes a snapshot from a copy of the survivor's data, run as a cluster of one. So its log counts too, and the original is not touched.
-func (c *cluster) rescue(ctx context.Context, m *member) error {
-	_, snapshotID, _ := c.restoring()
-	script := c.clearStageScript() + fmt.Sprintf(`mkdir %[1]s
-trap 'systemctl start --no-block %[2]s' EXIT
-systemctl stop %[2]s
-cp -a %[3]s/member %[1]s
-`, c.stageDir(), unit, c.dataDir())
-	m.logOut()
-	err := c.offStage(ctx, m, script, "--force-new-cluster", func(client *clientv3.Client) error {
-		_, err := c.saveSnapshot(ctx, client, resource.Snapshot{
-			ID: snapshotID, Reason: resource.SnapshotRescued, Version: c.record.Seats[m.key].Version, Time: time.Unix(m.written, 0).UTC(),
-		})
-		return err
-	})
-	return errors.Join(err, c.exec(ctx, m, c.clearStageScript()))
 }
 
 // rehearse restores the snapshot beside the old data, proves it on loopback, and returns its revision.
@@ -142,7 +99,10 @@ func (c *cluster) rehearse(ctx context.Context, m *member, token string) (revisi
 	c.editSeat(m, func(kept *seatRecord) { kept.Version = c.record.Version })
 	c.planRun(m)
 	m.run.Layers = append(m.run.Layers, agent.LayerRef{Name: toolsComponent, Version: c.record.Version})
-	if err := errors.Join(c.save(), c.prepare(ctx, m)); err != nil {
+	if err := c.save(); err != nil {
+		return 0, err
+	}
+	if err := c.prepare(ctx, m); err != nil {
 		return 0, err
 	}
 	saved, err := c.upload(ctx, m, snapshotID)
@@ -167,11 +127,15 @@ func (c *cluster) stage(ctx context.Context, m *member) error {
 	}
 	token := rand.Text()
 	revision, err := c.rehearse(ctx, m, token)
+	if err == nil {
+		// Staging a large database takes long enough for a host to go out of reach.
+		err = c.checkStoppable(ctx)
+	}
+	if err == nil {
+		err = m.fault
+	}
 	if err != nil {
-		// The old member must not get a new version out of its turn.
-		c.editSeat(m, func(kept *seatRecord) { kept.Version, kept.Outdated = cmp.Or(kept.Ran, kept.Version), true })
-		m.needsRun = true
-		return errors.Join(err, c.save(), c.exec(ctx, m, c.clearStageScript()))
+		return c.unstage(ctx, m, err)
 	}
 	c.record.Restore.Staged, c.record.Restore.Seed, c.record.RestoredRevision, c.record.Token = true, m.key, revision, token
 	c.record.Phase, c.record.ClusterID, c.record.Password, c.record.NextPassword = founded, 0, c.spec.RootPassword, ""
@@ -182,6 +146,32 @@ func (c *cluster) stage(ctx context.Context, m *member) error {
 		})
 	}
 	return c.again()
+}
+
+// unstage undoes a staging that has failed, and returns its cause.
+func (c *cluster) unstage(ctx context.Context, m *member, cause error) error {
+	// The old member must not get a new version out of its turn.
+	c.editSeat(m, func(kept *seatRecord) { kept.Version, kept.Outdated = cmp.Or(kept.Ran, kept.Version), true })
+	m.needsRun = true
+	if err := c.save(); err != nil {
+		return err
+	}
+	if err := c.exec(ctx, m, c.clearStageScript()); err != nil {
+		return errors.Join(cause, err)
+	}
+	return cause
+}
+
+// install starts the restored member in the place of the old one.
+func (c *cluster) install(ctx context.Context, m *member) error {
+	if err := c.checkStopped(ctx, m); err != nil {
+		return err
+	}
+	script := fmt.Sprintf(`rm -f %[3]s %[4]s
+mv %[1]s/member %[2]s/member
+rm -rf %[1]s
+`, c.stageDir(), c.dataDir(), openFile, identityFile)
+	return c.start(ctx, m, script+startScript)
 }
 
 // upload returns the snapshot's revision, as etcdutl on the host reads it.

@@ -71,9 +71,12 @@ type hostState struct {
 	stale bool
 	// open says that the firewall admits clients.
 	open bool
-	// staged says that restored data waits beside the old. written is the Unix time of the last write to the log.
-	staged  bool
+	// staged says that restored data waits beside the old.
+	staged bool
+	// written is the Unix time of the last write to the log. Every start writes, so it does not tell the data's age.
 	written int64
+	// committed is the last raft index that the log knows to be committed, or 0. It is read while no member serves.
+	committed uint64
 }
 
 // memberState is what etcd tells of a seat.

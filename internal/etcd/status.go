@@ -27,8 +27,9 @@ func (c *cluster) status(seen situation) resource.Observed {
 		status.Instances = append(status.Instances, resource.EtcdInstanceStatus{
 			ID: m.instanceID, Machine: m.Machine.Metadata.Name, MachineID: m.Machine.Metadata.ID,
 			PrivateIPv4: m.address, PublicIPv4: m.publicAddress,
-			Role: m.role(), Health: m.health(), Version: m.version, Transition: seen.transition(m.seat),
+			Role: seen.role(m.seat), Health: m.health(), Version: m.version, Transition: seen.transition(m.seat),
 			CertificateExpiresAt: expiry(c.record.Seats[m.key].Server.Certificate), LastWrite: m.lastWrite(),
+			RaftIndex: m.committed,
 		})
 	}
 	if len(status.Instances) == 0 {
@@ -46,6 +47,9 @@ func (c *cluster) warnings() (all []string) {
 		if version := c.record.Seats[m.key].Version; !m.vacant && !slices.Contains(offered, version) {
 			all = append(all, fmt.Sprintf("the bundle has no etcd %s, which is in use; the cluster cannot be repaired or grown until it is upgraded", version))
 		}
+	}
+	for _, m := range c.members {
+		all = append(all, m.Warnings()...)
 	}
 	if pki.Due(c.record.Authority.Certificate, time.Now()) {
 		all = append(all, "the CA is in the last third of its life; run `airlift etcd rotate-ca`")
@@ -65,13 +69,13 @@ func (m seat) lastWrite() time.Time {
 	return time.Unix(m.written, 0).UTC()
 }
 
-func (m seat) role() string {
+func (s situation) role(m seat) string {
 	switch {
 	case m.leads:
 		return "leader"
 	case m.votes():
 		return "follower"
-	case m.standing == learner:
+	case s.isLearner(m):
 		return "learner"
 	}
 	return ""

@@ -36,6 +36,10 @@ func (c *cluster) take(ctx context.Context, seen situation, s step) error {
 		return err
 	}
 	members := slices.DeleteFunc(slices.Clone(c.members), func(m *member) bool { return !s.has(m.key) })
+	if s.action == restart || s.action == defragment {
+		// The member may come to lead again, and a later transfer is then no repeat of the last.
+		delete(members[0].attempts, handOver)
+	}
 	switch {
 	case s.action.reconfigures():
 		c.reconfigure(ctx, s, members[0])
@@ -54,7 +58,7 @@ func (c *cluster) take(ctx context.Context, seen situation, s step) error {
 	if s.action == open {
 		c.introduce(ctx)
 	}
-	return nil
+	return c.pass.Err()
 }
 
 // introduce tells each member whom to ask, at its next start, whether it still belongs. One that misses this only asks fewer.
@@ -72,7 +76,11 @@ func (c *cluster) claim(ctx context.Context) error {
 	for _, m := range c.members {
 		held = append(held, m.Holding)
 	}
-	c.shortage = c.Hosting.Acquire(ctx, c.pass, vacancies(c.spec, held))
+	shortage := c.Hosting.Acquire(ctx, c.pass, vacancies(c.spec, held))
+	if err := c.pass.Err(); err != nil {
+		return err
+	}
+	c.shortage = shortage
 	return c.reseat(ctx)
 }
 
@@ -81,10 +89,15 @@ func (c *cluster) release(ctx context.Context, members []*member) error {
 		m.logOut()
 		return c.Hosting.Release(ctx, c.pass, m.Holding)
 	})
+	if err := errors.Join(errs...); err != nil {
+		return err
+	}
 	c.shortage = nil
-	err := errors.Join(append(errs, c.reseat(ctx))...)
+	if err := c.reseat(ctx); err != nil {
+		return err
+	}
 	c.introduce(ctx)
-	return err
+	return nil
 }
 
 func (c *cluster) reseat(ctx context.Context) error {
@@ -129,7 +142,7 @@ func (c *cluster) act(ctx context.Context, a action, m *member) error {
 		// Each restore has a name of its own, or a second would destroy what a mistaken first had replaced.
 		return c.exec(ctx, m, c.setAsideScript(fmt.Sprint("member.before-", c.record.RestoredRevision)))
 	case install:
-		return c.start(ctx, m, fmt.Sprintf("rm -f %[4]s %[5]s\nmv %[1]s/member %[2]s/member\nrm -rf %[1]s\n%[3]s", c.stageDir(), c.dataDir(), startScript, openFile, identityFile))
+		return c.install(ctx, m)
 	case restart:
 		return c.start(ctx, m, restartScript)
 	case secure:

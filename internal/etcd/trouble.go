@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"airlift.example/airlift/internal/reconcile"
@@ -98,7 +97,8 @@ func (s situation) lostData(m seat) error {
 // lostQuorum is said only if a host has answered: an unreachable host is not a dead host.
 func (s situation) lostQuorum() error {
 	seen := s.any(func(m seat) bool { return m.Admitted && (m.fault == nil || m.running) })
-	if s.phase == unborn || !seen || s.any(func(m seat) bool { return m.healthy }) {
+	restoring := s.any(func(m seat) bool { return m.key == s.seed && m.staged && !m.hasData })
+	if s.phase == unborn || !seen || restoring || s.any(func(m seat) bool { return m.healthy }) {
 		return nil
 	}
 	var missing []string
@@ -109,11 +109,7 @@ func (s situation) lostQuorum() error {
 	if len(missing) > 0 {
 		remedy = "bring back " + strings.Join(missing, ", ") + " with the data"
 	}
-	lastResort := fmt.Sprintf("if that cannot be done: `airlift etcd restore %s --from SNAPSHOT`", s.name)
-	if survivors := s.those(func(m seat) bool { return m.Admitted && m.wanted && m.hasData }); len(survivors) > 0 {
-		newest := slices.MaxFunc(survivors, func(a, b seat) int { return cmp.Compare(a.written, b.written) })
-		lastResort = fmt.Sprintf("if they are lost for good: `airlift etcd restore %s --from-member %s`", s.name, newest.id)
-	}
+	lastResort := s.restoreAdvice()
 	if s.phase < founded {
 		lastResort = "no client has written yet, so the cluster can also be deleted and made again"
 	}

@@ -33,6 +33,9 @@ func (c *cluster) doChore(ctx context.Context, s step, members []*member) error 
 	ctx, cancel := context.WithTimeout(ctx, longTimeout)
 	defer cancel()
 	err := c.chore(ctx, s.action, members)
+	if ended := c.pass.Err(); ended != nil {
+		return ended
+	}
 	if err == nil || errors.Is(err, errAgain) {
 		c.pass.Advanced()
 		return err
@@ -57,7 +60,9 @@ func (c *cluster) chore(ctx context.Context, a action, members []*member) error 
 	case rotate, retireCA:
 		return c.changeAuthority(a)
 	case move:
-		return c.move(ctx, members[0])
+		return c.move(ctx, c.wantFor(members[0]))
+	case giveBack:
+		return c.giveBack(ctx, members[0])
 	}
 	client, err := c.logIn(ctx, members[0])
 	if err != nil {
@@ -69,9 +74,7 @@ func (c *cluster) chore(ctx context.Context, a action, members []*member) error 
 	case compact:
 		return c.compact(ctx, client)
 	case defragment:
-		members[0].defragmented = true
-		_, err = etcdserverpb.NewMaintenanceClient(client.ActiveConnection()).Defragment(ctx, &etcdserverpb.DefragmentRequest{})
-		return err
+		return c.defragment(ctx, client, members[0])
 	case disarm:
 		return disarmNoSpace(ctx, client)
 	}
@@ -116,12 +119,13 @@ func (c *cluster) wantFor(m *member) hosting.Want {
 	return wantOf(c.spec, c.spec.Instances[slices.IndexFunc(c.spec.Instances, func(i resource.EtcdInstance) bool { return resource.Key(i.ID) == m.Slot })])
 }
 
-func (c *cluster) move(ctx context.Context, m *member) error {
+// move gives an instance another VM. It returns errAgain if it did.
+func (c *cluster) move(ctx context.Context, want hosting.Want) error {
 	err := c.Store.Write(ctx, func(tx *store.Tx) error {
 		if err := c.pass.Guard(tx); err != nil {
 			return err
 		}
-		return c.Hosting.Replace(tx, c.resource, c.wantFor(m))
+		return c.Hosting.Replace(tx, c.resource, want)
 	})
 	if err != nil {
 		return err
@@ -135,6 +139,21 @@ func (c *cluster) compact(ctx context.Context, client *clientv3.Client) error {
 	}
 	c.record.CompactedAt = c.revision
 	return c.save()
+}
+
+// defragment does nothing to a member that has been elected since the observation: the planner hands over first.
+func (c *cluster) defragment(ctx context.Context, client *clientv3.Client, m *member) error {
+	status, err := c.askStatus(ctx, m)
+	if err != nil {
+		return err
+	}
+	if status.Leader == m.memberID && !m.leads {
+		return nil
+	}
+	m.defragmented = true
+	maintenance := etcdserverpb.NewMaintenanceClient(client.ActiveConnection())
+	_, err = maintenance.Defragment(ctx, &etcdserverpb.DefragmentRequest{})
+	return err
 }
 
 // disarmNoSpace leaves any other alarm to the operator.
@@ -175,7 +194,10 @@ func (c *cluster) takeSnapshot(ctx context.Context, a action, client *clientv3.C
 	default:
 		c.record.LastScheduled = about.Time
 	}
-	return errors.Join(c.save(), c.Snapshots.Prune(about.ClusterID, about.Reason, c.spec.Backup.Keep))
+	if err := c.save(); err != nil {
+		return err
+	}
+	return c.Snapshots.Prune(about.ClusterID, about.Reason, c.spec.Backup.Keep)
 }
 
 func (c *cluster) saveSnapshot(ctx context.Context, client *clientv3.Client, about resource.Snapshot) (resource.Snapshot, error) {

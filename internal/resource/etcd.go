@@ -90,8 +90,10 @@ type EtcdInstanceStatus struct {
 	Health               string    `json:"health"`
 	Version              string    `json:"version,omitempty"`
 	CertificateExpiresAt time.Time `json:"certificateExpiresAt"`
-	// LastWrite is set for a member that has its data and does not serve.
+	// LastWrite is set for a member that has its data and does not serve. Every start counts as a write.
 	LastWrite time.Time `json:"lastWrite,omitzero"`
+	// RaftIndex is the last entry that the member knows to be committed. It is set while no member serves.
+	RaftIndex uint64 `json:"raftIndex,omitempty"`
 	// Transition is empty for a member that serves clients and stays.
 	Transition string `json:"transition,omitempty"`
 }

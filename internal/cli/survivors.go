@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"airlift.example/airlift/internal/resource"
+)
+
+// describeSurvivor tells how current an instance's data is and, while no member serves, that of each other survivor.
+func describeSurvivor(r *resource.Resource, id string) (string, error) {
+	survivors := survivorsOf(r)
+	at := slices.IndexFunc(survivors, func(i resource.EtcdInstanceStatus) bool {
+		return resource.Key(i.ID) == resource.Key(id)
+	})
+	if at < 0 {
+		return "", fmt.Errorf("%s has no instance %q that was seen with its data; see `airlift describe etcd %s`",
+			r, id, r.Metadata.ID)
+	}
+	best := survivors[0]
+	text := fmt.Sprintf("the data of instance %s, which %s", id, describeLag(survivors[at], best))
+	if survivors[at].Health == resource.Healthy || best.Health == resource.Healthy {
+		return text, nil
+	}
+	var others []string
+	for i, other := range survivors {
+		if i != at {
+			others = append(others, other.ID+" "+describeLag(other, best))
+		}
+	}
+	if len(others) > 0 {
+		text += " (" + strings.Join(others, "; ") + ")"
+	}
+	return text, nil
+}
+
+// survivorsOf returns the instances that were seen with their data: voters first, and of those the newest first.
+func survivorsOf(r *resource.Resource) []resource.EtcdInstanceStatus {
+	if r.Status.EtcdStatus == nil {
+		return nil
+	}
+	survivors := slices.DeleteFunc(slices.Clone(r.Status.Instances), func(i resource.EtcdInstanceStatus) bool {
+		return i.Health != resource.Healthy && i.LastWrite.IsZero()
+	})
+	rank := func(i resource.EtcdInstanceStatus) int {
+		switch {
+		case i.Role == "learner":
+			return 2
+		case i.Health != resource.Healthy:
+			return 1
+		}
+		return 0
+	}
+	slices.SortStableFunc(survivors, func(a, b resource.EtcdInstanceStatus) int {
+		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(b.RaftIndex, a.RaftIndex))
+	})
+	return survivors
+}
+
+func describeLag(survivor, best resource.EtcdInstanceStatus) string {
+	switch {
+	case survivor.Role == "learner":
+		return "has not finished joining, and may lack any key"
+	case survivor.Health == resource.Healthy:
+		return "is current"
+	case best.Health == resource.Healthy:
+		return "does not serve, and lacks what the others have written since"
+	case survivor.RaftIndex == 0:
+		return "is behind by an unknown amount"
+	case survivor.RaftIndex == best.RaftIndex:
+		return fmt.Sprintf("is the newest known, at raft index %d", survivor.RaftIndex)
+	case survivor.RaftIndex == best.RaftIndex-1:
+		return "is 1 raft entry behind " + best.ID
+	}
+	return fmt.Sprintf("is %d raft entries behind %s", best.RaftIndex-survivor.RaftIndex, best.ID)
+}
