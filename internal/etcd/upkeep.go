@@ -197,7 +197,7 @@ func (c *cluster) takeSnapshot(ctx context.Context, a action, client *clientv3.C
 	if err := c.save(); err != nil {
 		return err
 	}
-	return c.Snapshots.Prune(about.ClusterID, about.Reason, c.spec.Backup.Keep)
+	return c.Snapshots.PruneOwn(c.resource, about.Reason, c.spec.Backup.Keep)
 }
 
 func (c *cluster) saveSnapshot(ctx context.Context, client *clientv3.Client, about resource.Snapshot) (resource.Snapshot, error) {
