@@ -95,7 +95,12 @@ func TestUnfitHostsFailEarlyAndRecover(t *testing.T) {
 			want := "the host has an openvpn that is not Airlift's (process " + pid + ", /etc/openvpn/server.conf), which is never touched; remove it"
 			checkFails(t, "vm-1 (10.20.1.11), for OpenVpn: "+want)
 			assert.Contains(t, s.airlift(t, "check", "--for", "etcd"), "fit for Etcd")
-			err := s.tryApply("{kind: FloatingIp, metadata: {name: gate}, spec: {address: " + firstAddress + "}}\n" + vpnServer("floatingIpId: gate"))
+			assert.Regexp(t, `FIT FOR.*\nvm-1 .* Etcd .*not fit for OpenVpn: the host has an openvpn`, s.airlift(t, "get", "machines"))
+			manifest := "{kind: FloatingIp, metadata: {name: gate}, spec: {address: " + firstAddress + "}}\n" + vpnServer("floatingIpId: gate")
+			plan, err := s.try(manifest, airliftPath, "plan", "-f", "-")
+			assert.Contains(t, plan, "vm-1 (10.20.1.11): "+want, err)
+			err = s.tryApply(manifest)
+			assert.Empty(t, s.get(t, "machine", "vm-1").Status.ClaimedBy)
 			require.ErrorContains(t, err, "vm-1 (10.20.1.11): "+want)
 			require.ErrorContains(t, err, "UDP port 1194 is in use")
 			s.airlift(t, "delete", "open-vpn", "gate", "--wait")
@@ -110,6 +115,7 @@ func TestUnfitHostsFailEarlyAndRecover(t *testing.T) {
 			before, pid := s.footprint(t, host), s.pid(t, host, "theirs")
 			require.ErrorContains(t, s.tryApply(kv("a")),
 				"vm-1 (10.20.1.11): the host has an etcd that is not Airlift's (process "+pid+", /var/lib/etcd/default/member), which is never touched")
+			assert.Empty(t, s.get(t, "machine", "vm-1").Status.ClaimedBy, "its status called it fit")
 			s.assertFootprint(t, host, before)
 			assert.Equal(t, pid, s.pid(t, host, "theirs"))
 			s.sh(t, host, "rm -r /var/lib/etcd; systemctl stop theirs")

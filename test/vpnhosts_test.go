@@ -33,13 +33,13 @@ func TestVpnOnOtherHosts(t *testing.T) {
 	runStages(t, []stage{
 		{"a release that the bundle lacks is refused before any change", func(t *testing.T) {
 			require.ErrorContains(t, s.tryApply(manifest), "vm-1 (10.20.1.11): the bundle has no openvpn 2.6 for debian-11 amd64, only 2.6 for debian-12")
+			assert.Empty(t, s.get(t, "machine", "vm-1").Status.ClaimedBy)
 			s.assertFootprint(t, hosts[0], bare)
 		}},
 		{"Debian 13, through sudo on another port, behind rules of its own, while dpkg is locked", func(t *testing.T) {
 			s.sh(t, host, `mkfifo /run/held; systemd-run --quiet --unit=holder sh -c 'exec dpkg --set-selections </run/held'
 				systemd-run --quiet --unit=feeder sh -c 'exec sleep infinity >/run/held'`)
 			require.NoError(t, s.tryApply(strings.Replace(machineManifest(host), "ssh: {", "ssh: {user: admin, ", 1)))
-			s.airlift(t, "vpn", "replace", "gate")
 			eventually(t, func(c *assert.CollectT) { s.sh(c, host, "grep -qs 'Waiting for cache lock' /run/airlift-apt.*/log") })
 			s.sh(t, host, "systemctl stop feeder")
 			s.await(t, "open-vpn", "gate", resource.Reconciled, "")
@@ -52,6 +52,16 @@ func TestVpnOnOtherHosts(t *testing.T) {
 			assert.NotContains(t, l.log(), "10.20.9.9", "a resolver that the user cannot reach")
 			assert.Contains(t, s.airlift(t, "vpn", "link", "one"), ":8443/")
 			assert.True(t, s.accepts(s.Dial, host, 2222))
+		}},
+		{"sudo that logs its input is a warning", func(t *testing.T) {
+			s.sh(t, host, "echo 'Defaults log_input' >/etc/sudoers.d/zz")
+			assert.Contains(t, s.airlift(t, "check", "vm-2"), "with a warning")
+			eventually(t, func(c *assert.CollectT) {
+				assert.Regexp(c, `vm-2 +Reconciled .*sudo logs the input`, s.airlift(c, "get", "machines"))
+				assert.Regexp(c, `Reconciled .*vm-2 \(10.20.1.12\): sudo logs the input`, s.airlift(c, "get", "open-vpn"))
+			})
+			s.sh(t, host, "rm -r /etc/sudoers.d/zz /var/log/sudo-io")
+			eventually(t, func(c *assert.CollectT) { assert.Empty(c, s.get(c, "open-vpn", "gate").Status.Warnings) })
 		}},
 		{"a full tunnel fails only the user for whom there is no room", func(t *testing.T) {
 			require.NoError(t, s.tryApply(vpnUser("two", "")+vpnUser("three", "")+vpnUser("four", "")))
@@ -74,8 +84,11 @@ func TestVpnOnOtherHosts(t *testing.T) {
 			})
 			s.await(t, "open-vpn", "gate", resource.Reconciled, "")
 		}},
+		{"a replace is refused if no Machine is fit", func(t *testing.T) { s.replaceIsRefused(t, host) }},
+		{"a successor that turns out unfit is given back", func(t *testing.T) { s.replaceIsCalledOff(t, host, hosts[0]) }},
+		{"the server stays until its successor works", func(t *testing.T) { s.replaceOutlastsFaults(t, host, hosts[0]) }},
 		{"a released host is fit for a cluster", func(t *testing.T) {
-			_, err := s.try(manifest+vpnUser("three", "")+vpnUser("four", "")+vpnUser("five", ""), airliftPath, "delete", "-f", "-", "--wait")
+			_, err := s.try(manifest+vpnUser("three", "")+vpnUser("four", ""), airliftPath, "delete", "-f", "-", "--wait")
 			require.NoError(t, err)
 			assert.Empty(t, s.get(t, "machine", "vm-2").Status.ClaimedBy)
 			for _, line := range s.footprint(t, host) {
@@ -111,6 +124,14 @@ func TestVpnFromAHostingCommand(t *testing.T) {
 		return hosts[0]
 	}
 	host := assertServesAt("gate")
+
+	// The address moves only once the new VM works, and the old VM goes last.
+	steps := len(s.steps(0))
+	s.airlift(t, "vpn", "replace", "gate", "--wait")
+	assert.Regexp(t, "(?s)starting OpenVPN.*detaching.*attaching.*wiping and releasing", strings.Join(s.steps(steps), "\n"))
+	moved := assertServesAt("gate")
+	assert.NotEqual(t, host.Name, moved.Name)
+	host = moved
 
 	// The VM is lost and the address changes, both at once.
 	require.NoError(t, host.Remove(s.ctx))
