@@ -52,9 +52,13 @@ func (s *Service) Release(ctx context.Context, pass *reconcile.Pass, h Holding) 
 }
 
 func (s *Service) releaseDropped(ctx context.Context, claimID string) reconcile.Result {
-	claim, err := store.Fetch(ctx, s.Store, func(tx *store.Tx) (store.Claim, error) { return tx.Claim(claimID) })
+	// As in a pass, nothing is done after a failure of the store, which could be taken for a host that cannot be cleaned.
+	work, abort := context.WithCancelCause(ctx)
+	defer abort(nil)
+	work = store.OnFailure(work, abort)
+	claim, err := store.Fetch(work, s.Store, func(tx *store.Tx) (store.Claim, error) { return tx.Claim(claimID) })
 	if err == nil {
-		err = s.release(ctx, claim, claim.DroppedAt)
+		err = s.release(work, claim, claim.DroppedAt)
 	}
 	if err == nil || errors.Is(err, store.ErrNotFound) {
 		return reconcile.Forget
@@ -67,6 +71,9 @@ func (s *Service) releaseDropped(ctx context.Context, claimID string) reconcile.
 
 func (s *Service) release(ctx context.Context, claim store.Claim, generation int64) error {
 	cleaning := s.clean(ctx, claim, generation)
+	if err := context.Cause(ctx); err != nil {
+		return err
+	}
 	if cleaning != nil {
 		if err := s.checkPause(ctx, claim); err != nil {
 			return err
