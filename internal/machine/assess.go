@@ -13,7 +13,6 @@ import (
 )
 
 // Fitness tells what a host lacks for a new service of one kind, with its default settings.
-// An error that does not match agent.ErrNeedsOperator is no verdict: the host could not be examined.
 type Fitness func(ctx context.Context, host *agent.Host, address string) error
 
 // PortsError is the verdict of a Fitness when the service would fit with other ports.
@@ -38,13 +37,18 @@ func (c Controller) Reassess(ctx context.Context, r *resource.Resource) error {
 
 func (c Controller) assess(ctx context.Context, host *agent.Host, r *resource.Resource) ([]resource.Fitness, error) {
 	err := c.checkUnowned(ctx, host)
-	if errors.Is(err, agent.ErrNeedsOperator) {
-		return c.unfitForAll(err), nil
-	}
-	if err != nil {
+	switch {
+	case err == nil:
+		return c.assessServices(ctx, host, r)
+	case interrupted(ctx, host):
 		return nil, err
 	}
-	return c.assessServices(ctx, host, r)
+	return c.unfitForAll(err), nil
+}
+
+// interrupted says that an error tells nothing about the host's fitness.
+func interrupted(ctx context.Context, host *agent.Host) bool {
+	return ctx.Err() != nil || isClosed(host.Done())
 }
 
 // checkUnowned inspects the host as an owner that no host has, so any owner mark fails it.
@@ -58,7 +62,7 @@ func (c Controller) assessServices(ctx context.Context, host *agent.Host, r *res
 	var fitness []resource.Fitness
 	for _, kind := range slices.Sorted(maps.Keys(c.Services)) {
 		err := c.Services[kind](ctx, host, r.Spec.(*resource.Machine).PrivateIPv4)
-		if err != nil && !errors.Is(err, agent.ErrNeedsOperator) {
+		if err != nil && interrupted(ctx, host) {
 			return nil, err
 		}
 		_, portsOnly := errors.AsType[PortsError](err)
