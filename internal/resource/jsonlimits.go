@@ -33,6 +33,9 @@ func (l *JSONLimits) Write(part []byte) (int, error) {
 	return len(part), nil
 }
 
+// Mappings returns how many have begun.
+func (l *JSONLimits) Mappings() int { return l.mappings }
+
 func (l *JSONLimits) step(b byte) error {
 	l.token++
 	switch {

@@ -14,6 +14,8 @@ const (
 	maxBody = 16 << 20
 	// smallBody is read without waiting for a turn. It is also the limit for the arguments of an operation.
 	smallBody = 64 << 10
+	// smallMappings is the most that a small body has. Each may become a resource, however short its text.
+	smallMappings = 500
 	// transferTimeout bounds how long a client that sends or receives slowly keeps its turn.
 	transferTimeout = time.Minute
 )
@@ -23,6 +25,8 @@ type upload struct {
 	lanes *lanes
 	// release ends the request's turn. It is nil if the request has none.
 	release func()
+	// working says that the request has lanes.working.
+	working bool
 	// cutShort says that the body was refused before its end.
 	cutShort bool
 }
@@ -55,29 +59,33 @@ func (c call) decodeResources(decode func(text []byte) error) error {
 	if c.ContentLength > maxBody {
 		return c.refuseUnread(errTooLarge())
 	}
-	lane := c.upload.lanes.small
-	if len(start) > smallBody {
-		lane = c.upload.lanes.large
+	var shape resource.JSONLimits
+	if _, err := shape.Write(start); err != nil {
+		return c.refuseUnread(badData("%s", err))
 	}
-	c.upload.release, err = lane.enter(c.Context(), c.user.ID)
-	if err != nil {
+	lanes := c.upload.lanes
+	if len(start) <= smallBody && shape.Mappings() <= smallMappings {
+		if c.upload.release, err = lanes.small.enter(c.Context(), c.user.ID); err != nil {
+			return err
+		}
+		return decode(start)
+	}
+	if c.upload.release, err = lanes.large.enter(c.Context(), c.user.ID); err != nil {
 		return err
 	}
-	text, err := c.readRest(start)
+	text, err := c.readRest(start, &shape)
 	if err != nil {
 		return c.refuseUnread(err)
 	}
-	lane.decoding.Lock()
-	defer lane.decoding.Unlock()
+	if err := lanes.working.Acquire(c.Context(), 1); err != nil {
+		return err
+	}
+	c.upload.working = true
 	return decode(text)
 }
 
 // readRest returns the whole body. It stops at the first part that breaks a limit.
-func (c call) readRest(start []byte) ([]byte, error) {
-	var shape resource.JSONLimits
-	if _, err := shape.Write(start); err != nil {
-		return nil, badData("%s", err)
-	}
+func (c call) readRest(start []byte, shape *resource.JSONLimits) ([]byte, error) {
 	if len(start) <= smallBody {
 		return start, nil
 	}
@@ -90,7 +98,7 @@ func (c call) readRest(start []byte) ([]byte, error) {
 	text := bytes.NewBuffer(make([]byte, 0, size))
 	text.Write(start)
 	rest := http.MaxBytesReader(nil, c.Body, int64(maxBody-len(start)))
-	_, err := io.Copy(io.MultiWriter(&shape, text), rest)
+	_, err := io.Copy(io.MultiWriter(shape, text), rest)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return nil, errTooLarge()
 	}
@@ -110,8 +118,16 @@ func (c call) refuseUnread(err error) error {
 	return err
 }
 
-// limitReply keeps a client that does not read its reply from holding its turn.
+func (u *upload) endWork() {
+	if u.working {
+		u.working = false
+		u.lanes.working.Release(1)
+	}
+}
+
+// limitReply keeps a client that does not read its reply from delaying others.
 func (u *upload) limitReply(w http.ResponseWriter) {
+	u.endWork()
 	if u.release != nil {
 		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(transferTimeout))
 	}
@@ -119,6 +135,7 @@ func (u *upload) limitReply(w http.ResponseWriter) {
 
 // finish comes after the reply.
 func (u *upload) finish(w http.ResponseWriter, r *http.Request) {
+	u.endWork()
 	if u.release != nil {
 		u.release()
 	}

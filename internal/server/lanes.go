@@ -9,16 +9,20 @@ import (
 
 // lanes bound the bodies that one listener has in memory. Small bodies have a lane of their own and join it only
 // once they have arrived, so no upload can delay them.
-type lanes struct{ small, large *lane }
+type lanes struct {
+	small, large *lane
+	// working admits one large body at a time to being decoded and carried out, which takes several times its size.
+	working *semaphore.Weighted
+}
 
-func newLanes() *lanes { return &lanes{small: newLane(8, 32), large: newLane(1, 2)} }
+func newLanes() *lanes {
+	return &lanes{small: newLane(8, 32), large: newLane(1, 2), working: semaphore.NewWeighted(1)}
+}
 
 // lane gives out turns, first come first served. No user gets all of them.
 type lane struct {
 	perUser int64
 	turns   *semaphore.Weighted
-	// decoding is held while a body is decoded, which copies it several times and waits for nothing.
-	decoding sync.Mutex
 
 	mu    sync.Mutex
 	users map[string]*userTurns
