@@ -12,7 +12,9 @@ import (
 
 const contentLayer = "playbooks"
 
-//go:embed ansible_collections relay.py
+// The two scripts let a service on the host take the host's lock.
+//
+//go:embed ansible_collections relay.py scripts/base.sh scripts/fence.sh
 var support embed.FS
 
 // Content is a set of playbooks and roles, packed as a layer together with the

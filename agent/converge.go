@@ -89,11 +89,23 @@ func (h *Host) Converge(ctx context.Context, owner Owner, run Run) error {
 }
 
 // Release removes all that runs have put on the host, data included, and then
-// the owner mark. It runs no Ansible, and needs the bundle only if the host's
+// the owner mark. A directory that was there before stays, with what it held.
+// It runs no Ansible, and needs the bundle only if the host's
 // copy of nft is gone. A host without a mark is left alone, and so is one with
 // another owner, which gives ErrOtherOwner.
 func (h *Host) Release(ctx context.Context, owner Owner, b *bundle.Bundle) error {
+	return h.ReleaseWith(ctx, owner, b, nil)
+}
+
+// ReleaseWith is Release, but first replaces scripts that airlift.host.script has
+// run on the host, so that a corrected undo also serves hosts that were set up
+// earlier. The map gives each script's text by its path on the host. A script
+// that never ran there is left out.
+func (h *Host) ReleaseWith(ctx context.Context, owner Owner, b *bundle.Bundle, scripts map[string]string) error {
 	begin := newScript("fence", "layers", "remove").call("fence", owner.words()...)
+	for path, text := range scripts {
+		begin = begin.call("update_script", path, text)
+	}
 	_, err := h.change(ctx, owner, nil, begin.call("release"))
 	if refusal(err) != "nft" {
 		return err

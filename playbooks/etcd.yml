@@ -12,3 +12,7 @@
       ansible.builtin.include_role:
         name: "addon_{{ item }}"
       loop: "{{ airlift_addons }}"
+
+    - name: Guard the firewall rules
+      ansible.builtin.import_role:
+        name: firewall_guard

@@ -246,6 +246,36 @@ func TestReleaseBringsNftIfTheHostLostIt(t *testing.T) {
 	s.sh(t, host, "test ! -e "+receiptFile+"; rm -r /opt/airlift")
 	require.NoError(t, connection.Release(s.ctx, owner(), b))
 	s.assertFootprint(t, host, bare)
+
+	t.Run("what was there before stays", func(t *testing.T) {
+		s.sh(t, host, `mkdir -p /srv/disk /srv/mount /srv/plain/theirs /srv/outer; ln -s /srv/disk /srv/link
+			mount -t tmpfs -o mode=755 disk /srv/mount; mkdir /srv/mount/lost+found /srv/inner; ln -s /srv/inner /srv/outer/data
+			useradd --system theirs; chown theirs /srv/plain; chmod 2775 /srv/plain`)
+		const listing = "find /srv -printf '%p %y %m %U:%G\n' | sort; cat /etc/passwd"
+		before := s.sh(t, host, listing)
+		var directories []map[string]string
+		for _, name := range []string{"link", "mount", "plain", "outer", "outer/data", "new"} {
+			directories = append(directories, map[string]string{"path": "/srv/" + name, "mode": "0700", "owner": "ours"})
+		}
+		run := playbookRun(t, b, `[{airlift.host.account: {name: ours}}, {airlift.host.account: {name: theirs}},
+			{airlift.host.files: {directories: "{{ directories }}"}}]`, map[string]any{"directories": directories})
+		use := func() {
+			require.NoError(t, connection.Converge(s.ctx, owner(), run))
+			s.sh(t, host, "cd /srv; for dir in link mount plain outer/data new; do mkdir -p $dir/member/wal; touch $dir/.id; done")
+		}
+		use()
+		use()
+		require.NoError(t, connection.Release(s.ctx, owner(), b))
+		assert.Equal(t, before, s.sh(t, host, listing))
+
+		// The first release kept no record of directories.
+		use()
+		s.sh(t, host, "rm -r /var/lib/airlift-agent/originals")
+		require.NoError(t, connection.Release(s.ctx, owner(), b))
+		assert.Equal(t, "disk inner link mount mount/lost+found outer outer/data",
+			s.sh(t, host, "find /srv -mindepth 1 -user root -printf '%P\n' | sort | xargs"))
+		assert.Empty(t, s.sh(t, host, "find /srv ! -user root"))
+	})
 }
 
 func TestLayerAlteredAfterOpeningIsNotUnpacked(t *testing.T) {
@@ -269,10 +299,42 @@ func TestLayerAlteredAfterOpeningIsNotUnpacked(t *testing.T) {
 	assert.Empty(t, s.sh(t, host, "find /opt/airlift -name python3"))
 }
 
+// assertSudoLogIsNoticed compares the warning with what sudo really writes to its log.
+func (s *site) assertSudoLogIsNoticed(t *testing.T, host *lab.Host) {
+	t.Helper()
+	connection := s.connect(t, host, lab.SudoUser)
+	for sudoers, want := range map[string]string{
+		"":                        "",
+		"Defaults use_pty":        "",
+		"Defaults:root log_input": "",
+		"Defaults log_input":      "input",
+		"Defaults log_stdin":      "input",
+		"Defaults log_output":     "output",
+		"admin ALL=(ALL) NOPASSWD:LOG_INPUT:LOG_OUTPUT: ALL":                     "input and output",
+		"Defaults log_input, log_output\nDefaults:admin !log_input, !log_output": "",
+		"Defaults log_stdin, log_stdout\nDefaults:admin !log_input, !log_output": "",
+	} {
+		s.onHost(t, host, "Defaults !compress_io\n"+sudoers+"\n", "rm -rf /var/log/sudo-io; cat >/etc/sudoers.d/zz")
+		facts, err := connection.Preflight(s.ctx, agent.Needs{})
+		require.NoError(t, err, sudoers)
+		_, err = connection.Query(s.ctx, "echo top-secret")
+		require.NoError(t, err)
+		logged := s.sh(t, host, "grep -rls top-secret /var/log/sudo-io || true")
+		if want == "" {
+			assert.Empty(t, facts.Warning+logged, sudoers)
+			continue
+		}
+		assert.Contains(t, facts.Warning, "sudo logs the "+want+" of", sudoers)
+		assert.NotEmpty(t, logged, sudoers)
+	}
+	s.sh(t, host, "rm /etc/sudoers.d/zz")
+}
+
 func TestPreflightNamesEverythingAndChangesNothing(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	host := s.boot(t, vm(1))[0]
+	s.assertSudoLogIsNoticed(t, host)
 	s.sh(t, host, "rm /usr/bin/tar /usr/bin/gzip; echo 'admin ALL=(ALL) ALL' >/etc/sudoers.d/lab; mount -t tmpfs -o size=10m,noexec tmpfs /opt")
 	bare, connection := s.footprint(t, host), s.connect(t, host, lab.SudoUser)
 

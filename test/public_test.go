@@ -126,6 +126,26 @@ func TestPublicCluster(t *testing.T) {
 			assert.Empty(t, stopWatching())
 			s.serve(t)
 		}},
+		{"restores its own rules without the daemon, and the gate as it was", func(t *testing.T) {
+			s.kill(t)
+			host, flush := hosts[1], hostNft+" flush ruleset"
+			const rules = hostNft + " list ruleset | sort"
+			s.assertRestored(t, host, rules, flush, hostNft+" flush table inet airlift_etcd",
+				hostNft+" delete table inet airlift_node_exporter")
+			for _, port := range []int{2380, 2381, 2382, 9100} {
+				assert.False(t, s.acceptsAt(s.Outside().Dial, fmt.Sprintf("%s:%d", host.PublicIP(), port)), port)
+			}
+			assert.True(t, s.accepts(s.Dial, host, 2379))
+
+			s.sh(t, host, "rm /var/lib/airlift-etcd/open.nft; "+hostNft+" --file /etc/airlift-etcd/firewall.nft")
+			s.assertRestored(t, host, rules, flush, hostNft+" delete table inet airlift_etcd_gate")
+			assert.False(t, s.accepts(s.Dial, host, 2379))
+
+			s.serve(t)
+			servesOutside(t)
+			s.await(t, "etcd", "kv", resource.Reconciled, "")
+			assert.Equal(t, "0", s.sh(t, host, "systemctl show --value -p NRestarts "+guardUnit))
+		}},
 		{"follows a Machine's new public address without a restart", func(t *testing.T) {
 			pids := s.pids(t, hosts, etcdUnit)
 			s.submit(t, strings.Replace(machineManifest(hosts[1]), hosts[1].PublicIP(), "203.0.113.99", 1))

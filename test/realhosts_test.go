@@ -112,6 +112,7 @@ func TestOneClusterOnUnusualHosts(t *testing.T) {
 			require.NoError(t, err)
 			require.NoError(t, s.tryApply(withSSH(hosts[0], "address: '"+hosts[0].SSHAddress()+"', user: admin, privateKeyId: locked")))
 		}},
+		{"Debian 13's sudo is noticed if it logs", func(t *testing.T) { s.assertSudoLogIsNoticed(t, hosts[0]) }},
 		{"a key in an ssh-agent, and only an RSA host key", func(t *testing.T) {
 			s.airlift(t, "ssh-key", "add", "held", held+".pub", "--agent")
 			require.ErrorContains(t, s.tryApply(withSSH(spartan, "privateKeyId: held")), "cannot reach the ssh-agent")
@@ -150,8 +151,11 @@ func TestOneClusterOnUnusualHosts(t *testing.T) {
 			assert.Equal(t, ownPython, s.sh(t, withUfw, python))
 		}},
 		{"a reloaded firewall is opened again", func(t *testing.T) {
-			require.NoError(t, withNft.LoadRules(s.ctx, "delete table inet own\n"+ownRules))
+			s.airlift(t, "pause", "etcd", "kv")
+			require.NoError(t, withNft.LoadRules(s.ctx, "flush ruleset\n"+ownRules))
 			eventually(t, func(c *assert.CollectT) { assert.True(c, s.acceptsAt(s.Dial, lateAddress+":2379")) })
+			s.sh(t, withNft, hostNft+" list table inet airlift_etcd")
+			s.airlift(t, "resume", "etcd", "kv")
 			s.await(t, "etcd", "kv", resource.Reconciled, "")
 		}},
 		{"the private address appears late at a boot without the daemon", func(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
+	"airlift.example/airlift/roles"
 )
 
 var errPaused = errors.New("its resource is paused")
@@ -99,7 +100,7 @@ func (s *Service) clean(ctx context.Context, claim store.Claim, generation int64
 		err = s.checkPause(ctx, claim)
 	}
 	if err == nil {
-		err = host.Release(ctx, owner, s.Bundle)
+		err = host.ReleaseWith(ctx, owner, s.Bundle, roles.UndoScripts())
 	}
 	if errors.Is(err, agent.ErrOtherOwner) {
 		return nil // nothing there is this resource's

@@ -94,6 +94,12 @@ nft_state() {
 	done
 }
 
+# Prints the chain if it lacks openings that it needs, or has too many.
+nft_damaged() {
+	state=$(nft_state "$@")
+	[ -z "$state" ] || [ "$(echo "$state" | wc -l)" -eq $(($(nft_matches "$4" | wc -l) + 1)) ] || echo "$*"
+}
+
 each_chain() {
 	host_chains | while read -r family table chain hook policy; do "$1" "$family" "$table" "$chain" "$hook" "$policy"; done
 }
@@ -136,7 +142,8 @@ ufw_apply() {
 }
 
 case $1 in
-boot) load "$(each_chain nft_changes)" ;;
+boot | restore) load "$(each_chain nft_changes)" ;;
+intact) [ -z "$(each_chain nft_damaged)" ] ;;
 apply)
 	load "$(each_chain nft_changes)"
 	! ufw_is_ours_to_open || ufw_apply

@@ -28,17 +28,19 @@ class Keeper:
         self.names = Names(self.wanted)
         self.sessions = Sessions()
         self.enforced: object = None
-        self.fingerprint = b""
+        self.watch = rules.Watch()
         self.changed: dict[str, float] = {}
         self.sweep_until = self.next_check = 0.0
 
     def tick(self) -> None:
         users, answers, now = self.access.admitted(time.time()), dict(self.names.answers), time.monotonic()
         check = now >= self.next_check
-        if (len(users), answers) != self.enforced or (check and rules.fingerprint() != self.fingerprint):
+        damaged = self.watch.table_is_damaged() or (check and not rules.is_forwarding())
+        if damaged or (len(users), answers) != self.enforced:
             rules.load(rules.render(users, answers), RUNTIME / "rules.nft", any(user.has_ipv6 for user in users))
+            self.watch.note_load()
             self.changed = routes.write(self.access, users, answers)
-            self.enforced, self.fingerprint = (len(users), answers), rules.fingerprint()
+            self.enforced = (len(users), answers)
             # A client in the middle of its handshake is not listed yet, so the sweep is repeated.
             self.sweep_until, check = now + CHECK_SECONDS, True
             lines = [f"unresolved {name}\n" for name, (_, resolves) in sorted(answers.items()) if not resolves]

@@ -5,6 +5,8 @@ So access that is narrowed also ends the flows that are open. There are no sets,
 own nft would crash.
 """
 
+import errno
+import socket
 import subprocess
 from pathlib import Path
 
@@ -12,6 +14,8 @@ from access import User
 from names import Answers, to_allow, to_deny
 
 NFT = "/opt/airlift/current/nftables/bin/nft"
+NETLINK_NETFILTER = 12
+NFNLGRP_NFTABLES = 7
 
 FRAME = """
 add table inet airlift_vpn
@@ -91,7 +95,31 @@ def switch_on(setting: Path) -> None:
         setting.write_text("1")
 
 
-def fingerprint() -> bytes:
-    """Changes if something else flushes the table, or stops the forwarding."""
-    listing = subprocess.run([NFT, "list", "chain", "inet", "airlift_vpn", "forward"], capture_output=True, check=False)
-    return listing.stdout + Path("/proc/sys/net/ipv4/ip_forward").read_bytes()
+class Watch:
+    """Tells when something else has changed the table, from the kernel's reports."""
+
+    def __init__(self) -> None:
+        self.events = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW | socket.SOCK_NONBLOCK, NETLINK_NETFILTER)
+        self.events.bind((0, 1 << (NFNLGRP_NFTABLES - 1)))
+        self.damaged = False
+
+    def table_is_damaged(self) -> bool:
+        while True:
+            try:
+                self.damaged |= b"airlift_vpn\0" in self.events.recv(1 << 16)
+            except BlockingIOError:
+                return self.damaged
+            except OSError as error:
+                if error.errno != errno.ENOBUFS:
+                    raise
+                self.damaged = True  # some reports were lost
+
+    def note_load(self) -> None:
+        """Drops the reports of the keeper's own load. That of a flush just after it goes too, so it looks."""
+        self.table_is_damaged()
+        command = [NFT, "list", "chain", "inet", "airlift_vpn", "forward"]
+        self.damaged = b"goto judge" not in subprocess.run(command, capture_output=True, check=False).stdout
+
+
+def is_forwarding() -> bool:
+    return Path("/proc/sys/net/ipv4/ip_forward").read_text().strip() == "1"

@@ -1,9 +1,10 @@
 """airlift.host.files: directories and files, any number in one task.
 
-A directory that is listed here belongs to Airlift: it is deleted, with all that
-is in it, when the host is released.
+When the host is released, a directory that is listed here is deleted with all that is
+in it. One that was there before stays, with its former mode, owner and entries.
 """
 
+import hashlib
 import os
 import stat
 import tempfile
@@ -12,7 +13,7 @@ from typing import Any, ClassVar
 
 from ansible.errors import AnsibleActionFail
 
-from ..plugin_utils.local_action import LocalAction, execute, manage
+from ..plugin_utils.local_action import LocalAction, execute, ledger_path, manage, was_managed
 
 SHARED = {"/boot", "/etc", "/home", "/mnt", "/opt", "/root", "/run", "/srv", "/tmp", "/usr", "/var", "/var/lib"}
 
@@ -46,11 +47,29 @@ def ensure_directory(item: dict[str, str]) -> bool:
     path = Path(item["path"])
     if not path.is_absolute() or len(path.parts) < 2 or str(path) in SHARED:
         raise AnsibleActionFail(f"{path} cannot be a managed directory, which is deleted at release")
+    if not was_managed("directory", str(path)):
+        record_original(path)
     manage("directory", str(path))
     missing = not path.is_dir()
     if missing:
         path.mkdir(mode=0o700)
     return ensure_attributes(path, item) or missing
+
+
+def record_original(path: Path) -> None:
+    """Notes a directory that Airlift did not make, for scripts/remove.sh: "MODE UID:GID", then "UID NAME" lines."""
+    record = ledger_path().with_name("originals") / hashlib.sha256(bytes(path)).hexdigest()
+    if not path.is_dir():
+        record.unlink(missing_ok=True)
+        return
+    found = path.stat()
+    lines = [f"{stat.S_IMODE(found.st_mode):05o} {found.st_uid}:{found.st_gid}\n"]
+    lines += [f"{entry.lstat().st_uid} {entry.name}\n" for entry in path.iterdir()]
+    record.parent.mkdir(exist_ok=True)
+    with record.open("wb") as file:
+        file.write(os.fsencode("".join(lines)))
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def ensure_file(item: dict[str, str]) -> bool:

@@ -1,6 +1,7 @@
 """airlift.host.firewall: loads a file of nftables rules that replaces one inet table whole.
 
-Without a table and rules, it only records the optional tables.
+Without a table and rules, it only records the optional tables. With them, it adds the file to the fact
+airlift_firewall_rules.
 """
 
 from typing import Any, ClassVar
@@ -17,6 +18,16 @@ class ActionModule(LocalAction):
         # Tables that the rules or a service make at times. They are removed too, but not checked for drift.
         "optional_tables": {"type": "list", "elements": "str", "default": []},
     }
+
+    def facts(self, arguments: dict[str, Any], known: dict[str, Any]) -> dict[str, Any]:
+        if arguments["table"] is None:
+            return {}
+        loaded = {
+            "path": arguments["rules"],
+            "table": arguments["table"],
+            "optional_tables": arguments["optional_tables"],
+        }
+        return {"airlift_firewall_rules": [*known.get("airlift_firewall_rules", []), loaded]}
 
     def converge(self, arguments: dict[str, Any]) -> bool:
         for table in arguments["optional_tables"]:

@@ -26,6 +26,10 @@ class LocalAction(ActionBase):
         """Brings the host in line with the arguments, and tells whether that changed it."""
         raise NotImplementedError
 
+    def facts(self, arguments: dict[str, Any], known: dict[str, Any]) -> dict[str, Any]:
+        """Returns the facts that the task sets, given those that earlier tasks have set."""
+        return {}
+
     def run(self, tmp: str | None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         result: dict[str, Any] = super().run(tmp, task_vars)
         _, arguments = self.validate_argument_spec(self.ARGUMENTS)
@@ -33,7 +37,18 @@ class LocalAction(ActionBase):
             result["changed"] = self.converge(arguments)
         except OSError as error:
             raise AnsibleActionFail(str(error)) from None
+        if facts := self.facts(arguments, (task_vars or {}).get("ansible_facts", {})):
+            result["ansible_facts"] = facts
         return result
+
+
+def ledger_path() -> Path:
+    return Path(os.environ["AIRLIFT_LEDGER"])
+
+
+def was_managed(kind: str, name: str) -> bool:
+    """Tells whether this run or an earlier one has called manage for something."""
+    return ledger_path().exists() and f"{kind} - {name}" in ledger_path().read_text().splitlines()
 
 
 def manage(kind: str, name: str) -> None:
@@ -43,7 +58,7 @@ def manage(kind: str, name: str) -> None:
     line = f"{kind} - {name}\n"
     with Path(os.environ["AIRLIFT_MANAGED"]).open("a") as managed:
         managed.write(line)
-    ledger = Path(os.environ["AIRLIFT_LEDGER"])
+    ledger = ledger_path()
     lines = ledger.read_text().splitlines(keepends=True) if ledger.exists() else []
     if line not in lines:
         # Never appended to: a line that was cut short would name a parent directory for removal.
