@@ -8,9 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/expr-lang/expr"
-	"github.com/expr-lang/expr/vm"
-
 	"airlift.example/airlift/internal/resource"
 )
 
@@ -33,8 +30,6 @@ const (
 const (
 	everything = "*"
 	maxRules   = 200
-	// maxNodes keeps an expression cheap, since a list runs it for each resource.
-	maxNodes = 500
 )
 
 func actionsNamed(name string) []Action {
@@ -58,6 +53,8 @@ type subject struct {
 	FolderID string            `expr:"folderId"`
 	// FolderIDs holds the folder's id and those of all folders around it.
 	FolderIDs []string `expr:"folderIds"`
+	// Match has the name matchFunction.
+	Match func(text, pattern string) (bool, error) `expr:"bounded matches"`
 }
 
 type rule struct {
@@ -65,7 +62,9 @@ type rule struct {
 	kinds   []string
 	// anyKind is set by a "*" among the resources, and almighty if the rule has no limit at all.
 	anyKind, almighty bool
-	when              *vm.Program
+	when              *condition
+	// tooCostly is set if the condition is over the budget.
+	tooCostly bool
 }
 
 // words is a text or a list of them.
@@ -88,10 +87,16 @@ type writtenRule struct {
 
 // Check returns all that is wrong with a policy's content, one line for each fault.
 func Check(content string) error {
-	_, err := parse(content)
+	rules, err := parse(content)
+	for i, r := range rules {
+		if r.tooCostly {
+			err = errors.Join(err, fmt.Errorf("rules[%d].when: %w", i, errTooCostly))
+		}
+	}
 	return err
 }
 
+// parse accepts a rule that is too costly, since an earlier Airlift may have stored it. Such a rule grants nothing.
 func parse(content string) ([]rule, error) {
 	var policy struct {
 		Rules []writtenRule `json:"rules"`
@@ -135,7 +140,11 @@ func (w writtenRule) compile() (r rule, faults []string) {
 		return r, faults
 	}
 	var err error
-	if r.when, err = expr.Compile(w.When, expr.Env(subject{}), expr.AsBool(), expr.DisableAllBuiltins(), expr.MaxNodes(maxNodes)); err != nil {
+	r.when, err = compileCondition(w.When)
+	if errors.Is(err, errTooCostly) {
+		return rule{tooCostly: true}, faults
+	}
+	if err != nil {
 		reason, _, _ := strings.Cut(err.Error(), "\n")
 		faults = append(faults, "when: "+reason+"; it may use id, kind, name, labels, folder, folderId and folderIds")
 	}

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/expr-lang/expr"
-
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
 )
@@ -14,11 +12,12 @@ import (
 type Rights struct {
 	tx    *store.Tx
 	rules []rule
+	meter *meter
 }
 
 // Of returns an actor's rights. A privileged one has all. The zero Actor has none, nor has a User who is gone.
 func Of(tx *store.Tx, who resource.Actor) (Rights, error) {
-	rights := Rights{tx: tx}
+	rights := Rights{tx: tx, meter: &meter{}}
 	if who.Privileged() {
 		rights.rules = []rule{{actions: actionsNamed(everything), anyKind: true, almighty: true}}
 		return rights, nil
@@ -35,7 +34,12 @@ func Of(tx *store.Tx, who resource.Actor) (Rights, error) {
 		if err != nil {
 			return Rights{}, err
 		}
-		rules, err := parse(policy.Spec.(*resource.AccessPolicy).Content)
+		content := policy.Spec.(*resource.AccessPolicy).Content
+		rights.meter.charge(len(content) * stepsToCompile)
+		if err := rights.stopped(); err != nil {
+			return Rights{}, err
+		}
+		rules, err := parse(content)
 		if err != nil {
 			return Rights{}, err
 		}
@@ -65,6 +69,19 @@ func (rights Rights) AllowEverywhere(action Action) bool {
 	return slices.ContainsFunc(rights.rules, func(r rule) bool { return r.when == nil && r.anyKind && slices.Contains(r.actions, action) })
 }
 
+// AllowSomewhere tells whether the action could be granted on any resource of the kind.
+func (rights Rights) AllowSomewhere(action Action, kind string) bool {
+	return slices.ContainsFunc(rights.rules, func(r rule) bool { return r.covers(action, kind) })
+}
+
+// stopped aborts the transaction once the budget is spent or the caller has gone.
+func (rights Rights) stopped() error {
+	if rights.meter.total > maxRequestSteps {
+		rights.tx.Abort(ErrBudget)
+	}
+	return rights.tx.Err()
+}
+
 // Visible returns those of the resources that may be read.
 func (rights Rights) Visible(resources []*resource.Resource) []*resource.Resource {
 	return slices.DeleteFunc(slices.Clone(resources), func(r *resource.Resource) bool { return !rights.Allow(Read, r) })
@@ -88,12 +105,15 @@ func (rights Rights) allow(action Action, kind string, metadata resource.Metadat
 		if r.when == nil {
 			return true
 		}
+		if rights.stopped() != nil {
+			return false
+		}
 		if seen == nil {
 			if seen = describe(kind, metadata, find); seen == nil {
 				return false
 			}
 		}
-		if result, err := expr.Run(r.when, *seen); err == nil && result == true {
+		if rights.meter.holds(r.when, *seen) {
 			return true
 		}
 	}

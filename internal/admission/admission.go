@@ -58,6 +58,8 @@ type Service struct {
 	Verbs map[string]map[string]Verb
 	// Accepted is told of each stored change.
 	Accepted func(*resource.Resource)
+
+	turns turns
 }
 
 // Submission is one or more resources, accepted together or not at all.
@@ -68,6 +70,8 @@ type Submission struct {
 	Whole bool
 	// IfMatch, unless 0, is the generation that the resource must have.
 	IfMatch int64
+
+	prepared prepared
 }
 
 // Action says what a submission did to one resource.
@@ -89,6 +93,10 @@ type Outcome struct {
 // Submit stores the submission, and returns the outcome for each resource and then for each child of a
 // transaction. On success the resources are as stored, with their ids and their requests.
 func (s *Service) Submit(ctx context.Context, sub Submission) (outcomes []Outcome, err error) {
+	sub, err = s.Prepare(ctx, sub)
+	if err != nil {
+		return nil, err
+	}
 	err = s.Store.Write(ctx, func(tx *store.Tx) error {
 		outcomes, err = s.SubmitIn(tx, sub)
 		return err
@@ -97,6 +105,7 @@ func (s *Service) Submit(ctx context.Context, sub Submission) (outcomes []Outcom
 }
 
 // SubmitIn is Submit as a part of a larger transaction, which must be rolled back on an error.
+// A submission with keys or policies must come from Prepare.
 func (s *Service) SubmitIn(tx *store.Tx, sub Submission) ([]Outcome, error) {
 	rights, err := access.Of(tx, sub.User)
 	if err != nil {
@@ -110,8 +119,11 @@ func (s *Service) SubmitIn(tx *store.Tx, sub Submission) ([]Outcome, error) {
 	outcomes, problems := make([]Outcome, len(all)), make([][]string, len(all))
 	listed := 0
 	for _, i := range dependencyOrder(all) {
+		if err := tx.Err(); err != nil {
+			return nil, err
+		}
 		r := all[i]
-		change := &Change{New: r, Tx: tx, Whole: sub.Whole, Rights: rights}
+		change := &Change{New: r, Tx: tx, Whole: sub.Whole, Rights: rights, prepared: &sub.prepared}
 		action, err := b.admit(change)
 		if outcomes[i] = (Outcome{action, change.Old, r}); errors.Is(err, errRefused) {
 			b.refused[[2]string{r.Kind, r.Metadata.Name}], b.refused[[2]string{r.Kind, r.Key()}] = true, true

@@ -28,6 +28,9 @@ type Change struct {
 	resource.Problems
 	// forbidden says that one of the problems is a lack of rights.
 	forbidden bool
+	prepared  *prepared
+	// kept holds the ids to which Old refers, once keeps has been asked.
+	kept map[string]bool
 }
 
 func (c *Change) forbid(path, format string, args ...any) {
@@ -153,8 +156,12 @@ func inherit(c *Change) {
 	next.FolderID = cmp.Or(next.FolderID, old.FolderID)
 	next.DeleteProtection = cmp.Or(next.DeleteProtection, old.DeleteProtection)
 	c.New.Status = c.Old.Status
-	kept := c.Old.Spec.Secrets()
-	for path, secret := range c.New.Spec.Secrets() {
+	inheritSecrets(c.New.Spec, c.Old.Spec)
+}
+
+func inheritSecrets(next, old resource.Spec) {
+	kept := old.Secrets()
+	for path, secret := range next.Secrets() {
 		*secret = cmp.Or(*secret, *kept[path])
 	}
 }

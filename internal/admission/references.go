@@ -18,11 +18,7 @@ func (b *batch) resolve(c *Change, reference resource.Reference) error {
 	if err != nil {
 		return err
 	}
-	// A reference that stays as it was needs no rights.
-	kept := func(target *resource.Resource) bool {
-		return c.Old != nil && slices.ContainsFunc(c.Old.References(), func(old resource.Reference) bool { return resource.Key(*old.Value) == target.Key() })
-	}
-	matches = slices.DeleteFunc(matches, func(target *resource.Resource) bool { return !kept(target) && !b.knows(c, target) })
+	matches = slices.DeleteFunc(matches, func(target *resource.Resource) bool { return !c.keeps(target) && !b.knows(c, target) })
 	switch {
 	case len(matches) == 0 && (b.refused[[2]string{reference.Kind, value}] || b.refused[[2]string{reference.Kind, resource.Key(value)}]):
 		// The target's own problem is reported, and this one would only bury it.
@@ -30,10 +26,10 @@ func (b *batch) resolve(c *Change, reference resource.Reference) error {
 		c.Add(reference.Path, "no %s has the name or id %q", reference.Kind, value)
 	case len(matches) > 1:
 		c.Add(reference.Path, "%q is the name of several of kind %s (%s); give an id", value, reference.Kind, joinIDs(matches))
-	case reference.Kind != resource.KindFolder && !kept(matches[0]) && !b.rights.Allow(access.Use, matches[0]):
+	case reference.Kind != resource.KindFolder && !c.keeps(matches[0]) && !b.rights.Allow(access.Use, matches[0]):
 		return b.forbid(c, reference.Path, "no policy lets you use %s", matches[0])
 	case matches[0].Deleting():
-		c.Add(reference.Path, "%s is being deleted", matches[0])
+		c.Add(reference.Path, "%s is being deleted", b.rights.Name(matches[0]))
 	default:
 		if matches[0].Key() != resource.Key(value) {
 			*reference.Value = matches[0].Metadata.ID
@@ -41,6 +37,17 @@ func (b *batch) resolve(c *Change, reference resource.Reference) error {
 		return nil
 	}
 	return errRefused
+}
+
+// keeps tells whether the stored resource already refers to target. A reference that stays as it was needs no rights.
+func (c *Change) keeps(target *resource.Resource) bool {
+	if c.Old != nil && c.kept == nil {
+		c.kept = map[string]bool{}
+		for _, reference := range c.Old.References() {
+			c.kept[resource.Key(*reference.Value)] = true
+		}
+	}
+	return c.kept[target.Key()]
 }
 
 // knows also counts a folder in which the resource may be put, since that is judged by the resource.

@@ -55,7 +55,11 @@ func admitFolder(c *Change) error {
 }
 
 func admitPolicy(c *Change) error {
-	if faults := access.Check(c.New.Spec.(*resource.AccessPolicy).Content); faults != nil {
+	faults, checked := c.prepared.policies[c.New.Spec.(*resource.AccessPolicy).Content]
+	if !checked {
+		c.Add("spec", changedMeanwhile)
+	}
+	if faults != nil {
 		for fault := range strings.SplitSeq(faults.Error(), "\n") {
 			c.Add("spec.content", "%s", fault)
 		}
@@ -94,15 +98,21 @@ func admitKey(c *Change) error {
 	default:
 		key.PrivateKey, key.Passphrase = "", ""
 	}
-	if c.Old != nil && *key == *old { // a passphrase is slow to try, by design
+	if c.Old != nil && *key == *old {
 		c.New.Status.KeyStatus = c.Old.Status.KeyStatus
-	} else if public, err := key.PublicKey(); err != nil {
-		path, problem, _ := strings.Cut(err.Error(), ": ")
-		c.Add(path, "%s", problem)
-	} else {
-		c.New.Status.KeyStatus = &resource.KeyStatus{PublicKey: resource.FormatPublicKey(public)}
+		return nil
 	}
-	if c.Old == nil || len(c.Problems) > 0 || c.New.Status.PublicKey == c.Old.Status.PublicKey {
+	if len(c.Problems) > 0 {
+		return nil
+	}
+	opened := c.prepared.publicKey(*key)
+	if opened.err != nil {
+		path, problem, _ := strings.Cut(opened.err.Error(), ": ")
+		c.Add(path, "%s", problem)
+		return nil
+	}
+	c.New.Status.KeyStatus = &resource.KeyStatus{PublicKey: opened.publicKey}
+	if c.Old == nil || c.New.Status.PublicKey == c.Old.Status.PublicKey {
 		return nil
 	}
 	return checkKeyOfClaimedMachines(c)

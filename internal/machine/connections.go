@@ -22,8 +22,9 @@ type Connections struct {
 	// AgentSocket, if set, is that of an ssh-agent.
 	AgentSocket string
 
-	ctx   context.Context
-	store *store.Store
+	ctx     context.Context
+	store   *store.Store
+	signers signers
 
 	mu   sync.Mutex
 	byID map[string]*connection

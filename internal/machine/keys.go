@@ -20,7 +20,7 @@ const agentTimeout = 2 * time.Minute
 // signer returns one that works until ctx ends.
 func (c *Connections) signer(ctx context.Context, key resource.SSHPrivateKey) (ssh.Signer, error) {
 	if key.AgentKey == "" {
-		return key.Signer()
+		return c.signers.open(ctx, key)
 	}
 	wanted, err := key.PublicKey()
 	if err != nil {

@@ -3,6 +3,7 @@ package preview
 
 import (
 	"context"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -13,7 +14,11 @@ import (
 	"airlift.example/airlift/internal/store"
 )
 
-const forecastsAtOnce = 8
+const (
+	forecastsAtOnce = 8
+	// dryRunBudget bounds how long the controllers' part of a plan holds the write lock.
+	dryRunBudget = 10 * time.Second
+)
 
 // Rehearsal does in the store what the kind's controller would, in a transaction that holds
 // the submission and is never committed. Hosts are looked at afterwards, by the Forecaster.
@@ -33,7 +38,11 @@ type Service struct {
 func (s *Service) Plan(ctx context.Context, sub admission.Submission) ([]api.Plan, error) {
 	var plans []api.Plan
 	var forecasters []Forecaster
-	err := s.Admission.Store.Rehearse(ctx, func(tx *store.Tx) error {
+	sub, err := s.Admission.Prepare(ctx, sub)
+	if err != nil {
+		return nil, err
+	}
+	err = s.Admission.Store.Rehearse(ctx, func(tx *store.Tx) error {
 		outcomes, err := s.Admission.SubmitIn(tx, sub)
 		if err != nil {
 			return err
@@ -43,7 +52,15 @@ func (s *Service) Plan(ctx context.Context, sub admission.Submission) ([]api.Pla
 			return err
 		}
 		plans, forecasters = make([]api.Plan, len(outcomes)), make([]Forecaster, len(outcomes))
+		began := time.Now()
 		for i, outcome := range outcomes {
+			if err := tx.Err(); err != nil {
+				return err
+			}
+			if time.Since(began) > dryRunBudget {
+				return admission.Refuse(admission.Invalid,
+					"only %d of the %d resources could be planned in %s; plan fewer at once", i, len(outcomes), dryRunBudget)
+			}
 			r := outcome.New
 			plans[i] = api.Plan{Kind: r.Kind, Name: r.Metadata.Name, Action: string(outcome.Action), Paused: r.Status.Paused}
 			if plans[i].Changes, err = changes(tx, rights, outcome.Old, r); err != nil {

@@ -11,6 +11,9 @@ import (
 // ErrLocked is the cause when a key has a passphrase and the spec has none.
 var ErrLocked = errors.New("has a passphrase; give it as spec.passphrase")
 
+// ErrPassphrase is the cause when the spec's passphrase is wrong.
+var ErrPassphrase = errors.New("does not open with that passphrase")
+
 // SSHPrivateKey is a key with which Airlift logs in to Machines.
 type SSHPrivateKey struct {
 	plain
@@ -60,7 +63,7 @@ func (k *SSHPrivateKey) Signer() (ssh.Signer, error) {
 			return nil, ErrLocked
 		}
 		if signer, err = ssh.ParsePrivateKeyWithPassphrase([]byte(k.PrivateKey), []byte(k.Passphrase)); err != nil {
-			return nil, errors.New("does not open with that passphrase")
+			return nil, ErrPassphrase
 		}
 		return signer, nil
 	}

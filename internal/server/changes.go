@@ -125,16 +125,22 @@ func (s *Server) act(name string, action Action) handler {
 			return nil, err
 		}
 		var r *resource.Resource
-		err = s.Store.Write(c.Context(), c.withRights(func(tx *store.Tx, rights access.Rights) (err error) {
-			if r, err = c.target(tx, rights, action.Needs); err != nil || action.Needs != access.ReadSecrets {
-				return err
-			}
-			return tx.Audit(c.user, name, r, "")
+		err = s.Store.Read(c.Context(), c.withRights(func(tx *store.Tx, rights access.Rights) (err error) {
+			r, err = c.target(tx, rights, action.Needs)
+			return err
 		}))
 		if err != nil {
 			return nil, err
 		}
-		return action.Run(c.Context(), r, text)
+		reply, err := action.Run(c.Context(), r, text)
+		if err != nil || action.Needs != access.ReadSecrets {
+			return reply, err
+		}
+		// No secret leaves without its entry.
+		if err := s.auditResult(c, name, r, ""); err != nil {
+			return nil, err
+		}
+		return reply, nil
 	}
 }
 

@@ -76,7 +76,7 @@ func (s *Server) record(c call, shown showing) error {
 	}
 	return s.Store.Write(c.Context(), func(tx *store.Tx) (err error) {
 		for _, r := range shown.secrets {
-			err = errors.Join(err, tx.Audit(c.user, string(access.ReadSecrets), r, strings.Join(slices.Sorted(maps.Keys(r.Secrets())), ",")))
+			err = errors.Join(err, tx.AuditRead(c.user, string(access.ReadSecrets), r, strings.Join(slices.Sorted(maps.Keys(r.Secrets())), ",")))
 		}
 		for _, token := range shown.tokens {
 			err = errors.Join(err, c.issueAtFirstSight(tx, token))

@@ -42,6 +42,9 @@ func (s *Server) routes() []route {
 		}
 		return schema.OpenAPI(described)
 	})
+	for i, r := range all {
+		all[i].serve = s.auditingRefusals(r)
+	}
 	return all
 }
 

@@ -37,6 +37,8 @@ type Server struct {
 	// Working says that the daemon has its part in the work.
 	Working func() bool
 	Log     *slog.Logger
+
+	refusals refusalLimiter
 }
 
 // Action answers POST /KIND/ID/VERB at once, where an operation is stored and polled.
@@ -169,6 +171,9 @@ func (s *Server) respond(w http.ResponseWriter, r *http.Request, reply any, err 
 func (s *Server) classify(r *http.Request, err error) *statusError {
 	if known, ok := errors.AsType[*statusError](err); ok {
 		return known
+	}
+	if errors.Is(err, access.ErrBudget) {
+		return &statusError{http.StatusForbidden, api.CodeUnauthorized, access.ErrBudget.Error()}
 	}
 	refusal, ok := errors.AsType[*admission.Refusal](err)
 	if !ok {

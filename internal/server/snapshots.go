@@ -46,6 +46,9 @@ func (s *Server) admitSnapshot(c call, action access.Action, audited string) (id
 		if err != nil {
 			return err
 		}
+		if action == access.ReadSecrets {
+			return tx.AuditRead(c.user, audited, owner, id)
+		}
 		return tx.Audit(c.user, audited, owner, id)
 	}))
 }
@@ -64,6 +67,7 @@ func (s *Server) exportSnapshot(c call) (any, error) {
 	if err := s.Snapshots.Copy(c.writer, id); errors.Is(err, snapshot.ErrDamaged) {
 		// The body then falls short of its length, which is all that a client can be told by now.
 		s.Log.Warn("cannot export a snapshot", "id", id, "error", err)
+		s.auditRefusal(c.Context(), c.user, resource.AuditEntry{Action: "exportSnapshot", ResourceID: id}, err)
 	}
 	return streamed{}, nil
 }
@@ -83,20 +87,23 @@ func (s *Server) importSnapshot(c call) (any, error) {
 			return nil, badData("time: %q is not in the form of RFC 3339", text)
 		}
 	}
-	err := s.Store.Write(c.Context(), c.withRights(func(tx *store.Tx, rights access.Rights) error {
-		cluster, err := c.target(tx, rights, access.Update)
-		if err != nil {
-			return err
-		}
-		about.ClusterID, about.ClusterName = cluster.Key(), cluster.Metadata.Name
-		return tx.Audit(c.user, "importSnapshot", cluster, about.ID)
+	var cluster *resource.Resource
+	err := s.Store.Read(c.Context(), c.withRights(func(tx *store.Tx, rights access.Rights) (err error) {
+		cluster, err = c.target(tx, rights, access.Update)
+		return err
 	}))
 	if err != nil {
 		return nil, err
 	}
+	about.ClusterID, about.ClusterName = cluster.Key(), cluster.Metadata.Name
 	_ = http.NewResponseController(c.writer).SetReadDeadline(time.Now().Add(uploadTimeout)) // a test's recorder has none
 	if about, err = s.Snapshots.Save(about, c.Body); errors.Is(err, snapshot.ErrDamaged) {
 		return nil, badData("%s", err)
+	} else if err != nil {
+		return nil, err
 	}
-	return about, err
+	if err := s.auditResult(c, "importSnapshot", cluster, about.ID); err != nil {
+		return nil, errors.Join(err, s.Snapshots.Remove(about.ID))
+	}
+	return about, nil
 }

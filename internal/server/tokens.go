@@ -2,6 +2,7 @@ package server
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 	"time"
@@ -12,7 +13,17 @@ import (
 	"airlift.example/airlift/internal/store"
 )
 
+// checkToken audits a token that it refuses. A request without one has tried nothing.
 func (s *Server) checkToken(r *http.Request) (resource.Actor, error) {
+	who, err := s.lookUpToken(r)
+	if _, refused := errors.AsType[*statusError](err); refused && r.Header.Get("Authorization") != "" {
+		cause := fmt.Errorf("from %s: %w", r.RemoteAddr, err)
+		s.auditRefusal(r.Context(), resource.Actor{}, resource.AuditEntry{Action: "authenticate"}, cause)
+	}
+	return who, err
+}
+
+func (s *Server) lookUpToken(r *http.Request) (resource.Actor, error) {
 	refuse := func(why string) (resource.Actor, error) {
 		return resource.Actor{}, fail(http.StatusUnauthorized, api.CodeUnauthorized, "%s", why)
 	}
