@@ -21,7 +21,6 @@ import (
 	"airlift.example/airlift/bundle"
 	"airlift.example/airlift/internal/lab"
 	"airlift.example/airlift/internal/parallel"
-	"airlift.example/airlift/internal/resource"
 )
 
 // These tests use package agent alone, as another control plane would.
@@ -62,7 +61,7 @@ func (s *site) endpoint(t testing.TB, host *lab.Host, user string) agent.Endpoin
 	require.NoError(t, err)
 	line, err := host.HostKey()
 	require.NoError(t, err)
-	hostKey, err := resource.ParseHostKey(line)
+	hostKey, _, _, _, err := ssh.ParseAuthorizedKey([]byte(line))
 	require.NoError(t, err)
 	return agent.Endpoint{Address: listener.Addr().String(), User: user, Signer: signer, HostKey: hostKey}
 }

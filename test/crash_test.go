@@ -2,6 +2,7 @@ package test
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -14,20 +15,17 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"airlift.example/airlift/internal/lab"
-	"airlift.example/airlift/internal/resource"
 )
 
 // killAt runs begin, and kills the daemon as soon as it reports an event that holds the text.
 func (s *site) killAt(t *testing.T, text string, begin func()) {
 	t.Helper()
-	daemon := s.api(t)
-	cursor, err := daemon.EventCursor(s.ctx)
-	require.NoError(t, err)
+	query := fmt.Sprint("after=", s.eventPage(t, "after=now").Cursor)
 	begin()
-	require.Eventually(t, func() bool {
-		page, _ := daemon.Events(s.ctx, "", cursor)
-		return slices.ContainsFunc(page.Events, func(e resource.Event) bool { return strings.Contains(e.Message, text) })
-	}, patience, 5*time.Millisecond, "no event says %q", text)
+	require.EventuallyWithT(t, func(c *assert.CollectT) {
+		says := func(e event) bool { return strings.Contains(e.Message, text) }
+		assert.True(c, slices.ContainsFunc(s.eventPage(c, query).Events, says), "no event says %q", text)
+	}, patience, 5*time.Millisecond)
 	s.kill(t)
 }
 
@@ -82,8 +80,8 @@ func TestKillDuringCreateAndDelete(t *testing.T) {
 				s.killAt(t, point, submit)
 			}
 			s.serve(t)
-			cluster := s.await(t, "etcd", "kv", resource.Reconciled, "")
-			assert.Equal(t, resource.Reconciled, cluster.Status.LastChangeRequest.State)
+			cluster := s.await(t, "etcd", "kv", reconciled, "")
+			assert.Equal(t, reconciled, cluster.Status.LastChangeRequest.State)
 			written, refused := stopWatching()
 			assert.Zero(t, written, "writes without a login")
 			assert.Positive(t, refused)
@@ -126,7 +124,7 @@ func TestClientPortIsClosedUntilAuthenticationIsOn(t *testing.T) {
 
 	s.sh(t, hosts[2], "touch /go")
 	s.serve(t)
-	s.await(t, "etcd", "kv", resource.Reconciled, "")
+	s.await(t, "etcd", "kv", reconciled, "")
 	s.requireServing(t, 3)
 }
 
@@ -145,7 +143,7 @@ func TestOldCopyOfTheStoreStopsWork(t *testing.T) {
 	require.NoError(t, os.RemoveAll(s.stateDir()))
 	require.NoError(t, os.Rename(backup, s.stateDir()))
 	s.serve(t)
-	s.await(t, "etcd", "kv", resource.UnableToReconcile, "the host is ahead of the store (generation 2")
+	s.await(t, "etcd", "kv", unableToReconcile, "the host is ahead of the store (generation 2")
 
 	// Neither restarts nor a spec of a later generation let the store catch up.
 	s.kill(t)
@@ -154,7 +152,7 @@ func TestOldCopyOfTheStoreStopsWork(t *testing.T) {
 	assert.Equal(t, pids, s.pids(t, []*lab.Host{host}, etcdUnit, exporterUnit))
 
 	s.airlift(t, strings.Fields(strings.Split(s.get(t, "etcd", "kv").Status.Message, "`")[1])[1:]...)
-	s.await(t, "etcd", "kv", resource.Reconciled, "")
+	s.await(t, "etcd", "kv", reconciled, "")
 	assert.Equal(t, pids[0], s.pid(t, host, etcdUnit))
 	assert.Equal(t, "0", s.pid(t, host, exporterUnit), "the accepted store's spec has no addon")
 }

@@ -13,7 +13,6 @@ import (
 
 	"airlift.example/airlift/internal/lab"
 	"airlift.example/airlift/internal/lab/postgres"
-	"airlift.example/airlift/internal/resource"
 )
 
 // stop is SIGTERM, after which the daemon must end with success.
@@ -66,7 +65,7 @@ func TestTwoDaemonsOnPostgreSQL(t *testing.T) {
 		return owner, other
 	}
 	finishes := func(t *testing.T, other *site, steps, epoch int) {
-		other.await(t, "etcd", "kv", resource.Reconciled, "")
+		other.await(t, "etcd", "kv", reconciled, "")
 		assert.NotEmpty(t, containing(other.steps(steps), "promoting instance e"))
 		other.requireServing(t, 5)
 		for _, host := range hosts {
@@ -128,7 +127,7 @@ func TestTwoDaemonsOnPostgreSQL(t *testing.T) {
 			assert.Empty(t, owner.steps(ownSteps))
 			assert.Equal(t, members, owner.members(t, hosts[0]))
 			owner.assertFootprint(t, hosts[3], bare)
-			owner.await(t, "etcd", "kv", resource.Reconciled, "")
+			owner.await(t, "etcd", "kv", reconciled, "")
 			other.serve(t, flags...)
 			awaitBoth(t)
 		}},

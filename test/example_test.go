@@ -15,7 +15,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"airlift.example/airlift/internal/lab"
-	"airlift.example/airlift/internal/resource"
 )
 
 // example is the cluster of examples/etcd.yaml on the hosts of examples/machines.yaml.
@@ -24,7 +23,7 @@ type example struct {
 	members []*lab.Host
 	spare   *lab.Host
 	bare    map[*lab.Host][]string
-	cluster *resource.Resource
+	cluster *object
 }
 
 // TestExample follows one cluster through its life. Each stage needs the ones before it.
@@ -69,9 +68,9 @@ func (e *example) create(t *testing.T) {
 
 	e.cluster = e.get(t, "etcd", "kv")
 	status := e.cluster.Status
-	assert.Equal(t, resource.Reconciled, status.State)
-	assert.Equal(t, resource.Reconciled, status.LastChangeRequest.State)
-	assert.EqualValues(t, 1, status.ObservedGeneration)
+	assert.Equal(t, reconciled, status.State)
+	assert.Equal(t, reconciled, status.LastChangeRequest.State)
+	assert.Equal(t, 1, status.ObservedGeneration)
 	assert.Equal(t, []string{"node_exporter@1.12.1"}, status.Addons)
 	assert.Equal(t, []string{"10.20.1.11:9100", "10.20.1.12:9100", "10.20.1.13:9100"}, status.NodeExporterEndpoints)
 	var roles []string
@@ -89,7 +88,7 @@ func (e *example) create(t *testing.T) {
 		assert.Regexp(t, `node_exporter_build_info{.*version="1\.12\.1"`, metrics)
 	}
 
-	assert.Equal(t, e.cluster.Key(), e.get(t, "machine", "vm-1").Status.ClaimedBy)
+	assert.Equal(t, e.cluster.key(), e.get(t, "machine", "vm-1").Status.ClaimedBy)
 	assert.Empty(t, e.get(t, "machine", "vm-4").Status.ClaimedBy, "the Machine with a public address is taken last")
 	e.assertFootprint(t, e.spare, e.bare[e.spare])
 	assert.Equal(t, "1", e.sh(t, e.members[0], "ss -Htn state established sport = :22 | wc -l"), "one SSH connection per host")
@@ -128,7 +127,7 @@ func (e *example) runsConfined(t *testing.T) {
 func (e *example) keepsSecrets(t *testing.T) {
 	authority, err := helpers.ParseCertificatePEM([]byte(e.cluster.Status.CACert))
 	require.NoError(t, err)
-	password := e.cluster.Spec.(*resource.Etcd).RootPassword
+	password := e.cluster.Spec.RootPassword
 	require.GreaterOrEqual(t, len(password), 20)
 	sshKey, err := os.ReadFile(e.KeyFile())
 	require.NoError(t, err)
@@ -187,7 +186,7 @@ func (e *example) isLeftAlone(t *testing.T) {
 	assert.Equal(t, pids, e.pids(t, e.members, etcdUnit, exporterUnit))
 	assert.Equal(t, marks, touched(), "an upload or a run would have changed these")
 	assert.Equal(t, events, e.events(t, ""))
-	assert.EqualValues(t, 1, e.get(t, "etcd", "kv").Metadata.Generation)
+	assert.Equal(t, 1, e.get(t, "etcd", "kv").Metadata.Generation)
 }
 
 func (e *example) requireKeptKey(t *testing.T) {
@@ -277,7 +276,7 @@ func (e *example) isDeleted(t *testing.T) {
 	require.NoError(t, e.tryApply(etcdManifest("kv", 3, "etcdVersion: 3.7", `rootPassword: "it's {{ 7*7 }}: $(id)"`)))
 	e.requireServing(t, 3)
 	next := e.get(t, "etcd", "kv")
-	assert.Equal(t, "3.7", next.Spec.(*resource.Etcd).EtcdVersion)
+	assert.Equal(t, "3.7", next.Spec.EtcdVersion)
 	assert.Equal(t, "3.7.4", next.Status.Instances[0].Version)
 	assert.NotEqual(t, e.cluster.Status.CACert, next.Status.CACert)
 	value, err := e.etcdctl(t, "", "get", "kept")

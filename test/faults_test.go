@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"airlift.example/airlift/internal/lab"
-	"airlift.example/airlift/internal/resource"
 )
 
 // newTrio returns a site with five hosts, the first three of which run kv as a, b and c.
@@ -56,7 +55,7 @@ func TestLostDisksAndDeadHosts(t *testing.T) {
 		before, steps := s.members(t, host), len(s.steps(0))
 		damage()
 		s.awaitStep(t, steps, "opening the client port on "+host.Name)
-		s.await(t, "etcd", "kv", resource.Reconciled, "")
+		s.await(t, "etcd", "kv", reconciled, "")
 		s.requireServing(t, 3)
 		assert.Len(t, slices.DeleteFunc(s.members(t, host), func(line string) bool { return slices.Contains(before, line) }), 1, "it has a new member id")
 	}
@@ -86,7 +85,7 @@ func TestLostDisksAndDeadHosts(t *testing.T) {
 		}},
 		{"a dead host stays a member until it is replaced", func(t *testing.T) {
 			require.NoError(t, hosts[1].Stop(s.ctx))
-			s.await(t, "etcd", "kv", resource.Reconciling, "(if the host is lost for good: `airlift etcd replace kv b`)")
+			s.await(t, "etcd", "kv", reconciling, "(if the host is lost for good: `airlift etcd replace kv b`)")
 			assert.Len(t, s.members(t, hosts[0]), 3)
 			assert.Regexp(t, `b +vm-2 +10.20.1.12 +follower +unknown`, s.airlift(t, "describe", "etcd", "kv"))
 
@@ -99,7 +98,7 @@ func TestLostDisksAndDeadHosts(t *testing.T) {
 			assert.ErrorContains(t, err, "has nowhere to go: too few free Machines")
 			require.NoError(t, hosts[1].Start(s.ctx))
 			eventually(t, func(c *assert.CollectT) { assert.Empty(c, s.get(c, "machine", "vm-2").Status.ClaimedBy) })
-			s.await(t, "machine", "vm-2", resource.Reconciled, "")
+			s.await(t, "machine", "vm-2", reconciled, "")
 			s.assertFootprint(t, hosts[1], bare)
 		}},
 		{"a live member is replaced, by adding first", func(t *testing.T) {
@@ -122,7 +121,7 @@ func TestChangesThatCannotGoOn(t *testing.T) {
 		{"a joiner never starts, and the request is reversed", func(t *testing.T) {
 			letGo := holdEtcd(s, t, hosts[4])
 			s.submit(t, kv("abcde"))
-			s.await(t, "etcd", "kv", resource.Reconciling, "vm-5 (10.20.1.15): starting the learner on it failed")
+			s.await(t, "etcd", "kv", reconciling, "vm-5 (10.20.1.15): starting the learner on it failed")
 			assert.Regexp(t, `e +vm-5 +10.20.1.15 +learner +\w+ +- +joining`, s.airlift(t, "describe", "etcd", "kv"))
 			assert.NotContains(t, s.airlift(t, "etcd", "env", "kv"), hosts[4].IP())
 			clients.awaitWrites(t)
@@ -135,13 +134,13 @@ func TestChangesThatCannotGoOn(t *testing.T) {
 		{"a shrink to an unhealthy member waits and says why", func(t *testing.T) {
 			letGo := holdEtcd(s, t, hosts[2])
 			s.submit(t, kv("c"))
-			s.await(t, "etcd", "kv", resource.Reconciling, "waits: of the 2 voters that would remain, 2 must be healthy to keep the quorum; mend or replace instance c")
+			s.await(t, "etcd", "kv", reconciling, "waits: of the 2 voters that would remain, 2 must be healthy to keep the quorum; mend or replace instance c")
 			assert.Len(t, s.members(t, hosts[0]), 3)
 			clients.awaitWrites(t)
 
 			s.submit(t, kv("abc"))
 			letGo()
-			s.await(t, "etcd", "kv", resource.Reconciled, "")
+			s.await(t, "etcd", "kv", reconciled, "")
 			assert.Equal(t, pids, s.pids(t, hosts[:2], etcdUnit))
 		}},
 		{"without a quorum the membership is left alone", func(t *testing.T) {
@@ -149,13 +148,13 @@ func TestChangesThatCannotGoOn(t *testing.T) {
 			s.each(t, hosts[1:3], (*lab.Host).Stop)
 			s.submit(t, kv("a"))
 			s.sh(t, hosts[0], "systemctl kill --signal=KILL "+etcdUnit+"; systemctl stop "+etcdUnit)
-			s.await(t, "etcd", "kv", resource.Reconciling, "the membership is left as it is: bring back vm-2 (10.20.1.12), vm-3 (10.20.1.13) with the data")
+			s.await(t, "etcd", "kv", reconciling, "the membership is left as it is: bring back vm-2 (10.20.1.12), vm-3 (10.20.1.13) with the data")
 			assert.NotEqual(t, "0", s.pid(t, hosts[0], etcdUnit), "what can be started is")
 			assert.NotRegexp(t, "removing|releasing", strings.Join(s.steps(steps), "\n"))
 
 			s.submit(t, kv("abc"))
 			s.each(t, hosts[1:3], (*lab.Host).Start)
-			s.await(t, "etcd", "kv", resource.Reconciled, "")
+			s.await(t, "etcd", "kv", reconciled, "")
 			assert.Equal(t, before, s.members(t, hosts[0]))
 		}},
 	})
@@ -179,10 +178,10 @@ func TestGrowThroughAPartitionAndAnOldStore(t *testing.T) {
 			s.submit(t, kv("abcde"))
 			s.awaitStep(t, steps, "starting the learner on vm-4")
 			require.NoError(t, hosts[0].Cut(s.ctx))
-			s.await(t, "etcd", "kv", resource.Reconciling, "vm-1 (10.20.1.11): ")
+			s.await(t, "etcd", "kv", reconciling, "vm-1 (10.20.1.11): ")
 			clients.awaitWrites(t)
 			require.NoError(t, hosts[0].Reconnect(s.ctx))
-			s.await(t, "etcd", "kv", resource.Reconciled, "")
+			s.await(t, "etcd", "kv", reconciled, "")
 			s.requireServing(t, 5)
 			assert.NotContains(t, strings.Join(s.steps(steps), "\n"), "removing")
 		}},
@@ -192,9 +191,9 @@ func TestGrowThroughAPartitionAndAnOldStore(t *testing.T) {
 			require.NoError(t, os.RemoveAll(s.stateDir()))
 			require.NoError(t, os.Rename(backup, s.stateDir()))
 			s.serve(t)
-			s.await(t, "etcd", "kv", resource.UnableToReconcile, "the host is ahead of the store")
+			s.await(t, "etcd", "kv", unableToReconcile, "the host is ahead of the store")
 			s.airlift(t, "machine", "accept", "vm-1", "vm-2", "vm-3")
-			s.await(t, "etcd", "kv", resource.UnableToReconcile, "at https://10.20.1.15:2380, which Airlift does not know and will not remove")
+			s.await(t, "etcd", "kv", unableToReconcile, "at https://10.20.1.15:2380, which Airlift does not know and will not remove")
 			assert.Equal(t, members, s.members(t, hosts[0]))
 
 			// With the spec that has them, they are its members again.

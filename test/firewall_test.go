@@ -7,7 +7,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"airlift.example/airlift/internal/lab"
-	"airlift.example/airlift/internal/resource"
 )
 
 const (
@@ -67,7 +66,7 @@ func TestVpnGivesTheFirewallBack(t *testing.T) {
 			eventually(t, func(c *assert.CollectT) {
 				s.sh(c, host, "iptables -S ufw-user-input; test -e "+receiptFile+"; ! systemctl is-active airlift-ufw-rollback.timer")
 			})
-			s.await(t, "open-vpn", "gate", resource.Reconciled, "")
+			s.await(t, "open-vpn", "gate", reconciled, "")
 
 			// The flush takes the host's own rules as well. Without them its policy would now lock everyone out.
 			s.kill(t)

@@ -15,9 +15,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/lab"
-	"airlift.example/airlift/internal/resource"
 )
 
 // peakMemory is the most that the daemon has had resident, in MB.
@@ -39,7 +37,7 @@ func BenchmarkStored(b *testing.B) {
 		return new(net.Dialer).DialContext(ctx, "unix", s.stateDir()+"/airlift.sock")
 	}}}
 	call := func(b *testing.B, all samples, unit, method, path, body string) {
-		request, err := http.NewRequestWithContext(s.ctx, method, "http://airlift"+api.Prefix+path, strings.NewReader(body))
+		request, err := http.NewRequestWithContext(s.ctx, method, "http://airlift"+apiPrefix+path, strings.NewReader(body))
 		require.NoError(b, err)
 		all.time(unit, func() {
 			response, err := web.Do(request)
@@ -63,7 +61,7 @@ func BenchmarkStored(b *testing.B) {
 			var manifest []string
 			for range 250 {
 				n := stored / 4
-				manifest = append(manifest, machine(resource.NewID()), machine(resource.NewID()),
+				manifest = append(manifest, machine(newID()), machine(newID()),
 					fmt.Sprintf("{kind: VpcSubnet, metadata: {name: s%d}, spec: {vpcId: site, ipv4Cidr: 10.20.%d.%d/30}}", n, 10+n/64, n%64*4),
 					fmt.Sprintf("{kind: FloatingIp, metadata: {name: f%d}, spec: {address: 198.18.%d.%d}}", n, n/250, 1+n%250))
 				stored += 4
@@ -73,7 +71,7 @@ func BenchmarkStored(b *testing.B) {
 		eventually(b, func(c *assert.CollectT) { assert.NotContains(c, s.ask(c, "/metrics"), `state="Scheduled"`) })
 		found := measure(b, strconv.Itoa(size), func(b *testing.B, all samples) {
 			for range 20 {
-				id := resource.NewID()
+				id := newID()
 				call(b, all, "ms/submit", "PUT", "/machine", machine(id))
 				call(b, all, "ms/get", "GET", "/machine/"+id, "")
 				call(b, all, "ms/page", "GET", "/machine/get-by-labels?maxPageSize=100", "")

@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"airlift.example/airlift/internal/lab"
-	"airlift.example/airlift/internal/resource"
 )
 
 func TestPool(t *testing.T) {
@@ -24,7 +23,7 @@ func TestPool(t *testing.T) {
 	require.ErrorContains(t, s.tryApply(etcdManifest("kv", 3)), `UnableToReconcile: too few free Machines in subnet "app": 3 needed, 2 free; register or mend 1 more`)
 	assert.Empty(t, s.get(t, "machine", "vm-1").Status.ClaimedBy)
 	s.submit(t, machineManifest(hosts[2]))
-	s.await(t, "etcd", "kv", resource.Reconciled, "")
+	s.await(t, "etcd", "kv", reconciled, "")
 	s.requireServing(t, 3)
 	_, err := s.try("", airliftPath, "delete", "machine", "vm-1", "--abandon")
 	assert.ErrorContains(t, err, `Machine "vm-1" is claimed for Etcd "kv", instance a`)
@@ -44,7 +43,7 @@ func TestPool(t *testing.T) {
 	s.serve(t)
 	s.each(t, hosts[1:], (*lab.Host).Start)
 	eventually(t, func(c *assert.CollectT) { assert.Empty(c, s.get(c, "machine", "vm-2").Status.ClaimedBy) })
-	s.await(t, "machine", "vm-2", resource.Reconciled, "")
+	s.await(t, "machine", "vm-2", reconciled, "")
 	s.assertFootprint(t, hosts[1], bare)
 
 	// The abandoned host still belongs to the old cluster, whose data nothing may touch.
@@ -84,21 +83,21 @@ func TestHostingCommand(t *testing.T) {
 		eventually(t, func(c *assert.CollectT) { assert.NotEmpty(c, hosts()) })
 		s.kill(t)
 		s.serve(t, flags...)
-		s.await(t, "etcd", "kv", resource.Reconciled, "")
+		s.await(t, "etcd", "kv", reconciled, "")
 		s.requireServing(t, size)
 		assert.Len(t, hosts(), size)
 		assert.Len(t, strings.Split(s.airlift(t, "get", "machines"), "\n"), 1+size)
-		assert.Equal(t, "small", s.get(t, "machine", "kv-a").Spec.(*resource.Machine).VMOfferID)
+		assert.Equal(t, "small", s.get(t, "machine", "kv-a").Spec.VMOfferID)
 
 		if size == 5 {
-			lost, err := s.Host(s.get(t, "machine", "kv-b").Key())
+			lost, err := s.Host(s.get(t, "machine", "kv-b").key())
 			require.NoError(t, err)
 			require.NoError(t, lost.Remove(s.ctx))
-			s.await(t, "etcd", "kv", resource.UnableToReconcile, "the hosting command says that this VM is gone")
+			s.await(t, "etcd", "kv", unableToReconcile, "the hosting command says that this VM is gone")
 			s.airlift(t, "etcd", "replace", "kv", "b", "--wait")
 			s.requireServing(t, size)
 			assert.Len(t, hosts(), size)
-			assert.NotEqual(t, lost.Name, s.get(t, "machine", "kv-b").Key())
+			assert.NotEqual(t, lost.Name, s.get(t, "machine", "kv-b").key())
 			assert.NotEmpty(t, s.get(t, "etcd", "kv").Status.Instances[1].PublicIPv4)
 		}
 		s.airlift(t, "delete", "etcd", "kv", "--yes", "--wait")
@@ -121,7 +120,7 @@ func TestHostKeys(t *testing.T) {
 	require.NoError(t, host.Wipe(s.ctx, true))
 	bare := s.footprint(t, host)
 	s.serve(t)
-	s.await(t, "machine", "vm-1", resource.UnableToReconcile, "the host key has changed")
+	s.await(t, "machine", "vm-1", unableToReconcile, "the host key has changed")
 	require.ErrorContains(t, s.tryApply(etcdManifest("kv", 1)), "vm-1 (10.20.1.11): the host key has changed")
 	withKey := func(key string) string {
 		return strings.Replace(machineManifest(host), "ssh: {", fmt.Sprintf("ssh: {hostKey: %q, ", key), 1)
@@ -133,7 +132,7 @@ func TestHostKeys(t *testing.T) {
 	second, err := host.HostKey()
 	require.NoError(t, err)
 	require.NoError(t, s.tryApply(withKey(second)))
-	s.await(t, "etcd", "kv", resource.Reconciled, "")
+	s.await(t, "etcd", "kv", reconciled, "")
 }
 
 func TestClusterBehindJumpHostAndStrictSSHD(t *testing.T) {
@@ -164,10 +163,10 @@ spec:
 
 	// A frozen etcd accepts connections and never answers, as one without a quorum does.
 	s.sh(t, hosts[0], "systemctl kill --signal=STOP "+etcdUnit)
-	s.await(t, "etcd", "kv", resource.Reconciling, "etcd is not healthy")
+	s.await(t, "etcd", "kv", reconciling, "etcd is not healthy")
 	eventually(t, func(c *assert.CollectT) {
 		assert.Empty(c, s.sh(c, hosts[0], "grep -l 'relay[.]py' /proc/[0-9]*/cmdline || true"), "relays end with their probes")
 	})
 	s.sh(t, hosts[0], "systemctl kill --signal=CONT "+etcdUnit)
-	s.await(t, "etcd", "kv", resource.Reconciled, "")
+	s.await(t, "etcd", "kv", reconciled, "")
 }

@@ -13,7 +13,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"airlift.example/airlift/internal/parallel"
-	"airlift.example/airlift/internal/resource"
 )
 
 func TestWhatAControlPlaneDoes(t *testing.T) {
@@ -58,9 +57,9 @@ func TestWhatAControlPlaneDoes(t *testing.T) {
 			s.kill(t)
 			s.serve(t, "--hosting-command", absolute(t, "../examples/hosting/shelf.sh")+" "+shelf+" ops")
 			s.submit(t, kv("a"))
-			s.await(t, "etcd", "kv", resource.Reconciling, "the shelf is empty")
+			s.await(t, "etcd", "kv", reconciling, "the shelf is empty")
 			require.NoError(t, os.WriteFile(filepath.Join(shelf, "free", hosts[1].IP()), nil, 0o600))
-			s.await(t, "etcd", "kv", resource.Reconciled, "")
+			s.await(t, "etcd", "kv", reconciled, "")
 			s.airlift(t, "delete", "etcd", "kv", "--yes", "--wait")
 			assert.FileExists(t, filepath.Join(shelf, "to-reinstall", hosts[1].IP()))
 		}},

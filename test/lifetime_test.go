@@ -13,7 +13,6 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 
 	"airlift.example/airlift/internal/lab"
-	"airlift.example/airlift/internal/resource"
 )
 
 func containing(lines []string, text string) []string {
@@ -43,7 +42,7 @@ func (s *site) servedUntil(t require.TestingT, host *lab.Host) time.Time {
 func (s *site) ageCertificates(t *testing.T, hosts []*lab.Host, left time.Duration) {
 	cluster := s.get(t, "etcd", "kv")
 	s.kill(t)
-	s.editRecord(t, cluster.Key(), func(record map[string]any) {
+	s.editRecord(t, cluster.key(), func(record map[string]any) {
 		for _, each := range record["seats"].(map[string]any) {
 			seat := each.(map[string]any)
 			for _, name := range []string{"server", "peer"} {
@@ -68,7 +67,7 @@ func (s *site) awaitFreshCertificates(t *testing.T, hosts []*lab.Host) {
 			assert.Greater(c, time.Until(instance.CertificateExpiresAt), 300*24*time.Hour)
 		}
 	})
-	s.await(t, "etcd", "kv", resource.Reconciled, "")
+	s.await(t, "etcd", "kv", reconciled, "")
 }
 
 func TestUpkeepUnderWrites(t *testing.T) {
@@ -115,11 +114,11 @@ func TestUpkeepUnderWrites(t *testing.T) {
 			eventually(t, func(c *assert.CollectT) {
 				status := s.get(c, "etcd", "kv").Status
 				require.Len(c, containing(status.PendingSteps, "defragmenting"), 3)
-				leader = status.Instances[slices.IndexFunc(status.Instances, func(i resource.EtcdInstanceStatus) bool { return i.Role == "leader" })].Machine
+				leader = status.Instances[slices.IndexFunc(status.Instances, func(i instanceStatus) bool { return i.Role == "leader" })].Machine
 			})
 			before := len(s.steps(0))
 			s.airlift(t, "resume", "etcd", "kv")
-			s.await(t, "etcd", "kv", resource.Reconciled, "")
+			s.await(t, "etcd", "kv", reconciled, "")
 			steps := containing(s.steps(0), "defragmenting")
 			require.Len(t, steps, 3)
 			assert.Contains(t, steps[2], leader)
@@ -156,7 +155,7 @@ func TestUpkeepThroughFaultsAndKills(t *testing.T) {
 			s.sh(t, hosts[1], "mkdir -p "+dropIn+`; printf '[Service]\nExecStartPre=/bin/sh -c "/opt/airlift/current/etcd/bin/etcd --version | grep -qF 3.6."\n' >`+
 				dropIn+"/picky.conf; systemctl daemon-reload")
 			s.submit(t, kv("abc", "etcdVersion: '3.7'"))
-			s.await(t, "etcd", "kv", resource.Reconciling, "vm-2 (10.20.1.12)")
+			s.await(t, "etcd", "kv", reconciling, "vm-2 (10.20.1.12)")
 			clients.awaitWrites(t)
 			require.NoError(t, s.tryApply(kv("abc", "etcdVersion: '3.6'")))
 			assert.Equal(t, old, s.versions(t))
@@ -199,7 +198,7 @@ func TestUpkeepThroughFaultsAndKills(t *testing.T) {
 			before := len(s.steps(0))
 			s.killAt(t, "restarting", func() { s.airlift(t, "etcd", "rotate-ca", "kv") })
 			s.serve(t)
-			rotated := s.await(t, "etcd", "kv", resource.Reconciled, "")
+			rotated := s.await(t, "etcd", "kv", reconciled, "")
 			assert.True(t, rotated.Status.FormerCATrusted, s.steps(before))
 			newCA, found := strings.CutSuffix(rotated.Status.CACert, first.Status.CACert)
 			require.True(t, found)
@@ -217,15 +216,15 @@ func TestUpkeepThroughFaultsAndKills(t *testing.T) {
 		{"the password changes through a kill", func(t *testing.T) {
 			s.killAt(t, "password", func() { s.submit(t, kv("abc", "etcdVersion: '3.7'", "rootPassword: the-second-password")) })
 			s.serve(t)
-			s.await(t, "etcd", "kv", resource.Reconciled, "")
+			s.await(t, "etcd", "kv", reconciled, "")
 			s.requireServing(t, 3)
-			_, err := s.etcdctl(t, "ETCDCTL_USER=root:"+first.Spec.(*resource.Etcd).RootPassword+"; unset ETCDCTL_PASSWORD", "get", "probe")
+			_, err := s.etcdctl(t, "ETCDCTL_USER=root:"+first.Spec.RootPassword+"; unset ETCDCTL_PASSWORD", "get", "probe")
 			require.ErrorContains(t, err, "authentication failed")
 		}},
 		{"a password that etcd took just before a kill is found again", func(t *testing.T) {
 			// The moment is too short to hit, so its state is made by hand.
 			s.kill(t)
-			s.editRecord(t, first.Key(), func(record map[string]any) { record["nextPassword"] = "the-third-password" })
+			s.editRecord(t, first.key(), func(record map[string]any) { record["nextPassword"] = "the-third-password" })
 			_, err := s.etcdctl(t, "printf the-third-password >"+s.dir+"/typed; exec <"+s.dir+"/typed", "user", "passwd", "root", "--interactive=false")
 			require.NoError(t, err)
 			s.serve(t)

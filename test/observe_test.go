@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/json"
 	"fmt"
 	"io"
 	"maps"
@@ -21,9 +20,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"airlift.example/airlift/internal/client"
 	"airlift.example/airlift/internal/lab"
-	"airlift.example/airlift/internal/resource"
 )
 
 const (
@@ -35,17 +32,8 @@ const (
 	ownerFile    = "/var/lib/airlift-agent/owner"
 )
 
-func (s *site) get(t require.TestingT, kind, name string) *resource.Resource {
-	var r resource.Resource
-	require.NoError(t, json.Unmarshal([]byte(s.airlift(t, "get", kind, name, "-o", "json", "--show-secrets")), &r))
-	if cluster, ok := r.Spec.(*resource.Etcd); ok {
-		s.passwords.Store(cluster.RootPassword, true)
-	}
-	return &r
-}
-
 // await returns the resource once it has the state, and a message that holds the text.
-func (s *site) await(t testing.TB, kind, name string, state resource.State, text string) (r *resource.Resource) {
+func (s *site) await(t testing.TB, kind, name string, state string, text string) (r *object) {
 	t.Helper()
 	eventually(t, func(c *assert.CollectT) {
 		r = s.get(c, kind, name)
@@ -53,18 +41,6 @@ func (s *site) await(t testing.TB, kind, name string, state resource.State, text
 		assert.Contains(c, r.Status.Message, text)
 	})
 	return r
-}
-
-func (s *site) api(t require.TestingT) *client.Client {
-	daemon, err := client.New(client.Config{Server: "unix://" + s.stateDir() + "/airlift.sock"})
-	require.NoError(t, err)
-	return daemon
-}
-
-func (s *site) events(t require.TestingT, resourceID string) []resource.Event {
-	page, err := s.api(t).Events(s.ctx, resourceID, 0)
-	require.NoError(t, err)
-	return page.Events
 }
 
 // etcdctl runs the bundle's etcdctl with what `airlift etcd env kv` prints, changed by the shell text in override.
@@ -91,7 +67,7 @@ func (s *site) requireServing(t testing.TB, size int) {
 	instances := s.get(t, "etcd", "kv").Status.Instances
 	require.Len(t, instances, size)
 	for i, instance := range instances {
-		value := resource.NewID()
+		value := newID()
 		_, err := s.etcdctl(t, only(instance.PrivateIPv4), "put", "probe", value)
 		require.NoError(t, err)
 		read, err := s.etcdctl(t, only(instances[(i+1)%size].PrivateIPv4), "get", "probe", "--print-value-only")
@@ -133,7 +109,7 @@ func (s *site) fetch(url, caCert, body string) (string, error) {
 
 // awaitResyncs returns once the daemon has made that many whole passes over a
 // healthy cluster. Each pass lists the members once, which etcd counts.
-func (s *site) awaitResyncs(t testing.TB, cluster *resource.Resource, passes int) {
+func (s *site) awaitResyncs(t testing.TB, cluster *object, passes int) {
 	t.Helper()
 	counter := regexp.MustCompile(`grpc_server_handled_total{grpc_code="OK",grpc_method="MemberList".*} (\d+)`)
 	count := func(t require.TestingT) (total int) {

@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"airlift.example/airlift/internal/lab"
-	"airlift.example/airlift/internal/resource"
 )
 
 func numberedSteps(output string) (steps []string) {
@@ -54,7 +53,7 @@ func TestPlanAndPause(t *testing.T) {
 			eventually(t, func(c *assert.CollectT) {
 				cluster := s.get(c, "etcd", "kv")
 				assert.True(c, cluster.Status.Paused)
-				assert.Equal(c, resource.Unhealthy, cluster.Status.Instances[0].Health)
+				assert.Equal(c, "unhealthy", cluster.Status.Instances[0].Health)
 				assert.Contains(c, cluster.Status.PendingSteps, "starting etcd on vm-1 (10.20.1.11)")
 			})
 			described := s.airlift(t, "describe", "etcd", "kv")
@@ -68,11 +67,11 @@ func TestPlanAndPause(t *testing.T) {
 		{"resumed, it takes the planned steps", func(t *testing.T) {
 			s.sh(t, first, "systemctl start "+etcdUnit)
 			eventually(t, func(c *assert.CollectT) {
-				assert.Equal(c, resource.Healthy, s.get(c, "etcd", "kv").Status.Instances[0].Health)
+				assert.Equal(c, "healthy", s.get(c, "etcd", "kv").Status.Instances[0].Health)
 			})
 			steps := len(s.steps(0))
 			s.airlift(t, "resume", "etcd", "kv")
-			assert.Empty(t, s.await(t, "etcd", "kv", resource.Reconciled, "").Status.PendingSteps)
+			assert.Empty(t, s.await(t, "etcd", "kv", reconciled, "").Status.PendingSteps)
 			assert.Subset(t, s.steps(steps), planned[2:])
 			assert.Len(t, planned, 10)
 			s.requireServing(t, 3)
@@ -81,7 +80,7 @@ func TestPlanAndPause(t *testing.T) {
 			s.airlift(t, "pause", "etcd", "kv")
 			pids := s.pids(t, hosts, etcdUnit)
 			s.airlift(t, "delete", "etcd", "kv", "--yes")
-			s.await(t, "etcd", "kv", resource.Reconciling, "paused before removing the cluster from its hosts")
+			s.await(t, "etcd", "kv", reconciling, "paused before removing the cluster from its hosts")
 			assert.Equal(t, pids, s.pids(t, hosts, etcdUnit))
 			s.airlift(t, "resume", "--all")
 			eventually(t, func(c *assert.CollectT) { assert.Empty(c, strings.TrimSpace(s.airlift(c, "get", "etcd"))) })

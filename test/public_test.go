@@ -17,7 +17,6 @@ import (
 
 	"airlift.example/airlift/internal/lab"
 	"airlift.example/airlift/internal/parallel"
-	"airlift.example/airlift/internal/resource"
 )
 
 const withExporter = "addons: [{name: node_exporter, version: 1.12.1}]"
@@ -143,7 +142,7 @@ func TestPublicCluster(t *testing.T) {
 
 			s.serve(t)
 			servesOutside(t)
-			s.await(t, "etcd", "kv", resource.Reconciled, "")
+			s.await(t, "etcd", "kv", reconciled, "")
 			assert.Equal(t, "0", s.sh(t, host, "systemctl show --value -p NRestarts "+guardUnit))
 		}},
 		{"follows a Machine's new public address without a restart", func(t *testing.T) {
@@ -157,7 +156,7 @@ func TestPublicCluster(t *testing.T) {
 				require.NoError(c, secured.HandshakeContext(s.ctx))
 				assert.NoError(c, secured.ConnectionState().PeerCertificates[0].VerifyHostname("203.0.113.99"))
 			})
-			s.await(t, "etcd", "kv", resource.Reconciled, "")
+			s.await(t, "etcd", "kv", reconciled, "")
 			assert.Equal(t, pids, s.pids(t, hosts, etcdUnit))
 		}},
 	})
@@ -219,7 +218,7 @@ func TestTwoVpcsWithTheSameAddresses(t *testing.T) {
 		_, err := clients[vpc].Put(s.ctx, "colour", vpc)
 		require.NoError(t, err)
 	}
-	pids, events := s.pids(t, hosts["green"], etcdUnit), s.events(t, s.get(t, "etcd", "green").Key())
+	pids, events := s.pids(t, hosts["green"], etcdUnit), s.events(t, s.get(t, "etcd", "green").key())
 
 	s.each(t, exposed, (*lab.Host).Stop)
 	s.each(t, exposed, (*lab.Host).Start)
@@ -239,8 +238,8 @@ func TestTwoVpcsWithTheSameAddresses(t *testing.T) {
 		})
 	}
 	assert.Equal(t, pids, s.pids(t, hosts["green"], etcdUnit))
-	for _, e := range s.events(t, s.get(t, "etcd", "green").Key())[len(events):] {
-		assert.NotEqual(t, resource.EventStep, e.Type, e.Message)
+	for _, e := range s.events(t, s.get(t, "etcd", "green").key())[len(events):] {
+		assert.NotEqual(t, "Step", e.Type, e.Message)
 	}
 	members, err := clients["green"].MemberList(s.ctx)
 	require.NoError(t, err)

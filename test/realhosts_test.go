@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"airlift.example/airlift/internal/lab"
-	"airlift.example/airlift/internal/resource"
 )
 
 // ownRules lets in SSH alone, and shuts one neighbour out by name.
@@ -117,10 +116,10 @@ func TestOneClusterOnUnusualHosts(t *testing.T) {
 			s.airlift(t, "ssh-key", "add", "held", held+".pub", "--agent")
 			require.ErrorContains(t, s.tryApply(withSSH(spartan, "privateKeyId: held")), "cannot reach the ssh-agent")
 			require.NoError(t, s.Command(s.ctx, "ssh-agent", "-D", "-a", socket).Start())
-			s.await(t, "machine", "vm-2", resource.UnableToReconcile, "the ssh-agent does not hold the key SHA256:")
+			s.await(t, "machine", "vm-2", unableToReconcile, "the ssh-agent does not hold the key SHA256:")
 			_, err := s.try("", "env", "SSH_AUTH_SOCK="+socket, "ssh-add", held)
 			require.NoError(t, err)
-			assert.Contains(t, s.await(t, "machine", "vm-2", resource.Reconciled, "").Status.HostKey, "ssh-rsa ")
+			assert.Contains(t, s.await(t, "machine", "vm-2", reconciled, "").Status.HostKey, "ssh-rsa ")
 		}},
 		{"an SSH address that is not the private one", func(t *testing.T) {
 			require.NoError(t, s.tryApply(strings.Replace(machineManifest(withNft), withNft.IP(), lateAddress, 1)))
@@ -133,7 +132,7 @@ func TestOneClusterOnUnusualHosts(t *testing.T) {
 			eventually(t, func(c *assert.CollectT) { assert.Regexp(c, `vm-5 \(10.20.1.15\): .*upload ansible`, s.log()) })
 			require.NoError(t, slow.Throttle(s.ctx, 1e9))
 			require.NoError(t, slow.Reconnect(s.ctx))
-			s.await(t, "etcd", "kv", resource.Reconciled, "")
+			s.await(t, "etcd", "kv", reconciled, "")
 			s.sh(t, slow, "test ! -e /opt/airlift/incoming")
 		}},
 		{"all serve, through their own firewalls", func(t *testing.T) {
@@ -156,7 +155,7 @@ func TestOneClusterOnUnusualHosts(t *testing.T) {
 			eventually(t, func(c *assert.CollectT) { assert.True(c, s.acceptsAt(s.Dial, lateAddress+":2379")) })
 			s.sh(t, withNft, hostNft+" list table inet airlift_etcd")
 			s.airlift(t, "resume", "etcd", "kv")
-			s.await(t, "etcd", "kv", resource.Reconciled, "")
+			s.await(t, "etcd", "kv", reconciled, "")
 		}},
 		{"the private address appears late at a boot without the daemon", func(t *testing.T) {
 			s.kill(t)

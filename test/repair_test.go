@@ -9,7 +9,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"airlift.example/airlift/internal/lab"
-	"airlift.example/airlift/internal/resource"
 )
 
 func (e *example) isRepaired(t *testing.T) {
@@ -50,7 +49,7 @@ func (e *example) isRepaired(t *testing.T) {
 			e.serve(t)
 
 			eventually(t, func(collect *assert.CollectT) { e.sh(collect, host, c.mended) })
-			e.await(t, "etcd", "kv", resource.Reconciled, "")
+			e.await(t, "etcd", "kv", reconciled, "")
 			assert.Equal(t, c.restartsEtcd, before != e.pid(t, host, etcdUnit))
 			assert.Equal(t, bystanders, e.pids(t, others, etcdUnit, exporterUnit))
 			assert.True(t, e.accepts(e.Dial, host, 9100))
@@ -67,10 +66,10 @@ func (e *example) isRepaired(t *testing.T) {
 			e.sh(c, e.members[1], "test -x "+exporter)
 			e.sh(c, host, configRestored)
 		})
-		e.await(t, "etcd", "kv", resource.Reconciled, "")
+		e.await(t, "etcd", "kv", reconciled, "")
 		assert.Contains(t, e.airlift(t, "describe", "etcd", "kv"), "Reconciled")
-		assert.True(t, slices.ContainsFunc(e.events(t, e.cluster.Key()), func(event resource.Event) bool {
-			return event.Type == resource.EventDrift && event.Message == "file "+etcdConfig+" was changed"
+		assert.True(t, slices.ContainsFunc(e.events(t, e.cluster.key()), func(logged event) bool {
+			return logged.Type == "Drift" && logged.Message == "file "+etcdConfig+" was changed"
 		}))
 	})
 }
@@ -96,17 +95,17 @@ func TestMemberNeverStartsWithoutItsData(t *testing.T) {
 		assert.Contains(c, s.sh(c, host, "systemctl show --value -p Result "+etcdUnit), "exec-condition")
 	})
 	s.serve(t)
-	s.await(t, "etcd", "kv", resource.UnableToReconcile, "vm-1 (10.20.1.11): the data of instance a is gone")
+	s.await(t, "etcd", "kv", unableToReconcile, "vm-1 (10.20.1.11): the data of instance a is gone")
 	assertDown()
 
 	s.sh(t, host, "mv /root/member "+etcdData)
-	s.await(t, "etcd", "kv", resource.Reconciled, "")
+	s.await(t, "etcd", "kv", reconciled, "")
 	value, err := s.etcdctl(t, "", "get", "kept", "--print-value-only")
 	require.NoError(t, err)
 	assert.Equal(t, "yes", value)
 
 	require.NoError(t, host.Wipe(s.ctx, false))
-	s.await(t, "etcd", "kv", resource.UnableToReconcile, "the data of instance a is gone")
+	s.await(t, "etcd", "kv", unableToReconcile, "the data of instance a is gone")
 	assertDown()
 	assert.Equal(t, 1, strings.Count(s.log(), `step="founding`))
 }
@@ -128,8 +127,8 @@ func TestFailureIsDescribedWithItsOutput(t *testing.T) {
 	assert.Empty(t, s.get(t, "etcd", "kv").Status.Addons)
 
 	s.sh(t, host, "rm "+dropIn+"; systemctl daemon-reload")
-	mended := s.await(t, "etcd", "kv", resource.Reconciled, "")
-	assert.Equal(t, resource.UnableToReconcile, mended.Status.LastChangeRequest.State, "a request's outcome is final")
+	mended := s.await(t, "etcd", "kv", reconciled, "")
+	assert.Equal(t, unableToReconcile, mended.Status.LastChangeRequest.State, "a request's outcome is final")
 	require.NoError(t, s.tryApply(manifest))
 }
 
@@ -144,5 +143,5 @@ func TestAddonThatCannotBeInstalledDoesNotKeepEtcdDown(t *testing.T) {
 	eventually(t, func(c *assert.CollectT) { s.sh(c, host, "systemctl is-active "+etcdUnit) })
 
 	s.sh(t, host, "systemctl stop squatter.socket")
-	assert.Equal(t, []string{"node_exporter@1.12.1"}, s.await(t, "etcd", "kv", resource.Reconciled, "").Status.Addons)
+	assert.Equal(t, []string{"node_exporter@1.12.1"}, s.await(t, "etcd", "kv", reconciled, "").Status.Addons)
 }

@@ -12,10 +12,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"airlift.example/airlift/internal/lab"
-	"airlift.example/airlift/internal/resource"
 )
 
-func (s *site) instance(t testing.TB, test func(resource.EtcdInstanceStatus) bool) resource.EtcdInstanceStatus {
+func (s *site) instance(t testing.TB, test func(instanceStatus) bool) instanceStatus {
 	t.Helper()
 	instances := s.get(t, "etcd", "kv").Status.Instances
 	i := slices.IndexFunc(instances, test)
@@ -25,7 +24,7 @@ func (s *site) instance(t testing.TB, test func(resource.EtcdInstanceStatus) boo
 
 func (s *site) hostOf(t testing.TB, id string) *lab.Host {
 	t.Helper()
-	host, err := s.Host(s.instance(t, func(i resource.EtcdInstanceStatus) bool { return i.ID == id }).Machine)
+	host, err := s.Host(s.instance(t, func(i instanceStatus) bool { return i.ID == id }).Machine)
 	require.NoError(t, err)
 	return host
 }
@@ -39,7 +38,7 @@ func (s *site) lead(t testing.TB, id string) {
 	eventually(t, func(c *assert.CollectT) {
 		_, err := s.etcdctl(c, "", "move-leader", memberID)
 		require.NoError(c, err)
-		assert.True(c, slices.ContainsFunc(s.get(c, "etcd", "kv").Status.Instances, func(i resource.EtcdInstanceStatus) bool { return i.ID == id && i.Role == "leader" }))
+		assert.True(c, slices.ContainsFunc(s.get(c, "etcd", "kv").Status.Instances, func(i instanceStatus) bool { return i.ID == id && i.Role == "leader" }))
 	})
 }
 
@@ -137,7 +136,7 @@ func TestKillAfterEachStepOfAResize(t *testing.T) {
 		for _, kind := range change.kinds {
 			assert.True(t, slices.ContainsFunc(killedAt, func(step string) bool { return strings.HasPrefix(step, kind) }), "%q in %q", kind, killedAt)
 		}
-		assert.Equal(t, resource.Reconciled, s.get(t, "etcd", "kv").Status.LastChangeRequest.State)
+		assert.Equal(t, reconciled, s.get(t, "etcd", "kv").Status.LastChangeRequest.State)
 		s.requireServing(t, len(change.ids))
 	}
 	clients.verify(t)
@@ -161,7 +160,7 @@ func (s *site) killAtEachStep(t *testing.T, stdin string, command ...string) (ki
 	var commanding sync.WaitGroup
 	defer commanding.Wait()
 	commanding.Go(func() { _, _ = s.try(stdin, airliftPath, command...) })
-	for reconciled := false; !reconciled; {
+	for done := false; !done; {
 		require.Less(t, len(killedAt), 100)
 		eventually(t, func(c *assert.CollectT) {
 			select {
@@ -173,7 +172,7 @@ func (s *site) killAtEachStep(t *testing.T, stdin string, command ...string) (ki
 				// The daemon is not asked while it starts, since the CLI would wait for it.
 				require.Regexp(c, `kind=Etcd name=kv state=Reconciled message=""\n$`, lastLineAbout(s.log(), "kind=Etcd"))
 				require.NotEmpty(c, killedAt)
-				reconciled = true
+				done = true
 			}
 		})
 	}

@@ -12,7 +12,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"airlift.example/airlift/internal/lab"
-	"airlift.example/airlift/internal/resource"
 )
 
 func (s *site) put(t require.TestingT, value string) {
@@ -83,7 +82,7 @@ func TestSnapshotsAndRestores(t *testing.T) {
 			require.NoError(t, os.Truncate(filepath.Join(s.stateDir(), "snapshots", rotten+".age"), 9000))
 			_, err := s.try("", airliftPath, "etcd", "restore", "kv", "--from", rotten, "--yes", "--wait")
 			require.ErrorContains(t, err, "damaged")
-			s.await(t, "etcd", "kv", resource.Reconciled, "")
+			s.await(t, "etcd", "kv", reconciled, "")
 			assert.Equal(t, pids, s.pids(t, hosts[:3], etcdUnit))
 		}},
 		{"a whole file that is no database stops nothing", func(t *testing.T) {
@@ -92,7 +91,7 @@ func TestSnapshotsAndRestores(t *testing.T) {
 			require.NoError(t, os.WriteFile(file+".bad", append(content, hash[:]...), 0o600))
 			_, err := s.try("", airliftPath, "etcd", "restore", "kv", "--from", file+".bad", "--yes", "--wait")
 			require.ErrorContains(t, err, "etcdutl cannot read the snapshot")
-			s.await(t, "etcd", "kv", resource.Reconciled, "")
+			s.await(t, "etcd", "kv", reconciled, "")
 			assert.Equal(t, pids, s.pids(t, hosts[:3], etcdUnit))
 		}},
 		{"members that serve beyond Airlift's reach stop a restore", func(t *testing.T) {
@@ -107,7 +106,7 @@ func TestSnapshotsAndRestores(t *testing.T) {
 			for _, host := range hosts[1:3] {
 				s.sh(t, host, "systemctl start ssh")
 			}
-			s.await(t, "etcd", "kv", resource.Reconciled, "")
+			s.await(t, "etcd", "kv", reconciled, "")
 			assert.Equal(t, pids, s.pids(t, hosts[:3], etcdUnit))
 		}},
 		{"so do members that go out of reach while the data is staged", func(t *testing.T) {
@@ -128,7 +127,7 @@ func TestSnapshotsAndRestores(t *testing.T) {
 			for _, host := range hosts[1:3] {
 				s.sh(t, host, bundledNft+" delete table inet cut")
 			}
-			s.await(t, "etcd", "kv", resource.Reconciled, "")
+			s.await(t, "etcd", "kv", reconciled, "")
 			assert.Equal(t, pids, s.pids(t, hosts[:3], etcdUnit))
 		}},
 		{"a live cluster goes back to the snapshot, through a kill at each step", func(t *testing.T) {
@@ -166,7 +165,7 @@ func TestSnapshotsAndRestores(t *testing.T) {
 			s.sh(t, hosts[2], bundledNft+` 'add table inet watch; add chain inet watch output { type filter hook output priority 0; }
 				add rule inet watch output meta skgid 65534 tcp dport 2380 counter
 				add rule inet watch output meta skgid 65534 tcp dport 2384 counter'`)
-			s.await(t, "etcd", "kv", resource.Reconciling, "airlift etcd restore kv --from-member c")
+			s.await(t, "etcd", "kv", reconciling, "airlift etcd restore kv --from-member c")
 			restores(t, "newest", newest, "--from-member", "c")
 			counted := s.sh(t, hosts[2], bundledNft+" list table inet watch")
 			assert.Contains(t, counted, "dport 2380 counter packets 0 ")

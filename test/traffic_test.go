@@ -21,7 +21,6 @@ import (
 	"google.golang.org/grpc/backoff"
 
 	"airlift.example/airlift/internal/lab"
-	"airlift.example/airlift/internal/resource"
 )
 
 const (
@@ -66,9 +65,9 @@ func patientLogin(ctx context.Context, method string, request, reply any, conn *
 	return invoke(ctx, method, request, reply, conn, options...)
 }
 
-func rootClient(t testing.TB, from lab.Place, cluster *resource.Resource, addresses ...string) *clientv3.Client {
+func rootClient(t testing.TB, from lab.Place, cluster *object, addresses ...string) *clientv3.Client {
 	t.Helper()
-	return etcdClient(t, from, cluster.Status.CACert, cluster.Spec.(*resource.Etcd).RootPassword, addresses...)
+	return etcdClient(t, from, cluster.Status.CACert, cluster.Spec.RootPassword, addresses...)
 }
 
 // access is a read of a register, or a write if it has a value.
@@ -97,7 +96,7 @@ func (s *site) startTraffic(t testing.TB, hosts []*lab.Host) *traffic {
 		addresses = append(addresses, host.IP())
 	}
 	ctx, stop := context.WithCancel(s.ctx)
-	tr := &traffic{Client: rootClient(t, s.Router(""), s.get(t, "etcd", "kv"), addresses...), prefix: resource.NewID(), began: time.Now(), stop: stop}
+	tr := &traffic{Client: rootClient(t, s.Router(""), s.get(t, "etcd", "kv"), addresses...), prefix: newID(), began: time.Now(), stop: stop}
 	t.Cleanup(tr.end)
 	every := func(call func(ctx context.Context, n int)) {
 		tr.clients.Go(func() {

@@ -7,8 +7,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"airlift.example/airlift/internal/resource"
 )
 
 // serveSilence accepts connections at the hub and never says a word.
@@ -48,7 +46,7 @@ func TestUnfitHostsFailEarlyAndRecover(t *testing.T) {
 			s.airlift(t, "delete", "etcd", "kv", "--yes", "--wait")
 			checkFails(t, "vm-1 (10.20.1.11): "+want[:12])
 			s.sh(t, host, mend)
-			s.await(t, "machine", "vm-1", resource.Reconciled, "")
+			s.await(t, "machine", "vm-1", reconciled, "")
 			s.airlift(t, "delete", "machine", "vm-1", "--wait")
 		}}
 	}
@@ -71,14 +69,14 @@ func TestUnfitHostsFailEarlyAndRecover(t *testing.T) {
 			second := strings.NewReplacer("vm-1", "twin", "privateIpv4: 10.20.1.11", "privateIpv4: 10.20.1.111").Replace(machineManifest(host))
 			require.ErrorContains(t, s.tryApply(second), "twin (10.20.1.111): the host does not have the address 10.20.1.111; correct the address")
 			s.sh(t, host, "ip address add 10.20.1.111/24 dev eth0")
-			s.await(t, "machine", "twin", resource.Reconciled, "")
+			s.await(t, "machine", "twin", reconciled, "")
 		}},
 		{"two Machines that are one host", func(t *testing.T) {
 			const want = "vm-1 (10.20.1.11): it is the same host as twin (10.20.1.111); correct its addresses, or delete one"
 			require.ErrorContains(t, s.tryApply(machine), want)
 			checkFails(t, want, "vm-1")
 			s.airlift(t, "delete", "machine", "twin", "--wait")
-			s.await(t, "machine", "vm-1", resource.Reconciled, "")
+			s.await(t, "machine", "vm-1", reconciled, "")
 		}},
 		{"a host that accepts TCP and then hangs", func(t *testing.T) {
 			s.airlift(t, "delete", "machine", "vm-1", "--wait")
@@ -86,7 +84,7 @@ func TestUnfitHostsFailEarlyAndRecover(t *testing.T) {
 			s.sh(t, host, signal+"STOP")
 			require.ErrorContains(t, s.tryApply(machine), "vm-1 (10.20.1.11): 10.20.1.11:22 accepts connections but did not finish the SSH handshake in time; check that sshd")
 			s.sh(t, host, signal+"CONT")
-			s.await(t, "machine", "vm-1", resource.Reconciled, "")
+			s.await(t, "machine", "vm-1", reconciled, "")
 		}},
 		{"an OpenVPN that is not ours, and its port", func(t *testing.T) {
 			s.sh(t, host, `mkdir /etc/openvpn; echo theirs >/etc/openvpn/server.conf; systemd-run --quiet --unit=theirs /usr/local/bin/openvpn infinity
@@ -121,9 +119,9 @@ func TestUnfitHostsFailEarlyAndRecover(t *testing.T) {
 			s.sh(t, host, "rm -r /var/lib/etcd; systemctl stop theirs")
 		}},
 		{"a port in use", func(t *testing.T) {
-			s.await(t, "etcd", "kv", resource.UnableToReconcile, "vm-1 (10.20.1.11): port 2380 is in use by another program; stop that program")
+			s.await(t, "etcd", "kv", unableToReconcile, "vm-1 (10.20.1.11): port 2380 is in use by another program; stop that program")
 			s.sh(t, host, "systemctl stop squatter.socket")
-			s.await(t, "etcd", "kv", resource.Reconciled, "")
+			s.await(t, "etcd", "kv", reconciled, "")
 			s.requireServing(t, 1)
 			assert.Contains(t, s.airlift(t, "check"), `ok, in use for Etcd "kv", instance a`)
 		}},

@@ -13,7 +13,6 @@ import (
 
 	"airlift.example/airlift/bundle"
 	"airlift.example/airlift/internal/atomicfile"
-	"airlift.example/airlift/internal/resource"
 )
 
 func TestNewerBundleTouchesNoHostUntilTheNextModify(t *testing.T) {
@@ -38,7 +37,7 @@ func TestNewerBundleTouchesNoHostUntilTheNextModify(t *testing.T) {
 		assert.Contains(c, s.airlift(c, "describe", "etcd", "kv"), "the bundle has no etcd "+version)
 	})
 	s.awaitResyncs(t, cluster, 1)
-	s.await(t, "etcd", "kv", resource.Reconciled, "")
+	s.await(t, "etcd", "kv", reconciled, "")
 	assert.Equal(t, pid, s.pid(t, host, etcdUnit))
 }
 

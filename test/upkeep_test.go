@@ -8,7 +8,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"airlift.example/airlift/internal/lab"
-	"airlift.example/airlift/internal/resource"
 )
 
 // foreignSnapshot returns a file from an etcd of its own, with the accounts root and app.
@@ -63,7 +62,7 @@ func TestMovingInAndUpkeep(t *testing.T) {
 			require.NoError(t, s.tryApply(kv("a", version, "backup: {interval: 1s, keep: 2}")))
 			eventually(t, func(c *assert.CollectT) { assert.Greater(c, len(containing(s.steps(0), "scheduled snapshot")), 2) })
 			require.NoError(t, s.tryApply(kv("a", version, "backup: {disabled: true}")))
-			scheduled := containing(strings.Split(s.airlift(t, "etcd", "snapshots", "list", "kv"), "\n"), resource.SnapshotScheduled)
+			scheduled := containing(strings.Split(s.airlift(t, "etcd", "snapshots", "list", "kv"), "\n"), "scheduled")
 			require.Len(t, scheduled, 2)
 			id = strings.Fields(scheduled[0])[0]
 		}},
@@ -85,7 +84,7 @@ func TestMovingInAndUpkeep(t *testing.T) {
 				s.put(c, "roomy")
 				s.sh(c, host, "test $(stat -c %s "+etcdData+"/member/snap/db) -lt 20000000")
 			})
-			s.await(t, "etcd", "kv", resource.Reconciled, "")
+			s.await(t, "etcd", "kv", reconciled, "")
 		}},
 		{"a larger volume moves the instance, and a smaller one is refused", func(t *testing.T) {
 			require.NoError(t, s.tryApply(withVolume(hosts[1])))
@@ -126,7 +125,7 @@ func TestMovingInAndUpkeep(t *testing.T) {
 			for _, each := range hosts {
 				s.sh(t, each, "mkdir -p /mnt/disk/etcd; touch /mnt/disk/etcd/theirs")
 			}
-			s.await(t, "machine", "vm-2", resource.Reconciled, "")
+			s.await(t, "machine", "vm-2", reconciled, "")
 			steps := len(s.steps(0))
 			require.ErrorContains(t, s.tryApply(spec), "vm-2 (10.20.1.12): /mnt/disk/etcd is not empty")
 			assert.Len(t, containing(s.steps(steps), "which is unfit"), 1)
@@ -157,10 +156,10 @@ func TestMovingInAndUpkeep(t *testing.T) {
 		}},
 		{"etcd does not start without its mount", func(t *testing.T) {
 			s.sh(t, host, "mkdir /mnt/aside; mount --bind /mnt/disk /mnt/aside; umount -l /mnt/disk; systemctl stop "+etcdUnit)
-			s.await(t, "etcd", "kv", resource.Reconciling, "nothing is mounted at /mnt/disk")
+			s.await(t, "etcd", "kv", reconciling, "nothing is mounted at /mnt/disk")
 			assert.Empty(t, s.sh(t, host, "ls /mnt/disk"))
 			s.sh(t, host, "mount --bind /mnt/aside /mnt/disk")
-			s.await(t, "etcd", "kv", resource.Reconciled, "")
+			s.await(t, "etcd", "kv", reconciled, "")
 			s.requireServing(t, 1)
 		}},
 	})

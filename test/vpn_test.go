@@ -15,7 +15,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"airlift.example/airlift/internal/lab"
-	"airlift.example/airlift/internal/resource"
 )
 
 const (
@@ -106,7 +105,7 @@ func (g *gate) isInstalled(t *testing.T) {
 	require.NoError(t, err)
 	assert.NotContains(t, visible+stored, key)
 	g.first = g.logOn(t, "laptop-1")
-	assert.Contains(t, g.sh(t, g.host, "journalctl -o cat -u "+vpnUnit), "CN="+user.Key())
+	assert.Contains(t, g.sh(t, g.host, "journalctl -o cat -u "+vpnUnit), "CN="+user.key())
 	assert.Contains(t, g.first.log(), "TLSv1.3")
 }
 
@@ -222,7 +221,7 @@ func (g *gate) servesLinks(t *testing.T) {
 func (g *gate) revokes(t *testing.T) {
 	leaver := vpnUser("leaver", "openVpnSettingsIds: [staff]")
 	require.NoError(t, g.tryApply(leaver))
-	profile, id := g.airlift(t, "vpn", "profile", "leaver"), g.get(t, "open-vpn-user", "leaver").Key()
+	profile, id := g.airlift(t, "vpn", "profile", "leaver"), g.get(t, "open-vpn-user", "leaver").key()
 	old := g.logOn(t, "leaver")
 	defer old.hangUp()
 	flow := old.flow(t, allowedTarget)
@@ -232,9 +231,9 @@ func (g *gate) revokes(t *testing.T) {
 	g.airlift(t, "delete", "open-vpn-user", "leaver", "--wait")
 	assert.False(t, echoes(flow, shortWait))
 	old.await(t, "server-pushed-connection-reset")
-	g.await(t, "open-vpn-user", "newcomer", resource.Reconciling, `OpenVpn "gate", which is paused`)
+	g.await(t, "open-vpn-user", "newcomer", reconciling, `OpenVpn "gate", which is paused`)
 	g.airlift(t, "resume", "open-vpn", "gate")
-	g.await(t, "open-vpn-user", "newcomer", resource.Reconciled, "")
+	g.await(t, "open-vpn-user", "newcomer", reconciled, "")
 
 	// Even its id is used again, so that only the CRL stands in the old profile's way.
 	require.NoError(t, g.tryApply(strings.Replace(leaver, "metadata: {", "metadata: {id: "+id+", ", 1)))
@@ -267,7 +266,7 @@ func (g *gate) endsAccess(t *testing.T) {
 	assert.False(t, echoes(flow, shortWait))
 	g.serve(t, "--resync", "5s")
 	eventually(t, func(c *assert.CollectT) {
-		assert.Equal(c, resource.AccessExpired, g.get(c, "open-vpn-user", "temp").Status.Access)
+		assert.Equal(c, "expired", g.get(c, "open-vpn-user", "temp").Status.Access)
 	})
 }
 
@@ -339,7 +338,7 @@ func (g *gate) survivesReboot(t *testing.T) {
 
 	g.serve(t, "--resync", "5s")
 	g.awaitPasses(t, "OpenVpn", 1)
-	g.await(t, "open-vpn", "gate", resource.Reconciled, "")
+	g.await(t, "open-vpn", "gate", reconciled, "")
 	assert.Empty(t, g.steps(steps), "the host came back by itself")
 }
 
@@ -349,7 +348,7 @@ func (g *gate) isRebuilt(t *testing.T) {
 	l := g.dialIn(t, "laptop-1", profile)
 	defer l.hangUp()
 	l.flow(t, allowedTarget)
-	g.await(t, "open-vpn", "gate", resource.Reconciled, "")
+	g.await(t, "open-vpn", "gate", reconciled, "")
 	assert.Equal(t, profile, g.airlift(t, "vpn", "profile", "laptop-1"))
 	assert.Equal(t, "2", g.sh(t, g.host, "openssl crl -in /var/lib/airlift-openvpn/crl.pem -text | grep -c 'Serial Number'"))
 }
@@ -357,7 +356,7 @@ func (g *gate) isRebuilt(t *testing.T) {
 func (g *gate) renews(t *testing.T) {
 	const lasting = `openssl x509 -in /etc/airlift-openvpn/keys/server.pem -noout -checkend 31536000 &&
 		[ "$(date +%s -d "$(openssl crl -in /var/lib/airlift-openvpn/crl.pem -noout -nextupdate | cut -d= -f2)")" -gt "$(date +%s -d '1 year')" ]`
-	id, steps := g.get(t, "open-vpn", "gate").Key(), len(g.steps(0))
+	id, steps := g.get(t, "open-vpn", "gate").key(), len(g.steps(0))
 	g.kill(t)
 	g.editRecord(t, id, func(record map[string]any) {
 		authority := authorityOf(t, record)
@@ -367,7 +366,7 @@ func (g *gate) renews(t *testing.T) {
 	g.serve(t, "--resync", "5s")
 	g.awaitStep(t, steps, "signing the server's certificates and the CRL")
 	g.awaitStep(t, steps, "starting OpenVPN")
-	g.await(t, "open-vpn", "gate", resource.Reconciled, "")
+	g.await(t, "open-vpn", "gate", reconciled, "")
 	g.sh(t, g.host, lasting)
 	assert.Equal(t, "2", g.sh(t, g.host, "openssl crl -in /var/lib/airlift-openvpn/crl.pem -text | grep -c 'Serial Number'"))
 	g.assertServes(t)

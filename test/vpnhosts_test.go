@@ -10,7 +10,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"airlift.example/airlift/internal/lab"
-	"airlift.example/airlift/internal/resource"
 )
 
 func TestVpnOnOtherHosts(t *testing.T) {
@@ -42,8 +41,8 @@ func TestVpnOnOtherHosts(t *testing.T) {
 			require.NoError(t, s.tryApply(strings.Replace(machineManifest(host), "ssh: {", "ssh: {user: admin, ", 1)))
 			eventually(t, func(c *assert.CollectT) { s.sh(c, host, "grep -qs 'Waiting for cache lock' /run/airlift-apt.*/log") })
 			s.sh(t, host, "systemctl stop feeder")
-			s.await(t, "open-vpn", "gate", resource.Reconciled, "")
-			s.await(t, "open-vpn-user", "one", resource.Reconciled, "")
+			s.await(t, "open-vpn", "gate", reconciled, "")
+			s.await(t, "open-vpn-user", "one", reconciled, "")
 
 			l := s.logOn(t, "one")
 			defer l.hangUp()
@@ -67,7 +66,7 @@ func TestVpnOnOtherHosts(t *testing.T) {
 			require.NoError(t, s.tryApply(vpnUser("two", "")+vpnUser("three", "")+vpnUser("four", "")))
 			require.ErrorContains(t, s.tryApply(vpnUser("five", "")), "tunnelCidr has no address left")
 			s.airlift(t, "delete", "open-vpn-user", "two", "--wait")
-			s.await(t, "open-vpn-user", "five", resource.Reconciled, "")
+			s.await(t, "open-vpn-user", "five", reconciled, "")
 		}},
 		{"a tunnel that would lock the daemon out is refused", func(t *testing.T) {
 			require.NoError(t, s.Command(s.ctx, "sh", "-ec", "ip address add 192.168.78.9 dev lo; ip route add "+host.IP()+" dev br0a140100 src 192.168.78.9").Run())
@@ -82,7 +81,7 @@ func TestVpnOnOtherHosts(t *testing.T) {
 			eventually(t, func(c *assert.CollectT) {
 				s.sh(c, host, "iptables -S INPUT | grep -x -e '-P INPUT DROP'; /opt/airlift/current/nftables/bin/nft list table inet airlift_vpn")
 			})
-			s.await(t, "open-vpn", "gate", resource.Reconciled, "")
+			s.await(t, "open-vpn", "gate", reconciled, "")
 		}},
 		{"a replace is refused if no Machine is fit", func(t *testing.T) { s.replaceIsRefused(t, host) }},
 		{"a successor that turns out unfit is given back", func(t *testing.T) { s.replaceIsCalledOff(t, host, hosts[0]) }},

@@ -7,7 +7,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"airlift.example/airlift/internal/lab"
-	"airlift.example/airlift/internal/resource"
 )
 
 // These are stages of TestVpnOnOtherHosts, whose server is on vm-2, with vm-1 as the only other Machine.
@@ -29,7 +28,7 @@ func (s *site) replaceIsCalledOff(t *testing.T, serving, successor *lab.Host) {
 	_, err := s.try("", airliftPath, "vpn", "replace", "gate", "--wait")
 	assert.Regexp(t, `the server stays on vm-2 .*vm-1 \(10.20.1.11\): port 8443 is in use`, err)
 	eventually(t, func(c *assert.CollectT) { assert.Empty(c, s.get(c, "machine", "vm-1").Status.ClaimedBy) })
-	assert.Equal(t, "vm-2", s.await(t, "open-vpn", "gate", resource.Reconciled, "").Status.Machine)
+	assert.Equal(t, "vm-2", s.await(t, "open-vpn", "gate", reconciled, "").Status.Machine)
 	assert.Equal(t, pid, s.pid(t, serving, vpnUnit))
 	s.assertFootprint(t, successor, before)
 	s.sh(t, successor, "systemctl stop squatter.socket")
@@ -48,7 +47,7 @@ func (s *site) replaceOutlastsFaults(t *testing.T, serving, successor *lab.Host)
 	// What is stored now, a retired claim and its successor, is all that any version stores of a replace.
 	s.kill(t)
 	s.serve(t, "--resync", "5s")
-	leaver := "/var/lib/airlift-openvpn/keeper/clients/" + s.get(t, "open-vpn-user", "five").Key()
+	leaver := "/var/lib/airlift-openvpn/keeper/clients/" + s.get(t, "open-vpn-user", "five").key()
 	s.sh(t, serving, "test -e "+leaver)
 	s.airlift(t, "delete", "open-vpn-user", "five", "--wait")
 	s.sh(t, serving, "test ! -e "+leaver)
@@ -56,7 +55,7 @@ func (s *site) replaceOutlastsFaults(t *testing.T, serving, successor *lab.Host)
 	assert.Equal(t, pid, s.pid(t, serving, vpnUnit))
 
 	s.sh(t, successor, "mv /root/apt-get /usr/bin")
-	status = s.await(t, "open-vpn", "gate", resource.Reconciled, "").Status
+	status = s.await(t, "open-vpn", "gate", reconciled, "").Status
 	assert.Equal(t, "vm-1", status.Machine)
 	assert.True(t, status.Serving)
 	assert.Equal(t, "0", s.pid(t, serving, vpnUnit))

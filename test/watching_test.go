@@ -11,17 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/lab"
-	"airlift.example/airlift/internal/resource"
 )
-
-// ask gets a path at the daemon's socket.
-func (s *site) ask(t require.TestingT, path string) string {
-	out, err := s.try("", "curl", "-sSf", "--noproxy", "*", "--unix-socket", s.stateDir()+"/airlift.sock", "http://airlift"+path)
-	require.NoError(t, err)
-	return out
-}
 
 // metric returns the value of the first series whose line begins as the pattern says.
 func (s *site) metric(t require.TestingT, pattern string) float64 {
@@ -79,8 +70,11 @@ func TestWatchingTheDaemon(t *testing.T) {
 
 	runStages(t, []stage{
 		{"the targets answer", func(t *testing.T) {
-			var groups []api.TargetGroup
-			require.NoError(t, json.Unmarshal([]byte(s.ask(t, api.Prefix+"/targets?vpc=site")), &groups))
+			var groups []struct {
+				Targets []string
+				Labels  map[string]string
+			}
+			require.NoError(t, json.Unmarshal([]byte(s.ask(t, apiPrefix+"/targets?vpc=site")), &groups))
 			samples := map[string]string{"etcd": "etcd_server_has_leader 1", "node_exporter": "node_load1"}
 			var jobs []string
 			for _, group := range groups {
@@ -136,15 +130,15 @@ func TestWatchingTheDaemon(t *testing.T) {
 			assert.NotEqual(t, "0", s.sh(t, host, "/opt/airlift/current/ansible/bin/python3 -c ''; stat -c %X "+python+"*"))
 		}},
 		{"a member that is down shows, and stays a target", func(t *testing.T) {
-			targets := s.ask(t, api.Prefix+"/targets")
+			targets := s.ask(t, apiPrefix+"/targets")
 			letGo := holdEtcd(s, t, host)
 			eventually(t, func(c *assert.CollectT) {
 				assert.Zero(c, s.metric(c, "airlift_etcd_healthy_members"))
 				assert.Positive(c, s.metric(c, `airlift_reconcile_errors_total{kind="Etcd"`))
 			})
-			assert.Equal(t, targets, s.ask(t, api.Prefix+"/targets"))
+			assert.Equal(t, targets, s.ask(t, apiPrefix+"/targets"))
 			letGo()
-			s.await(t, "etcd", "kv", resource.Reconciled, "")
+			s.await(t, "etcd", "kv", reconciled, "")
 		}},
 		{"SIGTERM in the middle of a change loses nothing", func(t *testing.T) {
 			steps := len(s.steps(0))
@@ -152,7 +146,7 @@ func TestWatchingTheDaemon(t *testing.T) {
 			s.awaitStep(t, steps, "preparing")
 			s.stop(t)
 			s.serve(t)
-			assert.Equal(t, resource.Reconciled, s.await(t, "etcd", "kv", resource.Reconciled, "").Status.LastChangeRequest.State)
+			assert.Equal(t, reconciled, s.await(t, "etcd", "kv", reconciled, "").Status.LastChangeRequest.State)
 		}},
 	})
 }
