@@ -28,6 +28,7 @@ const (
 	maxPatternSize = 10_000
 	// stepsToCompile is for a byte of a policy, or a part of a pattern.
 	stepsToCompile = 20
+	bytesPerStep   = 64
 )
 
 // ErrBudget is the cause when a request has used up the work that its user's policies may take.
@@ -60,12 +61,14 @@ func compileCondition(text string) (*condition, error) {
 	if err != nil {
 		return nil, err
 	}
-	cost := estimate{copies: 1}
+	cost := estimate{root: tree.Node, copies: 1}
 	ast.Walk(&tree.Node, &cost)
 	if cost.err != nil {
 		return nil, cost.err
 	}
-	steps := (cost.nodes + cost.growth) * cost.copies
+	// Each + may copy the longest text, of which expr counts only the growth.
+	copying := cost.sums * len(text) / bytesPerStep
+	steps := (cost.nodes+cost.growth)*cost.copies + copying
 	if steps > maxRunSteps {
 		return nil, errTooCostly
 	}
@@ -84,7 +87,8 @@ func (boundMatches) Visit(node *ast.Node) {
 
 // estimate finds an upper bound for the work of an expression, which has no loops.
 type estimate struct {
-	nodes, growth int
+	root                ast.Node
+	nodes, growth, sums int
 	// copies is how often variables can repeat a list or a map within another, all of which a comparison visits.
 	copies int
 	err    error
@@ -96,7 +100,7 @@ func (e *estimate) Visit(node *ast.Node) {
 	case *ast.BuiltinNode:
 		e.err = fmt.Errorf("unknown name %s", n.Name)
 	case *ast.VariableDeclaratorNode:
-		if ast.Find(n.Value, isCollection) != nil {
+		if ast.Find(n.Value, e.mayBeCollection) != nil {
 			uses := &useCounter{name: n.Name}
 			ast.Walk(&n.Expr, uses)
 			e.copies = min(e.copies*max(uses.count, 1), maxRunSteps)
@@ -104,6 +108,8 @@ func (e *estimate) Visit(node *ast.Node) {
 	case *ast.BinaryNode:
 		pattern, literal := n.Right.(*ast.StringNode)
 		switch {
+		case n.Operator == "+":
+			e.sums++
 		case n.Operator == "..":
 			e.growth = maxGrowth
 		case n.Operator == "matches" && literal:
@@ -114,8 +120,14 @@ func (e *estimate) Visit(node *ast.Node) {
 	}
 }
 
-func isCollection(node ast.Node) bool {
+// mayBeCollection counts each variable too, since a list can be handed on from one to the next.
+func (e *estimate) mayBeCollection(node ast.Node) bool {
 	switch n := node.(type) {
+	case *ast.IdentifierNode:
+		return ast.Find(e.root, func(other ast.Node) bool {
+			declared, ok := other.(*ast.VariableDeclaratorNode)
+			return ok && declared.Name == n.Value
+		}) != nil
 	case *ast.ArrayNode, *ast.MapNode:
 		return true
 	case *ast.BinaryNode:

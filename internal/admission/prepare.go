@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/pem"
 	"errors"
+	"fmt"
 	"slices"
 	"sync"
 	"time"
@@ -228,6 +229,12 @@ func (s *Service) runChecks(ctx context.Context, who resource.Actor, checks []fu
 	done := make(chan error, 1)
 	go func() {
 		defer func() { <-turn }()
+		// The parsers read a client's input, and net/http recovers only in the goroutine of the request.
+		defer func() {
+			if cause := recover(); cause != nil {
+				done <- fmt.Errorf("check a key or a policy: %v", cause)
+			}
+		}()
 		done <- runWithin(ctx, prepareBudget, checks)
 	}()
 	select {

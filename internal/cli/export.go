@@ -10,7 +10,11 @@ import (
 )
 
 func (a *app) newAudit() *cobra.Command {
-	cmd := &cobra.Command{Use: "audit", Short: "Print who made each change and who read each secret, as lines of JSON", Args: arguments(0, 0)}
+	cmd := &cobra.Command{
+		Use:   "audit",
+		Short: "Print who asked for each change or secret, and the outcome, as lines of JSON",
+		Args:  arguments(0, 0),
+	}
 	after := cmd.Flags().Int64("after", 0, "begin past this sequence number")
 	cmd.RunE = a.withClient(func(cmd *cobra.Command, daemon *client.Client, _ []string) error {
 		lines := json.NewEncoder(cmd.OutOrStdout())

@@ -33,6 +33,7 @@ func TestDaemonProcess(t *testing.T) {
 	p.writeBundle(t)
 
 	t.Run("memory", func(t *testing.T) { testMemory(t, p) })
+	t.Run("slow keys", func(t *testing.T) { testSlowKeys(t, p) })
 	t.Run("full disk", func(t *testing.T) { testFullDisk(t, p) })
 	t.Run("failing writes", func(t *testing.T) { testFailingWrites(t, p) })
 	t.Run("kill during a snapshot", func(t *testing.T) { testKillDuringSnapshot(t, p) })

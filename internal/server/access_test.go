@@ -177,6 +177,7 @@ func TestSecretsAreAnActionOfTheirOwnAndAreAudited(t *testing.T) {
 	require.NoError(t, json.Unmarshal(text, &entries))
 	for _, e := range entries {
 		assert.Equal(t, admin.one("UserToken", e.User.Name).Key(), e.TokenID)
+		assert.Equal(t, resource.AuditAccepted, e.Outcome)
 		told = append(told, strings.TrimSpace(fmt.Sprintln(e.User.Name, e.Action, e.Name, e.Generation, e.Detail)))
 	}
 	const read = "keeper readSecrets kv 1 spec.rootPassword"

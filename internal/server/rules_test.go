@@ -83,8 +83,9 @@ func TestOneBadDocumentStoresNothingAndAllAreReported(t *testing.T) {
 - {kind: Folder, metadata: {name: good}}
 - {kind: Etcd, metadata: {name: kv}, spec: {tier: gold, ` + oneInstance + `}}
 - {kind: VpcSubnet, metadata: {name: child}, spec: {vpcId: bad, ipv4Cidr: 10.0.0.0/24}}
-- {kind: Vpc, metadata: {name: bad}}`)
-	assert.Equal(t, `Etcd "kv": spec.tier: "gold" is not offered; the only tier is standard`+"\n"+`Vpc "bad": spec.ipv4Cidr: is required`, r.text("errorMessage"))
+- {kind: Vpc, metadata: {name: bad}, spec: {ipv4Cidr: 10.0.0.1/8}}`)
+	assert.Equal(t, `Etcd "kv": spec.tier: "gold" is not offered; the only tier is standard
+Vpc "bad": spec.ipv4Cidr: 10.0.0.1/8 has host bits set; the range is 10.0.0.0/8`, r.text("errorMessage"))
 	assert.Empty(t, f.named("Folder", "good"))
 }
 

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -115,12 +116,14 @@ func TestChildrenAreDetachedUnlessTheFlagIsSet(t *testing.T) {
 func TestTransactionWhoseLastChildIsInvalidLeavesNothing(t *testing.T) {
 	f := newFixture(t)
 	f.mustApply(set(childFolder))
-	before, audited := f.one("Transaction", "set"), f.call("GET", "/audit", "").body
-	assert.Equal(t, `Etcd "kv": spec.instances: a cluster has 1, 3, 5 or 7 instances, not 0`,
-		f.refusal(set(childFolder, childVpc, childSubnet, "etcds: [{metadata: {name: kv}}]")))
+	before := f.one("Transaction", "set")
+	audited := f.auditedOnce(func() {
+		assert.Equal(t, `Etcd "kv": spec.instances: a cluster has 1, 3, 5 or 7 instances, not 0`,
+			f.refusal(set(childFolder, childVpc, childSubnet, "etcds: [{metadata: {name: kv}}]")))
+	})
 	assert.Empty(t, slices.Concat(f.named("Vpc", "net"), f.named("VpcSubnet", "leaf")))
 	assert.Equal(t, before, f.one("Transaction", "set"))
-	assert.Equal(t, audited, f.call("GET", "/audit", "").body)
+	assert.Equal(t, resource.AuditRefused, audited.Outcome)
 
 	assert.Contains(t, f.refusal("{kind: Transaction, metadata: {name: t, folderId: box}, spec: {folders: [{metadata: {name: box}}]}}"), "which it holds")
 	put := func(spec string) string {
@@ -133,30 +136,36 @@ func TestTransactionWhoseLastChildIsInvalidLeavesNothing(t *testing.T) {
 	assert.Contains(t, f.refusal(cluster("instances: ["+strings.Repeat("{},", 1001)+"]")), "spec.instances: has 1001 entries; 1000 is the most")
 }
 
-// rendezvous is a controller whose passes end only once two of them run at once. That of "bad" fails.
-type rendezvous chan struct{}
+// rendezvous is a controller whose first passes end only once two of them run at once.
+type rendezvous struct {
+	meet chan struct{}
+	// Until repaired, each pass of "bad" fails.
+	repaired atomic.Bool
+}
 
-func (r rendezvous) Reconcile(ctx context.Context, pass *reconcile.Pass) error {
-	if pass.SkipResyncs(); pass.Resource.Status.State != resource.Scheduled || pass.Resource.Metadata.Description == "" {
-		return nil
+func (r *rendezvous) Reconcile(ctx context.Context, pass *reconcile.Pass) error {
+	pass.SkipResyncs()
+	if pass.Resource.Status.State == resource.Scheduled && pass.Resource.Metadata.Description != "" {
+		select {
+		case r.meet <- struct{}{}:
+		case <-r.meet:
+		case <-ctx.Done():
+		}
 	}
-	select {
-	case r <- struct{}{}:
-	case <-r:
-	case <-ctx.Done():
-	}
-	if pass.Resource.Metadata.Name == "bad" {
+	if pass.Resource.Metadata.Name == "bad" && !r.repaired.Load() {
 		return reconcile.NeedsOperator("it is broken")
 	}
 	return nil
 }
 
-func (rendezvous) Delete(context.Context, *reconcile.Pass) error { return nil }
+func (*rendezvous) Delete(context.Context, *reconcile.Pass) error { return nil }
 
 func TestChildrenRunAtOnceAndOneFailureIsTheTransactions(t *testing.T) {
-	f := newFixture(t).reconciling(map[string]reconcile.Controller{resource.KindFolder: make(rendezvous)})
+	folders := &rendezvous{meet: make(chan struct{})}
+	f := newFixture(t).reconciling(map[string]reconcile.Controller{resource.KindFolder: folders})
 	failed := f.applySet("folders: [{metadata: {name: good, description: x}}, {metadata: {name: bad, description: x}}]")
 	assert.Equal(t, `Folder "bad": it is broken`, failed.text("errorMessage"))
+	folders.repaired.Store(true)
 	require.Eventually(t, func() bool { return f.one("Transaction", "set").Status.State == resource.Reconciled }, time.Minute, 5*time.Millisecond,
 		"it recovers with its child")
 }

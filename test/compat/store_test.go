@@ -37,7 +37,7 @@ func testUpgrade(t *testing.T, i *installation, build Build, flags ...string) {
 	i.populate(t)
 	i.airlift(t, "pause open-vpn gate")
 	token := i.airlift(t, "token create --user reader")
-	snapshot := i.importSnapshot(t)
+	snapshot := i.importSnapshot(t, "kv")
 	eventually(t, func(c *assert.CollectT) { assert.NotEmpty(c, i.getJSON(c, "/api/v1/events")["events"]) })
 	stored := i.contents(t)
 	i.stop(t)
@@ -60,11 +60,11 @@ func testUpgrade(t *testing.T, i *installation, build Build, flags ...string) {
 }
 
 // importSnapshot stores a file that ends with its own hash, as etcd's do.
-func (i *installation) importSnapshot(t *testing.T) []byte {
+func (i *installation) importSnapshot(t *testing.T, clusterName string) []byte {
 	content := []byte(strings.Repeat("a page of a database", 1000))
 	hash := sha256.Sum256(content)
 	content = append(content, hash[:]...)
-	cluster := asList(i.getJSON(t, "/api/v1/etcd/get-by-labels")["resources"])[0]
+	cluster := asList(i.getJSON(t, "/api/v1/etcd/get-by-labels?name="+clusterName)["resources"])[0]
 	_, err := i.request(http.MethodPost, fmt.Sprintf("/api/v1/etcd/%s/import", at(cluster, "metadata", "id")), content)
 	require.NoError(t, err)
 	return content
