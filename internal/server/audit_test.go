@@ -53,7 +53,8 @@ func TestLinkIsAuditedWithItsOutcome(t *testing.T) {
 	assert.Equal(t, admin.one("UserToken", "reader").Key(), forbidden.TokenID)
 
 	// A real link needs a host.
-	for outcome, err := range map[string]error{resource.AuditAccepted: nil, resource.AuditFailed: errors.New("a fault")} {
+	results := map[string]error{resource.AuditAccepted: nil, resource.AuditFailed: errors.New("a fault")}
+	for outcome, err := range results {
 		action := admin.Actions["OpenVpnUser"]["link"]
 		action.Run = func(context.Context, *resource.Resource, []byte) (any, error) { return object{}, err }
 		admin.Actions["OpenVpnUser"]["link"] = action

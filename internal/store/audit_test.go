@@ -17,7 +17,8 @@ func TestRefusalsPushOutOnlyTheirUsersOldest(t *testing.T) {
 	counts := map[string]int{}
 	require.NoError(t, s.Write(t.Context(), func(tx *Tx) error {
 		refuse := func(who resource.Actor, action string) {
-			require.NoError(t, tx.AuditRefusal(resource.AuditEntry{User: who, Action: action, Outcome: resource.AuditRefused}))
+			entry := resource.AuditEntry{User: who, Action: action, Outcome: resource.AuditRefused}
+			require.NoError(t, tx.AuditRefusal(entry))
 		}
 		require.NoError(t, tx.Audit(flooder, "accepted", &resource.Resource{}, ""))
 		for _, who := range []resource.Actor{flooder, other, resource.LocalActor(), {}} {
