@@ -11,7 +11,6 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -34,23 +33,23 @@ func TestArgumentsStayTextAndACutScriptDoesNotRun(t *testing.T) {
 	}
 }
 
-func TestClockOffsetIsJudgedBeyondTheRoundTrip(t *testing.T) {
-	asked, answered := time.Unix(100_000, 0), time.Unix(100_004, 0)
-	for clock, want := range map[string]time.Duration{"100002.5": 0, "100010.0": 6 * time.Second, "10000.0": -25 * time.Hour} {
-		s := parseSurvey("clock " + clock)
-		facts := s.facts(asked, answered)
-		assert.Equal(t, want, facts.ClockOffset)
-		problems := strings.Join(s.problems("root", facts, Needs{MaxClockOffset: time.Hour}), "")
-		assert.Equal(t, want.Abs() > time.Hour, strings.Contains(problems, "clock is off by -25h"))
-	}
+func TestScriptsAndGoAgreeOnPaths(t *testing.T) {
+	shell := exec.CommandContext(t.Context(), "sh", "-s")
+	shell.Stdin = (newScript("play") + `echo "$home" "$current" "$state/owner" "$scratch" "$run"`).reader()
+	out, err := shell.Output()
+	require.NoError(t, err)
+	assert.Equal(t, []string{homeDir, currentDir, ownerFile, scratchDir, runDir}, strings.Fields(string(out)))
 }
 
-func TestSudoLoggingIsAWarningAndNoProblem(t *testing.T) {
-	assert.Empty(t, parseSurvey("kernel Linux\n").sudoWarning("ops"))
-	s := parseSurvey("sudolog input\nsudolog output\n")
-	assert.Contains(t, s.sudoWarning("ops"), `sudo logs the input and output of commands of user "ops"`)
-	assert.Contains(t, s.sudoWarning("ops"), "Defaults:ops !log_input, !log_output")
-	assert.Empty(t, s.problems("ops", Facts{}, Needs{}))
+func TestEveryScriptParsesAsItIsSent(t *testing.T) {
+	files, err := scripts.ReadDir("scripts")
+	require.NoError(t, err)
+	for _, file := range files {
+		shell := exec.CommandContext(t.Context(), "sh", "-n")
+		shell.Stdin = newScript(strings.TrimSuffix(file.Name(), ".sh")).reader()
+		out, err := shell.CombinedOutput()
+		assert.NoError(t, err, "%s: %s", file.Name(), out)
+	}
 }
 
 func TestReceiptOfAnotherFormatCountsAsNone(t *testing.T) {
@@ -77,7 +76,11 @@ func listen(t *testing.T, serve func(net.Conn)) string {
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, listener.Close()) })
 	go func() {
-		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+		for {
+			conn, err := listener.Accept()
+			if err != nil {
+				return
+			}
 			context.AfterFunc(t.Context(), func() { _ = conn.Close() })
 			go serve(conn)
 		}

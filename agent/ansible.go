@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -18,17 +19,24 @@ import (
 // playTimeout is enforced on the host, so it also ends a run whose link was cut.
 const playTimeout = 15 * time.Minute
 
-// The exit status of timeout(1), and the lowest that tells of a signal.
-const timedOut, signalled = 124, 128
+const (
+	// statusTimedOut is the exit status of timeout(1).
+	statusTimedOut = 124
+	// statusSignalled is the lowest exit status of a command that a signal ended.
+	statusSignalled = 128
+)
 
 // play runs the playbook between two scripts, all in one command and under one lock.
 func (h *Host) play(ctx context.Context, owner Owner, run Run, before, after script) error {
-	const content, runtime = currentDir + "/" + contentLayer, currentDir + "/" + runtimeLayer
 	executor := &sshExecutor{
-		host: h, owner: owner, report: run.Report, before: before, after: after,
+		host:   h,
+		owner:  owner,
+		report: run.Report,
+		before: before,
+		after:  after,
 		command: playbook.NewAnsiblePlaybookCmd(
-			playbook.WithBinary(runtime+"/bin/ansible-playbook"),
-			playbook.WithPlaybooks(content+"/playbooks/"+run.Playbook),
+			playbook.WithBinary(runtimeDir+"/bin/ansible-playbook"),
+			playbook.WithPlaybooks(contentDir+"/playbooks/"+run.Playbook),
 			playbook.WithPlaybookOptions(&playbook.AnsiblePlaybookOptions{
 				Connection:    "local",
 				Inventory:     "localhost,",
@@ -36,12 +44,12 @@ func (h *Host) play(ctx context.Context, owner Owner, run Run, before, after scr
 			})),
 	}
 	// go-ansible sets the first by a name that Ansible 2.19 no longer reads, and lacks the second.
-	executor.AddEnvVar("ANSIBLE_COLLECTIONS_PATH", content)
+	executor.AddEnvVar("ANSIBLE_COLLECTIONS_PATH", contentDir)
 	executor.AddEnvVar("ANSIBLE_REMOTE_TEMP", runDir+"/modules")
 	err := configuration.NewAnsibleWithConfigurationSettingsExecute(executor,
-		configuration.WithAnsibleRolesPath(content+"/roles"),
+		configuration.WithAnsibleRolesPath(contentDir+"/roles"),
 		configuration.WithAnsibleStdoutCallback("airlift.host.events"),
-		configuration.WithAnsiblePythonInterpreter(runtime+"/bin/python3"),
+		configuration.WithAnsiblePythonInterpreter(runtimeDir+"/bin/python3"),
 		configuration.WithAnsibleGathering("explicit"),
 		configuration.WithAnsiblePipelining(),
 		configuration.WithNoColor(),
@@ -75,13 +83,14 @@ func (e *sshExecutor) Execute(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	args := append(append([]string{fmt.Sprint(playTimeout.Seconds())}, e.environment...), argv...)
+	args := slices.Concat([]string{fmt.Sprint(playTimeout.Seconds())}, e.environment, argv)
 	s := e.before.call("play", args...) + e.after
-	e.err = e.explain(whenFree(ctx, e.owner, e.report, func() error {
+	err = retryWhileLocked(ctx, e.owner, e.report, func() error {
 		ctx, cancel := context.WithTimeout(ctx, playTimeout+scriptTimeout)
 		defer cancel()
 		return e.host.stream(ctx, e.host.rootShell(), s.reader(), e.readEvents)
-	}))
+	})
+	e.err = e.explain(err)
 	return e.err
 }
 
@@ -90,10 +99,14 @@ func (e *sshExecutor) readEvents(output *bufio.Reader) error {
 	lines.Buffer(nil, outputLimit)
 	for lines.Scan() {
 		var event results.AnsiblePlaybookJSONLEventResults
-		if json.Unmarshal(lines.Bytes(), &event) != nil || event.Task == nil || event.Hosts["localhost"] == nil {
+		if err := json.Unmarshal(lines.Bytes(), &event); err != nil {
 			continue
 		}
-		switch outcome := event.Hosts["localhost"]; {
+		outcome := event.Hosts["localhost"]
+		if event.Task == nil || outcome == nil {
+			continue
+		}
+		switch {
 		case event.Event == "v2_playbook_on_task_start":
 			e.report(Event{EventTask, event.Task.Name})
 		case outcome.Failed:
@@ -114,9 +127,9 @@ func (e *sshExecutor) explain(err error) error {
 	switch {
 	case !exited:
 		return err
-	case exit.status == timedOut:
+	case exit.status == statusTimedOut:
 		return &TaskError{Message: fmt.Sprintf("it did not end within %s", playTimeout), Output: exit.stderr}
-	case exit.status >= signalled:
+	case exit.status >= statusSignalled:
 		return errors.New("the playbook was ended by a signal, as when the host shuts down")
 	case e.failure != nil:
 		return e.failure

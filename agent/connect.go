@@ -100,13 +100,7 @@ func (h *Host) hop(ctx context.Context, next Endpoint) (err error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	var conn net.Conn
-	if h.client == nil {
-		conn, err = new(net.Dialer).DialContext(ctx, "tcp", next.Address)
-		h.link, conn = conn, countedConn{conn, &h.sent}
-	} else {
-		conn, err = h.client.DialContext(ctx, "tcp", next.Address)
-	}
+	conn, err := h.dialHop(ctx, next.Address)
 	if err != nil {
 		return fmt.Errorf("cannot reach sshd: %w", err)
 	}
@@ -114,16 +108,31 @@ func (h *Host) hop(ctx context.Context, next Endpoint) (err error) {
 	cut := func() { _ = h.link.Close() }
 	stop := context.AfterFunc(ctx, cut)
 	secured, channels, requests, err := ssh.NewClientConn(watch(conn, cut), next.Address, config)
-	switch cutOff := !stop(); {
-	case cutOff && errors.Is(ctx.Err(), context.Canceled):
+	interrupted := !stop()
+	switch {
+	case interrupted && errors.Is(ctx.Err(), context.Canceled):
 		return fmt.Errorf("%s did not finish the SSH handshake: %w", next.Address, ctx.Err())
-	case cutOff:
-		return fmt.Errorf("%s %w in time; check that sshd has that port, and look at the host's console", next.Address, ErrNoHandshake)
+	case interrupted:
+		cause := fmt.Errorf("%s %w in time", next.Address, ErrNoHandshake)
+		return withRemedy(cause, "check that sshd has that port, and look at the host's console")
 	case err != nil:
 		return next.explain(err)
 	}
 	h.client = ssh.NewClient(secured, channels, requests)
 	return nil
+}
+
+// dialHop reaches the first sshd directly, and each later one through the one before it.
+func (h *Host) dialHop(ctx context.Context, address string) (net.Conn, error) {
+	if h.client != nil {
+		return h.client.DialContext(ctx, "tcp", address)
+	}
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	h.link = conn
+	return countedConn{conn, &h.sent}, nil
 }
 
 func (h *Host) keepAlive() {
@@ -154,8 +163,9 @@ func (e Endpoint) config() (*ssh.ClientConfig, error) {
 				return e.Pin(shown)
 			}
 			if !bytes.Equal(known.Marshal(), shown.Marshal()) {
-				return needsOperator("the host key has changed: expected %s, got %s; if the host was rebuilt, set its hostKey to the new key",
+				cause := needsOperator("the host key has changed: expected %s, got %s",
 					ssh.FingerprintSHA256(known), ssh.FingerprintSHA256(shown))
+				return withRemedy(cause, "if the host was rebuilt, set its hostKey to the new key")
 			}
 			return nil
 		},
@@ -166,7 +176,8 @@ func (e Endpoint) config() (*ssh.ClientConfig, error) {
 // several keys would seem to have changed.
 func hostKeyAlgorithms(known ssh.PublicKey) []string {
 	rsa := []string{ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256}
-	all := append([]string{ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521}, rsa...)
+	all := []string{ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521}
+	all = append(all, rsa...)
 	switch {
 	case known == nil:
 		return all
@@ -177,13 +188,15 @@ func hostKeyAlgorithms(known ssh.PublicKey) []string {
 }
 
 func (e Endpoint) explain(err error) error {
-	if refusal, ok := errors.AsType[operatorError](err); ok {
-		return refusal
+	// A changed host key is reported without the prefix that x/crypto/ssh adds.
+	if changedKey, ok := errors.AsType[remedyError](err); ok {
+		return changedKey
 	}
 	// x/crypto/ssh has no error value for this.
 	if strings.Contains(err.Error(), "unable to authenticate") {
-		return needsOperator("sshd refuses the key %s for user %q; add its public key to that user's authorized_keys",
-			ssh.FingerprintSHA256(e.Signer.PublicKey()), e.User)
+		fingerprint := ssh.FingerprintSHA256(e.Signer.PublicKey())
+		cause := needsOperator("sshd refuses the key %s for user %q", fingerprint, e.User)
+		return withRemedy(cause, "add its public key to that user's authorized_keys")
 	}
 	return err
 }

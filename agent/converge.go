@@ -22,7 +22,7 @@ type Run struct {
 	// Vars must encode as JSON. They may hold secrets, and no string in them is
 	// ever read as a template.
 	Vars map[string]any
-	// Report, if set, is told of progress, one event at a time.
+	// Report, if set, is called with the progress, one event at a time.
 	Report func(Event)
 }
 
@@ -71,21 +71,22 @@ func (h *Host) Converge(ctx context.Context, owner Owner, run Run) error {
 		return err
 	}
 	// Services run from these, so every inspection checks them.
-	serviceLayers := slices.DeleteFunc(slices.Clone(layers), func(l bundle.Layer) bool { return l.Name == runtimeLayer })
+	isRuntime := func(l bundle.Layer) bool { return l.Name == runtimeLayer }
+	serviceLayers := slices.DeleteFunc(slices.Clone(layers), isRuntime)
 	layers = append(layers, run.Content.layer)
 	if err := h.push(ctx, owner, layers, run.Report); err != nil {
 		return err
 	}
 
-	return h.play(ctx, owner, run,
-		newScript("fence", "layers", "measure", "remove", "play").
-			call("claim_for_run", owner.words()...).
-			call("begin_run", vars).
-			call("switch_layers", links(layers)...),
-		script("").
-			call("prune", runDir+"/managed").
-			call("keep_only_layers", links(layers)...).
-			call("write_receipt", append([]string{inputs}, links(serviceLayers)...)...))
+	before := newScript("fence", "layers", "measure", "remove", "play").
+		call("claim_for_run", owner.words()...).
+		call("begin_run", vars).
+		call("switch_layers", links(layers)...)
+	after := script("").
+		call("prune", runDir+"/managed").
+		call("keep_only_layers", links(layers)...).
+		call("write_receipt", append([]string{inputs}, links(serviceLayers)...)...)
+	return h.play(ctx, owner, run, before, after)
 }
 
 // Release removes all that runs have put on the host, data included, and then

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,9 +25,10 @@ type Inspection struct {
 func (h *Host) Inspect(ctx context.Context, owner Owner, probe string) (Inspection, error) {
 	out, err := h.output(ctx, h.rootShell(), newScript("measure").call("inspect")+script(probe))
 	if _, exited := errors.AsType[*exitError](err); exited {
-		// The preflight tells all that is wrong, where the shell tells the first.
-		_, problems := h.Preflight(ctx, Needs{})
-		err = cmp.Or(problems, err)
+		// The preflight reports every problem, while the shell stops at the first.
+		if _, problems := h.Preflight(ctx, Needs{}); problems != nil {
+			return Inspection{}, problems
+		}
 	}
 	if err != nil {
 		return Inspection{}, err
@@ -49,7 +49,7 @@ func parseInspection(out string, owner Owner) (Inspection, error) {
 		switch {
 		case tag == "owner":
 			found.Mark = parseOwner(rest)
-			if err := owner.mayFollow(found.Mark); err != nil {
+			if err := owner.checkMark(found.Mark); err != nil {
 				return Inspection{}, err
 			}
 		case tag == "was" && kind == "format":
@@ -70,7 +70,7 @@ func parseInspection(out string, owner Owner) (Inspection, error) {
 
 func describeDrift(kind, name, was, is string) string {
 	switch {
-	// A service that died while the receipt was written is not thereby meant to be dead.
+	// A service must run even if it happened to be down when the receipt was written.
 	case kind == "running" && is != "active":
 		return name + " is not running"
 	case kind == "running" || is == was:

@@ -36,23 +36,25 @@ func (o Owner) validate() error {
 	return nil
 }
 
-// parseOwner gives the zero Owner, which is nobody's, for a mark that it cannot read.
+// parseOwner returns the zero Owner, which matches no owner, for a mark that it cannot read.
 func parseOwner(mark string) Owner {
 	var o Owner
-	if _, err := fmt.Sscanf(strings.TrimSpace(mark), "1 %s %s %d %d", &o.Installation, &o.Resource, &o.Generation, &o.Epoch); err != nil {
+	mark = strings.TrimSpace(mark)
+	_, err := fmt.Sscanf(mark, "1 %s %s %d %d", &o.Installation, &o.Resource, &o.Generation, &o.Epoch)
+	if err != nil {
 		return Owner{}
 	}
 	return o
 }
 
-// mayFollow explains the judgement that scripts/fence.sh makes on the host.
-func (o Owner) mayFollow(mark Owner) error {
+// checkMark explains why a host with this mark refuses o. The refusal itself is made by scripts/fence.sh.
+func (o Owner) checkMark(mark Owner) error {
 	switch {
 	case mark == Owner{}:
 		return needsOperator("%w: its owner mark is from a later Airlift, or damaged", ErrHostAhead)
 	case mark.Installation != o.Installation || mark.Resource != o.Resource:
-		return needsOperator("%w, resource %s of installation %s; release it there, or if that is gone, delete %s on the host",
-			ErrOtherOwner, mark.Resource, mark.Installation, ownerFile)
+		cause := needsOperator("%w, resource %s of installation %s", ErrOtherOwner, mark.Resource, mark.Installation)
+		return withRemedy(cause, "release it there, or if that is gone, delete "+ownerFile+" on the host")
 	case mark.Generation > o.Generation || mark.Epoch > o.Epoch:
 		return needsOperator("%w (generation %d and epoch %d, against %d and %d), so the store may be an old copy",
 			ErrHostAhead, mark.Generation, mark.Epoch, o.Generation, o.Epoch)

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"bufio"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -50,12 +49,12 @@ func findLayers(b *bundle.Bundle, refs []LayerRef, architecture, osRelease strin
 }
 
 func (h *Host) findLayers(ctx context.Context, b *bundle.Bundle, refs []LayerRef) ([]bundle.Layer, error) {
-	out, err := h.output(ctx, "exec sh -s", newScript("facts").call("platform"))
+	out, err := h.output(ctx, userShell, newScript("facts").call("platform"))
 	if err != nil {
 		return nil, err
 	}
-	s := parseSurvey(out)
-	return findLayers(b, refs, architecture(s.last("machine")), s.last("release"))
+	raw := parseRawFacts(out)
+	return findLayers(b, refs, raw.architecture(), raw.last("release"))
 }
 
 func hexDigest(layer bundle.Layer) string { return strings.TrimPrefix(layer.Digest, "sha256:") }
@@ -70,7 +69,7 @@ func links(layers []bundle.Layer) []string {
 }
 
 // push installs those of the layers that the host lacks or has damaged. Each is
-// unpacked while the next one travels, and stays even if the link is then cut.
+// unpacked while the next one is uploaded, and stays even if the link is then cut.
 func (h *Host) push(ctx context.Context, owner Owner, layers []bundle.Layer, report func(Event)) error {
 	begin := newScript("fence", "layers").call("claim_for_run", owner.words()...)
 	inbox := homeDir + "/incoming/" + rand.Text()
@@ -82,7 +81,8 @@ func (h *Host) push(ctx context.Context, owner Owner, layers []bundle.Layer, rep
 	if err != nil {
 		return err
 	}
-	layers = slices.DeleteFunc(slices.Clone(layers), func(l bundle.Layer) bool { return !strings.Contains(lacking, hexDigest(l)) })
+	isInstalled := func(l bundle.Layer) bool { return !strings.Contains(lacking, hexDigest(l)) }
+	layers = slices.DeleteFunc(slices.Clone(layers), isInstalled)
 
 	installs, ctx := errgroup.WithContext(ctx)
 	installs.SetLimit(1)
@@ -118,15 +118,15 @@ func (h *Host) upload(ctx context.Context, layer bundle.Layer, path string) erro
 	layer.Data = watchedData{layer.Data, stalled}
 	err := h.withSession(ctx, func(session *ssh.Session) error { return uploadBySFTP(session, layer, path) })
 	if errors.Is(err, errNoSFTP) {
-		err = h.stream(ctx, "exec cat >"+quote(path), layer.Reader(), func(*bufio.Reader) error { return nil })
+		err = h.stream(ctx, "exec cat >"+quote(path), layer.Reader(), ignoreOutput)
 	}
 	if err != nil && gaveUp.Load() {
-		return fmt.Errorf("the host took no data for %s; check its disk", scriptTimeout)
+		return withRemedy(fmt.Errorf("the host took no data for %s", scriptTimeout), "check its disk")
 	}
 	return err
 }
 
-// watchedData puts its timer off with each read.
+// watchedData resets its timer at each read.
 type watchedData struct {
 	io.ReaderAt
 	stalled *time.Timer
@@ -138,12 +138,15 @@ func (d watchedData) ReadAt(p []byte, offset int64) (int, error) {
 }
 
 func uploadBySFTP(session *ssh.Session, layer bundle.Layer, path string) error {
-	requests, requestsErr := session.StdinPipe()
-	replies, repliesErr := session.StdoutPipe()
-	if err := errors.Join(requestsErr, repliesErr); err != nil {
+	requests, err := session.StdinPipe()
+	if err != nil {
 		return err
 	}
-	if session.RequestSubsystem("sftp") != nil {
+	replies, err := session.StdoutPipe()
+	if err != nil {
+		return err
+	}
+	if err := session.RequestSubsystem("sftp"); err != nil {
 		return errNoSFTP
 	}
 	client, err := sftp.NewClientPipe(replies, requests, sftp.UseConcurrentWrites(true))

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"bufio"
-	"cmp"
 	"context"
 	"embed"
 	"errors"
@@ -12,18 +11,23 @@ import (
 	"time"
 )
 
-// These repeat the paths in scripts/base.sh.
+// The scripts set these paths too, since services on a host source them without the agent. A test compares the two.
 const (
 	homeDir    = "/opt/airlift"
 	currentDir = homeDir + "/current"
+	contentDir = currentDir + "/" + contentLayer
+	runtimeDir = currentDir + "/" + runtimeLayer
 	ownerFile  = "/var/lib/airlift-agent/owner"
-	runDir     = "/run/airlift-agent/run"
+	scratchDir = "/run/airlift-agent"
+	runDir     = scratchDir + "/run"
 )
 
 const (
 	scriptTimeout = 3 * time.Minute
 	outputLimit   = 4 << 20
 	refusalPrefix = "airlift-refused: "
+	// userShell runs a script as the SSH user.
+	userShell = "exec sh -s"
 )
 
 //go:embed scripts
@@ -42,7 +46,8 @@ func newScript(files ...string) script {
 			panic(err) // the names are constants
 		}
 		for line := range strings.Lines(string(source)) {
-			if line = strings.TrimLeft(line, "\t"); line != "\n" && line[0] != '#' {
+			line = strings.TrimLeft(line, "\t")
+			if line != "\n" && !strings.HasPrefix(line, "#") {
 				text.WriteString(line)
 			}
 		}
@@ -69,7 +74,7 @@ func (s script) reader() io.Reader {
 
 func (h *Host) rootShell() string {
 	if h.user == "root" {
-		return "exec sh -s"
+		return userShell
 	}
 	return "exec sudo -n sh -s"
 }
@@ -86,6 +91,8 @@ func (h *Host) output(ctx context.Context, shell string, s script) (string, erro
 	return string(out), err
 }
 
+func ignoreOutput(*bufio.Reader) error { return nil }
+
 // refusal returns the reason that a script gave to refuse.
 func refusal(err error) string {
 	if exit, ok := errors.AsType[*exitError](err); ok {
@@ -96,10 +103,10 @@ func refusal(err error) string {
 	return ""
 }
 
-// whenFree repeats attempt, a script behind the host's lock, while another holds
-// that lock. The waiting is done here so that no command of a daemon that has
-// since died is left queued on the host.
-func whenFree(ctx context.Context, owner Owner, report func(Event), attempt func() error) error {
+// retryWhileLocked repeats attempt, a script that takes the host's lock, while
+// another process holds that lock. The waiting is done here and not on the host,
+// so that a daemon that dies leaves no command queued there.
+func retryWhileLocked(ctx context.Context, owner Owner, report func(Event), attempt func() error) error {
 	if err := owner.validate(); err != nil {
 		return err
 	}
@@ -108,13 +115,17 @@ func whenFree(ctx context.Context, owner Owner, report func(Event), attempt func
 		err := attempt()
 		reason := refusal(err)
 		if mark, ok := strings.CutPrefix(reason, "owner"); ok {
-			return cmp.Or(owner.mayFollow(parseOwner(mark)), err)
+			if explained := owner.checkMark(parseOwner(mark)); explained != nil {
+				return explained
+			}
+			return err
 		}
 		if reason != "busy" {
 			return err
 		}
 		if time.Now().After(deadline) {
-			return needsOperator("an earlier run does not end; look for processes that have a FIFO in /run/airlift-agent/lock open")
+			cause := needsOperator("an earlier run does not end")
+			return withRemedy(cause, "look for processes that have a FIFO in "+scratchDir+"/lock open")
 		}
 		if first && report != nil {
 			report(Event{EventWait, "waiting for an earlier run to end"})
@@ -129,7 +140,7 @@ func whenFree(ctx context.Context, owner Owner, report func(Event), attempt func
 
 // change runs a script that starts with fence or claim.
 func (h *Host) change(ctx context.Context, owner Owner, report func(Event), s script) (out string, err error) {
-	err = whenFree(ctx, owner, report, func() error {
+	err = retryWhileLocked(ctx, owner, report, func() error {
 		out, err = h.output(ctx, h.rootShell(), s)
 		return err
 	})
@@ -146,7 +157,7 @@ func (h *Host) Query(ctx context.Context, shell string) (string, error) {
 // takes no lock and has no time limit, and the command shows in the host's process list.
 func (h *Host) Feed(ctx context.Context, command string, input io.Reader) error {
 	shell := strings.TrimSuffix(h.rootShell(), "-s") + "-c " + quote(command)
-	return h.stream(ctx, shell, input, func(*bufio.Reader) error { return nil })
+	return h.stream(ctx, shell, input, ignoreOutput)
 }
 
 // Exec runs a shell script as Query does, but alone on the host and only if the
@@ -159,7 +170,8 @@ func (h *Host) Exec(ctx context.Context, owner Owner, shell string) (string, err
 // Mark raises the owner mark to owner, as Converge would. It is for a new
 // generation that asks nothing new of the host.
 func (h *Host) Mark(ctx context.Context, owner Owner) error {
-	_, err := h.change(ctx, owner, nil, newScript("fence").call("fence", owner.words()...).call("mark", owner.words()...))
+	s := newScript("fence").call("fence", owner.words()...).call("mark", owner.words()...)
+	_, err := h.change(ctx, owner, nil, s)
 	return err
 }
 

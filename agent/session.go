@@ -42,7 +42,9 @@ func (h *Host) stream(ctx context.Context, command string, stdin io.Reader, cons
 	go func() {
 		ended <- h.withSession(ctx, func(session *ssh.Session) error {
 			var stderr tail
-			session.Stdin, session.Stdout, session.Stderr = stdin, writer, &stderr
+			session.Stdin = stdin
+			session.Stdout = writer
+			session.Stderr = &stderr
 			// The login shell may be any shell, so all that it has to parse is one quoted word.
 			err := session.Run("sh -c " + quote("echo "+startMarker+"; "+command))
 			if exit, ok := errors.AsType[*ssh.ExitError](err); ok {
@@ -65,8 +67,11 @@ func (h *Host) stream(ctx context.Context, command string, stdin io.Reader, cons
 	case <-ctx.Done():
 		return fmt.Errorf("waiting for a command on the host: %w", ctx.Err())
 	case err := <-ended:
-		if _, exited := errors.AsType[*exitError](err); !started && (exited || err == nil) {
-			return errors.Join(needsOperator("user %q may log in but cannot run sh; its login printed %q", h.user, last), err)
+		_, exited := errors.AsType[*exitError](err)
+		loginEnded := exited || err == nil
+		if loginEnded && !started {
+			noShell := needsOperator("user %q may log in but cannot run sh; its login printed %q", h.user, last)
+			return errors.Join(noShell, err)
 		}
 		return err
 	}
@@ -88,15 +93,18 @@ func (h *Host) withSession(ctx context.Context, use func(*ssh.Session) error) er
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	defer context.AfterFunc(ctx, func() { _ = session.Close() })()
+	stop := context.AfterFunc(ctx, func() { _ = session.Close() })
+	defer stop()
 	return use(session)
 }
 
-// newSession outwaits a refusal: sshd counts a session for a moment after its end, and may allow few.
+// newSession retries after a refusal: sshd counts a session for a moment after its end, and may allow few.
 func (h *Host) newSession(ctx context.Context) (*ssh.Session, error) {
-	for deadline := time.Now().Add(time.Minute); ; {
+	deadline := time.Now().Add(time.Minute)
+	for {
 		session, err := h.client.NewSession()
-		if _, refused := errors.AsType[*ssh.OpenChannelError](err); !refused || time.Now().After(deadline) {
+		_, refused := errors.AsType[*ssh.OpenChannelError](err)
+		if !refused || time.Now().After(deadline) {
 			return session, linkError(err)
 		}
 		select {
@@ -111,7 +119,8 @@ func linkError(err error) error {
 	if err == nil {
 		return nil
 	}
-	if _, missing := errors.AsType[*ssh.ExitMissingError](err); missing || errors.Is(err, io.EOF) {
+	_, noExitStatus := errors.AsType[*ssh.ExitMissingError](err)
+	if noExitStatus || errors.Is(err, io.EOF) {
 		return errors.New("the SSH connection was lost")
 	}
 	return fmt.Errorf("the SSH connection failed: %w", err)

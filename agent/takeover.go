@@ -11,7 +11,8 @@ func (h *Host) Session(ctx context.Context) (string, error) {
 		return *known, nil
 	}
 	out, err := h.output(ctx, h.rootShell(), newScript("session").call("own_session"))
-	if out = strings.TrimSpace(out); err == nil {
+	out = strings.TrimSpace(out)
+	if err == nil {
 		h.session.Store(&out)
 	}
 	return out, err

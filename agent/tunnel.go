@@ -49,14 +49,14 @@ func (h *Host) relay(ctx context.Context, address string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	command := fmt.Sprintf("exec %[1]s/%s/bin/python3 -S %[1]s/%[3]s/relay.py %s %s", currentDir, runtimeLayer, contentLayer, quote(ip), quote(port))
+	command := fmt.Sprintf("exec %s/bin/python3 -S %s/relay.py %s %s", runtimeDir, contentDir, quote(ip), quote(port))
 	near, far := net.Pipe()
-	life, end := context.WithCancel(context.WithoutCancel(ctx))
+	relayCtx, stopRelay := context.WithCancel(context.WithoutCancel(ctx))
 	opened := make(chan error, 2)
 	go func() {
-		defer end()
+		defer stopRelay()
 		defer far.Close()
-		err := h.stream(life, command, far, func(output *bufio.Reader) error {
+		err := h.stream(relayCtx, command, far, func(output *bufio.Reader) error {
 			if _, err := output.ReadByte(); err == nil {
 				opened <- nil
 			}
@@ -74,8 +74,9 @@ func (h *Host) relay(ctx context.Context, address string) (net.Conn, error) {
 		err = ctx.Err()
 	}
 	if err != nil {
-		end()
-		return nil, errors.Join(err, near.Close())
+		stopRelay()
+		_ = near.Close()
+		return nil, err
 	}
 	return near, nil
 }
