@@ -12,13 +12,14 @@ import (
 
 	"airlift.example/airlift/agent"
 	"airlift.example/airlift/bundle"
-	"airlift.example/airlift/internal/addon"
 	"airlift.example/airlift/internal/admission"
 	"airlift.example/airlift/internal/hosting"
-	"airlift.example/airlift/internal/machine"
+	"airlift.example/airlift/internal/hosts"
+	"airlift.example/airlift/internal/hosts/login"
 	"airlift.example/airlift/internal/metrics"
 	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/server"
+	"airlift.example/airlift/internal/service/addon"
 	"airlift.example/airlift/playbooks"
 	"airlift.example/airlift/roles"
 )
@@ -83,21 +84,21 @@ func Run(ctx context.Context, config Config) (err error) {
 	roster := reconcile.NewRoster(state, config.Lease, config.Log)
 	loop := reconcile.New(ctx, reconcile.Config{Store: state, Roster: roster, Workers: config.Workers, Resync: config.Resync, Patience: patience, Log: config.Log})
 	admit := &admission.Service{Store: state, Accepted: loop.Changed}
-	connections := machine.NewConnections(ctx, state)
-	connections.AgentSocket = config.SSHAgent
-	hosts := hosting.New(ctx, hosting.Config{
+	router := login.NewRouter(ctx, login.Config{Store: state, Connect: hosts.ConnectSSH, AgentSocket: config.SSHAgent})
+	connections := hosts.NewConnections(ctx, state, router)
+	vms := hosting.New(ctx, hosting.Config{
 		Store: state, Admission: admit, Connections: connections, Bundle: config.Bundle, Roster: roster,
 		Command: config.HostingCommand, Resync: config.Resync, Log: config.Log, Released: loop.Hasten,
 	})
 	defer func() {
 		stop()
 		loop.Wait()
-		hosts.Wait()
+		vms.Wait()
 		roster.Leave(context.WithoutCancel(ctx))
 	}()
 
 	routes := &server.Server{Store: state, Admission: admit, Snapshots: shelf, Log: config.Log, Working: func() bool { return roster.Daemons() > 0 }}
-	Register(loop, routes, hosts, content, addons)
+	Register(loop, routes, vms, content, addons)
 	routes.Metrics = metrics.Handler(state, loop, connections)
 
 	listeners, err := listen(ctx, config, routes)
@@ -106,7 +107,7 @@ func Run(ctx context.Context, config Config) (err error) {
 	}
 	parts, running := errgroup.WithContext(ctx)
 	parts.Go(func() error { return listeners.serve(running, config.Log) })
-	parts.Go(func() error { return share(running, roster, loop, hosts, connections) })
+	parts.Go(func() error { return share(running, roster, loop, vms, connections) })
 	parts.Go(func() error {
 		prune(running, state, config)
 		config.Log.Info("stopping")
@@ -123,10 +124,10 @@ func Run(ctx context.Context, config Config) (err error) {
 	return parts.Wait()
 }
 
-func share(ctx context.Context, roster *reconcile.Roster, loop *reconcile.Loop, hosts *hosting.Service, connections *machine.Connections) error {
-	return roster.Run(ctx, func(ctx context.Context) error { return errors.Join(loop.Resume(ctx), hosts.Resume(ctx)) }, func(signal string) {
+func share(ctx context.Context, roster *reconcile.Roster, loop *reconcile.Loop, vms *hosting.Service, connections *hosts.Connections) error {
+	return roster.Run(ctx, func(ctx context.Context) error { return errors.Join(loop.Resume(ctx), vms.Resume(ctx)) }, func(signal string) {
 		loop.Heard(signal)
-		hosts.Heard(signal)
+		vms.Heard(signal)
 		connections.Heard(signal)
 	})
 }

@@ -3,45 +3,48 @@ package daemon
 import (
 	"airlift.example/airlift/agent"
 	"airlift.example/airlift/internal/access"
-	"airlift.example/airlift/internal/addon"
 	"airlift.example/airlift/internal/admission"
 	"airlift.example/airlift/internal/api"
-	"airlift.example/airlift/internal/etcd"
 	"airlift.example/airlift/internal/hosting"
-	"airlift.example/airlift/internal/machine"
-	"airlift.example/airlift/internal/openvpn"
+	"airlift.example/airlift/internal/hosts"
+	"airlift.example/airlift/internal/kinds/etcd"
+	"airlift.example/airlift/internal/kinds/machine"
+	"airlift.example/airlift/internal/kinds/openvpn"
+	"airlift.example/airlift/internal/kinds/transaction"
 	"airlift.example/airlift/internal/preview"
 	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/server"
-	"airlift.example/airlift/internal/transaction"
+	"airlift.example/airlift/internal/service"
+	"airlift.example/airlift/internal/service/addon"
 )
 
 // Register says what each kind does.
-func Register(loop *reconcile.Loop, routes *server.Server, hosts *hosting.Service, content *agent.Content, addons *addon.Catalogue) {
+func Register(loop *reconcile.Loop, routes *server.Server, vms *hosting.Service, content *agent.Content, addons *addon.Catalogue) {
 	clusters := &etcd.Controller{
-		Store: hosts.Store, Hosting: hosts, Connections: hosts.Connections, Bundle: hosts.Bundle, Content: content, Addons: addons,
+		Store: vms.Store, Hosting: vms, Connections: vms.Connections, Bundle: vms.Bundle, Content: content, Addons: addons,
 		Snapshots: routes.Snapshots,
 	}
-	vpns := &openvpn.Controller{
-		Store: hosts.Store, Hosting: hosts, Connections: hosts.Connections, Bundle: hosts.Bundle, Content: content, Addons: addons,
+	env := &service.Env{
+		Store: vms.Store, Hosting: vms, Connections: vms.Connections, Bundle: vms.Bundle, Content: content, Addons: addons,
 		Wake: loop.Wake,
 	}
-	addresses := hosting.FloatingIPs{Service: hosts}
+	vpns := openvpn.NewController(env)
+	addresses := hosting.FloatingIPs{Service: vms}
 	machines := machine.Controller{
-		Store: hosts.Store, Connections: hosts.Connections, Bundle: hosts.Bundle,
-		Services: map[string]machine.Fitness{resource.KindEtcd: clusters.Fitness, resource.KindOpenVpn: vpns.Fitness},
+		Store: vms.Store, Connections: vms.Connections, Bundle: vms.Bundle,
+		Services: map[string]hosts.Fitness{resource.KindEtcd: clusters.Fitness, resource.KindOpenVpn: vpns.Fitness},
 	}
-	hosts.Reassess = machines.Reassess
+	vms.Reassess = machines.Reassess
 
 	loop.Controllers = map[string]reconcile.Controller{
 		resource.KindMachine:             machines,
 		resource.KindEtcd:                clusters,
-		resource.KindTransaction:         transaction.Controller{Store: hosts.Store},
+		resource.KindTransaction:         transaction.Controller{Store: vms.Store},
 		resource.KindFloatingIP:          addresses,
 		resource.KindOpenVpn:             vpns,
-		resource.KindOpenVpnUser:         openvpn.Dependents{Controller: vpns},
-		resource.KindOpenVpnUserSettings: openvpn.Dependents{Controller: vpns},
+		resource.KindOpenVpnUser:         openvpn.Dependents{Env: env},
+		resource.KindOpenVpnUserSettings: openvpn.Dependents{Env: env},
 	}
 	routes.Admission.Rules = map[string]admission.Rule{
 		resource.KindEtcd:        clusters.Admit,
@@ -70,6 +73,6 @@ func Register(loop *reconcile.Loop, routes *server.Server, hosts *hosting.Servic
 	}
 	routes.Preview = &preview.Service{Admission: routes.Admission, Rehearsals: map[string]preview.Rehearsal{
 		resource.KindEtcd:    clusters.Rehearse,
-		resource.KindOpenVpn: vpns.Rehearse,
+		resource.KindOpenVpn: vpns.DryRun,
 	}}
 }

@@ -10,8 +10,8 @@ import (
 	"syscall"
 	"time"
 
+	"airlift.example/airlift/internal/condition"
 	"airlift.example/airlift/internal/hosting/protocol"
-	"airlift.example/airlift/internal/reconcile"
 )
 
 // The exit statuses of sh for a program that it cannot run or find.
@@ -27,7 +27,7 @@ func timeoutOf(action string) time.Duration {
 // call runs the hosting command once.
 func (c command) call(ctx context.Context, request protocol.Request) (protocol.Reply, error) {
 	if c.Command == "" {
-		return protocol.Reply{}, reconcile.NeedsOperator("this VM comes from a hosting command; start the daemon with --hosting-command")
+		return protocol.Reply{}, needsOperator("this VM comes from a hosting command; start the daemon with --hosting-command")
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeoutOf(request.Action))
 	defer cancel()
@@ -62,13 +62,18 @@ func (c command) call(ctx context.Context, request protocol.Request) (protocol.R
 	case reply.Error != nil && reply.Error.Retry:
 		return reply, fmt.Errorf("the hosting command says: %s", reply.Error.Message)
 	case reply.Error != nil:
-		return reply, reconcile.NeedsOperator("the hosting command says: %s", reply.Error.Message)
+		return reply, needsOperator("the hosting command says: %s", reply.Error.Message)
 	case status == notExecutable || status == notFound:
-		return reply, reconcile.NeedsOperator("the hosting command cannot be run: %.500s", complaint)
+		return reply, needsOperator("the hosting command cannot be run: %.500s", complaint)
 	case status != 0:
 		return reply, fmt.Errorf("the hosting command failed: %w: %.500s", runErr, complaint)
 	case parseErr != nil:
-		return reply, reconcile.NeedsOperator("the hosting command's reply is not the JSON of protocol version %d: %w", protocol.Version, parseErr)
+		return reply, needsOperator("the hosting command's reply is not the JSON of protocol version %d: %w", protocol.Version, parseErr)
 	}
 	return reply, nil
+}
+
+// needsOperator is for a fault of the hosting command that waiting will not fix.
+func needsOperator(format string, args ...any) error {
+	return condition.New(condition.HostingFailed, format, args...).NeedsOperator()
 }

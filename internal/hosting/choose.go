@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"airlift.example/airlift/internal/machine"
+	"airlift.example/airlift/internal/kinds/machine"
 	"airlift.example/airlift/internal/resource"
 )
 
@@ -27,7 +27,7 @@ type choice struct {
 }
 
 // choose takes only working Machines that are fit for the kind, since a claim lasts as long as its resource.
-func choose(candidates []*resource.Resource, kind string, want Want) choice {
+func choose(candidates []*resource.Resource, kind string, want VMRequest) choice {
 	var c choice
 	var failing []string
 	for _, r := range candidates {
@@ -57,7 +57,7 @@ func choose(candidates []*resource.Resource, kind string, want Want) choice {
 }
 
 // obstacle is why the Machine's host was last seen to be unfit for the kind, if it was.
-func (w Want) obstacle(r *resource.Resource, kind string) string {
+func (w VMRequest) obstacle(r *resource.Resource, kind string) string {
 	for _, verdict := range r.Status.Fitness {
 		avoided := verdict.PortsOnly && w.OwnPorts
 		if verdict.Kind == kind && !avoided {
@@ -68,7 +68,7 @@ func (w Want) obstacle(r *resource.Resource, kind string) string {
 }
 
 // rank sorts by name, and keeps Machines with a public address for those who need one.
-func (w Want) rank(machines []*resource.Resource) []*resource.Resource {
+func (w VMRequest) rank(machines []*resource.Resource) []*resource.Resource {
 	rank := func(r *resource.Resource) int {
 		switch r.Spec.(*resource.Machine).PublicIPv4 {
 		case "":
@@ -83,7 +83,7 @@ func (w Want) rank(machines []*resource.Resource) []*resource.Resource {
 	})
 }
 
-func misfit(r *resource.Resource, want Want) string {
+func misfit(r *resource.Resource, want VMRequest) string {
 	spec := r.Spec.(*resource.Machine)
 	switch {
 	case r.Deleting():
@@ -109,7 +109,7 @@ func misfit(r *resource.Resource, want Want) string {
 	return ""
 }
 
-func (w Want) requirements() string {
+func (w VMRequest) requirements() string {
 	var parts []string
 	if w.Public {
 		parts = append(parts, "a public address")

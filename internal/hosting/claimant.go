@@ -24,7 +24,7 @@ func (c claimant) mayClaim(machine *resource.Resource) bool {
 }
 
 // claimantOf is the caller of a pending operation that moves the wanted slots, or else the resource's last submitter.
-func claimantOf(tx *store.Tx, r *resource.Resource, wants []Want) (claimant, error) {
+func claimantOf(tx *store.Tx, r *resource.Resource, wants []VMRequest) (claimant, error) {
 	operationID, err := movingOperation(tx, r, wants)
 	if err != nil {
 		return claimant{}, err
@@ -54,13 +54,13 @@ func claimantOf(tx *store.Tx, r *resource.Resource, wants []Want) (claimant, err
 
 // movingOperation returns the id of the latest pending replace or restore, if each wanted slot has a retired claim.
 // An instance that the spec has added thus cannot borrow the rights of whoever runs an operation meanwhile.
-func movingOperation(tx *store.Tx, r *resource.Resource, wants []Want) (string, error) {
+func movingOperation(tx *store.Tx, r *resource.Resource, wants []VMRequest) (string, error) {
 	claims, err := tx.ClaimsOf(r.Key())
 	if err != nil {
 		return "", err
 	}
 	for _, want := range wants {
-		if !slices.ContainsFunc(claims, func(claim store.Claim) bool { return claim.Slot == want.Slot && claim.Retired }) {
+		if !slices.ContainsFunc(claims, func(claim store.Claim) bool { return claim.Slot == want.Slot() && claim.Retired }) {
 			return "", nil
 		}
 	}

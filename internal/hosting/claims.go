@@ -8,58 +8,13 @@ import (
 
 	"airlift.example/airlift/internal/access"
 	"airlift.example/airlift/internal/admission"
-	"airlift.example/airlift/internal/machine"
 	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
 )
 
-// Holding is a claim with its Machine, which is nil until a hosting command has made it.
-type Holding struct {
-	store.Claim
-	Machine *resource.Resource
-}
-
-// Label names the VM in messages.
-func (h Holding) Label() string {
-	if h.Machine == nil {
-		return "the unfinished VM of " + h.Purpose
-	}
-	return machine.Label(h.Machine)
-}
-
-// Warnings are those of the VM's host, each with its label.
-func (h Holding) Warnings() []string {
-	if h.Machine == nil {
-		return nil
-	}
-	var warnings []string
-	for _, warning := range h.Machine.Status.HostWarnings {
-		warnings = append(warnings, h.Label()+": "+warning)
-	}
-	return warnings
-}
-
-// Holdings returns all that a resource holds, in the order of the slots.
-func Holdings(tx *store.Tx, r *resource.Resource) ([]Holding, error) {
-	claims, err := tx.ClaimsOf(r.Key())
-	if err != nil {
-		return nil, err
-	}
-	held := make([]Holding, len(claims))
-	for i, claim := range claims {
-		if held[i].Claim = claim; claim.MachineID == "" {
-			continue
-		}
-		if held[i].Machine, err = tx.Get(claim.MachineID); err != nil {
-			return nil, err
-		}
-	}
-	return held, nil
-}
-
 // Acquire gives each wanted slot, none of which has a Machine yet, a claim with one.
-func (s *Service) Acquire(ctx context.Context, pass *reconcile.Pass, wants []Want) error {
+func (s *Service) Acquire(ctx context.Context, pass *reconcile.Pass, wants []VMRequest) error {
 	source, err := store.Fetch(ctx, s.Store, func(tx *store.Tx) (provider, error) { return s.providerOf(tx, pass.Resource) })
 	if err != nil {
 		return err
@@ -67,8 +22,8 @@ func (s *Service) Acquire(ctx context.Context, pass *reconcile.Pass, wants []Wan
 	return source.acquire(ctx, pass, wants)
 }
 
-// Rehearse claims what Acquire would take from the pool, in a transaction that is not committed.
-func (s *Service) Rehearse(tx *store.Tx, r *resource.Resource, wants []Want) error {
+// Reserve claims what Acquire would take from the pool, in a transaction that is not committed.
+func (s *Service) Reserve(tx *store.Tx, r *resource.Resource, wants []VMRequest) error {
 	source, err := s.providerOf(tx, r)
 	if err != nil {
 		return err
@@ -82,12 +37,12 @@ func (s *Service) Rehearse(tx *store.Tx, r *resource.Resource, wants []Want) err
 
 // Replace retires a slot's claim, which the resource keeps until it releases it. From the pool
 // its successor is claimed at once, so that the slot cannot get the same VM back. It may fail with an *admission.Refusal.
-func (s *Service) Replace(tx *store.Tx, r *resource.Resource, want Want) error {
+func (s *Service) Replace(tx *store.Tx, r *resource.Resource, want VMRequest) error {
 	source, err := s.retire(tx, r, want)
 	if err != nil {
 		return err
 	}
-	who, err := claimantOf(tx, r, []Want{want})
+	who, err := claimantOf(tx, r, []VMRequest{want})
 	if err != nil {
 		return err
 	}
@@ -95,7 +50,7 @@ func (s *Service) Replace(tx *store.Tx, r *resource.Resource, want Want) error {
 }
 
 // ReplaceAs is Replace for an operation that is being admitted, and claims with its caller's rights.
-func (s *Service) ReplaceAs(tx *store.Tx, caller access.Rights, r *resource.Resource, want Want) error {
+func (s *Service) ReplaceAs(tx *store.Tx, caller access.Rights, r *resource.Resource, want VMRequest) error {
 	source, err := s.retire(tx, r, want)
 	if err != nil {
 		return err
@@ -105,20 +60,20 @@ func (s *Service) ReplaceAs(tx *store.Tx, caller access.Rights, r *resource.Reso
 }
 
 // retire frees the slot, and returns the provider of the VM that had it.
-func (s *Service) retire(tx *store.Tx, r *resource.Resource, want Want) (provider, error) {
+func (s *Service) retire(tx *store.Tx, r *resource.Resource, want VMRequest) (provider, error) {
 	claims, err := tx.ClaimsOf(r.Key())
 	if err != nil {
 		return nil, err
 	}
-	old := slices.IndexFunc(claims, func(claim store.Claim) bool { return claim.Slot == want.Slot && !claim.Retired })
+	old := slices.IndexFunc(claims, func(claim store.Claim) bool { return claim.Slot == want.Slot() && !claim.Retired })
 	if old < 0 {
 		return nil, admission.Refuse(admission.Invalid, "%s has no VM yet, so there is none to replace", purpose(r, want))
 	}
 	return s.provider(claims[old].Hosting), tx.RetireClaim(claims[old].ID)
 }
 
-func reserveSuccessor(tx *store.Tx, source provider, who claimant, want Want) error {
-	err := source.reserve(tx, who, []Want{want}, false)
+func reserveSuccessor(tx *store.Tx, source provider, who claimant, want VMRequest) error {
+	err := source.reserve(tx, who, []VMRequest{want}, false)
 	if errors.Is(err, ErrShortage) {
 		return admission.Refuse(admission.InUse, "%s has nowhere to go: %s", purpose(who.resource, want), err)
 	}
@@ -137,21 +92,21 @@ func (s *Service) providerOf(tx *store.Tx, r *resource.Resource) (provider, erro
 	return s.provider(store.HostingPool), err
 }
 
-func addClaim(tx *store.Tx, r *resource.Resource, want Want, hosting, machineID string) (store.Claim, error) {
+func addClaim(tx *store.Tx, r *resource.Resource, want VMRequest, hosting, machineID string) (store.Claim, error) {
 	epoch, err := tx.EpochOf(r.Key())
 	if err != nil {
 		return store.Claim{}, err
 	}
 	claim := store.Claim{
-		ID: resource.NewID(), ResourceID: r.Key(), Slot: want.Slot, Hosting: hosting, MachineID: machineID, Epoch: epoch,
+		ID: resource.NewID(), ResourceID: r.Key(), Slot: want.Slot(), Hosting: hosting, MachineID: machineID, Epoch: epoch,
 		Purpose: purpose(r, want),
 	}
 	return claim, tx.AddClaim(claim)
 }
 
-func purpose(r *resource.Resource, want Want) string {
-	if want.Slot == "" {
+func purpose(r *resource.Resource, want VMRequest) string {
+	if want.Slot() == "" {
 		return r.String()
 	}
-	return fmt.Sprintf("%s, instance %s", r, want.Slot)
+	return fmt.Sprintf("%s, instance %s", r, want.Slot())
 }

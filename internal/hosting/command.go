@@ -20,8 +20,8 @@ import (
 // its claim's id, and goes with the claim.
 type command struct{ Config }
 
-func (c command) acquire(ctx context.Context, pass *reconcile.Pass, wants []Want) error {
-	return errors.Join(parallel.Each(wants, func(want Want) error {
+func (c command) acquire(ctx context.Context, pass *reconcile.Pass, wants []VMRequest) error {
+	return errors.Join(parallel.Each(wants, func(want VMRequest) error {
 		if err := c.create(ctx, pass, want); err != nil {
 			return fmt.Errorf("create the VM of %s: %w", purpose(pass.Resource, want), err)
 		}
@@ -30,9 +30,9 @@ func (c command) acquire(ctx context.Context, pass *reconcile.Pass, wants []Want
 }
 
 // reserve has nothing to do: only the command knows whether it can make a VM.
-func (command) reserve(*store.Tx, claimant, []Want, bool) error { return nil }
+func (command) reserve(*store.Tx, claimant, []VMRequest, bool) error { return nil }
 
-func (c command) create(ctx context.Context, pass *reconcile.Pass, want Want) error {
+func (c command) create(ctx context.Context, pass *reconcile.Pass, want VMRequest) error {
 	r := pass.Resource
 	var claim store.Claim
 	var vm protocol.VM
@@ -54,10 +54,10 @@ func (c command) create(ctx context.Context, pass *reconcile.Pass, want Want) er
 		return err
 	}
 	if reply.SSH == nil {
-		return reconcile.NeedsOperator("the hosting command's reply has no ssh block")
+		return needsOperator("the hosting command's reply has no ssh block")
 	}
 	if want.Public && reply.PublicIPv4 == "" {
-		return reconcile.NeedsOperator("the hosting command's reply has no publicIpv4, which createPublicIpv4 asks for")
+		return needsOperator("the hosting command's reply has no publicIpv4, which createPublicIpv4 asks for")
 	}
 
 	const maxNamePrefix = 180 // leaves room for the slot within a name's limit
@@ -65,7 +65,7 @@ func (c command) create(ctx context.Context, pass *reconcile.Pass, want Want) er
 		APIVersion: resource.APIVersion,
 		Kind:       resource.KindMachine,
 		Metadata: resource.Metadata{
-			ID: claim.ID, Name: fmt.Sprintf("%.*s-%s", maxNamePrefix, r.Metadata.Name, cmp.Or(want.Slot, "server")),
+			ID: claim.ID, Name: fmt.Sprintf("%.*s-%s", maxNamePrefix, r.Metadata.Name, cmp.Or(want.Slot(), "server")),
 			FolderID: r.Metadata.FolderID, Labels: want.Selector,
 		},
 		Spec: &resource.Machine{
@@ -83,23 +83,23 @@ func (c command) create(ctx context.Context, pass *reconcile.Pass, want Want) er
 		return tx.FillClaim(claim.ID, claim.ID)
 	})
 	if _, refused := errors.AsType[*admission.Refusal](err); refused {
-		return reconcile.NeedsOperator("the hosting command's reply is unusable: %w", err)
+		return needsOperator("the hosting command's reply is unusable: %w", err)
 	}
 	return err
 }
 
-func (c command) ensureClaim(tx *store.Tx, r *resource.Resource, want Want) (store.Claim, error) {
+func (c command) ensureClaim(tx *store.Tx, r *resource.Resource, want VMRequest) (store.Claim, error) {
 	claims, err := tx.ClaimsOf(r.Key())
 	if err != nil {
 		return store.Claim{}, err
 	}
-	if i := slices.IndexFunc(claims, func(claim store.Claim) bool { return claim.Slot == want.Slot && !claim.Retired }); i >= 0 {
+	if i := slices.IndexFunc(claims, func(claim store.Claim) bool { return claim.Slot == want.Slot() && !claim.Retired }); i >= 0 {
 		return claims[i], nil
 	}
 	return addClaim(tx, r, want, store.HostingCommand, "")
 }
 
-func describeVM(tx *store.Tx, r *resource.Resource, want Want) (protocol.VM, error) {
+func describeVM(tx *store.Tx, r *resource.Resource, want VMRequest) (protocol.VM, error) {
 	subnet, err := tx.Get(want.SubnetID)
 	if err != nil {
 		return protocol.VM{}, err

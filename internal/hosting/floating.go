@@ -64,7 +64,7 @@ func (f FloatingIPs) Reconcile(ctx context.Context, pass *reconcile.Pass) error 
 	if err != nil {
 		return err
 	}
-	if err := pass.Step("asking the hosting command for an address"); err != nil {
+	if err := pass.Step("allocateAddress", "asking the hosting command for an address"); err != nil {
 		return err
 	}
 	reply, err := command{f.Config}.call(ctx, protocol.Request{
@@ -74,9 +74,9 @@ func (f FloatingIPs) Reconcile(ctx context.Context, pass *reconcile.Pass) error 
 		return err
 	}
 	if address, err := netip.ParseAddr(reply.PublicIPv4); err != nil || !address.Is4() {
-		return reconcile.NeedsOperator("the hosting command's reply has no IPv4 address in publicIpv4")
+		return needsOperator("the hosting command's reply has no IPv4 address in publicIpv4")
 	}
-	pass.Publish(resource.Observed{AddressStatus: &resource.AddressStatus{PublicIPv4: reply.PublicIPv4}})
+	pass.Publish(reconcile.Observation{Status: resource.Observed{AddressStatus: &resource.AddressStatus{PublicIPv4: reply.PublicIPv4}}})
 	return nil
 }
 
@@ -92,7 +92,7 @@ func (f FloatingIPs) Delete(ctx context.Context, pass *reconcile.Pass) error {
 // Attach has the hosting command route an allocated address to a VM of its own.
 func (s *Service) Attach(ctx context.Context, floatingID string, vm store.Claim) error {
 	if vm.Hosting != store.HostingCommand {
-		return reconcile.NeedsOperator("the VM is from the pool, so the FloatingIp needs a spec.address that you route to it")
+		return needsOperator("the VM is from the pool, so the FloatingIp needs a spec.address that you route to it")
 	}
 	_, err := command{s.Config}.call(ctx, protocol.Request{Action: protocol.AttachIP, ClaimID: floatingID, VMClaimID: vm.ID})
 	return err

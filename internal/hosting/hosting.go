@@ -10,7 +10,7 @@ import (
 
 	"airlift.example/airlift/bundle"
 	"airlift.example/airlift/internal/admission"
-	"airlift.example/airlift/internal/machine"
+	"airlift.example/airlift/internal/hosts"
 	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
@@ -22,10 +22,10 @@ const (
 	claimPrefix = "claim/"
 )
 
-// Want describes the VM for one slot of a resource.
-type Want struct {
-	// Slot is in lower case, and empty for a resource that has only one VM.
-	Slot          string
+// VMRequest describes the VM for one slot of a resource.
+type VMRequest struct {
+	// Instance is spelled as in the spec, and empty for a resource that has only one VM.
+	Instance      string
 	SubnetID      string
 	VMOfferID     string
 	VolumeOfferID string
@@ -41,13 +41,16 @@ type Want struct {
 	Avoid []string
 }
 
+// Slot is the key of the instance's claim.
+func (r VMRequest) Slot() string { return resource.Key(r.Instance) }
+
 // provider is a source of VMs. Each method may be repeated after a crash.
 type provider interface {
 	// acquire leaves each wanted slot with a claim that has a Machine.
-	acquire(context.Context, *reconcile.Pass, []Want) error
+	acquire(context.Context, *reconcile.Pass, []VMRequest) error
 	// reserve claims what can be claimed without waiting for anything. With
 	// hopeful, a Machine that is yet to be checked counts as working.
-	reserve(tx *store.Tx, who claimant, wants []Want, hopeful bool) error
+	reserve(tx *store.Tx, who claimant, wants []VMRequest, hopeful bool) error
 	// isGone is true only if the VM is known to exist no more.
 	isGone(context.Context, store.Claim) (bool, error)
 	// release ends the claim. cleaning is the outcome of cleaning its host.
@@ -58,7 +61,7 @@ type provider interface {
 type Config struct {
 	Store       *store.Store
 	Admission   *admission.Service
-	Connections *machine.Connections
+	Connections *hosts.Connections
 	Bundle      *bundle.Bundle
 	// Command is a shell command that makes VMs. Without one they come from the pool.
 	Command string

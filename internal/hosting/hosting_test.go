@@ -3,7 +3,6 @@ package hosting
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"os"
 	"path/filepath"
 	"testing"
@@ -12,8 +11,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"airlift.example/airlift/agent"
 	"airlift.example/airlift/internal/hosting/protocol"
+	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
 )
@@ -43,7 +42,7 @@ func TestChoose(t *testing.T) {
 		r.Status.State, r.Status.Message = resource.Reconciling, "no answer"
 	})
 
-	found := choose(candidates, resource.KindEtcd, Want{VMOfferID: "small", VolumeOfferID: "ssd", VolumeSizeGiB: 10, Selector: map[string]string{"rack": "a"}})
+	found := choose(candidates, resource.KindEtcd, VMRequest{VMOfferID: "small", VolumeOfferID: "ssd", VolumeSizeGiB: 10, Selector: map[string]string{"rack": "a"}})
 	assert.Equal(t, choice{free: []*resource.Resource{candidates[2], candidates[1]}, pending: 2, unchecked: candidates[9:10], passedOver: []string{
 		"no tar", "new is being checked", "no answer",
 		"a is claimed", "b is being deleted", "c lacks the label rack=a",
@@ -87,7 +86,7 @@ func TestCommandFailures(t *testing.T) {
 		gone, err := running(c.script).isGone(t.Context(), store.Claim{})
 		assert.False(t, gone)
 		assert.ErrorContains(t, err, c.message)
-		assert.Equal(t, c.needsOperator, errors.Is(err, agent.ErrNeedsOperator), c.script)
+		assert.Equal(t, c.needsOperator, reconcile.IsPermanent(err), c.script)
 	}
 }
 

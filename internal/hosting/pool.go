@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"airlift.example/airlift/internal/condition"
 	"airlift.example/airlift/internal/parallel"
 	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
@@ -34,10 +35,10 @@ type pool struct{ Config }
 type subnetChoice struct {
 	choice
 	subnet *resource.Resource
-	wants  []Want
+	wants  []VMRequest
 }
 
-func (p pool) acquire(ctx context.Context, pass *reconcile.Pass, wants []Want) error {
+func (p pool) acquire(ctx context.Context, pass *reconcile.Pass, wants []VMRequest) error {
 	if err := p.reassessCandidates(ctx, pass.Resource, wants); err != nil {
 		return err
 	}
@@ -72,7 +73,7 @@ func (p pool) acquire(ctx context.Context, pass *reconcile.Pass, wants []Want) e
 }
 
 // reassessCandidates looks again at the hosts on which the choice depends, since a status may be a resync old.
-func (p pool) reassessCandidates(ctx context.Context, r *resource.Resource, wants []Want) error {
+func (p pool) reassessCandidates(ctx context.Context, r *resource.Resource, wants []VMRequest) error {
 	seen := map[string]bool{}
 	for firstRound := true; ; firstRound = false {
 		choices, err := store.Fetch(ctx, p.Store, func(tx *store.Tx) ([]subnetChoice, error) {
@@ -114,7 +115,7 @@ func (c subnetChoice) decisive() []*resource.Resource {
 	return c.free[:len(c.wants)]
 }
 
-func (p pool) reserve(tx *store.Tx, who claimant, wants []Want, hopeful bool) error {
+func (p pool) reserve(tx *store.Tx, who claimant, wants []VMRequest, hopeful bool) error {
 	choices, err := survey(tx, who, wants)
 	if err != nil {
 		return err
@@ -128,8 +129,8 @@ func (p pool) reserve(tx *store.Tx, who claimant, wants []Want, hopeful bool) er
 }
 
 // survey relies on a resource asking the same of each of its VMs in a subnet.
-func survey(tx *store.Tx, who claimant, wants []Want) ([]subnetChoice, error) {
-	bySubnet := map[string][]Want{}
+func survey(tx *store.Tx, who claimant, wants []VMRequest) ([]subnetChoice, error) {
+	bySubnet := map[string][]VMRequest{}
 	for _, want := range wants {
 		bySubnet[resource.Key(want.SubnetID)] = append(bySubnet[resource.Key(want.SubnetID)], want)
 	}
@@ -184,17 +185,23 @@ func claimAll(tx *store.Tx, who claimant, choices []subnetChoice) error {
 
 // shortage neither names nor counts the Machines that are withheld.
 func (c subnetChoice) shortage(who claimant) error {
-	err := fmt.Errorf("%w in subnet %q%s: %d needed, %d free%s",
-		ErrShortage, c.subnet.Metadata.Name, c.wants[0].requirements(), len(c.wants), len(c.free), summarize(c.passedOver))
+	fault := condition.New(condition.Shortage, "%w in subnet %q%s: %d needed, %d free%s", ErrShortage,
+		c.subnet.Metadata.Name, c.wants[0].requirements(), len(c.wants), len(c.free), summarize(c.passedOver))
 	lacking := len(c.wants) - len(c.free)
+	register := fmt.Sprintf("register %d more Machines", lacking)
+	if lacking == 1 {
+		register = "register 1 more Machine"
+	}
 	switch {
 	case lacking <= c.pending:
-		return err
+		return fault
 	case c.withheld:
-		return reconcile.NeedsOperator("%w; other Machines are free, but %s; repeat the request as a user "+
-			"who may read and use them, or register %d more", err, who.denial, lacking)
+		return condition.New(condition.Shortage, "%w; other Machines are free, but %s", fault, who.denial).
+			WithRemedy("repeat the request as a user who may read and use them, or %s", register).NeedsOperator()
+	case len(c.passedOver) > 0:
+		return fault.WithRemedy("%s, or fix one of these", register).NeedsOperator()
 	}
-	return reconcile.NeedsOperator("%w; register or mend %d more", err, lacking)
+	return fault.WithRemedy("%s", register).NeedsOperator()
 }
 
 // isGone cannot tell: a host that does not answer is not thereby gone.

@@ -9,7 +9,7 @@ import (
 
 	"airlift.example/airlift/internal/access"
 	"airlift.example/airlift/internal/api"
-	"airlift.example/airlift/internal/machine"
+	"airlift.example/airlift/internal/hosts"
 	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
@@ -22,7 +22,7 @@ func TestPoolClaimsOnlyFitHosts(t *testing.T) {
 	s.addMachine(1, "team", unfitFor(resource.KindOpenVpn))
 	const shortage = "1 needed, 0 free (vm-1 (10.20.1.11): no tun)"
 	server, want := s.server(), s.want()
-	assert.ErrorContains(t, s.write(func(tx *store.Tx) error { return s.Rehearse(tx, server, []Want{want}) }), shortage)
+	assert.ErrorContains(t, s.write(func(tx *store.Tx) error { return s.Reserve(tx, server, []VMRequest{want}) }), shortage)
 	assert.ErrorContains(t, s.acquire(want), shortage)
 
 	s.addMachine(2, "team", unfitFor(resource.KindEtcd))
@@ -102,7 +102,7 @@ func TestOperationClaimsWithItsCallersRights(t *testing.T) {
 	// A pass goes on with those rights for the slot that is moving, and for no other.
 	require.NoError(t, s.write(func(tx *store.Tx) error { return s.Replace(tx, server, want) }))
 	assert.True(t, s.claimed("vm-3"))
-	want.Slot = "added"
+	want.Instance = "added"
 	assert.ErrorIs(t, s.acquire(want), ErrShortage)
 }
 
@@ -142,7 +142,7 @@ func TestFailedWriteEndsARelease(t *testing.T) {
 	s := newSite(t)
 	s.Command = "echo {}" // no create succeeds, so the claim has no host to clean
 	require.ErrorContains(t, s.acquire(s.want()), "no ssh block")
-	s.Connections = machine.NewConnections(t.Context(), s.Store)
+	s.Connections = hosts.NewConnections(t.Context(), s.Store, nil)
 	s.breakStore("DELETE ON claims")
 	err := s.inPass(func(ctx context.Context, pass *reconcile.Pass) error { return s.ReleaseAll(ctx, pass) })
 	assert.ErrorContains(t, err, "disk full")

@@ -6,31 +6,31 @@ import (
 	"fmt"
 
 	"airlift.example/airlift/agent"
+	"airlift.example/airlift/internal/hosts"
 	"airlift.example/airlift/internal/parallel"
 	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
-	"airlift.example/airlift/roles"
 )
 
 var errPaused = errors.New("its resource is paused")
 
 // ReleaseAll is Release for all of a resource's VMs.
 func (s *Service) ReleaseAll(ctx context.Context, pass *reconcile.Pass) error {
-	held, err := store.Fetch(ctx, s.Store, func(tx *store.Tx) ([]Holding, error) { return Holdings(tx, pass.Resource) })
+	held, err := store.Fetch(ctx, s.Store, func(tx *store.Tx) ([]Allocation, error) { return Allocations(tx, pass.Resource) })
 	if err != nil {
 		return err
 	}
-	return errors.Join(parallel.Each(held, func(h Holding) error { return s.Release(ctx, pass, h) })...)
+	return errors.Join(parallel.Each(held, func(h Allocation) error { return s.Release(ctx, pass, h) })...)
 }
 
 // Release cleans a VM and gives it back. One that cannot be released now stays
 // claimed and is retried in the background, so that a dead host holds up nothing.
-func (s *Service) Release(ctx context.Context, pass *reconcile.Pass, h Holding) error {
+func (s *Service) Release(ctx context.Context, pass *reconcile.Pass, h Allocation) error {
 	generation := pass.Resource.Metadata.Generation
 	event := resource.Event{Type: resource.EventDone, Host: h.Slot, Message: "released"}
 	if h.Machine != nil {
-		event.Host = h.Machine.Metadata.Name
+		event.Host = h.Machine.Name
 	}
 	if failure := s.release(ctx, h.Claim, generation); failure != nil {
 		if err := pass.Err(); err != nil {
@@ -95,12 +95,12 @@ func (s *Service) clean(ctx context.Context, claim store.Claim, generation int64
 	if err != nil {
 		return err
 	}
-	_, owner, err := s.Inspect(ctx, host, claim.MachineID, generation, "")
+	owner, err := hosts.Own(ctx, s.Store, host, claim.MachineID, generation)
 	if err == nil {
 		err = s.checkPause(ctx, claim)
 	}
 	if err == nil {
-		err = host.ReleaseWith(ctx, owner, s.Bundle, roles.UndoScripts())
+		err = host.Release(ctx, owner, s.Bundle)
 	}
 	if errors.Is(err, agent.ErrOtherOwner) {
 		return nil // nothing there is this resource's

@@ -105,7 +105,9 @@ func (s site) one(kind, name string) *resource.Resource {
 
 func (s site) server() *resource.Resource { return s.one(resource.KindOpenVpn, "gate") }
 
-func (s site) want() Want { return Want{SubnetID: s.one(resource.KindVpcSubnet, "app").Key()} }
+func (s site) want() VMRequest {
+	return VMRequest{SubnetID: s.one(resource.KindVpcSubnet, "app").Key()}
+}
 
 func (s site) claimed(name string) bool {
 	return s.one(resource.KindMachine, name).Status.ClaimedBy != ""
@@ -149,6 +151,6 @@ func (s site) inPass(work controllerFunc) (err error) {
 	return err
 }
 
-func (s site) acquire(wants ...Want) error {
+func (s site) acquire(wants ...VMRequest) error {
 	return s.inPass(func(ctx context.Context, pass *reconcile.Pass) error { return s.Acquire(ctx, pass, wants) })
 }

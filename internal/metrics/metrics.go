@@ -10,14 +10,14 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"airlift.example/airlift/internal/machine"
+	"airlift.example/airlift/internal/hosts"
 	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
 )
 
 // Handler serves the metrics. Call it before the loop has work.
-func Handler(s *store.Store, loop *reconcile.Loop, connections *machine.Connections) http.Handler {
+func Handler(s *store.Store, loop *reconcile.Loop, connections *hosts.Connections) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), newStored(s))
 	add := promauto.With(registry)

@@ -13,12 +13,13 @@ import (
 	"sync"
 	"time"
 
+	"airlift.example/airlift/internal/condition"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
 )
 
-// Controller does the work of one kind. An error that matches
-// agent.ErrNeedsOperator makes the resource UnableToReconcile at once; any other
+// Controller does the work of one kind. An error for which
+// IsPermanent holds makes the resource UnableToReconcile at once; any other
 // does so only if the failures go on for longer than Config.Patience.
 type Controller interface {
 	// Reconcile returns nil once it has verified that the resource is as its spec says.
@@ -148,7 +149,8 @@ func (l *Loop) attempt(ctx context.Context, pass *Pass) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			l.Log.Error("panic", "id", pass.Resource.Key(), "cause", cause, "stack", string(debug.Stack()))
-			err = NeedsOperator("Airlift has a bug; the daemon's log has the details")
+			err = condition.New(condition.Failed, "Airlift has a bug").
+				WithRemedy("the daemon's log has the details").NeedsOperator()
 		}
 	}()
 	controller := l.Controllers[pass.Resource.Kind]

@@ -178,7 +178,7 @@ func TestPauseEndsThePassAtItsNextStepAndFailsNoRequest(t *testing.T) {
 		create := r.submit("")
 		pause := r.order("pause")
 		assert.Equal(r, resource.Scheduled, r.outcome(pause).State, "a pass is still at work")
-		step := func(pass *reconcile.Pass) error { return pass.Step("painting") }
+		step := func(pass *reconcile.Pass) error { return pass.Step("paint", "painting") }
 		r.finishPass(step)
 		assert.Equal(r, resource.Reconciled, r.outcome(pause).State)
 

@@ -6,24 +6,25 @@ import (
 	"strings"
 
 	"airlift.example/airlift/agent"
+	"airlift.example/airlift/internal/condition"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
 )
 
 func (p *Pass) succeed() error {
-	return p.conclude(resource.Reconciled, "", resource.Event{Type: resource.EventDone, Message: string(resource.Reconciled)})
+	return p.conclude(resource.Reconciled, "", nil, resource.Event{Type: resource.EventDone, Message: string(resource.Reconciled)})
 }
 
 func (p *Pass) fail(failure error, overdue bool) error {
 	state := resource.Reconciling
-	if overdue || errors.Is(failure, agent.ErrNeedsOperator) {
+	if overdue || IsPermanent(failure) {
 		state = resource.UnableToReconcile
 	}
 	event := resource.Event{Type: resource.EventFailed, Message: oneLine(failure)}
 	if task, ok := errors.AsType[*agent.TaskError](failure); ok {
 		event.Output = task.Output
 	}
-	return p.conclude(state, event.Message, event)
+	return p.conclude(state, event.Message, failure, event)
 }
 
 // hold fails no request. That suits a paused resource too, since maintenance is expected to break things.
@@ -32,12 +33,16 @@ func (p *Pass) hold(cause error) error {
 	if p.Resource.Status.Paused && !errors.Is(cause, ErrPaused) {
 		message = "paused; " + message
 	}
-	return p.conclude(resource.Reconciling, message, resource.Event{Type: string(agent.EventWait), Message: message})
+	var fault error
+	if isFault(cause) {
+		fault = cause
+	}
+	return p.conclude(resource.Reconciling, message, fault, resource.Event{Type: string(agent.EventWait), Message: message})
 }
 
 func oneLine(err error) string { return strings.ReplaceAll(err.Error(), "\n", "; ") }
 
-func (p *Pass) conclude(state resource.State, message string, event resource.Event) error {
+func (p *Pass) conclude(state resource.State, message string, fault error, event resource.Event) error {
 	return p.update(func(tx *store.Tx, status *resource.Status) error {
 		status.Step = ""
 		// A newer request gets a pass of its own, whose outcome the older ones then share.
@@ -53,6 +58,8 @@ func (p *Pass) conclude(state resource.State, message string, event resource.Eve
 			// Only a success ends UnableToReconcile; a restart of the daemon does not.
 			state = resource.UnableToReconcile
 		}
+		faults := condition.Of(condition.Fault, fault)
+		status.Conditions = condition.Replace(status.Conditions, condition.Fault, faults, store.Now())
 		if status.State == state && status.Message == message {
 			return nil
 		}

@@ -7,34 +7,13 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"sync/atomic"
 
-	"airlift.example/airlift/agent"
 	"airlift.example/airlift/internal/api"
+	"airlift.example/airlift/internal/condition"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
 )
-
-var (
-	errSuperseded = errors.New("a newer request has come")
-	// ErrPaused is the cause when Step fails on a paused resource.
-	ErrPaused  = errors.New("paused")
-	errWaiting = errors.New("waiting for")
-)
-
-// NeedsOperator returns an error that waiting will not mend.
-func NeedsOperator(format string, args ...any) error {
-	return operatorError{fmt.Errorf(format, args...)}
-}
-
-type operatorError struct{ error }
-
-func (e operatorError) Unwrap() error      { return e.error }
-func (operatorError) Is(target error) bool { return target == agent.ErrNeedsOperator }
-
-// Waiting returns an error for work that is in another resource's hands. It never fails a request.
-func Waiting(format string, args ...any) error {
-	return fmt.Errorf("%w %s", errWaiting, fmt.Sprintf(format, args...))
-}
 
 // Pass is one go at one resource.
 //
@@ -54,6 +33,8 @@ type Pass struct {
 	log             *slog.Logger
 	advanced, final bool
 	retry           Result
+	// step is the name of the step under way, if any.
+	step atomic.Pointer[string]
 }
 
 // beginPass also ends the requests to pause and resume: no earlier pass is running now.
@@ -80,7 +61,7 @@ func beginPass(ctx context.Context, s *store.Store, log *slog.Logger, id string)
 	for _, o := range slices.Clone(p.Operations) {
 		if o.Verb == api.VerbPause || o.Verb == api.VerbResume {
 			p.Complete(o)
-			p.Report(resource.Event{Type: resource.EventStep, Message: o.Verb + "d"})
+			p.Report(resource.Event{Type: resource.EventStep, Step: o.Verb, Message: o.Verb + "d"})
 		}
 	}
 	if err := p.Err(); err != nil {
@@ -112,7 +93,7 @@ func (p *Pass) abort(err error) {
 	// A resource can go at any moment, and a newer request can come.
 	if !errors.Is(err, store.ErrNotFound) && !errors.Is(err, errSuperseded) {
 		p.log.Error("the store failed", "error", err)
-		err = fmt.Errorf("the daemon's store failed: %w", err)
+		err = condition.New(condition.StoreFailed, "the daemon's store failed: %w", err)
 	}
 	p.cancel(err)
 }
@@ -177,27 +158,6 @@ func (p *Pass) SaveRecord(record any) error {
 	})
 }
 
-// Step must be called before anything is changed. After an error, which the controller
-// returns, nothing may be: the resource is paused, or Guard has failed.
-func (p *Pass) Step(description string) error {
-	if p.Resource.Status.Paused {
-		return fmt.Errorf("%w before %s; `airlift resume` lets it go on", ErrPaused, description)
-	}
-	return p.UrgentStep(description)
-}
-
-// UrgentStep is Step for what not even a pause may put off.
-func (p *Pass) UrgentStep(description string) error {
-	return p.update(func(tx *store.Tx, status *resource.Status) error {
-		if err := p.Guard(tx); err != nil || status.Step == description {
-			return err
-		}
-		p.log.Info("step", "step", description)
-		status.Step = description
-		return errors.Join(p.progress(tx, status), tx.AddEvents(p.Resource.Key(), resource.Event{Time: store.Now(), Type: resource.EventStep, Message: description}))
-	})
-}
-
 // Advanced says that a lasting part of the work is done, so that its faults get the whole patience again.
 func (p *Pass) Advanced() { p.advanced = true }
 
@@ -213,29 +173,6 @@ func (p *Pass) Complete(done store.Operation) {
 		return
 	}
 	p.Operations = slices.DeleteFunc(slices.Clone(p.Operations), func(o store.Operation) bool { return o == done })
-}
-
-// Report adds an event to the resource's history. It is safe for concurrent use.
-func (p *Pass) Report(event resource.Event) {
-	event.Time = store.Now()
-	p.logFailure(p.store.Write(p.ctx, func(tx *store.Tx) error { return tx.AddEvents(p.Resource.Key(), event) }))
-}
-
-// Publish puts in the status what was observed, and the steps that are yet to be done.
-func (p *Pass) Publish(observed resource.Observed, pendingSteps ...string) {
-	p.logFailure(p.update(func(_ *store.Tx, status *resource.Status) error {
-		status.Observed, status.PendingSteps = observed, pendingSteps
-		return nil
-	}))
-}
-
-func (p *Pass) progress(tx *store.Tx, status *resource.Status) error {
-	// A retry does not hide the failure until it has mended it.
-	if status.State == resource.UnableToReconcile {
-		return nil
-	}
-	status.State, status.Message = resource.Reconciling, status.Step
-	return tx.AdvanceRequests(p.Resource.Key(), resource.Reconciling, "")
 }
 
 // update edits the stored status, and writes it only if that changed it.

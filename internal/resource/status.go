@@ -1,6 +1,10 @@
 package resource
 
-import "time"
+import (
+	"time"
+
+	"airlift.example/airlift/internal/condition"
+)
 
 // State is the progress of a resource, or of one request.
 type State string
@@ -18,6 +22,8 @@ type Status struct {
 	State State `json:"state"`
 	// Message is the step under way, or what is wrong.
 	Message string `json:"message,omitempty"`
+	// Conditions are the faults of the last pass, and then the warnings.
+	Conditions []condition.Condition `json:"conditions,omitempty"`
 	// Step is the step under way, and PendingSteps all that are yet to be done, beginning with that one.
 	Step         string   `json:"step,omitempty"`
 	PendingSteps []string `json:"pendingSteps,omitempty"`
@@ -105,8 +111,10 @@ type Event struct {
 	ResourceID string    `json:"resourceId"`
 	Time       time.Time `json:"time"`
 	// Host is a Machine's name, or empty for the resource as a whole.
-	Host    string `json:"host,omitempty"`
-	Type    string `json:"type"`
+	Host string `json:"host,omitempty"`
+	Type string `json:"type"`
+	// Step is the stable name of the step that the event begins or belongs to, if any.
+	Step    string `json:"step,omitempty"`
 	Message string `json:"message"`
 	// Output is what a failed task printed.
 	Output string `json:"output,omitempty"`

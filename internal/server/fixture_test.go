@@ -18,7 +18,6 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"airlift.example/airlift/bundle"
-	"airlift.example/airlift/internal/addon"
 	"airlift.example/airlift/internal/admission"
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/daemon"
@@ -28,6 +27,7 @@ import (
 	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/server"
+	"airlift.example/airlift/internal/service/addon"
 	"airlift.example/airlift/internal/snapshot"
 	"airlift.example/airlift/internal/store"
 	"airlift.example/airlift/roles"

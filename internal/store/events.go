@@ -11,7 +11,7 @@ import (
 // eventsKept is how many events a resource keeps.
 const eventsKept = 500
 
-const selectEvents = "SELECT sequence, resource_id, time, host, type, message, output FROM events "
+const selectEvents = "SELECT sequence, resource_id, time, host, type, step, message, output FROM events "
 
 // bell tells of new events.
 type bell struct {
@@ -43,8 +43,9 @@ func (tx *Tx) AddEvents(resourceID string, events ...resource.Event) error {
 	id := resource.Key(resourceID)
 	tx.addedEvents = true
 	for _, e := range events {
-		err := tx.exec("INSERT INTO events (resource_id, time, host, type, message, output) VALUES ($1, $2, $3, $4, $5, $6)",
-			id, e.Time.UnixMilli(), e.Host, e.Type, e.Message, e.Output)
+		err := tx.exec(`INSERT INTO events (resource_id, time, host, type, step, message, output)
+			VALUES ($1, $2, $3, $4, $5, $6, $7)`,
+			id, e.Time.UnixMilli(), e.Host, e.Type, e.Step, e.Message, e.Output)
 		if err != nil {
 			return err
 		}
@@ -71,7 +72,7 @@ func (tx *Tx) LastEvent() (sequence int64, err error) {
 func scanEvent(rows *sql.Rows) (resource.Event, error) {
 	var e resource.Event
 	var at int64
-	err := rows.Scan(&e.Sequence, &e.ResourceID, &at, &e.Host, &e.Type, &e.Message, &e.Output)
+	err := rows.Scan(&e.Sequence, &e.ResourceID, &at, &e.Host, &e.Type, &e.Step, &e.Message, &e.Output)
 	e.Time = time.UnixMilli(at).UTC()
 	return e, err
 }

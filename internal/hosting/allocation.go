@@ -1,0 +1,94 @@
+package hosting
+
+import (
+	"fmt"
+
+	"airlift.example/airlift/internal/condition"
+	"airlift.example/airlift/internal/hosts"
+	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/store"
+)
+
+// Allocation is a claim with its Machine, which is nil until a hosting command has made it.
+type Allocation struct {
+	store.Claim
+	Machine *VM
+}
+
+// VM is what a service may know of a Machine.
+type VM struct {
+	// ID is spelled as it was given.
+	ID, Name                 string
+	SubnetID                 string
+	PrivateIPv4, PublicIPv4  string
+	VMOfferID, VolumeOfferID string
+	VolumeSizeGiB            int
+	Warnings                 []string
+}
+
+func vmOf(machine *resource.Resource) *VM {
+	spec := machine.Spec.(*resource.Machine)
+	return &VM{
+		ID:            machine.Metadata.ID,
+		Name:          machine.Metadata.Name,
+		SubnetID:      spec.VpcSubnetID,
+		PrivateIPv4:   spec.PrivateIPv4,
+		PublicIPv4:    spec.PublicIPv4,
+		VMOfferID:     spec.VMOfferID,
+		VolumeOfferID: spec.VolumeOfferID,
+		VolumeSizeGiB: spec.VolumeSizeGiB,
+		Warnings:      machine.Status.HostWarnings,
+	}
+}
+
+// Label names the VM in messages.
+func (a Allocation) Label() string {
+	if a.Machine == nil {
+		return "the unfinished VM of " + a.Purpose
+	}
+	return fmt.Sprintf("%s (%s)", a.Machine.Name, a.Machine.PrivateIPv4)
+}
+
+// Attribute ties a fault or a warning to the VM. It returns nil for nil.
+func (a Allocation) Attribute(err error) error {
+	if a.Machine == nil {
+		return condition.OnHost("", a.Label(), err)
+	}
+	return condition.OnHost(a.Machine.Name, a.Label(), err)
+}
+
+// Warnings are those of the VM's host.
+func (a Allocation) Warnings() []error {
+	if a.Machine == nil {
+		return nil
+	}
+	var warnings []error
+	for _, warning := range a.Machine.Warnings {
+		warnings = append(warnings, a.Attribute(hosts.Warning(warning)))
+	}
+	return warnings
+}
+
+// Fills reports whether this is the claim of the slot, and not one from which the slot is moving away.
+func (a Allocation) Fills(slot string) bool { return a.Slot == slot && !a.Retired }
+
+// Allocations returns all that a resource holds, in the order of the slots.
+func Allocations(tx *store.Tx, r *resource.Resource) ([]Allocation, error) {
+	claims, err := tx.ClaimsOf(r.Key())
+	if err != nil {
+		return nil, err
+	}
+	held := make([]Allocation, len(claims))
+	for i, claim := range claims {
+		held[i].Claim = claim
+		if claim.MachineID == "" {
+			continue
+		}
+		machine, err := tx.Get(claim.MachineID)
+		if err != nil {
+			return nil, err
+		}
+		held[i].Machine = vmOf(machine)
+	}
+	return held, nil
+}

@@ -1,0 +1,93 @@
+package machine
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"math"
+	"slices"
+
+	"airlift.example/airlift/agent"
+	"airlift.example/airlift/internal/hosts"
+	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/store"
+)
+
+// Reassess brings the fitness in a free Machine's status up to date. It leaves the status of a host
+// that cannot be examined to the Machine's own pass, so its only error is the store's.
+func (c Controller) Reassess(ctx context.Context, r *resource.Resource) error {
+	host, err := c.Connections.Get(ctx, r.Key())
+	if err != nil {
+		return context.Cause(ctx)
+	}
+	fitness, err := c.assess(ctx, host, r)
+	if err != nil {
+		return context.Cause(ctx)
+	}
+	return c.noteFitness(ctx, r, fitness)
+}
+
+func (c Controller) assess(ctx context.Context, host hosts.Host, r *resource.Resource) ([]resource.Fitness, error) {
+	err := c.checkUnowned(ctx, host)
+	switch {
+	case err == nil:
+		return c.assessServices(ctx, host, r)
+	case interrupted(ctx, host):
+		return nil, err
+	}
+	return c.unfitForAll(err), nil
+}
+
+// interrupted says that an error tells nothing about the host's fitness.
+func interrupted(ctx context.Context, host hosts.Host) bool {
+	return ctx.Err() != nil || hosts.IsClosed(host)
+}
+
+// checkUnowned inspects the host as an owner that no host has, so any owner mark fails it.
+func (c Controller) checkUnowned(ctx context.Context, host hosts.Host) error {
+	nobody := agent.Owner{Installation: c.Store.ID, Resource: "none", Generation: math.MaxInt64, Epoch: math.MaxInt64}
+	_, err := host.Inspect(ctx, nobody, hosts.Script{})
+	return err
+}
+
+func (c Controller) assessServices(ctx context.Context, host hosts.Host, r *resource.Resource) ([]resource.Fitness, error) {
+	var fitness []resource.Fitness
+	for _, kind := range slices.Sorted(maps.Keys(c.Services)) {
+		err := c.Services[kind](ctx, host, r.Spec.(*resource.Machine).PrivateIPv4)
+		if err != nil && interrupted(ctx, host) {
+			return nil, err
+		}
+		_, portsOnly := errors.AsType[hosts.PortsError](err)
+		fitness = append(fitness, resource.Fitness{Kind: kind, Problem: oneLine(err), PortsOnly: portsOnly})
+	}
+	return fitness, nil
+}
+
+func (c Controller) unfitForAll(problem error) []resource.Fitness {
+	var fitness []resource.Fitness
+	for _, kind := range slices.Sorted(maps.Keys(c.Services)) {
+		fitness = append(fitness, resource.Fitness{Kind: kind, Problem: oneLine(problem)})
+	}
+	return fitness
+}
+
+// noteFitness drops the verdicts if the Machine was claimed, changed or deleted while its host was examined.
+func (c Controller) noteFitness(ctx context.Context, r *resource.Resource, fitness []resource.Fitness) error {
+	if slices.Equal(r.Status.Fitness, fitness) {
+		return nil
+	}
+	return c.Store.Write(ctx, func(tx *store.Tx) error {
+		current, err := tx.Get(r.Key())
+		if errors.Is(err, store.ErrNotFound) {
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		if current.Status.ClaimedBy != "" || current.Metadata.Generation != r.Metadata.Generation {
+			return nil
+		}
+		current.Status.Fitness = fitness
+		return tx.SetStatus(current)
+	})
+}

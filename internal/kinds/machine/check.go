@@ -1,0 +1,71 @@
+package machine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"airlift.example/airlift/agent"
+	"airlift.example/airlift/internal/api"
+	"airlift.example/airlift/internal/hosts"
+	"airlift.example/airlift/internal/reconcile"
+	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/store"
+)
+
+// Check logs in anew and runs the preflight. It returns an api.Check, and changes nothing on the host.
+// What it finds of a free Machine goes in the status too, so that the pool goes by what the user was just told.
+func (c Controller) Check(ctx context.Context, r *resource.Resource, _ []byte) (any, error) {
+	found := api.Check{Services: []api.ServiceCheck{}}
+	host, err := c.Connections.Fresh(ctx, r.Key())
+	if err == nil {
+		defer host.Close()
+		err = c.checkHost(ctx, host, r, &found)
+	}
+	found.Problem = oneLine(err)
+	return found, nil
+}
+
+func (c Controller) checkHost(ctx context.Context, host hosts.Host, r *resource.Resource, found *api.Check) error {
+	facts, unfit := host.Preflight(ctx, c.needs(r))
+	found.OS, found.Architecture, found.ClockOffsetSeconds = facts.OS, facts.Architecture, seconds(facts.ClockOffset)
+	found.Warnings = warnings(facts)
+	duplicate := c.Store.Read(ctx, func(tx *store.Tx) error { return checkIdentity(tx, r, facts.Identity) })
+	problem := errors.Join(unfit, duplicate)
+	if r.Status.ClaimedBy != "" {
+		c.Connections.ExpirePreflight(r.Key()) // so that the next resync brings the status into line with this answer
+		return problem
+	}
+	if problem == nil {
+		problem = c.checkUnowned(ctx, host)
+	}
+	if reconcile.IsPermanent(problem) {
+		return errors.Join(problem, c.noteFitness(ctx, r, c.unfitForAll(problem)))
+	}
+	if problem != nil {
+		return problem
+	}
+	fitness, err := c.assessServices(ctx, host, r)
+	if err != nil {
+		return err
+	}
+	for _, verdict := range fitness {
+		found.Services = append(found.Services, api.ServiceCheck{Kind: verdict.Kind, Problem: verdict.Problem})
+	}
+	return c.noteFitness(ctx, r, fitness)
+}
+
+func warnings(facts agent.Facts) []string {
+	if facts.Warning == "" {
+		return nil
+	}
+	return []string{facts.Warning}
+}
+
+func oneLine(err error) string {
+	if err == nil {
+		return ""
+	}
+	return strings.ReplaceAll(fmt.Sprint(err), "\n", "; ")
+}

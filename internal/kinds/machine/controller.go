@@ -1,0 +1,124 @@
+// Package machine is the kind Machine: a VM that Airlift may use.
+package machine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"airlift.example/airlift/agent"
+	"airlift.example/airlift/bundle"
+	"airlift.example/airlift/internal/condition"
+	"airlift.example/airlift/internal/hosts"
+	"airlift.example/airlift/internal/reconcile"
+	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/store"
+)
+
+// Controller checks that a Machine is fit for use. It changes the host only to accept it.
+type Controller struct {
+	Store       *store.Store
+	Connections *hosts.Connections
+	Bundle      *bundle.Bundle
+	// Services are by kind.
+	Services map[string]hosts.Fitness
+}
+
+// Reconcile implements reconcile.Controller.
+func (c Controller) Reconcile(ctx context.Context, pass *reconcile.Pass) error {
+	pass.SkipHastening()
+	return condition.OnHost(pass.Resource.Metadata.Name, Label(pass.Resource), c.check(ctx, pass))
+}
+
+// Label names a Machine in messages.
+func Label(machine *resource.Resource) string {
+	return fmt.Sprintf("%s (%s)", machine.Metadata.Name, machine.Spec.(*resource.Machine).PrivateIPv4)
+}
+
+func (c Controller) check(ctx context.Context, pass *reconcile.Pass) error {
+	r := pass.Resource
+	host, err := c.Connections.Get(ctx, r.Key())
+	if err != nil {
+		return c.unreachable(ctx, r, err)
+	}
+	// A service checks its hosts at each resync itself, so for those the open connection is proof enough.
+	settled := r.Status.State == resource.Reconciled && len(pass.Operations) == 0 && r.Status.ClaimedBy != ""
+	// The status also follows a host that has a warning, so that the warning goes when its cause does.
+	settled = settled && r.Status.Fitness == nil && r.Status.HostWarnings == nil
+	if settled && !c.Connections.PreflightDue(r.Key()) {
+		return nil
+	}
+	key, err := store.Fetch(ctx, c.Store, func(tx *store.Tx) (string, error) {
+		return HostKey(tx, r.Key(), OwnPin, r.Spec.(*resource.Machine).SSH.Hop)
+	})
+	if err != nil {
+		return err
+	}
+	if err := c.accept(ctx, pass, host); err != nil {
+		return err
+	}
+	facts, err := host.Preflight(ctx, c.needs(r))
+	err = hosts.Classify(condition.PreflightFailed, err)
+	if facts == (agent.Facts{}) {
+		return err
+	}
+	status := &resource.MachineStatus{
+		// These two are derived, and are repeated so that an unchanged status is not written.
+		ClaimedBy: r.Status.ClaimedBy, ClaimedFor: r.Status.ClaimedFor,
+		OS: facts.OS, Architecture: facts.Architecture, HostKey: key, ClockOffsetSeconds: seconds(facts.ClockOffset),
+		HostWarnings: warnings(facts),
+	}
+	if err != nil {
+		// It may have been sent to the wrong host, and must not keep the right Machine from that one.
+		facts.Identity = ""
+	} else if r.Status.ClaimedBy == "" {
+		status.Fitness, err = c.assess(ctx, host, r)
+	}
+	observation := reconcile.Observation{Status: resource.Observed{MachineStatus: status}}
+	for _, warning := range status.HostWarnings {
+		observation.Warnings = append(observation.Warnings, condition.OnHost(r.Metadata.Name, Label(r), hosts.Warning(warning)))
+	}
+	pass.Publish(observation)
+	if failure := pass.Err(); failure != nil {
+		return failure
+	}
+	return errors.Join(err, c.identify(ctx, r, facts.Identity))
+}
+
+// unreachable takes a host that hangs for a busy one only if it has answered before.
+func (c Controller) unreachable(ctx context.Context, r *resource.Resource, cause error) error {
+	if errors.Is(cause, agent.ErrNoHandshake) && r.Status.HostKey == "" {
+		cause = condition.New(condition.Unreachable, "%w", cause).NeedsOperator()
+	}
+	if r.Status.LastChangeRequest.Pending() { // its address may have changed
+		return errors.Join(cause, c.identify(ctx, r, ""))
+	}
+	return cause
+}
+
+// needs leaves the room and the architecture of a claimed Machine to its service, which may not use this bundle yet.
+func (c Controller) needs(r *resource.Resource) agent.Needs {
+	needs := hosts.Needs(c.Bundle, r.Spec.(*resource.Machine).PrivateIPv4)
+	if r.Status.ClaimedBy != "" {
+		needs.Bundle = nil
+	}
+	return needs
+}
+
+func seconds(offset time.Duration) float64 { return offset.Round(100 * time.Millisecond).Seconds() }
+
+// Delete implements reconcile.Controller.
+func (c Controller) Delete(ctx context.Context, pass *reconcile.Pass) error {
+	_, err := store.Fetch(ctx, c.Store, func(tx *store.Tx) (store.Claim, error) { return tx.ClaimOn(pass.Resource.Key()) })
+	if err == nil {
+		// Those who may read the Machine may have no right to know what held it.
+		return fmt.Errorf("%s is yet to be cleaned of the service that it held; "+
+			"if it will never answer again, delete it with --abandon", Label(pass.Resource))
+	}
+	if !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	c.Connections.Drop(pass.Resource.Key())
+	return nil
+}

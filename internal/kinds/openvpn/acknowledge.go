@@ -1,0 +1,111 @@
+package openvpn
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"reflect"
+	"slices"
+
+	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/store"
+)
+
+// RecordObservation implements service.Deployment. It tells the users and the settings, in their status, what the
+// host was seen to enforce.
+func (d *deployment) RecordObservation(ctx context.Context) error {
+	if d.predecessor != nil {
+		return nil // this host is not the one that the users reach yet
+	}
+	inForce := d.accessInForce()
+	news := map[*resource.Resource]resource.Observed{}
+	for _, user := range d.users {
+		status, known := d.statusOf(user, inForce)
+		if known && !reflect.DeepEqual(status, user.Status.Observed) {
+			news[user] = status
+		}
+	}
+	for _, settings := range d.settings {
+		if inForce && appliedOn(settings, d.Resource) != settings.Metadata.Generation {
+			news[settings] = resource.Observed{AccessStatus: d.applied(settings)}
+		}
+	}
+	if len(news) == 0 {
+		return nil
+	}
+	return d.Store.Write(ctx, func(tx *store.Tx) error {
+		for r, status := range news {
+			if err := d.acknowledge(tx, r, status); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// accessInForce says that an active user can connect now, and gets the access that was decided.
+func (d *deployment) accessInForce() bool {
+	seen := d.seen
+	changePending := seen.unpublished || seen.vpn.needsStart() || seen.attach || seen.canRun()
+	return d.enforces() && d.serves() && !changePending
+}
+
+func (d *deployment) acknowledge(tx *store.Tx, r *resource.Resource, status resource.Observed) error {
+	current, err := tx.Get(r.Key())
+	if errors.Is(err, store.ErrNotFound) {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	// Settings may serve other servers too.
+	if others := current.Status.AccessStatus; others != nil && r.Kind == resource.KindOpenVpnUserSettings {
+		merged := maps.Clone(others.AppliedOn)
+		maps.Copy(merged, status.AppliedOn)
+		status.AppliedOn = merged
+	}
+	current.Status.Observed = status
+	tx.AfterCommit(func() {
+		r.Status.Observed = status
+		d.Wake(r.Kind, r.Key())
+	})
+	return tx.SetStatus(current)
+}
+
+func (s *server) applied(r *resource.Resource) *resource.AccessStatus {
+	return &resource.AccessStatus{AppliedOn: map[string]int64{s.Resource.Key(): r.Metadata.Generation}}
+}
+
+func appliedOn(r, server *resource.Resource) int64 {
+	if r.Status.AccessStatus == nil {
+		return 0
+	}
+	return r.Status.AppliedOn[server.Key()]
+}
+
+// statusOf has nothing to tell until the user's access is seen to be as it should.
+func (d *deployment) statusOf(user *resource.Resource, inForce bool) (status resource.Observed, known bool) {
+	entry := d.record.Get().Users[user.Key()]
+	access := d.accessOf(user)
+	status = resource.Observed{VpnUserStatus: &resource.VpnUserStatus{Access: access}, AccessStatus: d.applied(user)}
+	shutOut := d.isInstalled() && !d.host.Facts.Says("admitted", user.Key())
+	if access == resource.AccessRevoked {
+		revocationInForce := shutOut && d.isPublished(d.crl())
+		return status, entry.Certificate == "" && (!entry.Revoked || revocationInForce)
+	}
+	if entry.Certificate == "" {
+		return status, false
+	}
+	status.Config = d.profile(entry)
+	if access != resource.AccessActive {
+		return status, shutOut
+	}
+	granted := d.grants[user.Key()]
+	status.TunnelIPv4 = granted.Addresses[0]
+	for _, name := range d.host.Facts["unresolved"] {
+		if slices.Contains(granted.AllowedNames, name) || slices.Contains(granted.DeniedNames, name) {
+			status.UnresolvedDomains = append(status.UnresolvedDomains, name)
+		}
+	}
+	return status, inForce
+}

@@ -1,0 +1,111 @@
+package openvpn
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"airlift.example/airlift/internal/admission"
+	"airlift.example/airlift/internal/resource"
+)
+
+const (
+	// component is the package set's name in the bundle.
+	component   = "openvpn"
+	defaultPort = 1194
+)
+
+// Admit is the admission rule of an OpenVpn.
+func (c Controller) Admit(change *admission.Change) error {
+	spec := change.New.Spec.(*resource.OpenVpn)
+	old := &resource.OpenVpn{}
+	if change.Old != nil {
+		old = change.Old.Spec.(*resource.OpenVpn)
+	}
+	if !change.Whole {
+		keepAbsent(spec, old)
+	}
+	vpc, err := change.Tx.VpcOf(spec.VpcSubnetID)
+	if err != nil {
+		return err
+	}
+	within, err := change.Tx.RangesOf(vpc)
+	if err != nil {
+		return err
+	}
+	spec.Tier = resource.TierStandard
+	spec.Port = cmp.Or(spec.Port, defaultPort)
+	spec.Protocol = cmp.Or(strings.ToLower(spec.Protocol), resource.UDP)
+	spec.TunnelCIDR = cmp.Or(spec.TunnelCIDR, defaultTunnel(within))
+	if within.Overlaps(netip.MustParsePrefix(spec.TunnelCIDR)) {
+		change.Add("spec.tunnelCidr", "%s overlaps %s, the range of %s", spec.TunnelCIDR, within, change.Rights.Name(vpc))
+	}
+	c.Addons.Admit(&change.Problems, spec.Addons, old.Addons)
+	if spec.Protocol == resource.TCP && slices.Contains(c.Addons.Ports(spec.Addons), spec.Port) {
+		change.Add("spec.port", "%d is an addon's port", spec.Port)
+	}
+
+	switch {
+	case change.Old != nil && resource.Key(spec.VpcSubnetID) != resource.Key(old.VpcSubnetID):
+		change.Add("spec.vpcSubnetId", "cannot change; create another OpenVpn in that subnet")
+	case change.Old != nil:
+	case spec.FloatingIPID == "":
+		change.Add("spec.floatingIpId", "is required when the server is created")
+	case len(c.Bundle.Versions(component)) == 0:
+		change.Add("kind", "the bundle has no %s", component)
+	}
+	if spec.FloatingIPID == "" {
+		return nil
+	}
+	holders, err := change.Tx.Referrers(spec.FloatingIPID)
+	for _, holder := range holders {
+		if holder.Kind == resource.KindOpenVpn && holder.Key() != change.New.Key() {
+			change.Add("spec.floatingIpId", "it serves %s, and a floating IP serves one resource", change.Rights.Name(holder))
+		}
+	}
+	return err
+}
+
+func keepAbsent(spec, old *resource.OpenVpn) {
+	spec.Port = cmp.Or(spec.Port, old.Port)
+	spec.Protocol = cmp.Or(spec.Protocol, old.Protocol)
+	spec.TunnelCIDR = cmp.Or(spec.TunnelCIDR, old.TunnelCIDR)
+	if spec.Addons == nil {
+		spec.Addons = old.Addons
+	}
+	if spec.MachineSelector == nil {
+		spec.MachineSelector = old.MachineSelector
+	}
+	if spec.DNSServers == nil {
+		spec.DNSServers = old.DNSServers
+	}
+}
+
+// defaultTunnel has two candidates from different halves of the address space, so one is apart from any VPC.
+func defaultTunnel(vpc resource.Ranges) string {
+	const usual, other = "10.213.0.0/20", "172.29.240.0/20"
+	if vpc.Overlaps(netip.MustParsePrefix(usual)) {
+		return other
+	}
+	return usual
+}
+
+// AdmitUser is the admission rule of an OpenVpnUser.
+func AdmitUser(change *admission.Change) error {
+	spec := change.New.Spec.(*resource.OpenVpnUser)
+	if change.Old != nil {
+		old := change.Old.Spec.(*resource.OpenVpnUser)
+		if resource.Key(spec.OpenVpnID) != resource.Key(old.OpenVpnID) {
+			change.Add("spec.openVpnId", "cannot change, since a profile is of one server; create another user")
+		}
+		if !change.Whole {
+			spec.Disabled = cmp.Or(spec.Disabled, old.Disabled)
+			spec.ExpiresAt = cmp.Or(spec.ExpiresAt, old.ExpiresAt)
+		}
+	}
+	if spec.ExpiresAt != nil && *spec.ExpiresAt == "" {
+		spec.ExpiresAt = nil
+	}
+	return nil
+}

@@ -1,0 +1,179 @@
+package openvpn
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+
+	"airlift.example/airlift/internal/condition"
+	"airlift.example/airlift/internal/hosting"
+	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/service"
+	"airlift.example/airlift/internal/service/addon"
+	"airlift.example/airlift/internal/store"
+)
+
+// deployment is a server on one VM. That is the VM of its claim, except for the deployments that onRetired makes.
+type deployment struct {
+	*server
+	// host has no Machine while there is none.
+	host *service.Host
+	// retired holds the VMs from which the server is moving. It is empty in a deployment on one of those.
+	retired []*service.Host
+	// predecessor is the retired VM that serves while host is being prepared, if any.
+	predecessor *predecessor
+
+	findings
+	// These are from the last observation. access is the keeper's document.
+	grants map[string]grant
+	access string
+	seen   state
+	steps  []step
+	// fault is nil unless the services were verified, and do not work.
+	fault error
+}
+
+// findings is what a pass knows of a host beyond its state and its facts.
+type findings struct {
+	// damaged says that what is installed does not work, and must have its run first.
+	damaged bool
+	// rejected says that the host is unfit, and that nothing has been done to it.
+	rejected bool
+	addons   addon.Sighting
+}
+
+func load(tx *store.Tx, pass *service.Pass) (*deployment, error) {
+	s, err := readServer(tx, pass)
+	if err != nil {
+		return nil, err
+	}
+	d := &deployment{server: s}
+	d.followClaims()
+	return d, nil
+}
+
+// onRetired returns the deployment on a retired VM, of which it knows nothing yet.
+func (s *server) onRetired(host *service.Host) *deployment {
+	host.Forget()
+	return &deployment{server: s, host: host}
+}
+
+func (d *deployment) followClaims() {
+	host := d.HostIn("")
+	if host == nil {
+		host = &service.Host{}
+	}
+	if host != d.host {
+		d.findings = findings{}
+	}
+	d.host = host
+	d.retired = slices.DeleteFunc(d.Hosts(), func(h *service.Host) bool { return !h.Retired })
+}
+
+// RecordSpec implements service.Deployment.
+func (d *deployment) RecordSpec(context.Context) error {
+	if !d.host.Retired {
+		d.followClaims()
+	}
+	return d.enroll()
+}
+
+// Plan implements service.Deployment.
+func (d *deployment) Plan() service.Plan {
+	plan := service.Plan{Pending: texts(d.steps)}
+	hostFault := errors.Join(d.host.Fault, d.host.Unfit)
+	switch {
+	case d.DryRun() && d.Shortage != nil:
+		return service.Plan{Fault: d.Shortage}
+	case d.DryRun():
+		plan.Fault = hostFault
+	case len(d.steps) == 0, d.needsProof() && d.fault != nil:
+		plan.Fault = d.fault
+		plan.Settling = hostFault == nil
+	default:
+		plan.Next = new(d.executable(d.steps[0]))
+	}
+	return plan
+}
+
+// needsProof says that the server must be seen to work, since it is done or is about to take over from a retired VM.
+func (d *deployment) needsProof() bool {
+	return len(d.steps) == 0 || len(d.retired) > 0 && d.steps[0].takesOver
+}
+
+// Status implements service.Deployment.
+func (d *deployment) Status() service.Status {
+	if d.predecessor != nil {
+		return d.predecessor.status
+	}
+	vm := d.host.Machine
+	if vm == nil {
+		return service.Status{}
+	}
+	warnings := d.host.Warnings()
+	common := d.Addons.Status(d.spec.Addons, d.addons)
+	common.CACert = d.record.Get().Authority.Certificate
+	common.Port = d.spec.Port
+	common.Warnings = condition.Texts(warnings)
+	return service.Status{Warnings: warnings, Observed: resource.Observed{
+		ServiceStatus: common,
+		AddressStatus: &resource.AddressStatus{PublicIPv4: d.publicAddress},
+		AccessStatus:  &resource.AccessStatus{UnresolvedDomains: d.host.Facts["unresolved"]},
+		VpnStatus: &resource.VpnStatus{
+			Machine:        vm.Name,
+			MachineID:      vm.ID,
+			PrivateIPv4:    vm.PrivateIPv4,
+			Serving:        d.serves(),
+			ConnectedUsers: d.host.Facts.Int("connected"),
+		},
+	}}
+}
+
+func (d *deployment) privateAddress() string {
+	if d.host.Machine == nil {
+		return ""
+	}
+	return d.host.Machine.PrivateIPv4
+}
+
+func (d *deployment) tunnel() tunnel {
+	t := tunnel{ipv4: d.tunnelRange(), publicAddress: d.publicAddress, dnsServers: d.spec.DNSServers}
+	if d.host.Facts.Has("ipv6") {
+		t.ipv6 = ipv6Of(d.Resource.Key())
+	}
+	return t
+}
+
+// decideAccess sets grants and access.
+func (d *deployment) decideAccess() error {
+	tunnel := d.tunnel()
+	d.grants = map[string]grant{}
+	for _, user := range d.users {
+		if d.accessOf(user) != resource.AccessActive {
+			continue
+		}
+		var settings []*resource.OpenVpnUserSettings
+		for _, id := range user.Spec.(*resource.OpenVpnUser).SettingsIDs {
+			settings = append(settings, d.settings[resource.Key(id)].Spec.(*resource.OpenVpnUserSettings))
+		}
+		d.grants[user.Key()] = tunnel.grant(user, d.record.Get().Users[user.Key()].Number, settings)
+	}
+	document := accessDocument{Format: accessFormat, PublicAddress: d.publicAddress, Users: []grant{}}
+	// By id, so that renaming a user changes nothing on the host.
+	for _, id := range slices.Sorted(maps.Keys(d.grants)) {
+		document.Users = append(document.Users, d.grants[id])
+	}
+	text, err := json.Marshal(document)
+	d.access = string(text)
+	return err
+}
+
+// attachment is what the hosting command should route. It is zero for an address that the operator routes.
+func (d *deployment) attachment() attachment {
+	if d.floating == nil || !hosting.IsAllocated(d.floating) {
+		return attachment{}
+	}
+	return attachment{FloatingID: d.floating.Key(), ClaimID: d.host.ID, Done: true}
+}

@@ -1,0 +1,167 @@
+package openvpn
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"strconv"
+
+	"airlift.example/airlift/internal/condition"
+	"airlift.example/airlift/internal/reconcile"
+	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/service"
+)
+
+// The reasons of a VPN's own conditions.
+const (
+	// NoAddress says that the server's floating IP has failed to get an address.
+	NoAddress condition.Reason = "NoAddress"
+	// AccessNotApplied says that the keeper does not enforce the users' current access yet.
+	AccessNotApplied condition.Reason = "AccessNotApplied"
+	// TunnelFull says that the tunnel's range has no address for a user.
+	TunnelFull condition.Reason = "TunnelFull"
+	// ServerFailing says that a user or its settings wait for a server that has a fault.
+	ServerFailing condition.Reason = "ServerFailing"
+)
+
+// Observe implements service.Deployment.
+func (d *deployment) Observe(ctx context.Context) error {
+	d.observeHost(ctx)
+	if err := d.decideAccess(); err != nil {
+		return err
+	}
+	d.seen = d.state()
+	d.steps = plan(d.seen)
+	d.fault = nil
+	if !d.DryRun() && (d.needsProof() || d.Resource.Status.Paused) {
+		d.fault = d.verify(ctx)
+	}
+	return nil
+}
+
+func (d *deployment) observeHost(ctx context.Context) {
+	host := d.host
+	inspected := host.Observe(ctx, probeScript(), func() (service.Desired, error) { return d.desired(), nil })
+	switch {
+	case condition.Has(host.Fault, condition.OtherOwner):
+		d.rejected = true
+	case inspected && host.NeedsRun:
+		host.Unfit = d.checkFit(host.Unfit)
+		d.rejected = !host.Marked && reconcile.IsPermanent(host.Unfit) && !d.tunnelHidesLogin()
+	}
+}
+
+func (d *deployment) state() state {
+	host := d.host
+	facts := host.Facts
+	rec := d.record.Get()
+	s := state{
+		label:         "the new VM",
+		vacant:        host.Machine == nil,
+		manageable:    host.Machine != nil && host.Fault == nil,
+		awaitsAddress: d.awaitsAddress() && !d.DryRun(),
+		unfit:         host.Unfit != nil,
+		markBehind:    host.MarkBehind,
+		installed:     facts.Has("installed") && !d.damaged,
+		unconfirmed:   facts.Has("unconfirmed"),
+		pki:           rec.workFor(d.users, d.publicAddress, d.now),
+		vpn:           d.unitState(vpnUnit(), true),
+		links:         d.unitState(linksUnit(), d.publicAddress != ""),
+		unpublished:   facts.Has("cut") || !facts.Says("loaded", digest(d.access)) || len(d.unpublishedFiles()) > 0,
+	}
+	s.crlBehind = rec.CRL != "" && s.vpn.running && !d.isPublished(d.crl())
+	// A VM that is gone held nothing that the store does not.
+	if host.Gone && !host.Retired {
+		s.gone = host.Label()
+		s.vacant = true
+	}
+	if !s.vacant {
+		s.label = host.Label()
+	}
+	s.needsRun = host.NeedsRun || s.vacant
+	for _, h := range d.retired {
+		s.retired = append(s.retired, h.Label())
+	}
+	for _, id := range facts["admitted"] {
+		if _, granted := d.grants[id]; !granted {
+			s.unauthorized = append(s.unauthorized, id)
+		}
+	}
+
+	had := rec.Attachment
+	wanted := d.attachment()
+	s.detach = had.FloatingID != "" && (had.FloatingID != wanted.FloatingID || had.ClaimID != wanted.ClaimID)
+	s.attach = wanted.Done && had != wanted
+	return s
+}
+
+func (d *deployment) unitState(unit string, wanted bool) unitState {
+	facts := d.host.Facts
+	return unitState{wanted: wanted, running: facts.Says("running", unit), stale: facts.Says("stale", unit)}
+}
+
+// enforces says that the host holds to the access that was decided, and has looked up each name.
+func (d *deployment) enforces() bool {
+	return d.host.Fault == nil && !d.host.Facts.Has("cut") && d.host.Facts.Says("applied", digest(d.access))
+}
+
+func (d *deployment) serves() bool { return d.host.Fault == nil && d.host.Facts.Has("connected") }
+
+func (d *deployment) isInstalled() bool { return d.host.Fault == nil && d.host.Facts.Has("installed") }
+
+// verify returns nil if all that should answer does.
+func (d *deployment) verify(ctx context.Context) error {
+	if d.awaitsAddress() {
+		if status := d.floating.Status; status.State == resource.UnableToReconcile {
+			return condition.New(NoAddress, "%s has no address: %s", d.floating, status.Message).NeedsOperator()
+		}
+		return reconcile.Waiting("the address of %s", d.floating)
+	}
+	err := cmp.Or(d.host.Fault, d.host.Unfit)
+	switch {
+	case d.isInstalled():
+		err = errors.Join(err, d.askServices(ctx))
+	case err == nil:
+		err = condition.New(condition.Unhealthy, "the server is not installed")
+	}
+	return d.host.Attribute(err)
+}
+
+func (d *deployment) askServices(ctx context.Context) error {
+	trust := d.record.Get().Authority.Trust()
+	trust.ServerName = d.publicAddress
+	client := d.host.HTTPClient(trust)
+	var errs []error
+	if !d.serves() {
+		errs = append(errs, condition.New(condition.Unhealthy, "OpenVPN shows no sign of life"))
+	}
+	if !d.enforces() {
+		errs = append(errs, condition.New(AccessNotApplied,
+			"the keeper has not yet applied the users' access; the host's resolver may be slow"))
+	}
+	if d.publicAddress != "" {
+		address := net.JoinHostPort(d.privateAddress(), strconv.Itoa(linksPort(d.spec)))
+		errs = append(errs, askNginx(ctx, client, address))
+	}
+	// On a host that lacks its run, whatever answers on an addon's port may not be the addon.
+	if !d.host.NeedsRun {
+		addons, err := d.Addons.Observe(ctx, client, d.spec.Addons, d.privateAddress())
+		d.addons = addons
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
+func askNginx(ctx context.Context, client *http.Client, address string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+address+"/", nil)
+	if err != nil {
+		return err
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return condition.New(condition.Degraded, "nginx does not answer: %w", err)
+	}
+	return response.Body.Close()
+}

@@ -1,0 +1,131 @@
+package openvpn
+
+import (
+	"net/netip"
+	"time"
+
+	"airlift.example/airlift/internal/hosting"
+	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/service"
+	"airlift.example/airlift/internal/store"
+)
+
+// server is what the store has of one OpenVpn, during one pass or dry run.
+type server struct {
+	*service.Pass
+	now    time.Time
+	spec   *resource.OpenVpn
+	record *service.Record[record]
+	vpc    resource.Ranges
+	// floating is nil for a server without a floating IP, and publicAddress is empty until that has an address.
+	floating      *resource.Resource
+	publicAddress string
+	users         []*resource.Resource
+	// settings is by id.
+	settings map[string]*resource.Resource
+	// enrolled says that the record has an entry for each user.
+	enrolled bool
+}
+
+func readServer(tx *store.Tx, pass *service.Pass) (s *server, err error) {
+	s = &server{Pass: pass, now: time.Now(), spec: pass.Resource.Spec.(*resource.OpenVpn)}
+	s.vpc, err = tx.RangesAround(s.spec.VpcSubnetID)
+	if err != nil {
+		return nil, err
+	}
+	s.record, err = service.LoadRecord[record](tx, pass)
+	if err != nil {
+		return nil, err
+	}
+	s.floating, s.publicAddress, err = readFloatingIP(tx, s.spec)
+	if err != nil {
+		return nil, err
+	}
+	return s, s.readUsers(tx)
+}
+
+func readFloatingIP(tx *store.Tx, spec *resource.OpenVpn) (floating *resource.Resource, address string, err error) {
+	if spec.FloatingIPID == "" {
+		return nil, "", nil
+	}
+	floating, err = tx.Get(spec.FloatingIPID)
+	if err != nil || floating.Status.AddressStatus == nil {
+		return floating, "", err
+	}
+	return floating, floating.Status.PublicIPv4, nil
+}
+
+func (s *server) readUsers(tx *store.Tx) error {
+	referrers, err := tx.Referrers(s.Resource.Key())
+	if err != nil {
+		return err
+	}
+	s.settings = map[string]*resource.Resource{}
+	for _, r := range referrers {
+		user, isUser := r.Spec.(*resource.OpenVpnUser)
+		if !isUser {
+			continue
+		}
+		s.users = append(s.users, r)
+		for _, id := range user.SettingsIDs {
+			if s.settings[resource.Key(id)] != nil {
+				continue
+			}
+			settings, err := tx.Get(id)
+			if err != nil {
+				return err
+			}
+			s.settings[resource.Key(id)] = settings
+		}
+	}
+	return nil
+}
+
+func vmRequests(tx *store.Tx, r *resource.Resource) ([]hosting.VMRequest, error) {
+	spec := r.Spec.(*resource.OpenVpn)
+	_, publicAddress, err := readFloatingIP(tx, spec)
+	return []hosting.VMRequest{{
+		SubnetID:  spec.VpcSubnetID,
+		Selector:  spec.MachineSelector,
+		Preferred: publicAddress,
+		OwnPorts:  spec.Port != defaultPort || spec.Protocol != resource.UDP,
+	}}, err
+}
+
+// enroll makes the record of a new server, and gives each user an entry in it.
+func (s *server) enroll() error {
+	if s.enrolled {
+		return nil
+	}
+	err := s.record.Update(func(r *record) error {
+		if err := r.initialize(s.Resource); err != nil {
+			return err
+		}
+		r.enroll(s.users, firstUserNumber, lastUserNumber(s.tunnelRange()))
+		return nil
+	})
+	s.enrolled = err == nil
+	return err
+}
+
+func (s *server) tunnelRange() netip.Prefix { return netip.MustParsePrefix(s.spec.TunnelCIDR) }
+
+// accessOf is what a user should have.
+func (s *server) accessOf(user *resource.Resource) string {
+	spec := user.Spec.(*resource.OpenVpnUser)
+	expiry := spec.Expiry()
+	switch {
+	case user.Deleting():
+		return resource.AccessRevoked
+	case spec.Disabled != nil && *spec.Disabled:
+		return resource.AccessDisabled
+	case !expiry.IsZero() && !expiry.After(s.now):
+		return resource.AccessExpired
+	case s.record.Get().Users[user.Key()].Number == 0:
+		return resource.AccessNoRoom
+	}
+	return resource.AccessActive
+}
+
+// awaitsAddress says that the floating IP has no address yet.
+func (s *server) awaitsAddress() bool { return s.floating != nil && s.publicAddress == "" }

@@ -1,0 +1,90 @@
+package openvpn
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"airlift.example/airlift/internal/condition"
+	"airlift.example/airlift/internal/reconcile"
+	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/service"
+	"airlift.example/airlift/internal/store"
+)
+
+// Dependents is the controller of OpenVpnUser and of OpenVpnUserSettings. It waits for their servers to acknowledge them.
+type Dependents struct{ *service.Env }
+
+// Reconcile implements reconcile.Controller.
+func (d Dependents) Reconcile(ctx context.Context, pass *reconcile.Pass) error {
+	pass.SkipResyncs()
+	r := pass.Resource
+	noRoom := r.Status.VpnUserStatus != nil && r.Status.Access == resource.AccessNoRoom
+	err := d.await(ctx, r, func(server *resource.Resource) bool {
+		// A change of the server that is under way may make room.
+		return appliedOn(r, server) == r.Metadata.Generation && (!noRoom || !server.Status.LastChangeRequest.Pending())
+	})
+	if err == nil && noRoom {
+		return condition.New(TunnelFull, "the server's tunnelCidr has no address left").
+			WithRemedy("widen it, or delete a user").NeedsOperator()
+	}
+	return err
+}
+
+// Delete implements reconcile.Controller. Settings get here only once no user has them.
+func (d Dependents) Delete(ctx context.Context, pass *reconcile.Pass) error {
+	status := pass.Resource.Status
+	return d.await(ctx, pass.Resource, func(*resource.Resource) bool {
+		return status.VpnUserStatus != nil && status.Access == resource.AccessRevoked
+	})
+}
+
+func (d Dependents) await(ctx context.Context, r *resource.Resource, done func(server *resource.Resource) bool) error {
+	servers, err := store.Fetch(ctx, d.Store, func(tx *store.Tx) ([]*resource.Resource, error) { return serversOf(tx, r) })
+	errs := []error{err}
+	for _, server := range servers {
+		if done(server) || server.Deleting() {
+			continue
+		}
+		// A failing server only at the first pass, so that many users cannot keep it from its back-off.
+		if r.Status.State == resource.Scheduled || server.Status.State == resource.Reconciled && !server.Status.Paused {
+			d.Wake(server.Kind, server.Key())
+		}
+		switch status := server.Status; {
+		case status.Paused && !r.Deleting():
+			errs = append(errs, reconcile.Waiting("%s, which is paused", server))
+		case status.State != resource.UnableToReconcile:
+			errs = append(errs, reconcile.Waiting("%s", server))
+		// A server that serves, or that was just woken, may get to this despite its trouble.
+		case r.Status.State == resource.Scheduled || r.Deleting() || status.VpnStatus != nil && status.Serving:
+			errs = append(errs, condition.New(ServerFailing, "%s: %s", server, status.Message))
+		default:
+			errs = append(errs, condition.New(ServerFailing, "%s: %s", server, status.Message).NeedsOperator())
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func serversOf(tx *store.Tx, r *resource.Resource) (servers []*resource.Resource, err error) {
+	users := []*resource.Resource{r}
+	if r.Kind == resource.KindOpenVpnUserSettings {
+		if users, err = tx.Referrers(r.Key()); err != nil {
+			return nil, err
+		}
+	}
+	ids := map[string]bool{}
+	for _, user := range users {
+		if spec, ok := user.Spec.(*resource.OpenVpnUser); ok {
+			ids[resource.Key(spec.OpenVpnID)] = true
+		}
+	}
+	for _, id := range slices.Sorted(maps.Keys(ids)) {
+		server, err := tx.Get(id)
+		if err != nil {
+			return nil, err
+		}
+		servers = append(servers, server)
+	}
+	return servers, nil
+}

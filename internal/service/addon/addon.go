@@ -1,0 +1,168 @@
+// Package addon knows the programs that can run beside a service. An addon NAME
+// is the role addon_NAME together with the bundle's component NAME.
+package addon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"net"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"airlift.example/airlift/agent"
+	"airlift.example/airlift/bundle"
+	"airlift.example/airlift/internal/condition"
+	"airlift.example/airlift/internal/resource"
+)
+
+const rolePrefix = "addon_"
+
+// Catalogue holds the addons that the roles define.
+type Catalogue struct {
+	manifest bundle.Manifest
+	services map[string]service
+}
+
+// service is what a role declares in vars/main.yml, as ROLE_port and ROLE_unit.
+type service struct {
+	port int
+	unit string
+}
+
+// Load reads the addons' roles.
+func Load(roles fs.FS, manifest bundle.Manifest) (*Catalogue, error) {
+	c := &Catalogue{manifest: manifest, services: map[string]service{}}
+	names, err := fs.Glob(roles, rolePrefix+"*")
+	if err != nil {
+		return nil, err
+	}
+	for _, role := range names {
+		text, err := fs.ReadFile(roles, role+"/vars/main.yml")
+		if err != nil {
+			return nil, err
+		}
+		var vars map[string]any
+		if err := yaml.Unmarshal(text, &vars); err != nil {
+			return nil, fmt.Errorf("role %s: %w", role, err)
+		}
+		port, hasPort := vars[role+"_port"].(int)
+		unit, hasUnit := vars[role+"_unit"].(string)
+		if !hasPort || !hasUnit {
+			return nil, fmt.Errorf("role %[1]s must set %[1]s_port and %[1]s_unit", role)
+		}
+		c.services[strings.TrimPrefix(role, rolePrefix)] = service{port, unit}
+	}
+	return c, nil
+}
+
+// Admit checks that the addons are offered. One that is installed already stays
+// acceptable even if the bundle no longer has it.
+func (c *Catalogue) Admit(p *resource.Problems, wanted, installed []resource.Addon) {
+	var offered []resource.Addon
+	for _, name := range slices.Sorted(maps.Keys(c.services)) {
+		for _, version := range c.manifest.Versions(name) {
+			offered = append(offered, resource.Addon{Name: name, Version: version})
+		}
+	}
+	for i := range wanted {
+		wanted[i].Version = strings.TrimPrefix(wanted[i].Version, "v")
+		if !slices.Contains(offered, wanted[i]) && !slices.Contains(installed, wanted[i]) {
+			p.Add(fmt.Sprintf("spec.addons[%d]", i), "%q is not offered; the bundle has %s", wanted[i].String(), describe(offered))
+		}
+	}
+}
+
+func describe(addons []resource.Addon) string {
+	if len(addons) == 0 {
+		return "no addons"
+	}
+	var names []string
+	for _, a := range addons {
+		names = append(names, a.String())
+	}
+	return strings.Join(names, ", ")
+}
+
+// Extend adds the addons to a service's run, and their ports to its needs.
+func (c *Catalogue) Extend(run *agent.Run, needs *agent.Needs, addons []resource.Addon) {
+	names := []string{}
+	// Sorted, so that their order in the spec is no input of the run.
+	for _, a := range slices.SortedFunc(slices.Values(addons), func(a, b resource.Addon) int { return strings.Compare(a.Name, b.Name) }) {
+		names = append(names, a.Name)
+		run.Layers = append(run.Layers, agent.LayerRef{Name: a.Name, Version: a.Version})
+		needs.Ports[c.services[a.Name].port] = c.services[a.Name].unit
+	}
+	run.Vars["airlift_addons"] = names
+	needs.Layers = run.Layers
+}
+
+// Ports returns those on which the addons listen.
+func (c *Catalogue) Ports(addons []resource.Addon) []int {
+	ports := []int{}
+	for _, a := range addons {
+		ports = append(ports, c.services[a.Name].port)
+	}
+	slices.Sort(ports)
+	return ports
+}
+
+// Sighting is what answers on one host.
+type Sighting struct {
+	address string
+	up      map[string]bool
+}
+
+// Observe asks each addon at a host's private address. Its error tells of all that do not answer.
+func (c *Catalogue) Observe(ctx context.Context, client *http.Client, addons []resource.Addon, address string) (Sighting, error) {
+	seen := Sighting{address, map[string]bool{}}
+	var errs []error
+	for _, a := range addons {
+		err := c.probe(ctx, client, a.Name, address)
+		seen.up[a.Name] = err == nil
+		errs = append(errs, condition.Wrap(condition.Degraded, err))
+	}
+	return seen, errors.Join(errs...)
+}
+
+// Status lists the addons that answer on all of a service's hosts, and each exporter that does.
+func (c *Catalogue) Status(addons []resource.Addon, hosts ...Sighting) *resource.ServiceStatus {
+	status := &resource.ServiceStatus{Addons: []string{}, NodeExporterEndpoints: []string{}}
+	for _, a := range addons {
+		if !slices.ContainsFunc(hosts, func(host Sighting) bool { return !host.up[a.Name] }) {
+			status.Addons = append(status.Addons, a.String())
+		}
+	}
+	for _, host := range hosts {
+		if host.up[resource.NodeExporter] {
+			status.NodeExporterEndpoints = append(status.NodeExporterEndpoints, c.endpoint(resource.NodeExporter, host.address))
+		}
+	}
+	return status
+}
+
+func (c *Catalogue) endpoint(name, address string) string {
+	return net.JoinHostPort(address, strconv.Itoa(c.services[name].port))
+}
+
+func (c *Catalogue) probe(ctx context.Context, client *http.Client, name, address string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+c.endpoint(name, address)+"/", nil)
+	if err != nil {
+		return err
+	}
+	response, err := client.Do(request)
+	if err != nil {
+		return fmt.Errorf("%s does not answer: %w", name, err)
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return fmt.Errorf("%s answers %s", name, response.Status)
+	}
+	return nil
+}
