@@ -20,10 +20,11 @@ type Vpc struct {
 }
 
 // Validate implements Spec.
-func (v *Vpc) Validate(p *Problems) { p.checkCIDR("spec.ipv4Cidr", v.IPv4CIDR) }
-
-// Range returns the range of a valid spec.
-func (v *Vpc) Range() netip.Prefix { return netip.MustParsePrefix(v.IPv4CIDR) }
+func (v *Vpc) Validate(p *Problems) {
+	if v.IPv4CIDR != "" {
+		p.checkCIDR("spec.ipv4Cidr", v.IPv4CIDR)
+	}
+}
 
 // OwnRange returns the range of a valid spec, if it has one.
 func (v *Vpc) OwnRange() (netip.Prefix, bool) {
