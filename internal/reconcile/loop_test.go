@@ -113,7 +113,7 @@ func TestPassingFaultFailsTheRequestOnlyAfterThePatience(t *testing.T) {
 			assert.Equal(r, "no answer", r.status().Message)
 			assert.Equal(r, resource.Reconciling, r.outcome(request).State)
 		}
-		failed := store.Outcome{ResourceID: id, State: resource.UnableToReconcile, Error: "no answer"}
+		failed := store.Outcome{ResourceID: id, State: resource.UnableToReconcile, Error: "no answer", Created: start.UTC()}
 		assert.Equal(r, failed, r.outcome(request))
 
 		r.endPass(nil)

@@ -105,7 +105,7 @@ func TestFailedWriteEndsThePass(t *testing.T) {
 					assert.ErrorContains(t, c.work(ctx, cluster), "disk full")
 					assert.NoError(t, cluster.choreFault, "it is no fault of the cluster")
 					assert.Empty(t, cluster.saved)
-					assert.Error(t, cluster.pass.Step("going on"))
+					assert.Error(t, cluster.pass.Step("next", "going on"))
 					assert.Error(t, ctx.Err(), "no command reaches a host")
 					return nil
 				})

@@ -56,7 +56,7 @@ func TestNumbersGoRoundAndFitTheRange(t *testing.T) {
 		for _, id := range ids {
 			users = append(users, user(id))
 		}
-		r.enrol(users, 2, last)
+		r.enroll(users, 2, last)
 		for _, id := range ids {
 			all = append(all, r.Users[id].Number)
 		}
@@ -69,14 +69,13 @@ func TestNumbersGoRoundAndFitTheRange(t *testing.T) {
 }
 
 func TestTakingAccessAwayWaitsForNothingElse(t *testing.T) {
-	steps := plan(situation{
-		workable: true, installed: true, addressPending: true, needsRun: true, unpublished: true,
-		intruders: []string{"a"}, pki: pkiWork{revoke: []string{"a"}, issue: []string{"b"}},
+	steps := plan(state{
+		manageable: true, installed: true, awaitsAddress: true, needsRun: true, unpublished: true,
+		unauthorized: []string{"a"}, pki: pkiWork{revoke: []string{"a"}, issue: []string{"b"}},
+		vpn: unitState{wanted: true, running: true},
 	})
-	var actions []action
 	for _, s := range steps {
-		assert.True(t, s.action.urgent())
-		actions = append(actions, s.action)
+		assert.True(t, s.urgent)
 	}
-	assert.Equal(t, []action{cut, revoke, publishCRL}, actions)
+	assert.Equal(t, []string{"cutOff", "revoke", "publishCRL"}, namesOf(steps))
 }
