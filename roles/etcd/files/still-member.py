@@ -1,6 +1,6 @@
 """Managed by Airlift, which undoes any edit.
 
-Exits with 3 if a former peer has a leader and does not count this member. Members that were away during a
+Exits with 3 if a former peer has a leader and does not list this member. Members that were down during a
 restore could otherwise find each other, and serve the old data. Any doubt lets etcd start.
 """
 
@@ -14,7 +14,7 @@ STATE = Path("/var/lib/airlift-etcd")
 METRICS_PORT = 2381
 
 
-def disowns(address: str, member_id: str) -> bool:
+def peer_excludes(address: str, member_id: str) -> bool:
     try:
         with socket.create_connection((address, METRICS_PORT), timeout=1) as peer:
             peer.sendall(b"GET /metrics HTTP/1.0\r\n\r\n")
@@ -22,13 +22,15 @@ def disowns(address: str, member_id: str) -> bool:
     except OSError:
         return False
     members = re.findall(r'^etcd_network_known_peers{.*Remote="(\w+)".*} 1$', metrics, re.MULTILINE)
-    return "\netcd_server_has_leader 1\n" in metrics and bool(members) and member_id not in members
+    has_leader = "\netcd_server_has_leader 1\n" in metrics
+    return has_leader and bool(members) and member_id not in members
 
 
 def main() -> None:
-    member_id, peers = (STATE / "member-id").read_text().strip(), (STATE / "peers").read_text().split()
+    member_id = (STATE / "member-id").read_text().strip()
+    peers = (STATE / "peers").read_text().split()
     with ThreadPoolExecutor(max_workers=8) as pool:
-        if any(pool.map(lambda address: disowns(address, member_id), peers)):
+        if any(pool.map(lambda address: peer_excludes(address, member_id), peers)):
             print("not starting etcd: its cluster was restored, or has removed it")
             sys.exit(3)
 

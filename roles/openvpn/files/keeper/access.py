@@ -27,6 +27,9 @@ class User:
     def has_ipv6(self) -> bool:
         return len(self.addresses) > 1
 
+    def has_expired(self, now: float) -> bool:
+        return self.expires != 0 and self.expires <= now
+
 
 @dataclass(frozen=True)
 class Access:
@@ -35,7 +38,7 @@ class Access:
     users: list[User]
 
     def admitted(self, now: float) -> list[User]:
-        return [user for user in self.users if not 0 < user.expires <= now]
+        return [user for user in self.users if not user.has_expired(now)]
 
 
 def load() -> Access:
@@ -47,15 +50,15 @@ def load() -> Access:
     document = json.loads(text)
     if document["format"] != FORMAT:
         raise SystemExit(f"access.json has format {document['format']}, and this keeper reads {FORMAT}")
-    # While the server is paused, access is only ever taken away, by a file in this directory.
-    cut = {path.name for path in (STATE / "cut").glob("*")}
-    users = [User(**{name: entry[name] for name in User.__annotations__}) for entry in document["users"]]
-    return Access(
-        hashlib.sha256(text).hexdigest(), document["public_address"], [user for user in users if user.id not in cut]
-    )
+    # While the server is paused, Airlift cannot grant access. It cuts a user off with a file in this directory.
+    cut_off = {path.name for path in (STATE / "cut").glob("*")}
+    entries = [entry for entry in document["users"] if entry["id"] not in cut_off]
+    users = [User(**{name: entry[name] for name in User.__annotations__}) for entry in entries]
+    return Access(hashlib.sha256(text).hexdigest(), document["public_address"], users)
 
 
 def replace(path: Path, text: str) -> None:
+    """Writes a file so that a reader sees either the old text or the new, whole."""
     partial = path.with_name(f".{path.name}")
     partial.write_text(text)
     partial.replace(path)

@@ -1,8 +1,8 @@
 """The firewall table that enforces each user's access.
 
-Every packet of the tunnel, in either direction, is judged by who opened its connection and to where.
-So access that is narrowed also ends the flows that are open. There are no sets, on which Debian 12's
-own nft would crash.
+Every packet of the tunnel, in either direction, is filtered by the original source and destination of its
+connection. So narrowing a user's access also ends the connections that are already open. The table has no
+sets, because Debian 12's own nft crashes on them.
 """
 
 import errno
@@ -14,6 +14,7 @@ from access import User
 from names import Answers, to_allow, to_deny
 
 NFT = "/opt/airlift/current/nftables/bin/nft"
+NET_SYSCTL = Path("/proc/sys/net")
 NETLINK_NETFILTER = 12
 NFNLGRP_NFTABLES = 7
 
@@ -52,7 +53,8 @@ table inet airlift_vpn {
 """
 
 
-def opened(end: str, network: str) -> str:
+def match(end: str, network: str) -> str:
+    """Matches the connections whose original saddr or daddr is in the network."""
     family = "ip6" if ":" in network else "ip"
     if network.endswith("/0"):
         return f"meta nfproto {'ipv6' if family == 'ip6' else 'ipv4'}"
@@ -66,13 +68,13 @@ def render(users: list[User], answers: Answers) -> str:
         allowed = user.allowed + to_allow(answers, user.allowed_names, user.has_ipv6)
         chain = f"inet airlift_vpn user_{user.id}"
         lines.append(f"add chain {chain}")
-        lines += [f"add rule inet airlift_vpn judge {opened('saddr', a)} goto user_{user.id}" for a in user.addresses]
+        lines += [f"add rule inet airlift_vpn judge {match('saddr', a)} goto user_{user.id}" for a in user.addresses]
         if denied is None:
             # Dropped and not refused, so that open flows outlast the moment of the first look-up.
             lines.append(f"add rule {chain} drop")
             continue
-        lines += [f"add rule {chain} {opened('daddr', network)} goto refuse" for network in user.denied + denied]
-        lines += [f"add rule {chain} {opened('daddr', network)} accept" for network in allowed]
+        lines += [f"add rule {chain} {match('daddr', network)} goto refuse" for network in user.denied + denied]
+        lines += [f"add rule {chain} {match('daddr', network)} accept" for network in allowed]
         lines.append(f"add rule {chain} goto refuse")
     return "\n".join([*lines, "add rule inet airlift_vpn judge goto refuse\n"])
 
@@ -81,13 +83,13 @@ def load(text: str, path: Path, ipv6: bool) -> None:
     """Replaces the table in one transaction, and only then lets the host forward."""
     path.write_text(text)
     subprocess.run([NFT, "--file", path], check=True)
-    switch_on(Path("/proc/sys/net/ipv4/ip_forward"))
+    switch_on(NET_SYSCTL / "ipv4/ip_forward")
     if ipv6:
         # A router would otherwise ignore the advertisements from which it has its own route.
-        for setting in Path("/proc/sys/net/ipv6/conf").glob("*/accept_ra"):
+        for setting in NET_SYSCTL.glob("ipv6/conf/*/accept_ra"):
             if setting.read_text().strip() == "1":
                 setting.write_text("2")
-        switch_on(Path("/proc/sys/net/ipv6/conf/all/forwarding"))
+        switch_on(NET_SYSCTL / "ipv6/conf/all/forwarding")
 
 
 def switch_on(setting: Path) -> None:
@@ -96,7 +98,7 @@ def switch_on(setting: Path) -> None:
 
 
 class Watch:
-    """Tells when something else has changed the table, from the kernel's reports."""
+    """Detects, from the kernel's reports, that something else has changed the table."""
 
     def __init__(self) -> None:
         self.events = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW | socket.SOCK_NONBLOCK, NETLINK_NETFILTER)
@@ -115,11 +117,11 @@ class Watch:
                 self.damaged = True  # some reports were lost
 
     def note_load(self) -> None:
-        """Drops the reports of the keeper's own load. That of a flush just after it goes too, so it looks."""
+        """Drops the reports of the keeper's own load. That could hide a flush just after it, so it lists the table."""
         self.table_is_damaged()
         command = [NFT, "list", "chain", "inet", "airlift_vpn", "forward"]
         self.damaged = b"goto judge" not in subprocess.run(command, capture_output=True, check=False).stdout
 
 
 def is_forwarding() -> bool:
-    return Path("/proc/sys/net/ipv4/ip_forward").read_text().strip() == "1"
+    return (NET_SYSCTL / "ipv4/ip_forward").read_text().strip() == "1"
