@@ -14,7 +14,7 @@ CHUNK = 65536
 
 def send_input(peer: socket.socket) -> None:
     with contextlib.suppress(OSError):
-        while data := os.read(0, CHUNK):
+        for data in iter(lambda: os.read(0, CHUNK), b""):
             peer.sendall(data)
         peer.shutdown(socket.SHUT_RDWR)
 

@@ -7,20 +7,23 @@ export LC_ALL=C
 
 work=$(mktemp -d dist/release.XXXXXXXX)
 trap 'rm -rf "$work"' EXIT
-root=$work/root release=$work/release
+root=$work/root
+release=$work/release
 
 # A Debian version sorts a tilde before the release, as Go does a hyphen.
 version=$(bin/airlift version | cut -d' ' -f2 | sed 's/^devel$/0~devel/; s/^v//; s/-/~/; s/-/./g')
 architecture=$(go env GOHOSTARCH)
 
-# licenses prints those of all that is linked into the program.
+# licenses prints the licences of everything that is linked into the program.
 licenses() {
 	cat LICENSE
 	{
 		echo "Go $(go env GOROOT)"
-		CGO_ENABLED=0 go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}}@{{.Version}} {{.Dir}}{{end}}{{end}}' ./cmd/airlift
+		CGO_ENABLED=0 go list -deps \
+			-f '{{with .Module}}{{if not .Main}}{{.Path}}@{{.Version}} {{.Dir}}{{end}}{{end}}' ./cmd/airlift
 	} | sort -u | while read -r name dir; do
-		find "$dir/" -maxdepth 1 -type f \( -iname 'licen[cs]e*' -o -iname 'copying*' -o -iname 'notice*' -o -iname 'patents*' \) ! -name '*.go' |
+		find "$dir/" -maxdepth 1 -type f \
+			\( -iname 'licen[cs]e*' -o -iname 'copying*' -o -iname 'notice*' -o -iname 'patents*' \) ! -name '*.go' |
 			sort | while read -r file; do
 			printf '\n==== %s: %s ====\n\n' "$name" "${file##*/}"
 			cat "$file"

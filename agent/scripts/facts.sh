@@ -1,10 +1,12 @@
 # shellcheck shell=sh disable=SC2154
-# What the preflight judges. It runs as the SSH user and changes nothing, and it
-# must get through on a host that lacks its tools, in order to name them.
+# The facts that the preflight checks. This runs as the SSH user and changes nothing.
+# It must finish even on a host that lacks its tools, in order to name them.
 
 nearest_directory() {
 	path=$1
-	while [ ! -d "$path/" ]; do path=${path%/*}; done
+	while [ ! -d "$path/" ]; do
+		path=${path%/*}
+	done
 	echo "${path:-/}"
 }
 
@@ -23,7 +25,9 @@ try_sudo() {
 		return
 	fi
 	for stream in input output; do
-		case $answer in *"piped-$stream"*) echo "sudolog $stream" ;; esac
+		case $answer in
+		*"piped-$stream"*) echo "sudolog $stream" ;;
+		esac
 	done
 }
 
@@ -49,7 +53,9 @@ facts() {
 	while read -r _ point _ options _; do
 		[ "$point" != "$mount_point" ] || echo "mount $options"
 	done </proc/self/mounts
-	for layer in "$layers"/*; do echo "layer ${layer##*/}"; done
+	for layer in "$layers"/*; do
+		echo "layer ${layer##*/}"
+	done
 
 	# The shell reads a byte at a time, which /proc serves slowly, so cat goes in between.
 	cat /proc/net/fib_trie /dev/null | while read -r first second third; do
@@ -59,7 +65,11 @@ facts() {
 	cat /proc/net/tcp /proc/net/tcp6 | while read -r _ address _ status _; do
 		[ "$status" != 0A ] || echo "listens ${address#*:}"
 	done
-	cat /proc/net/udp /proc/net/udp6 | while read -r _ address _; do echo "bound ${address#*:}"; done
-	for unit; do echo "pid $unit $(systemctl show --value -p MainPID "$unit")"; done
+	cat /proc/net/udp /proc/net/udp6 | while read -r _ address _; do
+		echo "bound ${address#*:}"
+	done
+	for unit; do
+		echo "pid $unit $(systemctl show --value -p MainPID "$unit")"
+	done
 	return 0
 } 2>/dev/null

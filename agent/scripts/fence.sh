@@ -6,7 +6,7 @@ is_held() {
 	dd if=/dev/null of="$1" oflag=nonblock conv=nocreat,notrunc status=none 2>/dev/null
 }
 
-# Each contender shows a FIFO that it holds open, and then looks for others, so
+# Each contender publishes a FIFO that it holds open, and then looks for others, so
 # two may both give way but never both go on. Children inherit the descriptor:
 # the lock lasts until a run's last process ends, whatever became of the link.
 take_lock() {
@@ -48,7 +48,7 @@ mark() {
 	echo "1 $*" | replace_file "$state/owner"
 }
 
-# claim keeps the mark's generation, which tells for which spec the host was last converged.
+# claim keeps the mark's generation, which says for which spec the host was last converged.
 claim() {
 	generation=0
 	fence "$@"
@@ -59,7 +59,10 @@ claim() {
 reclaim() {
 	take_lock
 	[ -e "$state/owner" ] || return 0
-	case $(cat "$state/owner") in "1 $1 $2 "*) ;; "1 "*) refuse owner "$(cat "$state/owner")" ;; esac
+	case $(cat "$state/owner") in
+	"1 $1 $2 "*) ;;
+	"1 "*) refuse owner "$(cat "$state/owner")" ;;
+	esac
 	mark "$1" "$2" 0 0
 }
 

@@ -45,10 +45,16 @@ switch_layers() {
 # keep_only_layers NAME=DIGEST...
 keep_only_layers() {
 	for link in "$current"/*; do
-		case " $* " in *" ${link##*/}="*) ;; *) rm -rf "$link" ;; esac
+		case " $* " in
+		*" ${link##*/}="*) ;;
+		*) rm -rf "$link" ;;
+		esac
 	done
 	for layer in "$layers"/*; do
-		case " $* " in *"=${layer##*/} "*) ;; *) rm -rf "$layer" ;; esac
+		case " $* " in
+		*"=${layer##*/} "*) ;;
+		*) rm -rf "$layer" ;;
+		esac
 	done
 	rm -rf "$home/incoming"
 }

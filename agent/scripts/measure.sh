@@ -14,7 +14,7 @@ value_of() {
 	esac
 }
 
-# measure reads lines of "KIND VALUE NAME" and prints them with today's values.
+# measure reads lines of "KIND VALUE NAME" and prints them with their current values.
 measure() {
 	while read -r kind _ name; do
 		[ -n "$name" ] || continue
@@ -29,8 +29,12 @@ inspect() {
 	if receipt=$(cat "$state/receipt" 2>/dev/null); then
 		# Written at once, since each line would be a packet to acknowledge.
 		report=$(
-			echo "$receipt" | while read -r line; do echo "was $line"; done
-			echo "$receipt" | measure | while read -r line; do echo "is $line"; done
+			echo "$receipt" | while read -r line; do
+				echo "was $line"
+			done
+			echo "$receipt" | measure | while read -r line; do
+				echo "is $line"
+			done
 		)
 		echo "$report"
 	fi

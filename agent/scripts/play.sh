@@ -28,7 +28,9 @@ write_receipt() {
 		echo "format 1"
 		echo "inputs $1"
 		shift
-		for pair; do echo "layer ${pair#*=} ${pair%=*}"; done
+		for pair; do
+			echo "layer ${pair#*=} ${pair%=*}"
+		done
 		# The rest of the runtime is checked before each run, not at each inspection.
 		printf 'file - %s\n' "$current/ansible/bin/python3" "$current/playbooks/relay.py" |
 			sort -u - "$run/managed" | measure

@@ -28,7 +28,9 @@ undo_script() {
 }
 
 remove_table() {
-	if "$nft" list table inet "$1" >/dev/null 2>&1; then "$nft" delete table inet "$1"; fi
+	if "$nft" list table inet "$1" >/dev/null 2>&1; then
+		"$nft" delete table inet "$1"
+	fi
 }
 
 # original_of DIRECTORY prints the path of the record that airlift.host.files keeps of a
@@ -38,19 +40,26 @@ original_of() {
 	echo "$state/originals/${digest%% *}"
 }
 
-# is_foreign ENTRY RECORD tells whether an entry of a managed directory is the host's own.
+# is_foreign ENTRY RECORD checks whether an entry of a managed directory is the host's own.
 is_foreign() {
 	[ "${1##*/}" != lost+found ] || return 0
-	# Inner directories have had their turn, and the way to one that has stayed stays too.
-	case $stayed in *"$newline$1/"*) return 0 ;; esac
-	case "$2$newline" in *"$newline$(stat -c %u "$1") ${1##*/}$newline"*) return 0 ;; esac
+	# Inner directories were handled first. If one was kept, its parents are kept too.
+	case $stayed in
+	*"$newline$1/"*) return 0 ;;
+	esac
+	case "$2$newline" in
+	*"$newline$(stat -c %u "$1") ${1##*/}$newline"*) return 0 ;;
+	esac
 	return 1
 }
 
 # A disk that is mounted somewhere in the tree is emptied, and stays.
 remove_tree() {
 	rm -rf "$1" 2>&1 | while read -r complaint; do
-		case $complaint in *"resource busy") ;; *) echo "$complaint" >&2 && exit 1 ;; esac
+		case $complaint in
+		*"resource busy") ;;
+		*) echo "$complaint" >&2 && exit 1 ;;
+		esac
 	done
 }
 
@@ -109,7 +118,9 @@ remove_unwanted() {
 # So does one that was there before, which the release gives back.
 remove_if_empty() {
 	[ -e "$1" ] || return 0
-	if [ -e "$(original_of "$1")" ] || ! rmdir "$1" 2>/dev/null; then echo "directory - $1" >>"$kept"; fi
+	if [ -e "$(original_of "$1")" ] || ! rmdir "$1" 2>/dev/null; then
+		echo "directory - $1" >>"$kept"
+	fi
 }
 
 # prune MANAGED removes what the ledger lists and the file MANAGED does not.
@@ -122,7 +133,7 @@ prune() {
 	replace_file "$state/ledger" <"$kept"
 }
 
-# Its data is about to go, so a service need not end in good order; an etcd leader
+# Its data is about to go, so a service need not shut down cleanly; an etcd leader
 # would spend seven seconds looking for a successor.
 kill_unit() {
 	{ systemctl stop --no-block "$1" && systemctl kill --signal=KILL "$1"; } 2>/dev/null || true
@@ -144,7 +155,9 @@ release() {
 		return 0
 	fi
 	unwanted=$(sort -r "$state/ledger" 2>/dev/null) || true
-	case $unwanted in *"table - "*) layer_is_whole "$current/nftables" || refuse nft ;; esac
+	case $unwanted in
+	*"table - "*) layer_is_whole "$current/nftables" || refuse nft ;;
+	esac
 	rm -f "$state/receipt"
 	each unit kill_unit
 	remove_unwanted remove_directory

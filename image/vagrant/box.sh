@@ -1,7 +1,10 @@
 #!/usr/bin/env bash
 # Builds a libvirt box from the lab's base system, with a kernel added: box.sh FILE. It needs root.
 set -euo pipefail
-[ $# = 1 ] || { echo "usage: $0 FILE" >&2 && exit 2; }
+if [ $# != 1 ]; then
+	echo "usage: $0 FILE" >&2
+	exit 2
+fi
 
 # In a mount namespace of its own, a killed build leaves nothing mounted.
 [ -n "${AIRLIFT_BOX_UNSHARED-}" ] || AIRLIFT_BOX_UNSHARED=1 exec unshare --mount "$0" "$@"
@@ -41,14 +44,17 @@ END
 	# tiny-initramfs would otherwise pick the drivers of the build machine's disk.
 	chroot "$root" mktirfs -m no -M no --include-modules=virtio_pci,virtio_blk \
 		-o "/$(readlink "$root/initrd.img")" "$(ls "$root/usr/lib/modules")"
-	chroot "$root" grub-mkimage --format=i386-pc --prefix='(hd0,msdos1)/boot/grub' biosdisk part_msdos ext2 normal linux >"$work/core.img"
+	chroot "$root" grub-mkimage --format=i386-pc --prefix='(hd0,msdos1)/boot/grub' \
+		biosdisk part_msdos ext2 normal linux >"$work/core.img"
 }
 
 admit_vagrant() {
-	printf '[Match]\nName=eth0\n[Network]\nDHCP=ipv4\n[DHCPv4]\nClientIdentifier=mac\n' | put /etc/systemd/network/eth0.network
+	printf '[Match]\nName=eth0\n[Network]\nDHCP=ipv4\n[DHCPv4]\nClientIdentifier=mac\n' |
+		put /etc/systemd/network/eth0.network
 	chroot "$root" systemctl --quiet enable systemd-networkd
 	rm "$root"/etc/ssh/ssh_host_*
-	printf '[Service]\nExecStartPre=\nExecStartPre=/usr/bin/ssh-keygen -A\n' | put /etc/systemd/system/ssh.service.d/host-keys.conf
+	printf '[Service]\nExecStartPre=\nExecStartPre=/usr/bin/ssh-keygen -A\n' |
+		put /etc/systemd/system/ssh.service.d/host-keys.conf
 
 	chroot "$root" useradd --create-home --shell /bin/bash --password '*' vagrant
 	echo 'vagrant ALL=(ALL) NOPASSWD: ALL' | put /etc/sudoers.d/vagrant 440

@@ -1,10 +1,14 @@
 #!/usr/bin/env bash
 # Stands in for the internet until its input ends: outside.sh LOG. It needs root.
-# A listener in a namespace one hop from this machine appends all that it hears to LOG. Its address and port are printed.
+# A listener in a namespace one hop from this machine appends all that it hears to LOG.
+# Its address and port are printed.
 set -euo pipefail
 
 log=$1
-name=airlift-outside near=198.51.100.1 far=198.51.100.2 port=7000
+name=airlift-outside
+near=198.51.100.1
+far=198.51.100.2
+port=7000
 listeners=()
 
 # A run that was killed may have left the namespace and its link.

@@ -20,7 +20,8 @@ provision() {
 		on provisioner "mkdir -p $guest && tar -xmf - --no-same-owner -C $guest"
 	key=$(on provisioner "cd $guest && { [ -e ops ] || ssh-keygen -q -t ed25519 -N '' -f ops; } && cat ops.pub")
 	for node in "${nodes[@]}"; do
-		on "$node" "cd ~vagrant/.ssh && { grep -qF '$key' authorized_keys || printf '\n%s\n' '$key' >>authorized_keys; }"
+		on "$node" \
+			"cd ~vagrant/.ssh && { grep -qF '$key' authorized_keys || printf '\n%s\n' '$key' >>authorized_keys; }"
 	done
 	say "Making a VPN server and an etcd cluster"
 	on provisioner "$guest/provision.sh"
@@ -39,7 +40,10 @@ for step; do
 	boot) boot ;;
 	provision) provision ;;
 	check) check ;;
-	*) echo "usage: $0 boot|provision|check ..." >&2 && exit 2 ;;
+	*)
+		echo "usage: $0 boot|provision|check ..." >&2
+		exit 2
+		;;
 	esac
 	echo "$step: done in $((SECONDS - started)) s"
 done

@@ -6,27 +6,32 @@ set -euo pipefail
 state=/var/lib/airlift-vagrant
 
 # A PID may have been reused since the file was written, but not with this command line.
-keeper() {
+sandbox_pid() {
 	local pid
 	pid=$(cat "$state/pid" 2>/dev/null) && grep -qsz '^airlift-vagrant-init$' "/proc/$pid/cmdline" && echo "$pid"
 }
 
 enter() {
 	local pid
-	pid=$(keeper) || { echo "The Vagrant lab is not running; start it with 'make vagrant'." >&2 && exit 1; }
+	if ! pid=$(sandbox_pid); then
+		echo "The Vagrant lab is not running; start it with 'make vagrant'." >&2
+		exit 1
+	fi
 	nsenter --net="/proc/$pid/ns/net" --mount="/proc/$pid/ns/mnt" --pid="/proc/$pid/ns/pid_for_children" --wd="$PWD" \
 		env VAGRANT_DOTFILE_PATH="$state/machines" LIBVIRT_DEFAULT_URI=qemu:///system "$@"
 }
 
 start() {
-	! keeper >/dev/null || return 0
+	! sandbox_pid >/dev/null || return 0
 	mkdir -p "$state"
 	setsid unshare --net --mount --pid --fork --kill-child --mount-proc \
 		"$0" airlift-vagrant-init </dev/null >"$state/libvirtd.log" 2>&1 &
 	echo $! >"$state/pid"
 	for _ in {1..120}; do
 		# Until the sandbox has its own /run, virsh would find the machine's libvirtd.
-		if (enter sh -c '[ -e /run/sandbox ] && timeout 30 virsh version') >/dev/null 2>&1; then return; fi
+		if (enter sh -c '[ -e /run/sandbox ] && timeout 30 virsh version') >/dev/null 2>&1; then
+			return
+		fi
 		kill -0 $! 2>/dev/null || break
 		sleep 0.5
 	done
@@ -66,7 +71,7 @@ END
 
 stop() {
 	local pid first
-	if pid=$(keeper); then
+	if pid=$(sandbox_pid); then
 		first=$(pgrep --parent "$pid")
 		kill -KILL "$first"
 		timeout 60 tail --pid="$pid" --sleep-interval=0.2 -f /dev/null
@@ -76,8 +81,14 @@ stop() {
 
 case ${1-} in
 start) start ;;
-exec) shift && enter "$@" ;;
+exec)
+	shift
+	enter "$@"
+	;;
 stop) stop ;;
 airlift-vagrant-init) init ;;
-*) echo "usage: $0 start | exec COMMAND... | stop" >&2 && exit 2 ;;
+*)
+	echo "usage: $0 start | exec COMMAND... | stop" >&2
+	exit 2
+	;;
 esac

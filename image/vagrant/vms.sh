@@ -15,5 +15,6 @@ locate() { vagrant ssh-config "$@" >"$work/ssh_config"; }
 
 # on VM COMMAND runs a shell command as root.
 on() {
-	ssh -F "$work/ssh_config" -o BatchMode=yes -o ConnectTimeout=60 -o ServerAliveInterval=30 "$1" "sudo bash -c $(printf %q "$2")"
+	ssh -F "$work/ssh_config" -o BatchMode=yes -o ConnectTimeout=60 -o ServerAliveInterval=30 "$1" \
+		"sudo bash -c $(printf %q "$2")"
 }

@@ -9,13 +9,19 @@ vpn=10.20.1.14
 value=$(cat /proc/sys/kernel/random/uuid)
 client=
 
-fail() { echo "FAILED: $*" >&2 && exit 1; }
+fail() {
+	echo "FAILED: $*" >&2
+	exit 1
+}
 laptop() { ip netns exec laptop "$@"; }
 # A member that has only just booted needs a while.
-patiently() {
+retry() {
 	local deadline=$((SECONDS + 180))
 	until "$@" 2>last-error; do
-		[ "$SECONDS" -lt "$deadline" ] || { cat last-error >&2 && return 1; }
+		if [ "$SECONDS" -ge "$deadline" ]; then
+			cat last-error >&2
+			return 1
+		fi
 		sleep 1
 	done
 }
@@ -25,17 +31,19 @@ install_clients() {
 	[ -e tools/bin/etcdctl ] || airlift bundle extract bundle.tar etcd-tools --trust bundle.pub --out tools
 	! command -v openvpn >/dev/null || return 0
 	mkdir -p /srv/openvpn
-	ssh -i ops -o StrictHostKeyChecking=accept-new -o LogLevel=error "vagrant@$vpn" sudo tar -cf - -C /opt/airlift/current/openvpn/ . |
+	ssh -i ops -o StrictHostKeyChecking=accept-new -o LogLevel=error "vagrant@$vpn" \
+		sudo tar -cf - -C /opt/airlift/current/openvpn/ . |
 		tar -xf - -C /srv/openvpn
 	echo 'deb [trusted=yes] file:/srv/openvpn ./' >openvpn.list
 	local apt=(apt-get --yes -o Dir::Etc::SourceList="$PWD/openvpn.list" -o Dir::Etc::SourceParts=-)
-	{ "${apt[@]}" update && DEBIAN_FRONTEND=noninteractive "${apt[@]}" install --no-install-recommends openvpn; } >apt.log 2>&1 ||
-		fail "cannot install the OpenVPN client: $(tail apt.log)"
+	{
+		"${apt[@]}" update && DEBIAN_FRONTEND=noninteractive "${apt[@]}" install --no-install-recommends openvpn
+	} >apt.log 2>&1 || fail "cannot install the OpenVPN client: $(tail apt.log)"
 }
 
 expect_everywhere() {
 	for member in "${members[@]}"; do
-		got=$(ETCDCTL_ENDPOINTS=https://$member:2379 patiently etcdctl get --print-value-only "$1")
+		got=$(ETCDCTL_ENDPOINTS=https://$member:2379 retry etcdctl get --print-value-only "$1")
 		[ "$got" = "$value" ] || fail "$member has '$got' for $1, not '$value'"
 	done
 }
@@ -62,7 +70,7 @@ exports=$(airlift etcd env kv)
 eval "$exports"
 export ETCDCTL_DIAL_TIMEOUT=20s ETCDCTL_COMMAND_TIMEOUT=20s
 
-patiently etcdctl put from-vpc "$value" >/dev/null
+retry etcdctl put from-vpc "$value" >/dev/null
 expect_everywhere from-vpc
 echo "etcd: a write from the VPC is read back from ${members[*]}"
 
@@ -73,9 +81,10 @@ make_laptop
 (umask 077 && airlift vpn profile laptop-1 >laptop-1.ovpn)
 ip netns exec laptop openvpn --config laptop-1.ovpn >openvpn.log 2>&1 &
 client=$!
-patiently grep -q 'Initialization Sequence Completed' openvpn.log || fail "the tunnel did not come up: $(tail openvpn.log)"
+retry grep -q 'Initialization Sequence Completed' openvpn.log ||
+	fail "the tunnel did not come up: $(tail openvpn.log)"
 echo "OpenVPN: a client outside the VPC has a tunnel: $(laptop ip route get "${members[0]}" | sed -n 's/ uid.*//p')"
 
-patiently laptop etcdctl put from-vpn "$value" >/dev/null
+retry laptop etcdctl put from-vpn "$value" >/dev/null
 expect_everywhere from-vpn
 echo "OpenVPN: a write through the tunnel is read back from ${members[*]}"

@@ -2,7 +2,9 @@
 # Runs on a VM, as root, and tries to send NAME to a listener: probe.sh NAME ADDRESS PORT.
 set -euo pipefail
 
-name=$1 address=$2 port=$3
+name=$1
+address=$2
+port=$3
 tried=()
 
 send() {

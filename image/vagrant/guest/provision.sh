@@ -12,8 +12,10 @@ install airlift /usr/local/bin/
 install --mode=644 airlift.service /etc/systemd/system/
 systemctl --quiet enable airlift
 systemctl restart airlift
-timeout 300 sh -c 'until airlift get machine >/dev/null 2>&1; do sleep 1; done' ||
-	{ journalctl --no-pager --lines=20 --unit=airlift && exit 1; }
+if ! timeout 300 sh -c 'until airlift get machine >/dev/null 2>&1; do sleep 1; done'; then
+	journalctl --no-pager --lines=20 --unit=airlift
+	exit 1
+fi
 
 run airlift ssh-key add ops ops
 run airlift apply -f machines.yaml --wait

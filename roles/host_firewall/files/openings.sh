@@ -1,7 +1,7 @@
 # shellcheck shell=sh
 # Managed by Airlift, which undoes any edit.
 # Lets the service through a firewall that the host has of its own, ufw or nftables. It only adds
-# rules, marked with a comment, after the host's own: whatever those deny by name stays denied.
+# rules, marked with a comment, after the host's own: whatever those deny explicitly stays denied.
 set -euf
 nft=/opt/airlift/current/nftables/bin/nft
 wanted=${0%.sh}
@@ -37,7 +37,9 @@ nft_matches() {
 # Each function below gets a line of host_chains.
 nft_deletions() {
 	"$nft" --handle list chain "$1" "$2" "$3" | while read -r rule; do
-		case $rule in *"$tag # handle "*) echo "delete rule $1 $2 $3 handle ${rule##* }" ;; esac
+		case $rule in
+		*"$tag # handle "*) echo "delete rule $1 $2 $3 handle ${rule##* }" ;;
+		esac
 	done
 }
 
@@ -68,7 +70,11 @@ nft_place() {
 	"$nft" --stateless --numeric-protocol --handle list chain "$1" "$2" "$3" | {
 		place=
 		while read -r rule; do
-			case $rule in *"$tag # handle "*) continue ;; *"# handle "*) judge "$rule" ;; *) continue ;; esac
+			case $rule in
+			*"$tag # handle "*) continue ;;
+			*"# handle "*) judge "$rule" ;;
+			*) continue ;;
+			esac
 			case $reach in
 			named) place= ;;
 			some | all) place=${place:-"insert rule $1 $2 $3 handle ${rule##* }"} ;;
@@ -83,14 +89,18 @@ nft_place() {
 nft_changes() {
 	nft_deletions "$@"
 	place=$(nft_place "$@")
-	[ -z "$place" ] || nft_matches "$4" | while read -r match; do echo "$place $match accept $tag"; done
+	[ -z "$place" ] || nft_matches "$4" | while read -r match; do
+		echo "$place $match accept $tag"
+	done
 }
 
 nft_state() {
 	[ -n "$(nft_place "$@")" ] || return 0
 	echo "$*"
 	"$nft" --stateless list chain "$1" "$2" "$3" | while read -r rule; do
-		case $rule in *"$tag") echo "$rule" ;; esac
+		case $rule in
+		*"$tag") echo "$rule" ;;
+		esac
 	done
 }
 
@@ -101,26 +111,38 @@ nft_damaged() {
 }
 
 each_chain() {
-	host_chains | while read -r family table chain hook policy; do "$1" "$family" "$table" "$chain" "$hook" "$policy"; done
+	host_chains | while read -r family table chain hook policy; do
+		"$1" "$family" "$table" "$chain" "$hook" "$policy"
+	done
 }
 
 load() { [ -z "$1" ] || echo "$1" | "$nft" --file /dev/stdin; }
 
-has_line() { case "
+has_line() {
+	case "
 $1
-" in *"
+" in
+	*"
 $2
-"*) ;; *) return 1 ;; esac }
+"*) ;;
+	*) return 1 ;;
+	esac
+}
 
 ufw_is_ours_to_open() {
-	has_line "$(cat "$wanted")" ufw && has_line "$(cat /etc/ufw/ufw.conf 2>/dev/null)" ENABLED=yes && command -v ufw >/dev/null
+	has_line "$(cat "$wanted")" ufw &&
+		has_line "$(cat /etc/ufw/ufw.conf 2>/dev/null)" ENABLED=yes &&
+		command -v ufw >/dev/null
 }
 
 # ufw_rules [TAG] prints rules in the form of the wanted ones.
 ufw_rules() {
 	[ ! -e /etc/ufw/user.rules ] || while read -r _ record _ _ protocol port target _ source direction comment; do
 		[ "$record $target $direction" = "tuple 0.0.0.0/0 in" ] && [ "$comment" = "${1:-$comment}" ] || continue
-		case $source in */*) ;; *) source=$source/32 ;; esac
+		case $source in
+		*/*) ;;
+		*) source=$source/32 ;;
+		esac
 		echo "$protocol $source $port"
 	done </etc/ufw/user.rules
 }
@@ -136,8 +158,12 @@ ufw_delete_all_but() {
 ufw_apply() {
 	ufw_delete_all_but "$(cat "$wanted")"
 	while read -r protocol source port; do
-		case $protocol in tcp | udp) ;; *) continue ;; esac
-		has_line "$(ufw_rules)" "$protocol $source $port" || ufw allow proto "$protocol" from "$source" to any port "$port" comment managed-by-airlift </dev/null
+		case $protocol in
+		tcp | udp) ;;
+		*) continue ;;
+		esac
+		has_line "$(ufw_rules)" "$protocol $source $port" ||
+			ufw allow proto "$protocol" from "$source" to any port "$port" comment managed-by-airlift </dev/null
 	done <"$wanted"
 }
 

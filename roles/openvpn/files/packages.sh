@@ -37,7 +37,9 @@ apply() {
 	set --
 	for package in $packages; do
 		# One that is masked is ours to upgrade. Others that the host has stay as they are.
-		if ! is_installed "$package" || { is_new_bundle && [ -L "/etc/systemd/system/$package.service" ]; }; then set -- "$@" "$package"; fi
+		if ! is_installed "$package" || { is_new_bundle && [ -L "/etc/systemd/system/$package.service" ]; }; then
+			set -- "$@" "$package"
+		fi
 	done
 	[ $# -gt 0 ] || return 0
 
@@ -53,7 +55,8 @@ apply() {
 		install_packages --fix-broken "$@" && return 0
 	fi
 	cat "$work/log" >&2
-	echo "apt cannot install $* from the bundle without removing or downgrading anything: $(grep -m1 '^E: ' "$work/log")" >&2
+	echo "apt cannot install $* from the bundle without removing or downgrading anything:" \
+		"$(grep -m1 '^E: ' "$work/log")" >&2
 	exit 1
 }
 
@@ -62,6 +65,10 @@ apply)
 	apply
 	readlink "$repository" >"$installed_from"
 	;;
-state) for package in $packages; do ! is_installed "$package" || echo "$package"; done ;;
+state)
+	for package in $packages; do
+		! is_installed "$package" || echo "$package"
+	done
+	;;
 undo) ;; # other software may have come to need them, so the packages stay, and their services stay masked
 esac

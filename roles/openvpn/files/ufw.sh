@@ -23,7 +23,9 @@ add_rule() {
 		return
 	fi
 	had=$(ufw show added | grep '^ufw ' || true)
-	case $(ufw $1) in *"Skipping adding existing rule"*) return ;; esac
+	case $(ufw $1) in
+	*"Skipping adding existing rule"*) return ;;
+	esac
 	lost=$(echo "$had" | grep -vxF "$(ufw show added)" | head -n 1)
 	[ -z "$lost" ] || echo "$1$tab${lost#ufw }" >>"$before/overwritten"
 	echo "$1" >>"$before/$2"
@@ -37,13 +39,17 @@ delete_rule() {
 		echo "${original#*"$tab"}" | xargs ufw
 		return
 	fi
-	case $1 in "route "*) ufw route delete ${1#route } ;; *) ufw delete $1 ;; esac
+	case $1 in
+	"route "*) ufw route delete ${1#route } ;;
+	*) ufw delete $1 ;;
+	esac
 }
 
 # A rule that was in force already lets Airlift in, and may be narrower than ours would be.
 host_allows() {
 	[ ! -e "$before/ufw-was-off" ] || return 1
-	ufw show added | sed 's/OpenSSH/22/' | grep -qE "^ufw (allow|limit) (.* port )?$1(/tcp| |\$)|^ufw (allow|limit) .* app $1"
+	ufw show added | sed 's/OpenSSH/22/' |
+		grep -qE "^ufw (allow|limit) (.* port )?$1(/tcp| |\$)|^ufw (allow|limit) .* app $1"
 }
 
 # Every port on which sshd listens, or will at its next start.
@@ -51,12 +57,15 @@ ssh_ports() {
 	{
 		sed -n 's/^ssh //p' "$wanted"
 		sshd -T 2>/dev/null | sed -n 's/^listenaddress .*://p'
-		! systemctl is-active --quiet ssh.socket || systemctl show --value -p Listen ssh.socket | sed -n 's/.*:\([0-9]*\) (Stream)/\1/p'
+		! systemctl is-active --quiet ssh.socket ||
+			systemctl show --value -p Listen ssh.socket | sed -n 's/.*:\([0-9]*\) (Stream)/\1/p'
 	} | sort -u
 }
 
 allow_ssh() {
-	ssh_ports | while read -r port; do host_allows "$port" || add_rule "allow $port/tcp" ssh-rules; done
+	ssh_ports | while read -r port; do
+		host_allows "$port" || add_rule "allow $port/tcp" ssh-rules
+	done
 }
 
 is_enabled() { grep -q '^ENABLED=yes' /etc/ufw/ufw.conf; }
@@ -171,7 +180,9 @@ record_sysctls() (
 	cd /proc/sys
 	for key in net/ipv[46]/conf/default/forwarding net/ipv[46]/conf/*/forwarding net/ipv6/conf/*/accept_ra \
 		net/ipv4/conf/all/accept_redirects $(sed -n 's/^\(net[^= ]*\).*/\1/p' /etc/ufw/sysctl.conf | tr . /); do
-		case $key in */all/forwarding | */ip_forward) continue ;; esac
+		case $key in
+		*/all/forwarding | */ip_forward) continue ;;
+		esac
 		[ ! -e "$key" ] || echo "$key $(cat "$key")"
 	done
 )
@@ -184,14 +195,18 @@ put_back_sysctls() {
 	set_sysctl net/ipv4/ip_forward "$(cat "$before/ip_forward")"
 	set_sysctl net/ipv4/conf/all/accept_redirects "$redirects"
 	[ ! -e "$before/forwarding" ] || set_sysctl net/ipv6/conf/all/forwarding "$(cat "$before/forwarding")"
-	[ ! -e "$before/sysctls" ] || while read -r key value; do set_sysctl "$key" "$value"; done <"$before/sysctls"
+	[ ! -e "$before/sysctls" ] || while read -r key value; do
+		set_sysctl "$key" "$value"
+	done <"$before/sysctls"
 }
 
 # Only the options that apply sets, so that the operator's later edits of others stay.
 put_back_options() {
 	options='DEFAULT_INPUT_POLICY|DEFAULT_FORWARD_POLICY'
 	[ ! -e "$before/iptables" ] || options="$options|IPV6|MANAGE_BUILTINS"
-	grep -E "^($options)=[\"A-Za-z]*\$" "$before/ufw" | while read -r option; do set_option /etc/default/ufw "$option"; done
+	grep -E "^($options)=[\"A-Za-z]*\$" "$before/ufw" | while read -r option; do
+		set_option /etc/default/ufw "$option"
+	done
 }
 
 remember() {
@@ -216,25 +231,33 @@ apply() {
 	fi
 	allow_edits
 	allow_ssh
-	grep -v -e '^#' -e '^ssh ' "$wanted" | while read -r rule; do add_rule "$rule" rules; done
-	grep -vxF -f "$wanted" "$before/rules" | while read -r rule; do delete_rule "$rule"; done
+	grep -v -e '^#' -e '^ssh ' "$wanted" | while read -r rule; do
+		add_rule "$rule" rules
+	done
+	grep -vxF -f "$wanted" "$before/rules" | while read -r rule; do
+		delete_rule "$rule"
+	done
 	grep -xF -f "$wanted" "$before/rules" | sort -u >"$before/rules.new"
 	mv "$before/rules.new" "$before/rules"
 
-	# Airlift stops this timer once it has logged in anew. Otherwise ufw goes off again.
+	# Airlift stops this timer once it has logged in again. Otherwise ufw goes off again.
 	# It logs in only after this run, so the timer outlasts the 15 minutes that a run may take.
 	if ! is_on && ! rollback_is_due; then
 		systemd-run --quiet --collect --unit="$rollback" --on-active=20min sh "$0" rollback
 	fi
 	grep -q '^DEFAULT_INPUT_POLICY="DROP"' /etc/default/ufw || ufw default deny incoming
 	grep -q '^DEFAULT_FORWARD_POLICY="DROP"' /etc/default/ufw || ufw default deny routed
-	if ! is_enabled || ! is_intact; then start; fi
+	if ! is_enabled || ! is_intact; then
+		start
+	fi
 	systemctl enable --quiet ufw.service
 }
 
 restore() {
 	# ufw may be in the middle of a reload: through its unit, or through its command, for whose lock this waits.
-	case $(systemctl is-active ufw.service) in *ing) exit 75 ;; esac
+	case $(systemctl is-active ufw.service) in
+	*ing) exit 75 ;;
+	esac
 	ufw status >/dev/null || true
 	is_intact || start
 }
@@ -242,7 +265,11 @@ restore() {
 # Unless it is told that it is off, ufw fails to change a rule in chains that are not there.
 allow_edits() { is_loaded || set_option /etc/ufw/ufw.conf ENABLED=no; }
 
-delete_rules() { sort -u "$@" | while read -r rule; do delete_rule "$rule"; done; }
+delete_rules() {
+	sort -u "$@" | while read -r rule; do
+		delete_rule "$rule"
+	done
+}
 
 leave_off() {
 	switch_off
@@ -256,11 +283,17 @@ leave_on() {
 	delete_rules "$before/rules"
 	ours=$(cat /etc/default/ufw)
 	put_back_options
-	if ! is_enabled || [ "$ours" != "$(cat /etc/default/ufw)" ]; then start; fi
+	if ! is_enabled || [ "$ours" != "$(cat /etc/default/ufw)" ]; then
+		start
+	fi
 }
 
 undo_ufw() {
-	if [ -e "$before/ufw-was-off" ] || [ -e "$before/iptables" ]; then leave_off; else leave_on; fi
+	if [ -e "$before/ufw-was-off" ] || [ -e "$before/iptables" ]; then
+		leave_off
+	else
+		leave_on
+	fi
 	[ ! -e "$before/ufw-service-was-disabled" ] || systemctl disable --quiet ufw.service
 }
 
@@ -277,7 +310,10 @@ undo() {
 case $1 in
 apply) apply >/dev/null ;;
 ssh) [ ! -e "$before/complete" ] || allow_ssh ;;
-state) grep '^ENABLED' /etc/ufw/ufw.conf && iptables -w -S | grep -e '^-P' -e '^-A ufw-user-' -e '-j ufw-before-input$' ;;
+state)
+	grep '^ENABLED' /etc/ufw/ufw.conf &&
+		iptables -w -S | grep -e '^-P' -e '^-A ufw-user-' -e '-j ufw-before-input$'
+	;;
 intact) is_intact ;;
 restore) restore ;;
 rollback) switch_off ;;

@@ -88,7 +88,9 @@ def ensure_file(item: dict[str, str]) -> bool:
 
 
 def ensure_attributes(path: Path, item: dict[str, str]) -> bool:
-    mode, uid, gid = int(item["mode"], 8), id_of("-u", item["owner"]), id_of("-g", item["group"])
+    mode = int(item["mode"], 8)
+    uid = id_of("-u", item["owner"])
+    gid = id_of("-g", item["group"])
     found = path.stat()
     if (stat.S_IMODE(found.st_mode), found.st_uid, found.st_gid) == (mode, uid, gid):
         return False
@@ -98,5 +100,5 @@ def ensure_attributes(path: Path, item: dict[str, str]) -> bool:
 
 
 def id_of(flag: str, account: str) -> int:
-    # The host's id is asked, since the runtime's C library cannot load the host's name services.
+    # This runs the host's id program, since the runtime's C library cannot load the host's name services.
     return 0 if account == "root" else int(execute("id", flag, account))

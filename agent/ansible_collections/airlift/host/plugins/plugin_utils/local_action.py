@@ -23,7 +23,7 @@ class LocalAction(ActionBase):
     ARGUMENTS: ClassVar[dict[str, Any]]
 
     def converge(self, arguments: dict[str, Any]) -> bool:
-        """Brings the host in line with the arguments, and tells whether that changed it."""
+        """Brings the host in line with the arguments, and returns whether that changed it."""
         raise NotImplementedError
 
     def facts(self, arguments: dict[str, Any], known: dict[str, Any]) -> dict[str, Any]:
@@ -37,7 +37,9 @@ class LocalAction(ActionBase):
             result["changed"] = self.converge(arguments)
         except OSError as error:
             raise AnsibleActionFail(str(error)) from None
-        if facts := self.facts(arguments, (task_vars or {}).get("ansible_facts", {})):
+        known = (task_vars or {}).get("ansible_facts", {})
+        facts = self.facts(arguments, known)
+        if facts:
             result["ansible_facts"] = facts
         return result
 
@@ -47,7 +49,7 @@ def ledger_path() -> Path:
 
 
 def was_managed(kind: str, name: str) -> bool:
-    """Tells whether this run or an earlier one has called manage for something."""
+    """Returns whether this run or an earlier one has called manage for something."""
     return ledger_path().exists() and f"{kind} - {name}" in ledger_path().read_text().splitlines()
 
 
@@ -78,7 +80,7 @@ def attempt(*command: str) -> subprocess.CompletedProcess[str]:
 
 
 def execute(*command: str) -> str:
-    """Is attempt, but fails the task if the program fails."""
+    """Like attempt, but fails the task if the program fails."""
     done = attempt(*command)
     if done.returncode != 0:
         raise AnsibleActionFail(f"{' '.join(command)}: {done.stderr.strip()}")
