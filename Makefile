@@ -1,19 +1,33 @@
+GO_VERSION := $(shell sed -n 's/^go //p' go.mod)
+FETCHED_GO := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/airlift/go$(GO_VERSION)
 # Go's own tarball installs where root's PATH may not look.
-export PATH := $(PATH):/usr/local/go/bin:/usr/sbin
+export PATH := $(FETCHED_GO)/bin:$(PATH):/usr/local/go/bin:/usr/sbin
+# Builds, tests and linters share compiled packages only if their settings are the same.
+export CGO_ENABLED := 0
+export GOFLAGS := $(strip $(GOFLAGS) -trimpath)
 
 ROOT := $(filter 0,$(shell id -u))
 SUDO := $(if $(ROOT),,sudo)
 RACE := $(if $(shell command -v gcc),-race)
+RACE_DAEMON := $(if $(RACE),bin/airlift-race)
 BUNDLE_PACKAGES := ca-certificates debian-archive-keyring mmdebstrap
 LAB_PACKAGES := curl iproute2 jq nftables openssh-client openvpn systemd-container
 TEST_PACKAGES := $(BUNDLE_PACKAGES) git gpg gpg-agent jq minisign pgbouncer postgresql
 # Mirrors drop old packages, which must not stop a demo or a test. LOCKED=1 insists on image/bundle.lock.
 BUNDLE_FLAGS := $(if $(LOCKED),,--refresh-stale)
+# `make lint` runs vet, which here would analyse every dependency once more.
+GO_TEST := go test -vet=off
+# Lab tests wait much of the time, so more of them run at once than a small machine has cores.
+LAB_TEST := AIRLIFT_RACE_DAEMON=$(abspath $(RACE_DAEMON)) $(GO_TEST) ./test -count=1 -parallel=$(or $(PARALLEL),4)
 
-.PHONY: build bundle lock dist demo demo-shell demo-stop test test-quick test-lab pin-release bench lint clean go history
+.PHONY: build bundle lock dist demo demo-shell demo-stop test test-quick test-lab test-long pin-release bench lint
+.PHONY: clean go history packages bin/airlift-race
 
 build: go
-	CGO_ENABLED=0 go build -trimpath -buildvcs=auto -o bin/ ./cmd/...
+	go build -buildvcs=auto -o bin/ ./cmd/...
+
+bin/airlift-race: go
+	CGO_ENABLED=1 go build -race -o $@ ./cmd/airlift
 
 bundle: build
 	@.ci/need-packages $(BUNDLE_PACKAGES)
@@ -39,21 +53,26 @@ demo-stop:
 
 test: test-quick test-lab
 
-# Needs neither root nor a bundle.
-test-quick: go history
+# Needs neither root nor a bundle. With --jobs it waits for the two builds, whose packages it would compile as well.
+test-quick: build $(RACE_DAEMON) history
 	@.ci/need-packages $(TEST_PACKAGES)
-	go test $(RACE) $$(go list ./... | grep -v '/test$$')
+	CGO_ENABLED=$(if $(RACE),1,0) $(GO_TEST) $(RACE) -timeout=30m $$(go list ./... | grep -v '/test$$')
 
 ifdef ROOT
-test-lab: dist history
-	@.ci/need-packages $(LAB_PACKAGES) $(TEST_PACKAGES)
-	$(if $(RACE),go build -race -o bin/airlift-race ./cmd/airlift)
-	AIRLIFT_RACE_DAEMON=$(if $(RACE),$(CURDIR)/bin/airlift-race) go test -count=1 -parallel=3 -timeout=60m $(TESTFLAGS) ./test
+test-lab: dist $(RACE_DAEMON) history packages
+	$(LAB_TEST) -timeout=60m $(TESTFLAGS)
+
+# FAULTS and SEED reach the soak through the environment. Its time has no bound, though each of its waits has.
+test-long: dist $(RACE_DAEMON) history packages
+	$(LAB_TEST) -timeout=0 -v -long $(TESTFLAGS)
 else
-test-lab:
-	@echo "SKIPPED: every lab test (./test), which run real hosts and so need root. Run 'sudo make test' for them."
+test-lab test-long:
+	@echo "SKIPPED: every lab test (./test), which run real hosts and so need root. Run 'sudo make $@' for them."
 	@test -z "$$CI" || { echo "In CI that is a failure."; exit 1; }
 endif
+
+packages:
+	@.ci/need-packages $(sort $(LAB_PACKAGES) $(TEST_PACKAGES))
 
 # Writes the baselines of test/compat from the commit that test/compat/release.go names.
 pin-release: go
@@ -64,7 +83,7 @@ bench: bundle
 	@.ci/need-packages $(LAB_PACKAGES)
 	go test -run='^$$' -bench='$(or $(BENCH),.)' -benchtime=$(or $(RUNS),5)x -timeout=2h ./test
 
-lint: go
+lint: build
 	@.ci/lint
 
 clean:
@@ -75,9 +94,7 @@ history:
 	@git cat-file -e "$$(sed -n 's/^const ReleaseCommit = "\(.*\)"/\1/p' test/compat/release.go)" 2>/dev/null || \
 		echo "SKIPPED: the tests that build the last release, which need the git history. In CI they fail."
 
-# From 1.21 on, go fetches the release that go.mod asks for.
 go:
-	@command -v go >/dev/null || .ci/need-packages ca-certificates golang-go
-	@go list -m >/dev/null || { echo "Airlift needs Go 1.21 or later on PATH or in /usr/local/go (see https://go.dev/doc/install)."; exit 1; }
+	@.ci/need-go $(GO_VERSION) $(FETCHED_GO)
 
 include image/vagrant/targets.mk

@@ -52,14 +52,17 @@ func authorityOf(t *testing.T, record map[string]any) authority {
 func (a authority) reissue(t *testing.T, pair any, left time.Duration) map[string]any {
 	template, err := helpers.ParseCertificatePEM(field(pair, "certificate"))
 	require.NoError(t, err)
-	template.NotBefore, template.NotAfter = time.Now().Add(longAgo), time.Now().Add(left)
+	template.NotBefore = time.Now().Add(longAgo)
+	template.NotAfter = time.Now().Add(left)
 	signed, err := x509.CreateCertificate(rand.Reader, template, a.certificate, template.PublicKey, a.key)
 	require.NoError(t, err)
-	return map[string]any{"certificate": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed})), "key": string(field(pair, "key"))}
+	return map[string]any{"certificate": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed})),
+		"key": string(field(pair, "key"))}
 }
 
 func (a authority) ageingCRL(t *testing.T) string {
-	list := &x509.RevocationList{Number: big.NewInt(1), ThisUpdate: time.Now().Add(longAgo), NextUpdate: time.Now().Add(time.Hour)}
+	list := &x509.RevocationList{Number: big.NewInt(1), ThisUpdate: time.Now().Add(longAgo),
+		NextUpdate: time.Now().Add(time.Hour)}
 	signed, err := x509.CreateRevocationList(rand.Reader, list, a.certificate, a.key)
 	require.NoError(t, err)
 	return string(pem.EncodeToMemory(&pem.Block{Type: "X509 CRL", Bytes: signed}))

@@ -80,7 +80,8 @@ func owner() agent.Owner {
 
 func playbookRun(t testing.TB, b *bundle.Bundle, tasks string, vars map[string]any) agent.Run {
 	t.Helper()
-	content, err := agent.NewContent(fstest.MapFS{"test.yml": {Data: []byte("- hosts: localhost\n  tasks: " + tasks)}}, nil)
+	content, err := agent.NewContent(fstest.MapFS{"test.yml": {Data: []byte("- hosts: localhost\n  tasks: " + tasks)}},
+		nil)
 	require.NoError(t, err)
 	return agent.Run{Bundle: b, Content: content, Playbook: "test.yml", Vars: vars}
 }
@@ -89,16 +90,20 @@ func TestAgentConvergesWithOnlyThePromisedTools(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	host := s.boot(t, vm(1))[0]
-	s.sh(t, host, `cd /usr/lib/openssh; mv sftp-server real; printf '#!/bin/sh\nexec %s/real -e -l INFO 2>>/sftp.log\n' $PWD >sftp-server; chmod +x sftp-server`)
-	s.sh(t, host, "cd /usr/bin; rm grep egrep fgrep sed awk mawk find xargs flock perl* diff cmp getent bash; chsh -s /bin/sh root")
-	connection, b := s.connect(t, host, "root"), openBundle(t, bundlePath)
+	s.sh(t, host, `cd /usr/lib/openssh; mv sftp-server real
+		printf '#!/bin/sh\nexec %s/real -e -l INFO 2>>/sftp.log\n' $PWD >sftp-server; chmod +x sftp-server`)
+	s.sh(t, host,
+		"cd /usr/bin; rm grep egrep fgrep sed awk mawk find xargs flock perl* diff cmp getent bash; chsh -s /bin/sh root")
+	connection := s.connect(t, host, "root")
+	b := openBundle(t, bundlePath)
 	_, err := connection.Preflight(s.ctx, agent.Needs{Bundle: b, Address: host.Address.Addr()})
 	require.NoError(t, err)
 
 	const text = "{{ 7*7 }} {% raw %} $(id) `id` 'q' \"q\" \\n\nsecond line: é\n"
 	var uploads []string
 	run := playbookRun(t, b, `[
-		{airlift.host.files: {directories: [{path: /etc/thing, mode: "0755"}], files: [{path: /etc/thing/own, mode: "0600", content: "{{ nested[0].text }}"}]}},
+		{airlift.host.files: {directories: [{path: /etc/thing, mode: "0755"}],
+			files: [{path: /etc/thing/own, mode: "0600", content: "{{ nested[0].text }}"}]}},
 		{ansible.builtin.copy: {dest: /root/stock, content: "{{ nested[0].text }}"}}]`,
 		map[string]any{"nested": []any{map[string]string{"text": text}}})
 	run.Report = func(e agent.Event) {
@@ -112,7 +117,8 @@ func TestAgentConvergesWithOnlyThePromisedTools(t *testing.T) {
 		return uploads
 	}
 	assert.Equal(t, []string{"ansible", "nftables", "playbooks"}, converge())
-	assert.Regexp(t, `/ansible" bytes read 0 written \d{8}`, s.sh(t, host, "cat /sftp.log"), "layers go by SFTP where there is one")
+	assert.Regexp(t, `/ansible" bytes read 0 written \d{8}`, s.sh(t, host, "cat /sftp.log"),
+		"layers go by SFTP where there is one")
 	for _, path := range []string{"/etc/thing/own", "/root/stock"} {
 		assert.Equal(t, text+".", s.sh(t, host, "cat "+path+"; echo ."))
 	}
@@ -125,10 +131,12 @@ func TestAgentConvergesWithOnlyThePromisedTools(t *testing.T) {
 	assert.Equal(t, agent.Inspection{Mark: owner(), Inputs: inputs, Probe: "probed\n"}, found)
 	assert.Empty(t, converge())
 
-	s.sh(t, host, "rm /etc/thing/own; chmod 777 /etc/thing; chmod -x /opt/airlift/current/nftables/bin/nft; echo >>/opt/airlift/current/ansible/lib/python3.13/os.pyc")
+	s.sh(t, host, "rm /etc/thing/own; chmod 777 /etc/thing; chmod -x /opt/airlift/current/nftables/bin/nft; "+
+		"echo >>/opt/airlift/current/ansible/lib/python3.13/os.pyc")
 	found, err = connection.Inspect(s.ctx, owner(), "")
 	require.NoError(t, err)
-	assert.ElementsMatch(t, []string{"file /etc/thing/own is missing", "directory /etc/thing was changed", "layer nftables is damaged"}, found.Drift)
+	assert.ElementsMatch(t, []string{"file /etc/thing/own is missing", "directory /etc/thing was changed",
+		"layer nftables is damaged"}, found.Drift)
 	assert.Equal(t, []string{"ansible", "nftables"}, converge())
 
 	// A run that stops managing a directory does not take data with it; a release does.
@@ -143,9 +151,12 @@ func TestAgentConvergesWithOnlyThePromisedTools(t *testing.T) {
 func TestRunsNeverOverlapAfterACutLink(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	host, b := s.boot(t, vm(1))[0], openBundle(t, bundlePath)
-	const tasks = `[{ansible.builtin.shell: "echo begin {{ n }} >>/log; until [ -e /go ]; do sleep 0.1; done; echo end {{ n }} >>/log"}]`
-	first, firstRun := s.connect(t, host, "root"), playbookRun(t, b, tasks, map[string]any{"n": 1})
+	host := s.boot(t, vm(1))[0]
+	b := openBundle(t, bundlePath)
+	const tasks = `[{ansible.builtin.shell:
+		"echo begin {{ n }} >>/log; until [ -e /go ]; do sleep 0.1; done; echo end {{ n }} >>/log"}]`
+	first := s.connect(t, host, "root")
+	firstRun := playbookRun(t, b, tasks, map[string]any{"n": 1})
 	ended := make(chan error, 2)
 	go func() { ended <- first.Converge(s.ctx, owner(), firstRun) }()
 	eventually(t, func(c *assert.CollectT) { assert.Equal(c, "begin 1", s.sh(c, host, "cat /log")) })
@@ -156,7 +167,8 @@ func TestRunsNeverOverlapAfterACutLink(t *testing.T) {
 	<-first.Done()
 	require.NoError(t, host.Reconnect(s.ctx))
 
-	second, secondRun := s.connect(t, host, lab.SudoUser), playbookRun(t, b, tasks, map[string]any{"n": 2})
+	second := s.connect(t, host, lab.SudoUser)
+	secondRun := playbookRun(t, b, tasks, map[string]any{"n": 2})
 	events := make(chan agent.Event, 100)
 	secondRun.Report = func(e agent.Event) { events <- e }
 	go func() { ended <- second.Converge(s.ctx, owner(), secondRun) }()
@@ -167,12 +179,15 @@ func TestRunsNeverOverlapAfterACutLink(t *testing.T) {
 }
 
 func TestPlaybookEndedByASignalIsAPassingFault(t *testing.T) {
+	requireLong(t)
 	t.Parallel()
 	s := newSite(t)
-	host, b := s.boot(t, vm(1))[0], openBundle(t, bundlePath)
+	host := s.boot(t, vm(1))[0]
+	b := openBundle(t, bundlePath)
 	connection := s.connect(t, host, "root")
 	// A lookup runs in a worker, whose parent is ansible-playbook.
-	const tasks = `[{ansible.builtin.shell: "kill -{{ signal }} {{ lookup('pipe', 'set -- $(cat /proc/$PPID/stat); echo $4') }}"}]`
+	const tasks = `[{ansible.builtin.shell:
+		"kill -{{ signal }} {{ lookup('pipe', 'set -- $(cat /proc/$PPID/stat); echo $4') }}"}]`
 	for _, signal := range []string{"TERM", "KILL"} {
 		err := connection.Converge(s.ctx, owner(), playbookRun(t, b, tasks, map[string]any{"signal": signal}))
 		require.ErrorContains(t, err, "the playbook was ended by a signal", signal)
@@ -186,7 +201,8 @@ func TestPlaybookEndedByASignalIsAPassingFault(t *testing.T) {
 func TestHostLockAndOwnerMark(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	host, b := s.boot(t, vm(1))[0], openBundle(t, bundlePath)
+	host := s.boot(t, vm(1))[0]
+	b := openBundle(t, bundlePath)
 	connection := s.connect(t, host, "root")
 
 	require.NoError(t, connection.Mark(s.ctx, owner()))
@@ -199,13 +215,16 @@ func TestHostLockAndOwnerMark(t *testing.T) {
 	assert.Equal(t, "16", s.sh(t, host, "wc -l </count"))
 
 	for want, others := range map[error][]agent.Owner{
-		agent.ErrOtherOwner: {{Installation: "other", Resource: "thing", Generation: 9, Epoch: 9}, {Installation: "site", Resource: "other", Generation: 9, Epoch: 9}},
-		agent.ErrHostAhead:  {{Installation: "site", Resource: "thing", Generation: 1, Epoch: 9}, {Installation: "site", Resource: "thing", Generation: 9, Epoch: 1}},
+		agent.ErrOtherOwner: {{Installation: "other", Resource: "thing", Generation: 9, Epoch: 9},
+			{Installation: "site", Resource: "other", Generation: 9, Epoch: 9}},
+		agent.ErrHostAhead: {{Installation: "site", Resource: "thing", Generation: 1, Epoch: 9},
+			{Installation: "site", Resource: "thing", Generation: 9, Epoch: 1}},
 	} {
 		for _, other := range others {
 			_, execErr := connection.Exec(s.ctx, other, "touch /intruded")
 			_, inspectErr := connection.Inspect(s.ctx, other, "")
-			for _, err := range []error{execErr, inspectErr, connection.Release(s.ctx, other, b), connection.Converge(s.ctx, other, playbookRun(t, b, "[]", nil))} {
+			for _, err := range []error{execErr, inspectErr, connection.Release(s.ctx, other, b),
+				connection.Converge(s.ctx, other, playbookRun(t, b, "[]", nil))} {
 				assert.ErrorIs(t, err, want)
 				assert.ErrorIs(t, err, agent.ErrNeedsOperator)
 			}
@@ -217,7 +236,8 @@ func TestHostLockAndOwnerMark(t *testing.T) {
 	require.NoError(t, err)
 	assert.Equal(t, "1 site thing 2 3", s.sh(t, host, "cat "+ownerFile))
 
-	require.ErrorIs(t, connection.Reclaim(s.ctx, agent.Owner{Installation: "site", Resource: "other"}), agent.ErrOtherOwner)
+	require.ErrorIs(t, connection.Reclaim(s.ctx, agent.Owner{Installation: "site", Resource: "other"}),
+		agent.ErrOtherOwner)
 	require.NoError(t, connection.Reclaim(s.ctx, owner()))
 	assert.Equal(t, "1 site thing 0 0", s.sh(t, host, "cat "+ownerFile))
 
@@ -229,8 +249,10 @@ func TestHostLockAndOwnerMark(t *testing.T) {
 func TestReleaseBringsNftIfTheHostLostIt(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
-	host, b := s.boot(t, vm(1))[0], openBundle(t, bundlePath)
-	bare, connection := s.footprint(t, host), s.connect(t, host, "root")
+	host := s.boot(t, vm(1))[0]
+	b := openBundle(t, bundlePath)
+	bare := s.footprint(t, host)
+	connection := s.connect(t, host, "root")
 	// The run fails at its end, so there is no receipt either.
 	err := connection.Converge(s.ctx, owner(), playbookRun(t, b, `[
 		{airlift.host.files: {files: [{path: /etc/thing.nft, mode: "0644", content: "table inet thing {\n}\n"}]}},
@@ -260,7 +282,8 @@ func TestReleaseBringsNftIfTheHostLostIt(t *testing.T) {
 			{airlift.host.files: {directories: "{{ directories }}"}}]`, map[string]any{"directories": directories})
 		use := func() {
 			require.NoError(t, connection.Converge(s.ctx, owner(), run))
-			s.sh(t, host, "cd /srv; for dir in link mount plain outer/data new; do mkdir -p $dir/member/wal; touch $dir/.id; done")
+			s.sh(t, host,
+				"cd /srv; for dir in link mount plain outer/data new; do mkdir -p $dir/member/wal; touch $dir/.id; done")
 		}
 		use()
 		use()
@@ -291,7 +314,8 @@ func TestLayerAlteredAfterOpeningIsNotUnpacked(t *testing.T) {
 	file, err := os.OpenFile(path, os.O_WRONLY, 0)
 	require.NoError(t, err)
 	_, err = file.WriteAt([]byte("altered"), start+size/2)
-	require.NoError(t, errors.Join(err, file.Close()))
+	require.NoError(t, err)
+	require.NoError(t, file.Close())
 
 	err = s.connect(t, host, "root").Converge(s.ctx, owner(), playbookRun(t, b, "[]", nil))
 	assert.ErrorContains(t, err, "the upload does not have the layer's digest")
@@ -334,11 +358,14 @@ func TestPreflightNamesEverythingAndChangesNothing(t *testing.T) {
 	s := newSite(t)
 	host := s.boot(t, vm(1))[0]
 	s.assertSudoLogIsNoticed(t, host)
-	s.sh(t, host, "rm /usr/bin/tar /usr/bin/gzip; echo 'admin ALL=(ALL) ALL' >/etc/sudoers.d/lab; mount -t tmpfs -o size=10m,noexec tmpfs /opt")
-	bare, connection := s.footprint(t, host), s.connect(t, host, lab.SudoUser)
+	s.sh(t, host, "rm /usr/bin/tar /usr/bin/gzip; echo 'admin ALL=(ALL) ALL' >/etc/sudoers.d/lab; "+
+		"mount -t tmpfs -o size=10m,noexec tmpfs /opt")
+	bare := s.footprint(t, host)
+	connection := s.connect(t, host, lab.SudoUser)
 
 	facts, err := connection.Preflight(s.ctx, agent.Needs{
-		Bundle: openBundle(t, bundlePath), Address: netip.MustParseAddr("10.20.1.99"), Ports: map[int]string{22: etcdUnit, 2379: etcdUnit},
+		Bundle: openBundle(t, bundlePath), Address: netip.MustParseAddr("10.20.1.99"),
+		Ports: map[int]string{22: etcdUnit, 2379: etcdUnit},
 	})
 	require.ErrorIs(t, err, agent.ErrNeedsOperator)
 	for _, problem := range []string{
@@ -348,7 +375,8 @@ func TestPreflightNamesEverythingAndChangesNothing(t *testing.T) {
 		assert.ErrorContains(t, err, problem)
 	}
 	assert.NotContains(t, err.Error(), "2379")
-	assert.Equal(t, []any{"Debian GNU/Linux 12 (bookworm)", runtime.GOARCH, time.Duration(0)}, []any{facts.OS, facts.Architecture, facts.ClockOffset})
+	assert.Equal(t, []any{"Debian GNU/Linux 12 (bookworm)", runtime.GOARCH, time.Duration(0)},
+		[]any{facts.OS, facts.Architecture, facts.ClockOffset})
 
 	_, err = connection.Inspect(s.ctx, owner(), "")
 	assert.ErrorContains(t, err, "the host lacks tar, gzip")

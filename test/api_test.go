@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
@@ -122,8 +123,13 @@ func (s *site) ask(t require.TestingT, path string) string {
 	return text
 }
 
+// get returns a resource with its secrets. It is cheap enough to poll.
 func (s *site) get(t require.TestingT, kind, name string) *object {
-	found := &object{text: s.airlift(t, "get", kind, name, "-o", "json", "--show-secrets")}
+	var page struct{ Resources []json.RawMessage }
+	path := apiPrefix + "/" + kind + "/get-by-labels?secrets=true&name=" + url.QueryEscape(name)
+	require.NoError(t, json.Unmarshal([]byte(s.ask(t, path)), &page))
+	require.Len(t, page.Resources, 1, "%s %q", kind, name)
+	found := &object{text: string(page.Resources[0])}
 	require.NoError(t, json.Unmarshal([]byte(found.text), found))
 	if found.Spec.RootPassword != "" {
 		s.passwords.Store(found.Spec.RootPassword, true)

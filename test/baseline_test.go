@@ -31,7 +31,8 @@ type baselines struct {
 	dir, version string
 }
 
-func wipe(host *lab.Host, ctx context.Context) error { return host.Wipe(ctx, false) } //nolint:revive // the form of a method of Host
+//nolint:revive // it has the form of a method of Host
+func wipe(host *lab.Host, ctx context.Context) error { return host.Wipe(ctx, false) }
 
 func (s *site) prepareBaselines(b *testing.B, hosts []*lab.Host) baselines {
 	cfssllog.Level = cfssllog.LevelError
@@ -49,7 +50,8 @@ func (s *site) prepareBaselines(b *testing.B, hosts []*lab.Host) baselines {
 	}
 	m.write(b, map[string]string{
 		"ca-etcd.pem": authority.Certificate, "ca-etcd-key.pem": authority.Key, "known_hosts": knownHosts,
-		"cert-etcd-peer.pem": pair.Certificate, "cert-etcd-peer-key.pem": pair.Key, "cert-etcd-server.pem": pair.Certificate, "cert-etcd-server-key.pem": pair.Key,
+		"cert-etcd-peer.pem": pair.Certificate, "cert-etcd-peer-key.pem": pair.Key,
+		"cert-etcd-server.pem": pair.Certificate, "cert-etcd-server-key.pem": pair.Key,
 	})
 	return m
 }
@@ -72,11 +74,15 @@ func (m baselines) floor(b *testing.B, all samples) {
 	}
 	all.time("s", func() {
 		require.NoError(b, errors.Join(parallel.Each(m.hosts, func(host *lab.Host) error {
-			start := fmt.Sprintf("mkdir /floor && cd /floor && tar -x && systemd-run --quiet --unit=floor --same-dir /floor/bin/etcd --name %s --initial-cluster %s "+
-				"--listen-peer-urls https://%[3]s:2380 --initial-advertise-peer-urls https://%[3]s:2380 --listen-client-urls https://%[3]s:2379 --advertise-client-urls https://%[3]s:2379 "+
-				"--cert-file %[4]s.pem --key-file %[4]s-key.pem --peer-cert-file %[4]s.pem --peer-key-file %[4]s-key.pem --peer-trusted-ca-file ca-etcd.pem",
+			start := fmt.Sprintf("mkdir /floor && cd /floor && tar -x && "+
+				"systemd-run --quiet --unit=floor --same-dir /floor/bin/etcd --name %s --initial-cluster %s "+
+				"--listen-peer-urls https://%[3]s:2380 --initial-advertise-peer-urls https://%[3]s:2380 "+
+				"--listen-client-urls https://%[3]s:2379 --advertise-client-urls https://%[3]s:2379 "+
+				"--cert-file %[4]s.pem --key-file %[4]s-key.pem --peer-cert-file %[4]s.pem --peer-key-file %[4]s-key.pem "+
+				"--peer-trusted-ca-file ca-etcd.pem",
 				host.Name, strings.Join(peers, ","), host.IP(), "cert-etcd-peer")
-			_, err := m.try("", "sh", "-c", fmt.Sprintf("cd %s && tar -c bin/etcd *.pem | ssh %s root@%s '%s'", m.dir, m.sshOptions(), host.IP(), start))
+			_, err := m.try("", "sh", "-c",
+				fmt.Sprintf("cd %s && tar -c bin/etcd *.pem | ssh %s root@%s '%s'", m.dir, m.sshOptions(), host.IP(), start))
 			return err
 		})...))
 		require.Eventually(b, func() bool {
@@ -106,13 +112,22 @@ func (m baselines) role(b *testing.B, checkout string) func(*testing.B, samples)
 		Settings map[string]string `yaml:"etcd_settings"`
 	}
 	text, err := os.ReadFile(filepath.Join(checkout, "defaults", "main.yml"))
-	require.NoError(b, errors.Join(err, yaml.Unmarshal(text, &defaults)))
+	require.NoError(b, err)
+	require.NoError(b, yaml.Unmarshal(text, &defaults))
 	delete(defaults.Settings, "enable-v2") // etcd 3.6 has no such flag
 	url, digest := m.serveRelease(b)
-	playbook, err := json.Marshal([]map[string]any{{"hosts": "k8s_etcd", "gather_facts": false, "roles": []string{checkout}, "vars": map[string]any{
-		"etcd_settings": defaults.Settings, "etcd_version": m.version, "etcd_interface": "eth0", "etcd_ca_conf_directory": m.dir, "etcd_architecture": "amd64",
-		"etcd_download_url": url, "etcd_download_url_checksum": digest, "ansible_python_interpreter": "/usr/bin/python3",
-	}}})
+	vars := map[string]any{
+		"etcd_settings":              defaults.Settings,
+		"etcd_version":               m.version,
+		"etcd_interface":             "eth0",
+		"etcd_ca_conf_directory":     m.dir,
+		"etcd_architecture":          "amd64",
+		"etcd_download_url":          url,
+		"etcd_download_url_checksum": digest,
+		"ansible_python_interpreter": "/usr/bin/python3",
+	}
+	play := map[string]any{"hosts": "k8s_etcd", "gather_facts": false, "roles": []string{checkout}, "vars": vars}
+	playbook, err := json.Marshal([]any{play})
 	require.NoError(b, err)
 	inventory := "[k8s_etcd]\n"
 	for _, host := range m.hosts {
@@ -139,7 +154,8 @@ func (m baselines) role(b *testing.B, checkout string) func(*testing.B, samples)
 // serveRelease offers the bundle's etcd inside the lab, packed as its makers pack it.
 func (m baselines) serveRelease(b *testing.B) (url, digest string) {
 	m.airlift(b, "bundle", "extract", bundlePath, "etcd-tools@"+m.version, "--trust", trustPath, "--out", m.dir+"/tools")
-	_, err := m.try("", "sh", "-ec", `cd "$0"; mkdir "$1"; cp bin/* tools/bin/* "$1"; tar -czf release.tar.gz "$1"`, m.dir, "etcd-v"+m.version+"-linux-amd64")
+	_, err := m.try("", "sh", "-ec", `cd "$0"; mkdir "$1"; cp bin/* tools/bin/* "$1"; tar -czf release.tar.gz "$1"`,
+		m.dir, "etcd-v"+m.version+"-linux-amd64")
 	require.NoError(b, err)
 	release, err := os.ReadFile(m.dir + "/release.tar.gz")
 	require.NoError(b, err)

@@ -14,12 +14,14 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// besideBundle returns a runner of scripts in a directory that has the bundle and its keys, as docs/bundle.md names them.
+// besideBundle returns a runner of scripts in a directory that has the bundle and its keys, as docs/bundle.md names
+// them.
 func besideBundle(t *testing.T) (dir string, run func(script string) string) {
 	t.Helper()
 	requireLab(t)
 	dir = t.TempDir()
-	for name, path := range map[string]string{"bundle.tar": bundlePath, "site.pub": trustPath, "site": strings.TrimSuffix(trustPath, ".pub")} {
+	for name, path := range map[string]string{"bundle.tar": bundlePath, "site.pub": trustPath,
+		"site": strings.TrimSuffix(trustPath, ".pub")} {
 		require.NoError(t, os.Symlink(absolute(t, path), filepath.Join(dir, name)))
 	}
 	path := "PATH=" + filepath.Dir(absolute(t, airliftPath)) + ":" + os.Getenv("PATH")
@@ -27,6 +29,7 @@ func besideBundle(t *testing.T) (dir string, run func(script string) string) {
 }
 
 func TestBundleIsBuiltAgainFromItsOwnLock(t *testing.T) {
+	requireLong(t)
 	t.Parallel()
 	_, run := besideBundle(t)
 	out := run(`airlift bundle show bundle.tar lock --trust site.pub >bundle.lock
@@ -43,8 +46,10 @@ func TestBundleIsCheckedByStockMinisign(t *testing.T) {
 	_, run := besideBundle(t)
 	out := run(readManualPage(t, "bundle.md").block(t, "Checking a bundle without Airlift", 0))
 	assert.Contains(t, out, "Signature and comment signature verified")
-	assert.Equal(t, strings.Count(run("tar -tf bundle.tar"), "\n")-2, strings.Count(out, ": OK\n"), "all but the manifest and its signature")
-	assert.Contains(t, run("echo >>unpacked/manifest.json; ! minisign -V -p site.pub -m unpacked/manifest.json"), "Signature verification failed")
+	assert.Equal(t, strings.Count(run("tar -tf bundle.tar"), "\n")-2, strings.Count(out, ": OK\n"),
+		"all but the manifest and its signature")
+	assert.Contains(t, run("echo >>unpacked/manifest.json; ! minisign -V -p site.pub -m unpacked/manifest.json"),
+		"Signature verification failed")
 }
 
 func TestBundleListsAllThatItsProgramsHold(t *testing.T) {
@@ -73,7 +78,8 @@ func TestBundleListsAllThatItsProgramsHold(t *testing.T) {
 		packed, err := io.ReadAll(layer.Reader())
 		require.NoError(t, err)
 		require.NoError(t, os.WriteFile(dir+"/layer.tar.gz", packed, 0o600))
-		debs := run(`rm -rf layer; mkdir layer; tar -xzmf layer.tar.gz -C layer; find layer -name '*.deb' -exec dpkg-deb --show {} \;`)
+		debs := run(`rm -rf layer; mkdir layer; tar -xzmf layer.tar.gz -C layer
+			find layer -name '*.deb' -exec dpkg-deb --show {} \;`)
 		for deb := range strings.Lines(debs) {
 			held = append(held, strings.Join(strings.Fields(deb), " "))
 		}

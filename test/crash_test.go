@@ -36,7 +36,7 @@ func (s *site) watchForOpenDoor(hosts []*lab.Host) (stop func() (written, refuse
 	var watchers sync.WaitGroup
 	for _, host := range hosts {
 		watchers.Go(func() {
-			for last := false; !last; <-time.After(20 * time.Millisecond) {
+			for last := false; !last; <-time.After(50 * time.Millisecond) {
 				last = ctx.Err() != nil
 				if _, err := s.fetch("https://"+host.IP()+":2379/v3/kv/put", "", `{"key": "ZG9vcg=="}`); err == nil {
 					written.Add(1)
@@ -71,9 +71,13 @@ func TestKillDuringCreateAndDelete(t *testing.T) {
 		"opening the client port",
 	} {
 		passed := t.Run("at "+point, func(t *testing.T) {
+			if point != "turning on authentication" {
+				requireLong(t)
+			}
 			stopWatching := s.watchForOpenDoor(hosts)
 			defer stopWatching()
-			if submit := func() { s.submit(t, etcdManifest("kv", 3)) }; point == "" {
+			submit := func() { s.submit(t, etcdManifest("kv", 3)) }
+			if point == "" {
 				submit()
 				s.kill(t)
 			} else {
@@ -100,6 +104,7 @@ func TestKillDuringCreateAndDelete(t *testing.T) {
 
 // The daemon is kept from turning authentication on, so the window stays open for as long as the test looks.
 func TestClientPortIsClosedUntilAuthenticationIsOn(t *testing.T) {
+	requireLong(t)
 	t.Parallel()
 	s := newSite(t)
 	stuck := vm(3)
@@ -142,13 +147,14 @@ func TestOldCopyOfTheStoreStopsWork(t *testing.T) {
 	s.kill(t)
 	require.NoError(t, os.RemoveAll(s.stateDir()))
 	require.NoError(t, os.Rename(backup, s.stateDir()))
-	s.serve(t)
+	s.serve(t, often)
 	s.await(t, "etcd", "kv", unableToReconcile, "the host is ahead of the store (generation 2")
 
 	// Neither restarts nor a spec of a later generation let the store catch up.
 	s.kill(t)
 	s.serve(t)
-	require.ErrorContains(t, s.tryApply(etcdManifest("kv", 1, "machineSelector: {any: change}")), "(generation 2 and epoch 2, against 2 and 1)")
+	require.ErrorContains(t, s.tryApply(etcdManifest("kv", 1, "machineSelector: {any: change}")),
+		"(generation 2 and epoch 2, against 2 and 1)")
 	assert.Equal(t, pids, s.pids(t, []*lab.Host{host}, etcdUnit, exporterUnit))
 
 	s.airlift(t, strings.Fields(strings.Split(s.get(t, "etcd", "kv").Status.Message, "`")[1])[1:]...)

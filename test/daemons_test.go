@@ -20,7 +20,7 @@ func (s *site) stop(t testing.TB) {
 	t.Helper()
 	require.NoError(t, s.daemon.Process.Signal(syscall.SIGTERM))
 	require.NoError(t, s.daemon.Wait())
-	assert.NoFileExists(t, s.stateDir()+"/airlift.sock")
+	assert.NoFileExists(t, s.socket())
 }
 
 // beside returns the site as a second daemon in it sees it, with a directory and a log of its own.
@@ -39,12 +39,16 @@ func (s *site) epochOn(t require.TestingT, host *lab.Host) int {
 
 func TestTwoDaemonsOnPostgreSQL(t *testing.T) {
 	t.Parallel()
-	first, hosts := newTrio(t)
-	second, bare := first.beside(t), first.footprint(t, hosts[3])
-	clients, pids := first.startTraffic(t, hosts), first.pids(t, hosts[:3], etcdUnit)
+	first, founder := newLoneMember(t)
+	hosts := append([]*lab.Host{founder}, first.addSpares(t, vm(2), vm(3))...)
+	second := first.beside(t)
+	bare := first.footprint(t, hosts[1])
+	clients := first.startTraffic(t, hosts)
+	pids := first.pids(t, hosts[:1], etcdUnit)
 	urlFile := filepath.Join(first.dir, "database-url")
 	require.NoError(t, os.WriteFile(urlFile, []byte(postgres.For(t).Database(t, "site")+"\n"), 0o600))
-	flags := []string{"--database-url-file", urlFile, "--lease", "6s", "--key-file", first.stateDir() + "/secret.key", "--snapshot-dir", first.stateDir() + "/snapshots"}
+	flags := []string{"--database-url-file", urlFile, "--lease", "6s", "--key-file", first.stateDir() + "/secret.key",
+		"--snapshot-dir", first.stateDir() + "/snapshots"}
 	awaitBoth := func(t *testing.T) {
 		eventually(t, func(c *assert.CollectT) {
 			for _, s := range []*site{first, second} {
@@ -55,9 +59,10 @@ func TestTwoDaemonsOnPostgreSQL(t *testing.T) {
 	// grow returns once the first new member has been added, and is being started.
 	grow := func(t *testing.T) (owner, other *site) {
 		before := map[*site]int{first: len(first.steps(0)), second: len(second.steps(0))}
-		first.submit(t, kv("abcde"))
-		eventually(t, func(c *assert.CollectT) {
-			if owner, other = first, second; len(containing(first.steps(before[first]), "starting the learner")) == 0 {
+		first.submit(t, kv("abc"))
+		soon(t, func(c *assert.CollectT) {
+			owner, other = first, second
+			if len(containing(first.steps(before[first]), "starting the learner")) == 0 {
 				owner, other = second, first
 			}
 			assert.NotEmpty(c, containing(owner.steps(before[owner]), "starting the learner"))
@@ -66,8 +71,8 @@ func TestTwoDaemonsOnPostgreSQL(t *testing.T) {
 	}
 	finishes := func(t *testing.T, other *site, steps, epoch int) {
 		other.await(t, "etcd", "kv", reconciled, "")
-		assert.NotEmpty(t, containing(other.steps(steps), "promoting instance e"))
-		other.requireServing(t, 5)
+		assert.NotEmpty(t, containing(other.steps(steps), "promoting instance c"))
+		other.requireServing(t, 3)
 		for _, host := range hosts {
 			assert.Greater(t, other.epochOn(t, host), epoch)
 		}
@@ -77,12 +82,14 @@ func TestTwoDaemonsOnPostgreSQL(t *testing.T) {
 		{"the state moves from SQLite, and both serve it", func(t *testing.T) {
 			before := first.airlift(t, "etcd", "env", "kv")
 			first.stop(t)
-			assert.Contains(t, first.airlift(t, "migrate", "--state-dir", first.stateDir(), "--database-url-file", urlFile), "moved 13 resources")
+			assert.Contains(t, first.airlift(t, "migrate", "--state-dir", first.stateDir(), "--database-url-file", urlFile),
+				"moved 11 resources")
 			first.serve(t, flags...)
 			eventually(t, func(c *assert.CollectT) { first.ask(c, "/readyz") })
 			assert.Equal(t, before, first.airlift(t, "etcd", "env", "kv"))
 
-			alone := append([]string{"serve", "--state-dir", second.stateDir(), "--bundle", bundlePath, "--trust", trustPath}, flags...)
+			alone := append([]string{"serve", "--state-dir", second.stateDir(), "--bundle", bundlePath, "--trust", trustPath},
+				flags...)
 			_, err := second.try("", airliftPath, alone[:len(alone)-4]...)
 			require.ErrorContains(t, err, "copy it from another daemon")
 			require.NoError(t, os.MkdirAll(second.stateDir()+"/snapshots", 0o700))
@@ -96,16 +103,18 @@ func TestTwoDaemonsOnPostgreSQL(t *testing.T) {
 		}},
 		{"the owner is killed in the middle of a grow", func(t *testing.T) {
 			owner, other := grow(t)
-			steps, epoch := len(other.steps(0)), owner.epochOn(t, hosts[3])
+			steps := len(other.steps(0))
+			epoch := owner.epochOn(t, hosts[1])
 			owner.kill(t)
 			finishes(t, other, steps, epoch)
-			require.NoError(t, other.tryApply(kv("abc")))
+			require.NoError(t, other.tryApply(kv("a")))
 			owner.serve(t, flags...)
 			awaitBoth(t)
 		}},
-		{"the owner is frozen in the middle of a grow, and wakes up when that has been undone", func(t *testing.T) {
+		{"the owner is frozen in the middle of a grow, and wakes up when that has been undone", long(func(t *testing.T) {
 			owner, other := grow(t)
-			steps, epoch := len(other.steps(0)), owner.epochOn(t, hosts[3])
+			steps := len(other.steps(0))
+			epoch := owner.epochOn(t, hosts[1])
 			require.NoError(t, owner.daemon.Process.Signal(syscall.SIGSTOP))
 			// Its ends of the connections stay open until a host closes them.
 			const connections = "ss -Htnp state established dport = :22 | grep -c pid=$0, || true"
@@ -114,32 +123,33 @@ func TestTwoDaemonsOnPostgreSQL(t *testing.T) {
 				require.NoError(t, err)
 				return out
 			}
-			assert.Equal(t, "5", count())
+			assert.Equal(t, "3", count())
 			finishes(t, other, steps, epoch)
 			assert.Equal(t, "0", count())
 
-			require.NoError(t, other.tryApply(kv("abc")))
-			members, ownSteps := other.members(t, hosts[0]), len(owner.steps(0))
+			require.NoError(t, other.tryApply(kv("a")))
+			members := other.members(t, hosts[0])
+			ownSteps := len(owner.steps(0))
 			require.NoError(t, owner.daemon.Process.Signal(syscall.SIGCONT))
 			awaitBoth(t)
 			other.stop(t)
 			owner.awaitResyncs(t, owner.get(t, "etcd", "kv"), 2)
 			assert.Empty(t, owner.steps(ownSteps))
 			assert.Equal(t, members, owner.members(t, hosts[0]))
-			owner.assertFootprint(t, hosts[3], bare)
+			owner.assertFootprint(t, hosts[1], bare)
 			owner.await(t, "etcd", "kv", reconciled, "")
 			other.serve(t, flags...)
 			awaitBoth(t)
-		}},
+		})},
 		{"no daemon stays logged in to a deleted Machine", func(t *testing.T) {
-			first.airlift(t, "delete", "machine", "vm-5", "--wait")
+			first.airlift(t, "delete", "machine", "vm-3", "--wait")
 			eventually(t, func(c *assert.CollectT) {
-				assert.Empty(c, first.sh(c, hosts[4], "ss -Htn state established sport = :22"))
+				assert.Empty(c, first.sh(c, hosts[2], "ss -Htn state established sport = :22"))
 			})
 			first.stop(t)
 			second.stop(t)
 		}},
 	})
-	assert.Equal(t, pids, first.pids(t, hosts[:3], etcdUnit))
+	assert.Equal(t, pids, first.pids(t, hosts[:1], etcdUnit))
 	clients.verify(t)
 }

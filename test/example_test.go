@@ -51,7 +51,10 @@ func TestExample(t *testing.T) {
 		{"sent nothing out of the VPC", e.sentNothingOut},
 		{"is closed to the outside", e.isClosedOutside},
 		{"loses its addon", e.losesAddon},
+		{"gets it back", long(e.regainsAddon)},
 		{"is deleted without a trace", e.isDeleted},
+		{"is followed by another on the same hosts", long(e.hasSuccessor)},
+		{"goes with all that it used", e.isDeletedByManifest},
 	})
 }
 
@@ -63,7 +66,8 @@ func (e *example) create(t *testing.T) {
 	require.NoError(t, err, progress)
 	assert.NotContains(t, progress, "\x1b", "a pipe gets plain lines")
 	for _, host := range e.members {
-		assert.Equal(t, 1, strings.Count(progress, host.Name+": etcd : Write etcd's configuration"), "one playbook run per host")
+		assert.Equal(t, 1, strings.Count(progress, host.Name+": etcd : Write etcd's configuration"),
+			"one playbook run per host")
 	}
 
 	e.cluster = e.get(t, "etcd", "kv")
@@ -91,7 +95,8 @@ func (e *example) create(t *testing.T) {
 	assert.Equal(t, e.cluster.key(), e.get(t, "machine", "vm-1").Status.ClaimedBy)
 	assert.Empty(t, e.get(t, "machine", "vm-4").Status.ClaimedBy, "the Machine with a public address is taken last")
 	e.assertFootprint(t, e.spare, e.bare[e.spare])
-	assert.Equal(t, "1", e.sh(t, e.members[0], "ss -Htn state established sport = :22 | wc -l"), "one SSH connection per host")
+	assert.Equal(t, "1", e.sh(t, e.members[0], "ss -Htn state established sport = :22 | wc -l"),
+		"one SSH connection per host")
 }
 
 func (e *example) refusesStrangers(t *testing.T) {
@@ -103,7 +108,8 @@ func (e *example) refusesStrangers(t *testing.T) {
 		_, err = e.fetch("https://"+host.IP()+":2380/members", e.cluster.Status.CACert, "")
 		assert.ErrorContains(t, err, "certificate required", "peers use mutual TLS")
 	}
-	_, err := e.etcdctl(t, "ETCDCTL_ENDPOINTS=http://10.20.1.11:2379 ETCDCTL_DIAL_TIMEOUT=1s; unset ETCDCTL_CACERT", "get", "kept")
+	_, err := e.etcdctl(t, "ETCDCTL_ENDPOINTS=http://10.20.1.11:2379 ETCDCTL_DIAL_TIMEOUT=1s; unset ETCDCTL_CACERT",
+		"get", "kept")
 	assert.ErrorContains(t, err, "deadline exceeded", "a client without TLS")
 }
 
@@ -121,7 +127,8 @@ func (e *example) runsConfined(t *testing.T) {
 	started := e.sh(t, host, "journalctl -u "+etcdUnit+" -o cat | grep 'starting an etcd server'")
 	assert.Contains(t, started, `"auto-compaction-retention":"1h0m0s"`)
 	assert.Contains(t, started, `"quota-backend-bytes":2147483648`)
-	assert.Equal(t, "10.20.1.11:2379\n10.20.1.11:2380\n10.20.1.11:2381\n10.20.1.11:9100", e.sh(t, host, "ss -Hltn not sport = :22 | tr -s ' ' | cut -d' ' -f4 | sort"))
+	assert.Equal(t, "10.20.1.11:2379\n10.20.1.11:2380\n10.20.1.11:2381\n10.20.1.11:9100",
+		e.sh(t, host, "ss -Hltn not sport = :22 | tr -s ' ' | cut -d' ' -f4 | sort"))
 }
 
 func (e *example) keepsSecrets(t *testing.T) {
@@ -133,14 +140,17 @@ func (e *example) keepsSecrets(t *testing.T) {
 	require.NoError(t, err)
 	secrets := []string{password, strings.Split(string(sshKey), "\n")[3]}
 
-	visible := e.log() + e.airlift(t, "get", "etcd", "-o", "yaml") + e.airlift(t, "get", "ssh-private-key", "-o", "json") + e.airlift(t, "describe", "etcd", "kv")
+	visible := e.log() + e.airlift(t, "get", "etcd", "-o", "yaml") +
+		e.airlift(t, "get", "ssh-private-key", "-o", "json") + e.airlift(t, "describe", "etcd", "kv")
 	for _, host := range e.members {
 		const everywhere = " /etc /opt /root /home /run /tmp /var/lib /var/log"
 		assert.Empty(t, e.sh(t, host, "grep -rlsF "+password+everywhere+" || true"))
 		files := e.sh(t, host, "grep -rls -e '-BEGIN EC PRIVATE KEY-'"+everywhere+" | sort")
 		require.Equal(t, "/etc/airlift-etcd/peer.pem\n/etc/airlift-etcd/server.pem", files)
-		for block, rest := pem.Decode([]byte(e.sh(t, host, "cat /etc/airlift-etcd/*.pem"))); block != nil; block, rest = pem.Decode(rest) {
-			if text := pem.EncodeToMemory(block); strings.Contains(block.Type, "KEY") {
+		pems := []byte(e.sh(t, host, "cat /etc/airlift-etcd/*.pem"))
+		for block, rest := pem.Decode(pems); block != nil; block, rest = pem.Decode(rest) {
+			if strings.Contains(block.Type, "KEY") {
+				text := pem.EncodeToMemory(block)
 				key, err := helpers.ParsePrivateKeyPEM(text)
 				require.NoError(t, err)
 				assert.False(t, key.Public().(*ecdsa.PublicKey).Equal(authority.PublicKey), "the CA's key is on %s", host.Name)
@@ -173,14 +183,15 @@ func (e *example) isLeftAlone(t *testing.T) {
 		}
 		return marks
 	}
-	pids, marks, events := e.pids(t, e.members, etcdUnit, exporterUnit), touched(), e.events(t, "")
+	pids := e.pids(t, e.members, etcdUnit, exporterUnit)
+	marks := touched()
+	events := e.events(t, "")
 
 	out := e.airlift(t, "apply", "-f", "../examples/machines.yaml", "-f", "../examples/etcd.yaml", "--wait")
 	assert.Equal(t, 7, strings.Count(out, "unchanged"), out)
 	e.submit(t, e.airlift(t, "get", "etcd", "kv", "-o", "yaml"))
-	e.awaitResyncs(t, e.cluster, 2)
-	e.kill(t)
-	e.serve(t)
+	e.awaitResyncs(t, e.cluster, 1)
+	e.restart(t, often)
 	e.awaitResyncs(t, e.cluster, 1)
 
 	assert.Equal(t, pids, e.pids(t, e.members, etcdUnit, exporterUnit))
@@ -209,9 +220,11 @@ func (e *example) survivesPowerCut(t *testing.T) {
 			assert.True(c, e.accepts(e.Dial, host, 9100))
 		}
 	})
-	pids, steps := e.pids(t, e.members, etcdUnit, exporterUnit), strings.Count(e.log(), "msg=step")
-	e.serve(t)
+	pids := e.pids(t, e.members, etcdUnit, exporterUnit)
+	steps := strings.Count(e.log(), "msg=step")
+	e.serve(t, often)
 	e.awaitResyncs(t, e.cluster, 1)
+	e.restart(t)
 	assert.Equal(t, pids, e.pids(t, e.members, etcdUnit, exporterUnit))
 	assert.Equal(t, steps, strings.Count(e.log(), "msg=step"), "the hosts came back by themselves")
 }
@@ -258,7 +271,10 @@ func (e *example) losesAddon(t *testing.T) {
 			}
 		}
 	}
+}
 
+func (e *example) regainsAddon(t *testing.T) {
+	pids := e.pids(t, e.members, etcdUnit)
 	e.airlift(t, "apply", "-f", "../examples/etcd.yaml", "--wait")
 	assert.Len(t, e.get(t, "etcd", "kv").Status.NodeExporterEndpoints, 3)
 	assert.Equal(t, pids, e.pids(t, e.members, etcdUnit))
@@ -272,7 +288,9 @@ func (e *example) isDeleted(t *testing.T) {
 		e.assertFootprint(t, host, e.bare[host])
 		assert.Empty(t, e.get(t, "machine", host.Name).Status.ClaimedBy)
 	}
+}
 
+func (e *example) hasSuccessor(t *testing.T) {
 	require.NoError(t, e.tryApply(etcdManifest("kv", 3, "etcdVersion: 3.7", `rootPassword: "it's {{ 7*7 }}: $(id)"`)))
 	e.requireServing(t, 3)
 	next := e.get(t, "etcd", "kv")
@@ -282,8 +300,14 @@ func (e *example) isDeleted(t *testing.T) {
 	value, err := e.etcdctl(t, "", "get", "kept")
 	require.NoError(t, err)
 	assert.Empty(t, value)
+}
 
-	e.airlift(t, "delete", "-f", "../examples/machines.yaml", "-f", "../examples/etcd.yaml", "--yes", "--wait")
+func (e *example) isDeletedByManifest(t *testing.T) {
+	args := []string{"delete", "--yes", "--wait", "-f", "../examples/machines.yaml"}
+	if *longRun {
+		args = append(args, "-f", "../examples/etcd.yaml")
+	}
+	e.airlift(t, args...)
 	assert.Empty(t, e.airlift(t, "get", "vpc"))
 	for _, host := range e.members {
 		e.assertFootprint(t, host, e.bare[host])

@@ -32,12 +32,18 @@ func (s *site) members(t require.TestingT, host *lab.Host) []string {
 
 func (s *site) awaitStep(t testing.TB, after int, text string) {
 	t.Helper()
-	eventually(t, func(c *assert.CollectT) { assert.Contains(c, strings.Join(s.steps(after), "\n"), text) })
+	soon(t, func(c *assert.CollectT) { assert.Contains(c, strings.Join(s.steps(after), "\n"), text) })
+}
+
+func (s *site) assertBootstrappedOnce(t testing.TB) {
+	t.Helper()
+	assert.Len(t, containing(s.steps(0), "founding"), 1)
 }
 
 func holdEtcd(s *site, t testing.TB, host *lab.Host) (letGo func()) {
 	const dropIn = "/etc/systemd/system/" + etcdUnit + ".d"
-	s.sh(t, host, "mkdir -p "+dropIn+"; printf '[Service]\\nExecStartPre=/bin/false\\n' >"+dropIn+"/hold.conf; systemctl daemon-reload; systemctl stop "+etcdUnit+" || true")
+	s.sh(t, host, "mkdir -p "+dropIn+"; printf '[Service]\\nExecStartPre=/bin/false\\n' >"+dropIn+
+		"/hold.conf; systemctl daemon-reload; systemctl stop "+etcdUnit+" || true")
 	return func() { s.sh(t, host, "rm -r "+dropIn+"; systemctl daemon-reload") }
 }
 
@@ -50,14 +56,17 @@ func TestLostDisksAndDeadHosts(t *testing.T) {
 	s.register(t, hosts...)
 	require.NoError(t, s.tryApply(kv("a")))
 	require.NoError(t, s.tryApply(kv("abc")))
+	s.restart(t, "--resync=5s")
 	clients := s.startTraffic(t, hosts)
 	rejoins := func(t *testing.T, host *lab.Host, damage func()) {
-		before, steps := s.members(t, host), len(s.steps(0))
+		before := s.members(t, host)
+		steps := len(s.steps(0))
 		damage()
 		s.awaitStep(t, steps, "opening the client port on "+host.Name)
 		s.await(t, "etcd", "kv", reconciled, "")
 		s.requireServing(t, 3)
-		assert.Len(t, slices.DeleteFunc(s.members(t, host), func(line string) bool { return slices.Contains(before, line) }), 1, "it has a new member id")
+		added := slices.DeleteFunc(s.members(t, host), func(line string) bool { return slices.Contains(before, line) })
+		assert.Len(t, added, 1, "it has a new member id")
 	}
 
 	runStages(t, []stage{
@@ -67,22 +76,22 @@ func TestLostDisksAndDeadHosts(t *testing.T) {
 			written, refused := stopWatching()
 			assert.Zero(t, written, "writes without a login")
 			assert.Positive(t, refused)
-			assert.Equal(t, 1, strings.Count(s.log(), `step="founding`))
+			s.assertBootstrappedOnce(t)
 		}},
-		{"the leader's files are deleted while it runs", func(t *testing.T) {
+		{"the leader's files are deleted while it runs", long(func(t *testing.T) {
 			s.lead(t, "b")
 			rejoins(t, hosts[1], func() { s.sh(t, hosts[1], "rm -r "+etcdData+"/member") })
-		}},
-		{"a member is removed by hand", func(t *testing.T) {
+		})},
+		{"a member is removed by hand", long(func(t *testing.T) {
 			rejoins(t, hosts[2], func() {
-				line := s.members(t, hosts[0])[slices.IndexFunc(s.members(t, hosts[0]), func(line string) bool { return strings.Contains(line, ", c, ") })]
+				line := containing(s.members(t, hosts[0]), ", c, ")[0]
 				eventually(t, func(c *assert.CollectT) {
 					_, err := s.etcdctl(c, only(hosts[0].IP()), "member", "remove", strings.Split(line, ",")[0])
 					assert.NoError(c, err)
 				})
 			})
 			s.sh(t, hosts[2], "test -s "+etcdData+"/member.removed/snap/db")
-		}},
+		})},
 		{"a dead host stays a member until it is replaced", func(t *testing.T) {
 			require.NoError(t, hosts[1].Stop(s.ctx))
 			s.await(t, "etcd", "kv", reconciling, "(if the host is lost for good: `airlift etcd replace kv b`)")
@@ -101,21 +110,23 @@ func TestLostDisksAndDeadHosts(t *testing.T) {
 			s.await(t, "machine", "vm-2", reconciled, "")
 			s.assertFootprint(t, hosts[1], bare)
 		}},
-		{"a live member is replaced, by adding first", func(t *testing.T) {
+		{"a live member is replaced, by adding first", long(func(t *testing.T) {
 			steps := len(s.steps(0))
 			s.airlift(t, "etcd", "replace", "kv", "a", "--wait")
 			assert.Regexp(t, `(?s)promoting instance a on vm-2.*removing instance a on vm-1`, strings.Join(s.steps(steps), "\n"))
 			s.requireServing(t, 3)
-		}},
+		})},
 	})
 	clients.verify(t)
 }
 
 func TestChangesThatCannotGoOn(t *testing.T) {
+	requireLong(t)
 	t.Parallel()
 	s, hosts := newTrio(t)
 	bare := s.footprint(t, hosts[4])
-	clients, pids := s.startTraffic(t, hosts), s.pids(t, hosts[:2], etcdUnit)
+	clients := s.startTraffic(t, hosts)
+	pids := s.pids(t, hosts[:2], etcdUnit)
 
 	runStages(t, []stage{
 		{"a joiner never starts, and the request is reversed", func(t *testing.T) {
@@ -134,7 +145,8 @@ func TestChangesThatCannotGoOn(t *testing.T) {
 		{"a shrink to an unhealthy member waits and says why", func(t *testing.T) {
 			letGo := holdEtcd(s, t, hosts[2])
 			s.submit(t, kv("c"))
-			s.await(t, "etcd", "kv", reconciling, "waits: of the 2 voters that would remain, 2 must be healthy to keep the quorum; mend or replace instance c")
+			s.await(t, "etcd", "kv", reconciling,
+				"waits: of the 2 voters that would remain, 2 must be healthy to keep the quorum; mend or replace instance c")
 			assert.Len(t, s.members(t, hosts[0]), 3)
 			clients.awaitWrites(t)
 
@@ -144,11 +156,13 @@ func TestChangesThatCannotGoOn(t *testing.T) {
 			assert.Equal(t, pids, s.pids(t, hosts[:2], etcdUnit))
 		}},
 		{"without a quorum the membership is left alone", func(t *testing.T) {
-			before, steps := s.members(t, hosts[0]), len(s.steps(0))
+			before := s.members(t, hosts[0])
+			steps := len(s.steps(0))
 			s.each(t, hosts[1:3], (*lab.Host).Stop)
 			s.submit(t, kv("a"))
 			s.sh(t, hosts[0], "systemctl kill --signal=KILL "+etcdUnit+"; systemctl stop "+etcdUnit)
-			s.await(t, "etcd", "kv", reconciling, "the membership is left as it is: bring back vm-2 (10.20.1.12), vm-3 (10.20.1.13) with the data")
+			s.await(t, "etcd", "kv", reconciling,
+				"the membership is left as it is: bring back vm-2 (10.20.1.12), vm-3 (10.20.1.13) with the data")
 			assert.NotEqual(t, "0", s.pid(t, hosts[0], etcdUnit), "what can be started is")
 			assert.NotRegexp(t, "removing|releasing", strings.Join(s.steps(steps), "\n"))
 
@@ -162,6 +176,7 @@ func TestChangesThatCannotGoOn(t *testing.T) {
 }
 
 func TestGrowThroughAPartitionAndAnOldStore(t *testing.T) {
+	requireLong(t)
 	t.Parallel()
 	s, hosts := newTrio(t)
 	clients := s.startTraffic(t, hosts)
@@ -186,14 +201,16 @@ func TestGrowThroughAPartitionAndAnOldStore(t *testing.T) {
 			assert.NotContains(t, strings.Join(s.steps(steps), "\n"), "removing")
 		}},
 		{"the store from before the grow removes no member", func(t *testing.T) {
-			members, pids := s.members(t, hosts[0]), s.pids(t, hosts, etcdUnit)
+			members := s.members(t, hosts[0])
+			pids := s.pids(t, hosts, etcdUnit)
 			s.kill(t)
 			require.NoError(t, os.RemoveAll(s.stateDir()))
 			require.NoError(t, os.Rename(backup, s.stateDir()))
 			s.serve(t)
 			s.await(t, "etcd", "kv", unableToReconcile, "the host is ahead of the store")
 			s.airlift(t, "machine", "accept", "vm-1", "vm-2", "vm-3")
-			s.await(t, "etcd", "kv", unableToReconcile, "at https://10.20.1.15:2380, which Airlift does not know and will not remove")
+			s.await(t, "etcd", "kv", unableToReconcile,
+				"at https://10.20.1.15:2380, which Airlift does not know and will not remove")
 			assert.Equal(t, members, s.members(t, hosts[0]))
 
 			// With the spec that has them, they are its members again.

@@ -19,7 +19,7 @@ func (s *site) assertRestored(t *testing.T, host *lab.Host, listing string, dama
 	t.Helper()
 	want := s.sh(t, host, listing)
 	for _, damage := range damages {
-		// Stopped, the guard and the keeper cannot mend the damage before it is seen.
+		// Stopped, the guard and the keeper cannot repair the damage before it is seen.
 		const signal = "systemctl kill '*firewall-guard*' '*vpn-keeper*' --kill-who=main --signal="
 		s.sh(t, host, signal+"STOP; "+damage)
 		damaged, _ := host.Shell(s.ctx, listing) // it fails if a table is gone
@@ -43,7 +43,8 @@ func TestVpnGivesTheFirewallBack(t *testing.T) {
 		done`
 	const tables = "iptables -S; ip6tables -S"
 	const settings = tables + `; ufw show added; cat /etc/default/ufw /etc/ufw/ufw.conf; systemctl is-enabled ufw || true
-		cd /proc/sys/net; grep . ipv4/ip_forward ipv4/icmp_echo_ignore_all ipv[46]/conf/*/forwarding ipv[46]/conf/all/accept_r*`
+		cd /proc/sys/net
+		grep . ipv4/ip_forward ipv4/icmp_echo_ignore_all ipv[46]/conf/*/forwarding ipv[46]/conf/all/accept_r*`
 	const ours = "(" + tables + ") | grep -e ufw -e ^-P; " + hostNft + " list table inet airlift_vpn"
 	address := "{kind: FloatingIp, metadata: {name: gate}, spec: {address: " + host.PublicIP() + "}}\n"
 	create := func(t *testing.T) { require.NoError(t, s.tryApply(address+vpnServer("floatingIpId: gate"))) }
@@ -55,16 +56,18 @@ func TestVpnGivesTheFirewallBack(t *testing.T) {
 				ufw limit 22/tcp comment 'not so fast'; ufw default allow routed
 				sed -i s/^MANAGE_BUILTINS=no/MANAGE_BUILTINS=yes/ /etc/default/ufw
 				cd /proc/sys/net/ipv4; echo 1 >icmp_echo_ignore_all; echo 0 >conf/all/accept_redirects`)
-			before, ownTables := s.sh(t, host, settings), s.sh(t, host, tables)
+			before := s.sh(t, host, settings)
+			ownTables := s.sh(t, host, tables)
 			create(t)
 			assert.Contains(t, s.sh(t, host, tables), "-A INPUT -j own")
 
 			s.kill(t)
 			s.sh(t, host, "sh /etc/airlift-openvpn/ufw.sh rollback")
 			assert.Equal(t, ownTables, s.sh(t, host, tables), "after the rollback")
-			s.serve(t)
+			s.serve(t, often)
 			eventually(t, func(c *assert.CollectT) {
-				s.sh(c, host, "iptables -S ufw-user-input; test -e "+receiptFile+"; ! systemctl is-active airlift-ufw-rollback.timer")
+				s.sh(c, host,
+					"iptables -S ufw-user-input; test -e "+receiptFile+"; ! systemctl is-active airlift-ufw-rollback.timer")
 			})
 			s.await(t, "open-vpn", "gate", reconciled, "")
 
@@ -76,7 +79,7 @@ func TestVpnGivesTheFirewallBack(t *testing.T) {
 			remove(t)
 			assert.Equal(t, before, s.sh(t, host, settings))
 		}},
-		{"a host whose policies were not recorded, on the legacy back end", func(t *testing.T) {
+		{"a host whose policies were not recorded, on the legacy back end", long(func(t *testing.T) {
 			require.NoError(t, host.LoadRules(s.ctx, "flush ruleset\n"))
 			s.sh(t, host, `for tool in iptables ip6tables; do update-alternatives --set $tool /usr/sbin/$tool-legacy; done
 				sed -i s/^MANAGE_BUILTINS=yes/MANAGE_BUILTINS=no/ /etc/default/ufw; `+denyByDefault)
@@ -93,13 +96,13 @@ func TestVpnGivesTheFirewallBack(t *testing.T) {
 			s.airlift(t, "resume", "--all")
 			eventually(t, func(c *assert.CollectT) { assert.Empty(c, s.get(c, "machine", "vm-1").Status.ClaimedBy) })
 			assert.Equal(t, before, s.sh(t, host, tables))
-		}},
-		{"a ufw that is on", func(t *testing.T) {
+		})},
+		{"a ufw that is on", long(func(t *testing.T) {
 			s.sh(t, host, "ufw allow 22/tcp; ufw deny in on airlift0; ufw --force enable")
 			before := s.sh(t, host, settings)
 			create(t)
 			remove(t)
 			assert.Equal(t, before, s.sh(t, host, settings))
-		}},
+		})},
 	})
 }

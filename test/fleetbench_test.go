@@ -27,14 +27,16 @@ func (s *site) peakMemory(t require.TestingT) float64 {
 	return kilobytes * 1024 / 1e6
 }
 
-// BenchmarkStored fills the store with Machines that cannot be reached, and so are retried all the while, with subnets and with floating IPs.
+// BenchmarkStored fills the store with subnets, floating IPs and Machines. The Machines cannot be reached, and so are
+// retried all the while.
 func BenchmarkStored(b *testing.B) {
 	s := newSite(b)
 	s.serve(b, "--resync", "30s")
 	s.register(b)
-	require.NoError(b, s.tryApply("{kind: VpcSubnet, metadata: {name: wide}, spec: {vpcId: site, ipv4Cidr: 10.20.128.0/17}}"))
+	require.NoError(b,
+		s.tryApply("{kind: VpcSubnet, metadata: {name: wide}, spec: {vpcId: site, ipv4Cidr: 10.20.128.0/17}}"))
 	web := http.Client{Transport: &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-		return new(net.Dialer).DialContext(ctx, "unix", s.stateDir()+"/airlift.sock")
+		return new(net.Dialer).DialContext(ctx, "unix", s.socket())
 	}}}
 	call := func(b *testing.B, all samples, unit, method, path, body string) {
 		request, err := http.NewRequestWithContext(s.ctx, method, "http://airlift"+apiPrefix+path, strings.NewReader(body))
@@ -51,7 +53,8 @@ func BenchmarkStored(b *testing.B) {
 	var machines, stored int
 	machine := func(id string) string {
 		machines++
-		return fmt.Sprintf(`{"kind": "Machine", "metadata": {"id": %q, "name": "m%d"}, "spec": {"vpcSubnetId": "wide", "privateIpv4": "10.20.%d.%d", "ssh": {"privateKeyId": "ops"}}}`,
+		return fmt.Sprintf(`{"kind": "Machine", "metadata": {"id": %q, "name": "m%d"},
+			"spec": {"vpcSubnetId": "wide", "privateIpv4": "10.20.%d.%d", "ssh": {"privateKeyId": "ops"}}}`,
 			id, machines, 128+machines/250, 1+machines%250)
 	}
 
@@ -62,7 +65,8 @@ func BenchmarkStored(b *testing.B) {
 			for range 250 {
 				n := stored / 4
 				manifest = append(manifest, machine(newID()), machine(newID()),
-					fmt.Sprintf("{kind: VpcSubnet, metadata: {name: s%d}, spec: {vpcId: site, ipv4Cidr: 10.20.%d.%d/30}}", n, 10+n/64, n%64*4),
+					fmt.Sprintf("{kind: VpcSubnet, metadata: {name: s%d}, spec: {vpcId: site, ipv4Cidr: 10.20.%d.%d/30}}", n,
+						10+n/64, n%64*4),
 					fmt.Sprintf("{kind: FloatingIp, metadata: {name: f%d}, spec: {address: 198.18.%d.%d}}", n, n/250, 1+n%250))
 				stored += 4
 			}
@@ -77,7 +81,8 @@ func BenchmarkStored(b *testing.B) {
 				call(b, all, "ms/page", "GET", "/machine/get-by-labels?maxPageSize=100", "")
 			}
 			all["MB"] = []float64{s.peakMemory(b)}
-		}, ratio{"submit-ratio", "ms/submit", small}, ratio{"get-ratio", "ms/get", small}, ratio{"page-ratio", "ms/page", small})
+		}, ratio{"submit-ratio", "ms/submit", small}, ratio{"get-ratio", "ms/get", small},
+			ratio{"page-ratio", "ms/page", small})
 		small = found
 	}
 }

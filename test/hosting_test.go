@@ -20,7 +20,8 @@ func TestPool(t *testing.T) {
 	s.serve(t, "--resync", "1h")
 	s.register(t, hosts[:2]...)
 
-	require.ErrorContains(t, s.tryApply(etcdManifest("kv", 3)), `UnableToReconcile: too few free Machines in subnet "app": 3 needed, 2 free; register or mend 1 more`)
+	require.ErrorContains(t, s.tryApply(etcdManifest("kv", 3)),
+		`UnableToReconcile: too few free Machines in subnet "app": 3 needed, 2 free; register 1 more Machine`)
 	assert.Empty(t, s.get(t, "machine", "vm-1").Status.ClaimedBy)
 	s.submit(t, machineManifest(hosts[2]))
 	s.await(t, "etcd", "kv", reconciled, "")
@@ -39,25 +40,31 @@ func TestPool(t *testing.T) {
 	require.ErrorContains(t, err, "delete it with --abandon")
 	s.airlift(t, "delete", "machine", "vm-3", "--abandon", "--wait")
 
-	s.kill(t)
-	s.serve(t)
+	s.restart(t, often)
 	s.each(t, hosts[1:], (*lab.Host).Start)
 	eventually(t, func(c *assert.CollectT) { assert.Empty(c, s.get(c, "machine", "vm-2").Status.ClaimedBy) })
 	s.await(t, "machine", "vm-2", reconciled, "")
 	s.assertFootprint(t, hosts[1], bare)
 
-	// The abandoned host still belongs to the old cluster, whose data nothing may touch.
+	t.Run("the abandoned host", long(func(t *testing.T) { s.takesOverAbandonedHost(t, hosts, bare) }))
+}
+
+// takesOverAbandonedHost starts from a third host that still belongs to an old cluster, whose data nothing may touch.
+func (s *site) takesOverAbandonedHost(t *testing.T, hosts []*lab.Host, bare []string) {
 	data := s.sh(t, hosts[2], "ls "+etcdData+"/member/wal/*.wal")
-	require.ErrorContains(t, s.tryApply(machineManifest(hosts[2])+"---\n"+etcdManifest("next", 3)), "vm-3 (10.20.1.13): the host has another owner")
+	require.ErrorContains(t, s.tryApply(machineManifest(hosts[2])+"---\n"+etcdManifest("next", 3)),
+		"vm-3 (10.20.1.13): the host has another owner")
 	s.assertFootprint(t, hosts[1], bare)
 	s.airlift(t, "delete", "etcd", "next", "--yes", "--wait")
 	s.sh(t, hosts[2], "rm "+ownerFile)
-	require.ErrorContains(t, s.tryApply(etcdManifest("next", 3)), "vm-3 (10.20.1.13): the host has a member of another cluster")
+	require.ErrorContains(t, s.tryApply(etcdManifest("next", 3)),
+		"vm-3 (10.20.1.13): the host has a member of another cluster")
 	s.airlift(t, "delete", "etcd", "next", "--yes", "--wait")
 	assert.Equal(t, data, s.sh(t, hosts[2], "ls "+etcdData+"/member/wal/*.wal"))
 
 	// Taken over as the messages say, it serves a new cluster, here from a disk of its own.
-	s.sh(t, hosts[2], "systemctl stop "+etcdUnit+"; mv /var/lib/airlift-etcd /root; mkdir -p "+etcdData+"; mount -t tmpfs tmpfs "+etcdData)
+	s.sh(t, hosts[2], "systemctl stop "+etcdUnit+"; mv /var/lib/airlift-etcd /root; mkdir -p "+etcdData+
+		"; mount -t tmpfs tmpfs "+etcdData)
 	require.NoError(t, s.tryApply(etcdManifest("kv", 3)))
 	s.requireServing(t, 3)
 	s.airlift(t, "delete", "etcd", "kv", "--yes", "--wait")
@@ -66,9 +73,11 @@ func TestPool(t *testing.T) {
 }
 
 func TestHostingCommand(t *testing.T) {
+	requireLong(t)
 	t.Parallel()
 	s := newSite(t)
-	flags := []string{"--resync", "10s", "--hosting-command", fmt.Sprintf("%s --lab %s hosting --ssh-key ops", absolute(t, labPath), s.Name)}
+	flags := []string{"--resync", "10s", "--hosting-command",
+		fmt.Sprintf("%s --lab %s hosting --ssh-key ops", absolute(t, labPath), s.Name)}
 	s.serve(t, flags...)
 	s.register(t)
 	hosts := func() []*lab.Host {
@@ -78,7 +87,8 @@ func TestHostingCommand(t *testing.T) {
 	}
 
 	for _, size := range []int{5, 7} {
-		s.submit(t, etcdManifest("kv", size, "vmOfferId: small", "volumeSizeGiB: 10", fmt.Sprint("createPublicIpv4: ", size == 5)))
+		s.submit(t,
+			etcdManifest("kv", size, "vmOfferId: small", "volumeSizeGiB: 10", fmt.Sprint("createPublicIpv4: ", size == 5)))
 		// Killed while the command is at work, the daemon must ask for the same VMs again.
 		eventually(t, func(c *assert.CollectT) { assert.NotEmpty(c, hosts()) })
 		s.kill(t)
@@ -119,7 +129,7 @@ func TestHostKeys(t *testing.T) {
 	s.kill(t)
 	require.NoError(t, host.Wipe(s.ctx, true))
 	bare := s.footprint(t, host)
-	s.serve(t)
+	s.serve(t, often)
 	s.await(t, "machine", "vm-1", unableToReconcile, "the host key has changed")
 	require.ErrorContains(t, s.tryApply(etcdManifest("kv", 1)), "vm-1 (10.20.1.11): the host key has changed")
 	withKey := func(key string) string {
@@ -140,12 +150,13 @@ func TestClusterBehindJumpHostAndStrictSSHD(t *testing.T) {
 	s := newSite(t)
 	strict := vm(1)
 	strict.Files = map[string]string{
-		"/etc/ssh/sshd_config":  "Include /etc/ssh/sshd_config.d/*.conf\nUsePAM yes\nAllowTcpForwarding no\nAllowUsers admin@10.20.1.12\n",
+		"/etc/ssh/sshd_config": "Include /etc/ssh/sshd_config.d/*.conf\nUsePAM yes\nAllowTcpForwarding no\n" +
+			"AllowUsers admin@10.20.1.12\n",
 		"/etc/sudoers.d/strict": "Defaults umask=0077\n",
 	}
 	hosts := s.boot(t, strict, vm(2))
 	s.sh(t, hosts[0], "chsh -s /bin/bash admin; echo 'umask 077; printf Welcome' >~admin/.bashrc")
-	s.serve(t)
+	s.serve(t, often)
 	s.register(t)
 	require.NoError(t, s.tryApply(`
 kind: Machine
@@ -161,12 +172,16 @@ spec:
 	assert.Contains(t, sshd, "refused local port forward")
 	assert.Contains(t, sshd, "subsystem not found")
 
-	// A frozen etcd accepts connections and never answers, as one without a quorum does.
-	s.sh(t, hosts[0], "systemctl kill --signal=STOP "+etcdUnit)
+	t.Run("a frozen etcd", long(func(t *testing.T) { s.relaysEnd(t, hosts[0]) }))
+}
+
+// relaysEnd freezes etcd, which then accepts connections and never answers, as one without a quorum does.
+func (s *site) relaysEnd(t *testing.T, host *lab.Host) {
+	s.sh(t, host, "systemctl kill --signal=STOP "+etcdUnit)
 	s.await(t, "etcd", "kv", reconciling, "etcd is not healthy")
 	eventually(t, func(c *assert.CollectT) {
-		assert.Empty(c, s.sh(c, hosts[0], "grep -l 'relay[.]py' /proc/[0-9]*/cmdline || true"), "relays end with their probes")
+		assert.Empty(c, s.sh(c, host, "grep -l 'relay[.]py' /proc/[0-9]*/cmdline || true"), "relays end with their probes")
 	})
-	s.sh(t, hosts[0], "systemctl kill --signal=CONT "+etcdUnit)
+	s.sh(t, host, "systemctl kill --signal=CONT "+etcdUnit)
 	s.await(t, "etcd", "kv", reconciled, "")
 }

@@ -37,11 +37,13 @@ type installation struct {
 func TestInstall(t *testing.T) {
 	t.Parallel()
 	i := &installation{site: newSite(t), page: readManualPage(t, "airgap.md")}
-	hosts := i.boot(t, lab.HostSpec{Name: "provisioner", Address: netip.MustParsePrefix("10.20.1.10/24")}, vm(1), vm(2), vm(3))
+	provisioner := lab.HostSpec{Name: "provisioner", Address: netip.MustParsePrefix("10.20.1.10/24")}
+	hosts := i.boot(t, provisioner, vm(1), vm(2), vm(3))
 	i.provisioner, i.vms = hosts[0], hosts[1:]
 	t.Cleanup(func() {
 		if t.Failed() {
-			log, _ := i.provisioner.Shell(context.Background(), "journalctl --no-pager --unit airlift; cat /root/airlift.log || true")
+			log, _ := i.provisioner.Shell(context.Background(),
+				"journalctl --no-pager --unit airlift; cat /root/airlift.log || true")
 			t.Logf("on the provisioner:\n%s", log)
 		}
 	})
@@ -52,12 +54,14 @@ func TestInstall(t *testing.T) {
 		{"the daemon is confined", i.isConfined},
 		{"an upgrade keeps settings and hosts", i.isUpgraded},
 		{"a backup serves a new provisioner", i.isRestored},
-		{"an old backup waits to be accepted", i.isRestoredFromOldBackup},
+		{"an old backup waits to be accepted", long(i.isRestoredFromOldBackup)},
 		{"a purge keeps the state and its key", i.isPurged},
-		{"go install needs no checkout", i.isInstalledByGo},
-		{"it provisions a cluster too", i.provisions},
+		{"go install needs no checkout", long(i.isInstalledByGo)},
+		{"it provisions a cluster too", long(i.provisions)},
 	})
-	assert.Empty(t, i.page.unread(), "commands of the page that no stage ran")
+	if *longRun {
+		assert.Empty(t, i.page.unread(), "commands of the page that no stage ran")
+	}
 }
 
 // console runs a script as root at the provisioner's console.
@@ -134,11 +138,13 @@ func (i *installation) isBuilt(t *testing.T) {
 	require.DirExists(t, releaseDir, "`make dist` builds it")
 	i.digest = strings.Fields(onBuildMachine(t, "..", rest))[0]
 
-	assert.Regexp(t, `^LICENSES.txt\nSHA256SUMS\nairlift\nairlift_\S+\.deb\nbundle.pub\nbundle.tar\n$`, onBuildMachine(t, releaseDir, "ls -A", "LC_ALL=C"))
+	assert.Regexp(t, `^LICENSES.txt\nSHA256SUMS\nairlift\nairlift_\S+\.deb\nbundle.pub\nbundle.tar\n$`,
+		onBuildMachine(t, releaseDir, "ls -A", "LC_ALL=C"))
 	assertStatic(t, releaseDir+"/airlift")
 	licenses := onBuildMachine(t, releaseDir, "cat LICENSES.txt")
 	for line := range strings.Lines(onBuildMachine(t, releaseDir, "go version -m airlift")) {
-		if words := strings.Fields(line); words[0] == "dep" {
+		words := strings.Fields(line)
+		if words[0] == "dep" {
 			assert.NotZero(t, strings.Count(licenses, "==== "+words[1]+"@"+words[2]+": "), "no licence of %s", words[1])
 		}
 	}
@@ -181,9 +187,11 @@ func (i *installation) isConfined(t *testing.T) {
 	out, err := i.console("nsenter --target " + pid + " --mount touch /etc/airlift/bundle.pub")
 	assert.Error(t, err)
 	assert.Contains(t, out, "Read-only file system")
-	assert.Equal(t, "airlift 700\nairlift 600", i.run(t, "stat --format '%U %a' /var/lib/airlift /var/lib/airlift/secret.key"))
+	assert.Equal(t, "airlift 700\nairlift 600",
+		i.run(t, "stat --format '%U %a' /var/lib/airlift /var/lib/airlift/secret.key"))
 
-	verdict := regexp.MustCompile(`exposure level for airlift.service: (\d+\.\d)`).FindStringSubmatch(i.run(t, "systemd-analyze security airlift"))
+	analysis := i.run(t, "systemd-analyze security airlift")
+	verdict := regexp.MustCompile(`exposure level for airlift.service: (\d+\.\d)`).FindStringSubmatch(analysis)
 	require.NotNil(t, verdict)
 	t.Log(verdict[0])
 	exposure, err := strconv.ParseFloat(verdict[1], 64)
@@ -192,8 +200,9 @@ func (i *installation) isConfined(t *testing.T) {
 }
 
 func (i *installation) isUpgraded(t *testing.T) {
-	i.run(t, `sed -i 's/^AIRLIFT_OPTIONS=.*/AIRLIFT_OPTIONS="--resync 2s"/' /etc/default/airlift`)
-	daemon, members := i.pid(t, i.provisioner, daemonUnit), i.pids(t, i.vms, etcdUnit)
+	i.run(t, `sed -i 's/^AIRLIFT_OPTIONS=.*/AIRLIFT_OPTIONS="--resync 5s"/' /etc/default/airlift`)
+	daemon := i.pid(t, i.provisioner, daemonUnit)
+	members := i.pids(t, i.vms, etcdUnit)
 	// dpkg takes the same steps for the same version as for a later one.
 	assert.NotContains(t, i.follow(t, "Install"), "then run:")
 	assert.NotContains(t, []string{daemon, "0"}, i.pid(t, i.provisioner, daemonUnit))
@@ -201,15 +210,16 @@ func (i *installation) isUpgraded(t *testing.T) {
 	i.assertInCharge(t, members)
 }
 
-// assertInCharge has the daemon mend one member, and checks that the others are the processes that they were.
+// assertInCharge has the daemon repair one member, and checks that the others are the processes that they were.
 func (i *installation) assertInCharge(t *testing.T, members []string) {
 	t.Helper()
-	assert.Contains(t, i.run(t, "tr '\\0' ' ' </proc/"+i.pid(t, i.provisioner, daemonUnit)+"/cmdline"), "--resync 2s")
+	assert.Contains(t, i.run(t, "tr '\\0' ' ' </proc/"+i.pid(t, i.provisioner, daemonUnit)+"/cmdline"), "--resync 5s")
 	i.sh(t, i.vms[0], "systemctl stop "+etcdUnit)
 	eventually(t, func(c *assert.CollectT) {
 		assert.NotEqual(c, "0", i.pid(c, i.vms[0], etcdUnit))
 		assert.Regexp(c, `(?m)^kv .*Reconciled`, i.run(c, "airlift get etcd"))
-		assert.Equal(c, "hello", i.run(c, `eval "$(airlift etcd env kv)"; tools/bin/etcdctl get greeting --print-value-only 2>/dev/null`))
+		assert.Equal(c, "hello",
+			i.run(c, `eval "$(airlift etcd env kv)"; tools/bin/etcdctl get greeting --print-value-only 2>/dev/null`))
 	})
 	assert.Equal(t, members[1:], i.pids(t, i.vms[1:], etcdUnit))
 }
@@ -217,7 +227,8 @@ func (i *installation) assertInCharge(t *testing.T, members []string) {
 func (i *installation) isRestored(t *testing.T) {
 	i.follow(t, "Back up the daemon")
 	assert.Equal(t, "600", i.run(t, "stat --format %a airlift-backup.tar.gz"))
-	login, members := i.run(t, "airlift etcd env kv"), i.pids(t, i.vms, etcdUnit)
+	login := i.run(t, "airlift etcd env kv")
+	members := i.pids(t, i.vms, etcdUnit)
 	backup := filepath.Join(t.TempDir(), "backup")
 	fetch, err := i.provisioner.Command(i.ctx, "cat", "/root/airlift-backup.tar.gz")
 	require.NoError(t, err)
@@ -238,7 +249,8 @@ func (i *installation) isRestored(t *testing.T) {
 }
 
 func (i *installation) isRestoredFromOldBackup(t *testing.T) {
-	i.run(t, "echo '"+kv("abc", "addons: [{name: node_exporter, version: 1.12.1}]")+"' >kv.yaml; airlift apply -f kv.yaml --wait")
+	i.run(t, "echo '"+kv("abc", "addons: [{name: node_exporter, version: 1.12.1}]")+
+		"' >kv.yaml; airlift apply -f kv.yaml --wait")
 	services := i.pids(t, i.vms, etcdUnit, exporterUnit)
 	i.follow(t, "Restore the daemon")
 	i.run(t, "test -s /var/lib/airlift.before-*/secret.key")
@@ -253,7 +265,8 @@ func (i *installation) isRestoredFromOldBackup(t *testing.T) {
 }
 
 func (i *installation) isPurged(t *testing.T) {
-	key, members := i.run(t, "sha256sum /var/lib/airlift/secret.key"), i.pids(t, i.vms, etcdUnit)
+	key := i.run(t, "sha256sum /var/lib/airlift/secret.key")
+	members := i.pids(t, i.vms, etcdUnit)
 	assert.Contains(t, i.follow(t, "Remove"), "the state and its key in /var/lib/airlift are kept")
 	assert.Equal(t, "0", i.pid(t, i.provisioner, daemonUnit))
 	assert.Empty(t, i.run(t, "find /etc /usr -name 'airlift*' ! -path /etc/airlift"))
@@ -269,13 +282,17 @@ func (i *installation) isPurged(t *testing.T) {
 }
 
 func (i *installation) isInstalledByGo(t *testing.T) {
-	dir, bin := t.TempDir(), t.TempDir()
+	dir := t.TempDir()
+	bin := t.TempDir()
 	// The build of this test has fetched every module.
-	onBuildMachine(t, dir, i.page.block(t, "Without the package", 0), "url=file://"+absolute(t, ".."), "GOBIN="+bin, "GOPROXY=off")
+	onBuildMachine(t, dir, i.page.block(t, "Without the package", 0), "url=file://"+absolute(t, ".."), "GOBIN="+bin,
+		"GOPROXY=off", "CGO_ENABLED=", "GOFLAGS=")
 	require.NoDirExists(t, dir+"/airlift")
 	assertStatic(t, bin+"/airlift")
 
-	i.each(t, append([]*lab.Host{i.provisioner}, i.vms...), func(h *lab.Host, ctx context.Context) error { return h.Wipe(ctx, true) })
+	i.each(t, append([]*lab.Host{i.provisioner}, i.vms...), func(h *lab.Host, ctx context.Context) error {
+		return h.Wipe(ctx, true)
+	})
 	for _, file := range []string{bin + "/airlift", bundlePath, trustPath} {
 		i.carry(t, file, "/media/airlift/"+filepath.Base(file))
 	}

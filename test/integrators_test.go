@@ -25,16 +25,20 @@ func TestWhatAControlPlaneDoes(t *testing.T) {
 
 	runStages(t, []stage{
 		{"curl", func(t *testing.T) {
-			out, err := s.try("", "env", "no_proxy=*", "AIRLIFT_SERVER=http://127.0.0.1:8080", "AIRLIFT_TOKEN="+s.airlift(t, "token", "create"), "../examples/api/curl.sh")
+			out, err := s.try("", "env", "no_proxy=*", "AIRLIFT_SERVER=http://127.0.0.1:8080",
+				"AIRLIFT_TOKEN="+s.airlift(t, "token", "create"), "../examples/api/curl.sh")
 			require.NoError(t, err)
 			assert.Equal(t, "example is Reconciled\nand is gone", out)
 		}},
 		{"two racing requests, and one Machine", func(t *testing.T) {
 			errs := parallel.Each([]string{"one", "two"}, func(name string) error {
-				return s.tryApply(fmt.Sprintf("{kind: Transaction, metadata: {name: %s}, spec: {deleteResourcesOnTransactionDelete: true, etcds: [%s]}}",
-					name, strings.Replace(kv("a", fmt.Sprintf("rootPassword: %q", "secret "+odd)), "name: kv", fmt.Sprintf("name: %q", odd+name), 1)))
+				return s.tryApply(fmt.Sprintf("{kind: Transaction, metadata: {name: %s}, spec: "+
+					"{deleteResourcesOnTransactionDelete: true, etcds: [%s]}}",
+					name, strings.Replace(kv("a", fmt.Sprintf("rootPassword: %q", "secret "+odd)), "name: kv",
+						fmt.Sprintf("name: %q", odd+name), 1)))
 			})
-			winner, loser := "one", "two"
+			winner := "one"
+			loser := "two"
 			if errs[0] != nil {
 				winner, loser = loser, winner
 			}
@@ -42,7 +46,8 @@ func TestWhatAControlPlaneDoes(t *testing.T) {
 			require.ErrorContains(t, errors.Join(errs...), "1 needed, 0 free (vm-1 is claimed)")
 			cluster := s.get(t, "etcd", odd+winner)
 			assert.Equal(t, odd+winner, cluster.Metadata.Name)
-			_, err := etcdClient(t, s.Router(""), cluster.Status.CACert, "secret "+odd, hosts[0].IP()).Put(s.ctx, "text", "stays text")
+			_, err := etcdClient(t, s.Router(""), cluster.Status.CACert, "secret "+odd, hosts[0].IP()).Put(s.ctx, "text",
+				"stays text")
 			assert.NoError(t, err)
 
 			_, err = s.try("", airliftPath, "delete", "transaction", loser)
@@ -54,8 +59,7 @@ func TestWhatAControlPlaneDoes(t *testing.T) {
 		{"a hosting command", func(t *testing.T) {
 			shelf := t.TempDir()
 			require.NoError(t, os.Mkdir(shelf+"/free", 0o700))
-			s.kill(t)
-			s.serve(t, "--hosting-command", absolute(t, "../examples/hosting/shelf.sh")+" "+shelf+" ops")
+			s.restart(t, "--hosting-command", absolute(t, "../examples/hosting/shelf.sh")+" "+shelf+" ops")
 			s.submit(t, kv("a"))
 			s.await(t, "etcd", "kv", reconciling, "the shelf is empty")
 			require.NoError(t, os.WriteFile(filepath.Join(shelf, "free", hosts[1].IP()), nil, 0o600))

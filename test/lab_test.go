@@ -44,7 +44,8 @@ func TestDemo(t *testing.T) {
 	name := namedLab(t)
 	out, err := runIn(t, name, "../examples/demo/run.sh", "start")
 	require.NoError(t, err, out)
-	for _, shown := range []string{"vm-1 has no Python", "etcd/kv: Reconciled", "greeting\nhello", "\nnode_load1 ", "make demo-stop"} {
+	for _, shown := range []string{"vm-1 has no Python", "etcd/kv: Reconciled", "greeting\nhello", "\nnode_load1 ",
+		"make demo-stop"} {
 		assert.Contains(t, out, shown)
 	}
 	out, err = runIn(t, name, "sh", "-c", "echo etcdctl get greeting --print-value-only | ../examples/demo/run.sh shell")
@@ -57,7 +58,8 @@ func TestDemo(t *testing.T) {
 
 func TestLabCommands(t *testing.T) {
 	t.Parallel()
-	name, neighbour := namedLab(t), newSite(t)
+	name := namedLab(t)
+	neighbour := newSite(t)
 	twin := neighbour.boot(t, vm(1))[0]
 	must := func(args ...string) string {
 		t.Helper()

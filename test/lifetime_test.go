@@ -70,26 +70,27 @@ func (s *site) awaitFreshCertificates(t *testing.T, hosts []*lab.Host) {
 	s.await(t, "etcd", "kv", reconciled, "")
 }
 
-func TestUpkeepUnderWrites(t *testing.T) {
+func TestMaintenanceUnderWrites(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	hosts := s.boot(t, vm(1), vm(2), vm(3))
 	s.serve(t)
 	s.register(t, hosts...)
 	require.NoError(t, s.tryApply(kv("abc", "etcdVersion: '3.6'")))
-	clients, old := s.startTraffic(t, hosts), s.versions(t)[0]
+	clients := s.startTraffic(t, hosts)
+	old := s.versions(t)[0]
 
 	runStages(t, []stage{
 		{"an upgrade from a version that the bundle has dropped", func(t *testing.T) {
-			s.kill(t)
-			s.serve(t, rebuiltBundle(t, "nftables", old)...)
+			s.restart(t, rebuiltBundle(t, "nftables", old)...)
 			require.NoError(t, s.tryApply(kv("abc", "etcdVersion: '3.7'")))
 			assert.Len(t, containing(s.versions(t), "3.7."), 3)
 		}},
 		{"a renewal", func(t *testing.T) {
 			s.ageCertificates(t, hosts, time.Hour)
-			s.serve(t)
+			s.serve(t, often)
 			s.awaitFreshCertificates(t, hosts)
+			s.restart(t)
 		}},
 		{"a rotation of the CA", func(t *testing.T) {
 			s.airlift(t, "etcd", "rotate-ca", "kv", "--wait")
@@ -110,11 +111,14 @@ func TestUpkeepUnderWrites(t *testing.T) {
 			require.NoError(t, err)
 			_, err = clients.Compact(s.ctx, deleted.Header.Revision, clientv3.WithCompactPhysical())
 			require.NoError(t, err)
+			s.restart(t, often)
 			var leader string
 			eventually(t, func(c *assert.CollectT) {
 				status := s.get(c, "etcd", "kv").Status
 				require.Len(c, containing(status.PendingSteps, "defragmenting"), 3)
-				leader = status.Instances[slices.IndexFunc(status.Instances, func(i instanceStatus) bool { return i.Role == "leader" })].Machine
+				i := slices.IndexFunc(status.Instances, func(i instanceStatus) bool { return i.Role == "leader" })
+				require.NotEqual(c, -1, i, "there is no leader")
+				leader = status.Instances[i].Machine
 			})
 			before := len(s.steps(0))
 			s.airlift(t, "resume", "etcd", "kv")
@@ -122,7 +126,8 @@ func TestUpkeepUnderWrites(t *testing.T) {
 			steps := containing(s.steps(0), "defragmenting")
 			require.Len(t, steps, 3)
 			assert.Contains(t, steps[2], leader)
-			assert.Regexp(t, `moving leadership away from .*`+leader+`.*\ndefragmenting `+leader, strings.Join(s.steps(before), "\n"))
+			assert.Regexp(t, `moving leadership away from .*`+leader+`.*\ndefragmenting `+leader,
+				strings.Join(s.steps(before), "\n"))
 			for _, host := range hosts {
 				s.sh(t, host, "test $(stat -c %s "+etcdData+"/member/snap/db) -lt 20000000")
 			}
@@ -131,14 +136,17 @@ func TestUpkeepUnderWrites(t *testing.T) {
 	clients.verify(t)
 }
 
-func TestUpkeepThroughFaultsAndKills(t *testing.T) {
+func TestMaintenanceThroughFaultsAndKills(t *testing.T) {
+	requireLong(t)
 	t.Parallel()
 	s := newSite(t)
 	hosts := s.boot(t, vm(1), vm(2), vm(3))
 	s.serve(t)
 	s.register(t, hosts...)
 	require.NoError(t, s.tryApply(kv("abc", "etcdVersion: '3.6'")))
-	clients, first, old := s.startTraffic(t, hosts), s.get(t, "etcd", "kv"), s.versions(t)
+	clients := s.startTraffic(t, hosts)
+	first := s.get(t, "etcd", "kv")
+	old := s.versions(t)
 	awaitRenewal := func(t *testing.T) {
 		before := len(s.steps(0))
 		s.serve(t)
@@ -152,8 +160,10 @@ func TestUpkeepThroughFaultsAndKills(t *testing.T) {
 		{"a member that fails on the new version stops the roll, and is rolled back", func(t *testing.T) {
 			s.lead(t, "a")
 			const dropIn = "/etc/systemd/system/" + etcdUnit + ".d"
-			s.sh(t, hosts[1], "mkdir -p "+dropIn+`; printf '[Service]\nExecStartPre=/bin/sh -c "/opt/airlift/current/etcd/bin/etcd --version | grep -qF 3.6."\n' >`+
-				dropIn+"/picky.conf; systemctl daemon-reload")
+			s.sh(t, hosts[1],
+				"mkdir -p "+dropIn+
+					`; printf '[Service]\nExecStartPre=/bin/sh -c "/opt/airlift/current/etcd/bin/etcd --version | grep -qF 3.6."\n' >`+
+					dropIn+"/picky.conf; systemctl daemon-reload")
 			s.submit(t, kv("abc", "etcdVersion: '3.7'"))
 			s.await(t, "etcd", "kv", reconciling, "vm-2 (10.20.1.12)")
 			clients.awaitWrites(t)
@@ -166,6 +176,9 @@ func TestUpkeepThroughFaultsAndKills(t *testing.T) {
 		}},
 		{"an upgrade takes the leader last, and survives a kill at each step", func(t *testing.T) {
 			s.lead(t, "b")
+			eventually(t, func(c *assert.CollectT) {
+				assert.Equal(c, "leader", s.get(c, "etcd", "kv").Status.Instances[1].Role)
+			})
 			plan, err := s.try(kv("abc", "etcdVersion: '3.7'"), airliftPath, "plan", "-f", "-")
 			require.NoError(t, err)
 			assert.Regexp(t, `(?s)snapshot before the upgrade.*vm-1.*vm-3.*vm-2`, plan)
@@ -225,7 +238,8 @@ func TestUpkeepThroughFaultsAndKills(t *testing.T) {
 			// The moment is too short to hit, so its state is made by hand.
 			s.kill(t)
 			s.editRecord(t, first.key(), func(record map[string]any) { record["nextPassword"] = "the-third-password" })
-			_, err := s.etcdctl(t, "printf the-third-password >"+s.dir+"/typed; exec <"+s.dir+"/typed", "user", "passwd", "root", "--interactive=false")
+			_, err := s.etcdctl(t, "printf the-third-password >"+s.dir+"/typed; exec <"+s.dir+"/typed", "user", "passwd",
+				"root", "--interactive=false")
 			require.NoError(t, err)
 			s.serve(t)
 			require.NoError(t, s.tryApply(kv("abc", "etcdVersion: '3.7'", "rootPassword: the-fourth-password")))

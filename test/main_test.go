@@ -5,6 +5,7 @@ package test
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io/fs"
 	"os"
@@ -29,6 +30,8 @@ const (
 // patience bounds every wait. It is no measure of speed.
 const patience = 3 * time.Minute
 
+var longRun = flag.Bool("long", false, "also run the fault matrices, the second variants and the soak")
+
 func TestMain(m *testing.M) {
 	if err := labProblem(); err != nil {
 		fmt.Println("SKIPPING the lab tests:", err)
@@ -50,16 +53,42 @@ func labProblem() error {
 
 func requireLab(t testing.TB) {
 	t.Helper()
-	if err := labProblem(); err != nil && os.Getenv("CI") != "" {
-		t.Fatalf("in CI no lab test may be skipped: %v", err)
-	} else if err != nil {
-		t.Skip(err)
+	err := labProblem()
+	if err == nil {
+		return
+	}
+	if os.Getenv("CI") != "" {
+		t.Fatalf("in CI the lab tests must run: %v", err)
+	}
+	t.Skip(err)
+}
+
+// requireLong leaves a test to `make test-long`.
+func requireLong(t *testing.T) {
+	t.Helper()
+	if !*longRun {
+		t.Skip("`make test-long` runs this")
 	}
 }
 
+// long leaves a stage to `make test-long`. The stages after it must pass with it and without it.
+func long(run func(*testing.T)) func(*testing.T) {
+	return func(t *testing.T) {
+		requireLong(t)
+		run(t)
+	}
+}
+
+// eventually polls at a slow pace, since most conditions start processes.
 func eventually(t testing.TB, condition func(*assert.CollectT)) {
 	t.Helper()
-	require.EventuallyWithT(t, condition, patience, 100*time.Millisecond)
+	require.EventuallyWithT(t, condition, patience, 250*time.Millisecond)
+}
+
+// soon is eventually for a condition that is cheap, or that must be caught as it comes.
+func soon(t testing.TB, condition func(*assert.CollectT)) {
+	t.Helper()
+	require.EventuallyWithT(t, condition, patience, 25*time.Millisecond)
 }
 
 // stage is a part of a test that needs the parts before it.

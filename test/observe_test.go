@@ -56,12 +56,14 @@ func (s *site) etcdctl(t require.TestingT, override string, args ...string) (str
 	}
 	// By default a login has two seconds, which would measure how busy the machine is.
 	const patient = "export ETCDCTL_DIAL_TIMEOUT=30s ETCDCTL_COMMAND_TIMEOUT=30s\n"
-	return s.try("", "sh", append([]string{"-ec", patient + ". " + exports + "\n" + override + "\nexec \"$@\"", "sh", program}, args...)...)
+	return s.try("", "sh",
+		append([]string{"-ec", patient + ". " + exports + "\n" + override + "\nexec \"$@\"", "sh", program}, args...)...)
 }
 
 func only(address string) string { return "ETCDCTL_ENDPOINTS=https://" + address + ":2379" }
 
-// requireServing writes through each member of kv and reads through the next, and checks that they are one cluster of voters.
+// requireServing writes through each member of kv and reads through the next.
+// It also checks that they are one cluster of voters.
 func (s *site) requireServing(t testing.TB, size int) {
 	t.Helper()
 	instances := s.get(t, "etcd", "kv").Status.Instances
@@ -85,7 +87,8 @@ func (s *site) fetch(url, caCert, body string) (string, error) {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(caCert))
 	web := http.Client{Timeout: 20 * time.Second, Transport: &http.Transport{
-		DialContext: s.Dial, DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots, InsecureSkipVerify: caCert == ""},
+		DialContext: s.Dial, DisableKeepAlives: true,
+		TLSClientConfig: &tls.Config{RootCAs: roots, InsecureSkipVerify: caCert == ""},
 	}}
 	method := http.MethodGet
 	if body != "" {
@@ -160,8 +163,10 @@ func (s *site) footprint(t require.TestingT, host *lab.Host) []string {
 	// Left out: logs, systemd's own temporary directories, the tmpfs that comes and goes
 	// with a login, and what sudo and the account tools keep for themselves.
 	return strings.Split(rules+s.sh(t, host, `
-		find / -xdev -ignore_readdir_race \( -path /var/log -o -name 'systemd-private-*-systemd-*' -o -name '*-' -o -name .pwd.lock -o -name '.sudo_*' \) -prune -o -print
-		find /run /tmp /dev/shm -ignore_readdir_race -path /run/user -prune -o \( -iname '*airlift*' -o -iname '*ansible*' \) -print
+		find / -xdev -ignore_readdir_race \( -path /var/log -o -name 'systemd-private-*-systemd-*' \
+			-o -name '*-' -o -name .pwd.lock -o -name '.sudo_*' \) -prune -o -print
+		find /run /tmp /dev/shm -ignore_readdir_race -path /run/user -prune \
+			-o \( -iname '*airlift*' -o -iname '*ansible*' \) -print
 		cat /etc/passwd /etc/group
 		systemctl list-units --all --plain --no-legend 'airlift*'
 		ss -Hltn | tr -s ' ' | cut -d' ' -f4`), "\n")

@@ -31,7 +31,8 @@ func TestPlanAndPause(t *testing.T) {
 	var planned []string
 	runStages(t, []stage{
 		{"plan changes nothing", func(t *testing.T) {
-			before, events := s.get(t, "etcd", "kv"), s.events(t, "")
+			before := s.get(t, "etcd", "kv")
+			events := s.events(t, "")
 			out, err := s.try(grow, airliftPath, "plan", "-f", "-")
 			require.NoError(t, err)
 			t.Log(out)
@@ -48,8 +49,7 @@ func TestPlanAndPause(t *testing.T) {
 			assert.Equal(t, `Etcd "kv" paused`, s.airlift(t, "pause", "--all"))
 			s.sh(t, first, "systemctl stop "+etcdUnit)
 			s.submit(t, grow)
-			s.kill(t)
-			s.serve(t)
+			s.restart(t, often)
 			eventually(t, func(c *assert.CollectT) {
 				cluster := s.get(c, "etcd", "kv")
 				assert.True(c, cluster.Status.Paused)
@@ -69,6 +69,7 @@ func TestPlanAndPause(t *testing.T) {
 			eventually(t, func(c *assert.CollectT) {
 				assert.Equal(c, "healthy", s.get(c, "etcd", "kv").Status.Instances[0].Health)
 			})
+			s.restart(t)
 			steps := len(s.steps(0))
 			s.airlift(t, "resume", "etcd", "kv")
 			assert.Empty(t, s.await(t, "etcd", "kv", reconciled, "").Status.PendingSteps)

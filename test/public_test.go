@@ -107,7 +107,8 @@ func TestPublicCluster(t *testing.T) {
 				}
 				for _, path := range []string{"/metrics", "/health", "/version", "/debug/vars"} {
 					assert.NotEqual(t, http.StatusOK, s.statusFromOutside(t, "https://"+host.PublicIP()+":2379"+path), path)
-					_, err := s.fetch(fmt.Sprintf("https://%s:%d%s", host.IP(), cluster.Status.HTTPPort, path), cluster.Status.CACert, "")
+					_, err := s.fetch(fmt.Sprintf("https://%s:%d%s", host.IP(), cluster.Status.HTTPPort, path),
+						cluster.Status.CACert, "")
 					assert.NoError(t, err, "the VPC is served")
 				}
 			}
@@ -127,7 +128,8 @@ func TestPublicCluster(t *testing.T) {
 		}},
 		{"restores its own rules without the daemon, and the gate as it was", func(t *testing.T) {
 			s.kill(t)
-			host, flush := hosts[1], hostNft+" flush ruleset"
+			host := hosts[1]
+			flush := hostNft + " flush ruleset"
 			const rules = hostNft + " list ruleset | sort"
 			s.assertRestored(t, host, rules, flush, hostNft+" flush table inet airlift_etcd",
 				hostNft+" delete table inet airlift_node_exporter")
@@ -140,12 +142,12 @@ func TestPublicCluster(t *testing.T) {
 			s.assertRestored(t, host, rules, flush, hostNft+" delete table inet airlift_etcd_gate")
 			assert.False(t, s.accepts(s.Dial, host, 2379))
 
-			s.serve(t)
+			s.serve(t, "--resync=5s")
 			servesOutside(t)
 			s.await(t, "etcd", "kv", reconciled, "")
 			assert.Equal(t, "0", s.sh(t, host, "systemctl show --value -p NRestarts "+guardUnit))
 		}},
-		{"follows a Machine's new public address without a restart", func(t *testing.T) {
+		{"follows a Machine's new public address without a restart", long(func(t *testing.T) {
 			pids := s.pids(t, hosts, etcdUnit)
 			s.submit(t, strings.Replace(machineManifest(hosts[1]), hosts[1].PublicIP(), "203.0.113.99", 1))
 			eventually(t, func(c *assert.CollectT) {
@@ -158,7 +160,7 @@ func TestPublicCluster(t *testing.T) {
 			})
 			s.await(t, "etcd", "kv", reconciled, "")
 			assert.Equal(t, pids, s.pids(t, hosts, etcdUnit))
-		}},
+		})},
 	})
 }
 
@@ -167,7 +169,8 @@ func (s *site) statusFromOutside(t *testing.T, url string) int {
 	var best atomic.Int32
 	parallel.Each([]bool{false, true}, func(http2 bool) error {
 		web := http.Client{Timeout: 20 * time.Second, Transport: &http.Transport{
-			DialContext: s.Outside().Dial, ForceAttemptHTTP2: http2, DisableKeepAlives: true, TLSClientConfig: &tls.Config{InsecureSkipVerify: true},
+			DialContext: s.Outside().Dial, ForceAttemptHTTP2: http2, DisableKeepAlives: true,
+			TLSClientConfig: &tls.Config{InsecureSkipVerify: true},
 		}}
 		request, err := http.NewRequestWithContext(s.ctx, http.MethodGet, url, nil)
 		assert.NoError(t, err)
@@ -184,6 +187,7 @@ func (s *site) statusFromOutside(t *testing.T, url string) int {
 }
 
 func TestTwoVpcsWithTheSameAddresses(t *testing.T) {
+	requireLong(t)
 	t.Parallel()
 	s := newSite(t)
 	vpcs := []string{"blue", "green"}
@@ -192,7 +196,8 @@ func TestTwoVpcsWithTheSameAddresses(t *testing.T) {
 	for _, vpc := range vpcs {
 		specs := []lab.HostSpec{publicVM(1, true), publicVM(2, false), vm(3)}
 		for i := range specs {
-			specs[i].Vpc, specs[i].Name = vpc, fmt.Sprint(vpc, "-", i+1)
+			specs[i].Vpc = vpc
+			specs[i].Name = fmt.Sprint(vpc, "-", i+1)
 		}
 		hosts[vpc] = s.boot(t, specs...)
 		manifest += strings.NewReplacer("site", vpc, "app", vpc).Replace(network)
@@ -201,7 +206,8 @@ func TestTwoVpcsWithTheSameAddresses(t *testing.T) {
 			if host.PublicIP() == "" {
 				route = fmt.Sprintf("jump: [{address: %s, privateKeyId: ops}]", hosts[vpc][0].PublicIP())
 			}
-			manifest += fmt.Sprintf("---\n{kind: Machine, metadata: {name: %s}, spec: {vpcSubnetId: %s, privateIpv4: %s, ssh: {privateKeyId: ops, %s}}}\n",
+			manifest += fmt.Sprintf("---\n{kind: Machine, metadata: {name: %s}, spec: {vpcSubnetId: %s, privateIpv4: %s, "+
+				"ssh: {privateKeyId: ops, %s}}}\n",
 				host.Name, vpc, host.IP(), route)
 		}
 		manifest += "---\n" + strings.ReplaceAll(etcdManifest(vpc, 3, withExporter), "app", vpc) + "\n---\n"
@@ -218,7 +224,8 @@ func TestTwoVpcsWithTheSameAddresses(t *testing.T) {
 		_, err := clients[vpc].Put(s.ctx, "colour", vpc)
 		require.NoError(t, err)
 	}
-	pids, events := s.pids(t, hosts["green"], etcdUnit), s.events(t, s.get(t, "etcd", "green").key())
+	pids := s.pids(t, hosts["green"], etcdUnit)
+	events := s.events(t, s.get(t, "etcd", "green").key())
 
 	s.each(t, exposed, (*lab.Host).Stop)
 	s.each(t, exposed, (*lab.Host).Start)

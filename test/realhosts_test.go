@@ -43,14 +43,15 @@ func (s *site) onHost(t testing.TB, host *lab.Host, stdin, script string) {
 	require.NoError(t, err, string(out))
 }
 
-// installPackages gives a Debian 12 host some of the packages that the bundle has for VPN servers, as its operator would.
+// installPackages gives a Debian 12 host some of the bundle's packages for VPN servers, as its operator would.
 func (s *site) installPackages(t testing.TB, host *lab.Host, packages string) {
 	t.Helper()
 	layer, err := openBundle(t, bundlePath).LayerFor("openvpn", "", runtime.GOARCH, "debian-12")
 	require.NoError(t, err)
 	cmd, err := host.Command(s.ctx, "sh", "-ec", `mkdir /srv/apt; tar -xzC /srv/apt; rm -f /etc/apt/sources.list.d/*
 		echo 'deb [trusted=yes] file:/srv/apt ./' >/etc/apt/sources.list; apt-get -q update
-		DEBIAN_FRONTEND=noninteractive apt-get -qy -o Dpkg::Options::=--force-unsafe-io install --no-install-recommends `+packages)
+		DEBIAN_FRONTEND=noninteractive apt-get -qy -o Dpkg::Options::=--force-unsafe-io \
+			install --no-install-recommends `+packages)
 	require.NoError(t, err)
 	cmd.Stdin = layer.Reader()
 	out, err := cmd.CombinedOutput()
@@ -70,38 +71,47 @@ func (s *site) newKey(t testing.TB, host *lab.Host, passphrase string) (path str
 }
 
 func withSSH(host *lab.Host, fields string) string {
-	return fmt.Sprintf("---\n{kind: Machine, metadata: {name: %s}, spec: {vpcSubnetId: app, privateIpv4: %s, ssh: {%s}}}\n", host.Name, host.IP(), fields)
+	return fmt.Sprintf("---\n{kind: Machine, metadata: {name: %s}, spec: {vpcSubnetId: app, privateIpv4: %s, "+
+		"ssh: {%s}}}\n", host.Name, host.IP(), fields)
 }
 
 func TestOneClusterOnUnusualHosts(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	trixie := vm(1)
-	trixie.Suite, trixie.SSHPort = "trixie", 2222
+	trixie.Suite = "trixie"
+	trixie.SSHPort = 2222
 	hosts := s.boot(t, trixie, vm(2), vm(3), vm(4), vm(5))
 	spartan, withUfw, withNft, slow := hosts[1], hosts[2], hosts[3], hosts[4]
 
 	const passphrase, lateAddress = "open sesame 42", "10.20.1.114"
 	s.passwords.Store(passphrase, true)
-	locked, held, socket := s.newKey(t, hosts[0], passphrase), s.newKey(t, spartan, ""), filepath.Join(s.dir, "agent.sock")
-	s.sh(t, spartan, `ssh-keygen -q -t rsa -N '' -f /etc/ssh/only_rsa; sed -i 's,^HostKey.*,HostKey /etc/ssh/only_rsa,' /etc/ssh/sshd_config.d/lab.conf
+	locked := s.newKey(t, hosts[0], passphrase)
+	held := s.newKey(t, spartan, "")
+	socket := filepath.Join(s.dir, "agent.sock")
+	s.sh(t, spartan, `ssh-keygen -q -t rsa -N '' -f /etc/ssh/only_rsa
+		sed -i 's,^HostKey.*,HostKey /etc/ssh/only_rsa,' /etc/ssh/sshd_config.d/lab.conf
 		for dir in /tmp /var/tmp; do mount -t tmpfs -o noexec tmpfs $dir; done
 		rm -rf /usr/lib/locale /etc/default/locale; sed -i '1i umask 077' /root/.bashrc; systemctl restart ssh`)
 	require.NoError(t, spartan.Start(s.ctx))
 	s.installPackages(t, withUfw, "ufw")
-	s.sh(t, withUfw, "ufw allow from 10.20.0.0/16 to any port 22 proto tcp comment airlift; ufw deny from 10.20.1.66; ufw --force enable")
-	const python = "find /usr/bin/python* /usr/lib/python* /usr/local/lib -printf '%p %s %T@\n' | sort | sha256sum; python3 --version"
-	ownPython, ownUfw := s.sh(t, withUfw, python), s.sh(t, withUfw, "ufw show added")
+	s.sh(t, withUfw, "ufw allow from 10.20.0.0/16 to any port 22 proto tcp comment airlift; "+
+		"ufw deny from 10.20.1.66; ufw --force enable")
+	const python = "find /usr/bin/python* /usr/lib/python* /usr/local/lib -printf '%p %s %T@\n' | sort | sha256sum; " +
+		"python3 --version"
+	ownPython := s.sh(t, withUfw, python)
+	ownUfw := s.sh(t, withUfw, "ufw show added")
 	// The bundle's nft stands in for the host's own, which it would load its rules with at boot.
 	s.onHost(t, withNft, ownRules, `cat >/etc/nftables.conf; ip address add `+lateAddress+`/24 dev eth0
-		printf '[Service]\nType=oneshot\nRemainAfterExit=yes\nExecStart=/opt/airlift/current/nftables/bin/nft -f /etc/nftables.conf\n[Install]\nWantedBy=multi-user.target\n' >/etc/systemd/system/nftables.service
+		printf '%s\n' '[Service]' Type=oneshot RemainAfterExit=yes 'ExecStart=`+hostNft+` -f /etc/nftables.conf' \
+			'[Install]' WantedBy=multi-user.target >/etc/systemd/system/nftables.service
 		systemctl enable nftables`)
 	require.NoError(t, withNft.LoadRules(s.ctx, ownRules))
 	ownNft, err := withNft.Ruleset(s.ctx)
 	require.NoError(t, err)
 	require.NoError(t, slow.Throttle(s.ctx, 2e6))
 
-	s.serve(t, "--ssh-agent", socket, "--resync", "5s")
+	s.serve(t, "--ssh-agent", socket)
 	s.register(t, withUfw, slow)
 	runStages(t, []stage{
 		{"a key with a passphrase, through sudo on another port", func(t *testing.T) {
@@ -109,9 +119,10 @@ func TestOneClusterOnUnusualHosts(t *testing.T) {
 			require.ErrorContains(t, err, "does not open with that passphrase")
 			_, err = s.try(passphrase+"\n", airliftPath, "ssh-key", "add", "locked", locked, "--passphrase-file", "-")
 			require.NoError(t, err)
-			require.NoError(t, s.tryApply(withSSH(hosts[0], "address: '"+hosts[0].SSHAddress()+"', user: admin, privateKeyId: locked")))
+			require.NoError(t,
+				s.tryApply(withSSH(hosts[0], "address: '"+hosts[0].SSHAddress()+"', user: admin, privateKeyId: locked")))
 		}},
-		{"Debian 13's sudo is noticed if it logs", func(t *testing.T) { s.assertSudoLogIsNoticed(t, hosts[0]) }},
+		{"Debian 13's sudo is noticed if it logs", long(func(t *testing.T) { s.assertSudoLogIsNoticed(t, hosts[0]) })},
 		{"a key in an ssh-agent, and only an RSA host key", func(t *testing.T) {
 			s.airlift(t, "ssh-key", "add", "held", held+".pub", "--agent")
 			require.ErrorContains(t, s.tryApply(withSSH(spartan, "privateKeyId: held")), "cannot reach the ssh-agent")
@@ -123,11 +134,14 @@ func TestOneClusterOnUnusualHosts(t *testing.T) {
 		}},
 		{"an SSH address that is not the private one", func(t *testing.T) {
 			require.NoError(t, s.tryApply(strings.Replace(machineManifest(withNft), withNft.IP(), lateAddress, 1)))
-			assert.Regexp(t, `vm-1 +10.20.1.11 +Debian GNU/Linux 13 \(trixie\) +\w+ +\+0.0s +fit for Etcd, fit for OpenVpn`, s.airlift(t, "check"))
+			assert.Regexp(t, `vm-1 +10.20.1.11 +Debian GNU/Linux 13 \(trixie\) +\w+ +\+0.0s +fit for Etcd, fit for OpenVpn`,
+				s.airlift(t, "check"))
 		}},
 		{"a slow link is cut in the middle of an upload", func(t *testing.T) {
 			s.submit(t, kv("abcde", withExporter))
-			eventually(t, func(c *assert.CollectT) { s.sh(c, slow, "find /opt/airlift/incoming -name ansible -size +1M | grep .") })
+			eventually(t, func(c *assert.CollectT) {
+				s.sh(c, slow, "find /opt/airlift/incoming -name ansible -size +1M | grep .")
+			})
 			require.NoError(t, slow.Cut(s.ctx))
 			eventually(t, func(c *assert.CollectT) { assert.Regexp(c, `vm-5 \(10.20.1.15\): .*upload ansible`, s.log()) })
 			require.NoError(t, slow.Throttle(s.ctx, 1e9))
@@ -146,7 +160,8 @@ func TestOneClusterOnUnusualHosts(t *testing.T) {
 			assert.Contains(t, s.sh(t, withUfw, "ufw show added"), ownUfw)
 			rules, err := withNft.Ruleset(s.ctx)
 			require.NoError(t, err)
-			assert.Regexp(t, `10.20.1.66 drop\s+tcp dport 22 .*(\s+ip saddr 10.20.0.0/16 tcp dport \d+ accept comment "managed-by-airlift"){4}\s+.*reject with tcp reset`, rules)
+			const opening = `\s+ip saddr 10.20.0.0/16 tcp dport \d+ accept comment "managed-by-airlift"`
+			assert.Regexp(t, `10.20.1.66 drop\s+tcp dport 22 .*(`+opening+`){4}\s+.*reject with tcp reset`, rules)
 			assert.Equal(t, ownPython, s.sh(t, withUfw, python))
 		}},
 		{"a reloaded firewall is opened again", func(t *testing.T) {
@@ -157,7 +172,7 @@ func TestOneClusterOnUnusualHosts(t *testing.T) {
 			s.airlift(t, "resume", "etcd", "kv")
 			s.await(t, "etcd", "kv", reconciled, "")
 		}},
-		{"the private address appears late at a boot without the daemon", func(t *testing.T) {
+		{"the private address appears late at a boot without the daemon", long(func(t *testing.T) {
 			s.kill(t)
 			require.NoError(t, withNft.Stop(s.ctx))
 			require.NoError(t, withNft.Start(s.ctx))
@@ -170,9 +185,9 @@ func TestOneClusterOnUnusualHosts(t *testing.T) {
 				assert.NoError(c, err)
 				assert.True(c, s.acceptsAt(s.Dial, lateAddress+":9100"))
 			})
-		}},
-		{"a delete leaves the firewalls as they were", func(t *testing.T) {
 			s.serve(t, "--ssh-agent", socket)
+		})},
+		{"a delete leaves the firewalls as they were", func(t *testing.T) {
 			s.airlift(t, "delete", "etcd", "kv", "--yes", "--wait")
 			rules, err := withNft.Ruleset(s.ctx)
 			require.NoError(t, err)

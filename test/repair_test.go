@@ -2,7 +2,6 @@ package test
 
 import (
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -18,9 +17,10 @@ func (e *example) isRepaired(t *testing.T) {
 	configRestored := `[ "$(sha256sum ` + etcdConfig + `)" = "` + config + `" ]`
 	bystanders := e.pids(t, others, etcdUnit, exporterUnit)
 
+	const mixed = "a flushed firewall, a loosened key, and units disabled and stopped"
 	for _, c := range []struct {
-		name, damage, mended string
-		restartsEtcd         bool
+		name, damage, repaired string
+		restartsEtcd           bool
 	}{
 		{"a stopped etcd", "systemctl stop " + etcdUnit, "systemctl is-active " + etcdUnit, true},
 		{"an edited config file", "echo ETCD_LOG_LEVEL=debug >>" + etcdConfig, configRestored, false},
@@ -28,27 +28,33 @@ func (e *example) isRepaired(t *testing.T) {
 		{
 			"an etcd that runs with an edited config",
 			"systemctl stop " + etcdUnit + "; echo ETCD_LOG_LEVEL=debug >>" + etcdConfig + "; systemctl start " + etcdUnit,
-			configRestored + "; pid=$(systemctl show --value -p MainPID " + etcdUnit + "); grep -q ETCD_NAME /proc/$pid/environ; ! grep -q debug /proc/$pid/environ",
+			configRestored + "; pid=$(systemctl show --value -p MainPID " + etcdUnit +
+				"); grep -q ETCD_NAME /proc/$pid/environ; ! grep -q debug /proc/$pid/environ",
 			true,
 		},
 		{
-			"a flushed firewall, a loosened key, and units disabled and stopped",
-			"/opt/airlift/current/nftables/bin/nft flush ruleset; chmod 644 /etc/airlift-etcd/peer.pem; systemctl disable " + etcdUnit + "; systemctl stop " + exporterUnit,
+			mixed,
+			"/opt/airlift/current/nftables/bin/nft flush ruleset; chmod 644 /etc/airlift-etcd/peer.pem; systemctl disable " +
+				etcdUnit + "; systemctl stop " + exporterUnit,
 			"/opt/airlift/current/nftables/bin/nft list ruleset | grep -c -e '9100 drop' -e '2379 drop' | grep -x 2" +
-				"; stat -c %a /etc/airlift-etcd/peer.pem | grep -x 640; systemctl is-enabled " + etcdUnit + "; systemctl is-active " + exporterUnit,
+				"; stat -c %a /etc/airlift-etcd/peer.pem | grep -x 640; systemctl is-enabled " + etcdUnit +
+				"; systemctl is-active " + exporterUnit,
 			false,
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
+			if c.name != mixed {
+				requireLong(t)
+			}
 			// Damage during a pass could be half seen, so it is done while the daemon is down.
 			e.kill(t)
 			before := e.pid(t, host, etcdUnit)
 			e.sh(t, host, c.damage)
-			_, err := host.Shell(e.ctx, c.mended)
+			_, err := host.Shell(e.ctx, c.repaired)
 			require.Error(t, err, "the check must notice the damage")
-			e.serve(t)
+			e.serve(t, often)
 
-			eventually(t, func(collect *assert.CollectT) { e.sh(collect, host, c.mended) })
+			eventually(t, func(collect *assert.CollectT) { e.sh(collect, host, c.repaired) })
 			e.await(t, "etcd", "kv", reconciled, "")
 			assert.Equal(t, c.restartsEtcd, before != e.pid(t, host, etcdUnit))
 			assert.Equal(t, bystanders, e.pids(t, others, etcdUnit, exporterUnit))
@@ -94,7 +100,7 @@ func TestMemberNeverStartsWithoutItsData(t *testing.T) {
 	eventually(t, func(c *assert.CollectT) {
 		assert.Contains(c, s.sh(c, host, "systemctl show --value -p Result "+etcdUnit), "exec-condition")
 	})
-	s.serve(t)
+	s.serve(t, often)
 	s.await(t, "etcd", "kv", unableToReconcile, "vm-1 (10.20.1.11): the data of instance a is gone")
 	assertDown()
 
@@ -107,7 +113,7 @@ func TestMemberNeverStartsWithoutItsData(t *testing.T) {
 	require.NoError(t, host.Wipe(s.ctx, false))
 	s.await(t, "etcd", "kv", unableToReconcile, "the data of instance a is gone")
 	assertDown()
-	assert.Equal(t, 1, strings.Count(s.log(), `step="founding`))
+	s.assertBootstrappedOnce(t)
 }
 
 func TestFailureIsDescribedWithItsOutput(t *testing.T) {
@@ -117,7 +123,7 @@ func TestFailureIsDescribedWithItsOutput(t *testing.T) {
 	const dropIn = "/etc/systemd/system/" + exporterUnit + ".d/break.conf"
 	broken.Files = map[string]string{dropIn: "[Service]\nExecStartPre=/bin/sh -c 'echo out of order; exit 1'\n"}
 	host := s.boot(t, broken)[0]
-	s.serve(t)
+	s.serve(t, often)
 	s.register(t, host)
 
 	manifest := etcdManifest("kv", 1, "addons: [{name: node_exporter, version: 1.12.1}]")
@@ -127,14 +133,15 @@ func TestFailureIsDescribedWithItsOutput(t *testing.T) {
 	assert.Empty(t, s.get(t, "etcd", "kv").Status.Addons)
 
 	s.sh(t, host, "rm "+dropIn+"; systemctl daemon-reload")
-	mended := s.await(t, "etcd", "kv", reconciled, "")
-	assert.Equal(t, unableToReconcile, mended.Status.LastChangeRequest.State, "a request's outcome is final")
+	repaired := s.await(t, "etcd", "kv", reconciled, "")
+	assert.Equal(t, unableToReconcile, repaired.Status.LastChangeRequest.State, "a request's outcome is final")
 	require.NoError(t, s.tryApply(manifest))
 }
 
 func TestAddonThatCannotBeInstalledDoesNotKeepEtcdDown(t *testing.T) {
+	requireLong(t)
 	t.Parallel()
-	s, host := newLoneMember(t)
+	s, host := newLoneMember(t, often)
 
 	s.sh(t, host, "systemd-run --unit=squatter --socket-property=ListenStream=9100 true")
 	require.ErrorContains(t, s.tryApply(etcdManifest("kv", 1, "addons: [{name: node_exporter, version: 1.12.1}]")),

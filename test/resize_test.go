@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"unicode"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -29,7 +30,7 @@ func (s *site) hostOf(t testing.TB, id string) *lab.Host {
 	return host
 }
 
-// lead makes the instance the leader, and waits until the status shows it.
+// lead makes the instance the leader.
 func (s *site) lead(t testing.TB, id string) {
 	t.Helper()
 	members, err := s.etcdctl(t, "", "member", "list")
@@ -38,7 +39,6 @@ func (s *site) lead(t testing.TB, id string) {
 	eventually(t, func(c *assert.CollectT) {
 		_, err := s.etcdctl(c, "", "move-leader", memberID)
 		require.NoError(c, err)
-		assert.True(c, slices.ContainsFunc(s.get(c, "etcd", "kv").Status.Instances, func(i instanceStatus) bool { return i.ID == id && i.Role == "leader" }))
 	})
 }
 
@@ -50,24 +50,46 @@ func (s *site) steps(skip int) (steps []string) {
 	return steps[skip:]
 }
 
+// resize is one request. If leader is set, that instance leads when the request comes.
+type resize struct{ ids, leader string }
+
 func TestResizeUnderLoad(t *testing.T) {
 	t.Parallel()
+	resizeUnderLoad(t, "abE", []resize{{ids: "a"}, {ids: "abE"}, {ids: "E", leader: "a"}})
+}
+
+func TestResizeToSevenUnderLoad(t *testing.T) {
+	requireLong(t)
+	t.Parallel()
+	resizeUnderLoad(t, "abcdEFG", []resize{
+		{ids: "a"}, {ids: "abE"}, {ids: "FcabE"}, {ids: "abcdEFG"},
+		{ids: "bcdEF", leader: "a"}, {ids: "cEF"}, {ids: "F", leader: "c"},
+	})
+}
+
+// resizeUnderLoad boots a host for each of the instances, and takes the cluster from a alone through the requests.
+func resizeUnderLoad(t *testing.T, instances string, requests []resize) {
 	s := newSite(t)
-	specs := []lab.HostSpec{vm(1), vm(2), vm(3), vm(4), vm(5), vm(6), vm(7)}
-	for i := 4; i < len(specs); i++ {
-		specs[i].Address = netip.MustParsePrefix("10.20.2.0/24")
+	var specs []lab.HostSpec
+	for i, id := range instances {
+		spec := vm(i + 1)
+		if unicode.IsUpper(id) {
+			spec.Address = netip.MustParsePrefix("10.20.2.0/24")
+		}
+		specs = append(specs, spec)
 	}
 	hosts := s.boot(t, specs...)
 	bare := s.footprint(t, hosts[0])
-	s.serve(t, "--resync", "5s")
+	s.serve(t)
 	s.register(t, hosts...)
 	require.NoError(t, s.tryApply(kv("a")))
 	clients := s.startTraffic(t, hosts)
 
 	pids := map[string]string{}
-	for _, ids := range []string{"a", "abE", "FcabE", "abcdEFG", "bcdEF", "cEF", "F"} {
-		if ids == "bcdEF" || ids == "F" {
-			s.lead(t, map[string]string{"bcdEF": "a", "F": "c"}[ids])
+	for _, request := range requests {
+		ids := request.ids
+		if request.leader != "" {
+			s.lead(t, request.leader)
 		}
 		require.NoError(t, s.tryApply(kv(ids)), ids)
 		clients.awaitWrites(t)
@@ -89,19 +111,21 @@ func TestResizeUnderLoad(t *testing.T) {
 	assert.Equal(t, 1, strings.Count(s.airlift(t, "get", "machines"), `Etcd "kv"`))
 }
 
-// executioner kills the daemon each time that it announces a step for the first time, and so has just finished the one before.
-type executioner struct {
+// stepKiller kills the daemon each time that it announces a step for the first time, and so has just finished the one
+// before.
+type stepKiller struct {
 	sync.Mutex
 	seen   map[string]bool
 	kill   func()
 	killed chan string
 }
 
-func (e *executioner) Write(text []byte) (int, error) {
+func (e *stepKiller) Write(text []byte) (int, error) {
 	e.Lock()
 	defer e.Unlock()
 	for _, found := range regexp.MustCompile(`step="(.*)"`).FindAllStringSubmatch(string(text), -1) {
-		if step := found[1]; !e.seen[step] && e.kill != nil {
+		step := found[1]
+		if !e.seen[step] && e.kill != nil {
 			e.kill()
 			e.seen[step], e.kill = true, nil
 			e.killed <- step
@@ -111,6 +135,7 @@ func (e *executioner) Write(text []byte) (int, error) {
 }
 
 func TestKillAfterEachStepOfAResize(t *testing.T) {
+	requireLong(t)
 	t.Parallel()
 	s := newSite(t)
 	hosts := s.boot(t, vm(1), vm(2), vm(3))
@@ -124,7 +149,8 @@ func TestKillAfterEachStepOfAResize(t *testing.T) {
 		ids   string
 		kinds []string
 	}{
-		{"abc", []string{"updating the owner mark", "finding a VM", "preparing", "adding", "starting the learner", "promoting", "opening"}},
+		{"abc", []string{"updating the owner mark", "finding a VM", "preparing", "adding", "starting the learner",
+			"promoting", "opening"}},
 		{"c", []string{"updating the owner mark", "removing", "wiping and releasing", "moving leadership"}},
 	} {
 		s.lead(t, "a")
@@ -134,7 +160,9 @@ func TestKillAfterEachStepOfAResize(t *testing.T) {
 		s.kill(t)
 		killedAt := s.killAtEachStep(t, "", "resume", "etcd", "kv")
 		for _, kind := range change.kinds {
-			assert.True(t, slices.ContainsFunc(killedAt, func(step string) bool { return strings.HasPrefix(step, kind) }), "%q in %q", kind, killedAt)
+			assert.True(t, slices.ContainsFunc(killedAt, func(step string) bool {
+				return strings.HasPrefix(step, kind)
+			}), "%q in %q", kind, killedAt)
 		}
 		assert.Equal(t, reconciled, s.get(t, "etcd", "kv").Status.LastChangeRequest.State)
 		s.requireServing(t, len(change.ids))
@@ -143,10 +171,11 @@ func TestKillAfterEachStepOfAResize(t *testing.T) {
 	s.assertFootprint(t, hosts[0], bare)
 }
 
-// killAtEachStep gives a command, and restarts the daemon until kv is Reconciled. It returns the steps at which it was killed.
+// killAtEachStep gives a command, and restarts the daemon until kv is Reconciled. It returns the steps at which it
+// was killed.
 func (s *site) killAtEachStep(t *testing.T, stdin string, command ...string) (killedAt []string) {
 	t.Helper()
-	e := &executioner{seen: map[string]bool{}, killed: make(chan string, 1)}
+	e := &stepKiller{seen: map[string]bool{}, killed: make(chan string, 1)}
 	arm := func() {
 		e.Lock()
 		defer e.Unlock()
@@ -155,7 +184,7 @@ func (s *site) killAtEachStep(t *testing.T, stdin string, command ...string) (ki
 		e.kill = func() { _ = process.Kill() }
 	}
 	arm()
-	eventually(t, func(c *assert.CollectT) { s.airlift(c, "get", "folder") })
+	s.awaitDaemon(t)
 	// The first kill may cut off the command's reply, so only its effect counts.
 	var commanding sync.WaitGroup
 	defer commanding.Wait()

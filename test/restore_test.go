@@ -30,8 +30,6 @@ func (s *site) kept(t require.TestingT) (value string, revision int) {
 	return found[2], revision
 }
 
-const bundledNft = "/opt/airlift/current/nftables/bin/nft"
-
 // configureStage adds settings to the unit in which a restore runs etcd on loopback.
 func (s *site) configureStage(t require.TestingT, host *lab.Host, settings string) {
 	const dropIn = "/etc/systemd/system/airlift-etcd-restore.service.d"
@@ -40,12 +38,18 @@ func (s *site) configureStage(t require.TestingT, host *lab.Host, settings strin
 
 func TestSnapshotsAndRestores(t *testing.T) {
 	t.Parallel()
-	s, hosts := newTrio(t)
-	first, file := s.get(t, "etcd", "kv"), filepath.Join(s.dir, "exported.db")
+	s := newSite(t)
+	hosts := s.boot(t, vm(1), vm(2), vm(3))
+	s.serve(t)
+	s.register(t, hosts...)
+	require.NoError(t, s.tryApply(kv("abc")))
+	first := s.get(t, "etcd", "kv")
+	file := filepath.Join(s.dir, "exported.db")
 	var id string
-	var newest int
+	var newest, restored int
 	restores := func(t *testing.T, want string, past int, flags ...string) {
 		s.airlift(t, append([]string{"etcd", "restore", "kv", "--yes", "--wait"}, flags...)...)
+		restored++
 		value, revision := s.kept(t)
 		assert.Equal(t, want, value)
 		assert.InDelta(t, past+1e9, revision, 1000)
@@ -66,7 +70,7 @@ func TestSnapshotsAndRestores(t *testing.T) {
 			require.ErrorContains(t, err, "exit status 1")
 		}},
 		{"a damaged file and a missing confirmation stop nothing", func(t *testing.T) {
-			pids := s.pids(t, hosts[:3], etcdUnit)
+			pids := s.pids(t, hosts, etcdUnit)
 			content, err := os.ReadFile(file)
 			require.NoError(t, err)
 			content[len(content)/2]++
@@ -75,74 +79,78 @@ func TestSnapshotsAndRestores(t *testing.T) {
 			require.ErrorContains(t, err, "damaged")
 			_, err = s.try("", airliftPath, "etcd", "restore", "kv", "--from", id)
 			require.ErrorContains(t, err, "--yes")
-			assert.Equal(t, pids, s.pids(t, hosts[:3], etcdUnit))
+			assert.Equal(t, pids, s.pids(t, hosts, etcdUnit))
 		}},
-		{"a snapshot that was damaged in storage stops nothing", func(t *testing.T) {
-			pids, rotten := s.pids(t, hosts[:3], etcdUnit), s.airlift(t, "etcd", "snapshot", "kv")
+		{"a snapshot that was damaged in storage stops nothing", long(func(t *testing.T) {
+			pids := s.pids(t, hosts, etcdUnit)
+			rotten := s.airlift(t, "etcd", "snapshot", "kv")
 			require.NoError(t, os.Truncate(filepath.Join(s.stateDir(), "snapshots", rotten+".age"), 9000))
 			_, err := s.try("", airliftPath, "etcd", "restore", "kv", "--from", rotten, "--yes", "--wait")
 			require.ErrorContains(t, err, "damaged")
 			s.await(t, "etcd", "kv", reconciled, "")
-			assert.Equal(t, pids, s.pids(t, hosts[:3], etcdUnit))
-		}},
-		{"a whole file that is no database stops nothing", func(t *testing.T) {
-			pids, content := s.pids(t, hosts[:3], etcdUnit), make([]byte, 1<<15)
+			assert.Equal(t, pids, s.pids(t, hosts, etcdUnit))
+		})},
+		{"a whole file that is no database stops nothing", long(func(t *testing.T) {
+			pids := s.pids(t, hosts, etcdUnit)
+			content := make([]byte, 1<<15)
 			hash := sha256.Sum256(content)
 			require.NoError(t, os.WriteFile(file+".bad", append(content, hash[:]...), 0o600))
 			_, err := s.try("", airliftPath, "etcd", "restore", "kv", "--from", file+".bad", "--yes", "--wait")
 			require.ErrorContains(t, err, "etcdutl cannot read the snapshot")
 			s.await(t, "etcd", "kv", reconciled, "")
-			assert.Equal(t, pids, s.pids(t, hosts[:3], etcdUnit))
-		}},
-		{"members that serve beyond Airlift's reach stop a restore", func(t *testing.T) {
-			pids := s.pids(t, hosts[:3], etcdUnit)
+			assert.Equal(t, pids, s.pids(t, hosts, etcdUnit))
+		})},
+		{"members that serve beyond Airlift's reach stop a restore", long(func(t *testing.T) {
+			pids := s.pids(t, hosts, etcdUnit)
 			s.kill(t)
-			for _, host := range hosts[1:3] {
+			for _, host := range hosts[1:] {
 				s.sh(t, host, "systemctl stop ssh")
 			}
 			s.serve(t)
 			_, err := s.try("", airliftPath, "etcd", "restore", "kv", "--from", id, "--yes", "--wait")
 			require.ErrorContains(t, err, "where Airlift cannot stop it")
-			for _, host := range hosts[1:3] {
+			for _, host := range hosts[1:] {
 				s.sh(t, host, "systemctl start ssh")
 			}
 			s.await(t, "etcd", "kv", reconciled, "")
-			assert.Equal(t, pids, s.pids(t, hosts[:3], etcdUnit))
-		}},
-		{"so do members that go out of reach while the data is staged", func(t *testing.T) {
-			pids := s.pids(t, hosts[:3], etcdUnit)
-			s.configureStage(t, hosts[0], `ExecStartPre=+/bin/sh -c "touch /run/staging; until [ -e /run/go-on ]; do sleep 0.1; done"`)
+			assert.Equal(t, pids, s.pids(t, hosts, etcdUnit))
+		})},
+		{"so do members that go out of reach while the data is staged", long(func(t *testing.T) {
+			pids := s.pids(t, hosts, etcdUnit)
+			s.configureStage(t, hosts[0],
+				`ExecStartPre=+/bin/sh -c "touch /run/staging; until [ -e /run/go-on ]; do sleep 0.1; done"`)
 			ended := make(chan error, 1)
 			go func() {
 				_, err := s.try("", airliftPath, "etcd", "restore", "kv", "--from", id, "--yes", "--wait")
 				ended <- err
 			}()
 			eventually(t, func(c *assert.CollectT) { s.sh(c, hosts[0], "test -e /run/staging") })
-			for _, host := range hosts[1:3] {
-				s.sh(t, host, bundledNft+` 'add table inet cut; add chain inet cut input { type filter hook input priority -20; }
+			for _, host := range hosts[1:] {
+				s.sh(t, host, hostNft+` 'add table inet cut; add chain inet cut input { type filter hook input priority -20; }
 					add rule inet cut input tcp dport 22 reject with tcp reset'`)
 			}
 			s.sh(t, hosts[0], "touch /run/go-on")
 			require.ErrorContains(t, <-ended, "where Airlift cannot stop it")
-			for _, host := range hosts[1:3] {
-				s.sh(t, host, bundledNft+" delete table inet cut")
+			for _, host := range hosts[1:] {
+				s.sh(t, host, hostNft+" delete table inet cut")
 			}
 			s.await(t, "etcd", "kv", reconciled, "")
-			assert.Equal(t, pids, s.pids(t, hosts[:3], etcdUnit))
-		}},
-		{"a live cluster goes back to the snapshot, through a kill at each step", func(t *testing.T) {
+			assert.Equal(t, pids, s.pids(t, hosts, etcdUnit))
+		})},
+		{"a live cluster goes back to the snapshot, through a kill at each step", long(func(t *testing.T) {
 			s.put(t, "later")
 			_, past := s.kept(t)
 			s.kill(t)
 			s.killAtEachStep(t, "", "etcd", "restore", "kv", "--from", id, "--yes")
-			s.kill(t)
-			s.serve(t)
+			s.restart(t)
+			restored++
 			value, revision := s.kept(t)
 			assert.Equal(t, "from-the-snapshot", value)
 			assert.Greater(t, revision, past)
 			s.requireServing(t, 3)
-		}},
+		})},
 		{"the survivor that started last is not taken for the newest", func(t *testing.T) {
+			s.restart(t, "--resync=5s")
 			s.lead(t, "c")
 			s.airlift(t, "pause", "etcd", "kv")
 			s.sh(t, hosts[1], "systemctl stop "+etcdUnit)
@@ -162,15 +170,18 @@ func TestSnapshotsAndRestores(t *testing.T) {
 		{"its newer data outlives two lost hosts, and the copy calls no peer", func(t *testing.T) {
 			// A group of its own tells the copy's packets from the member's.
 			s.configureStage(t, hosts[2], "Group=nogroup\nSupplementaryGroups=airlift-etcd")
-			s.sh(t, hosts[2], bundledNft+` 'add table inet watch; add chain inet watch output { type filter hook output priority 0; }
+			s.sh(t, hosts[2], hostNft+` 'add table inet watch
+				add chain inet watch output { type filter hook output priority 0; }
 				add rule inet watch output meta skgid 65534 tcp dport 2380 counter
 				add rule inet watch output meta skgid 65534 tcp dport 2384 counter'`)
 			s.await(t, "etcd", "kv", reconciling, "airlift etcd restore kv --from-member c")
+			s.addSpares(t, vm(4), vm(5))
 			restores(t, "newest", newest, "--from-member", "c")
-			counted := s.sh(t, hosts[2], bundledNft+" list table inet watch")
+			counted := s.sh(t, hosts[2], hostNft+" list table inet watch")
 			assert.Contains(t, counted, "dport 2380 counter packets 0 ")
 			assert.Regexp(t, `dport 2384 counter packets [1-9]`, counted, "its calls went to the fence")
-			assert.Equal(t, "2", s.sh(t, hosts[2], "ls -d "+etcdData+"/member.before-*/wal | wc -l"), "what each restore replaced is kept")
+			kept := s.sh(t, hosts[2], "ls -d "+etcdData+"/member.before-*/wal | wc -l")
+			assert.Equal(t, strconv.Itoa(restored), kept, "what each restore replaced is kept")
 		}},
 		{"old members that return serve no second cluster", func(t *testing.T) {
 			s.airlift(t, "pause", "etcd", "kv")

@@ -12,9 +12,12 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -44,27 +47,57 @@ type site struct {
 	program string
 	// passwords holds each one that the test has seen.
 	passwords sync.Map
+	// daemons holds all that were started, and commandTime the processor time of the commands that have ended.
+	daemons     []*exec.Cmd
+	commandTime atomic.Int64
 }
 
 func newSite(t testing.TB) *site {
 	t.Helper()
 	requireLab(t)
-	l, err := lab.Create(t.Context(), "test-"+strings.ToLower(rand.Text()[:8]), lab.Options{Temporary: true, Progress: io.Discard})
+	_, isBenchmark := t.(*testing.B)
+	options := lab.Options{Temporary: true, SkipSync: !isBenchmark, Progress: io.Discard}
+	l, err := lab.Create(t.Context(), "test-"+strings.ToLower(rand.Text()[:8]), options)
 	require.NoError(t, err)
 	s := &site{Lab: l, ctx: t.Context(), dir: filepath.Join(l.Dir(), "site")}
 	t.Cleanup(func() {
 		s.checkLog(t)
+		s.logProcessorTime(t)
 		assert.NoError(t, l.Destroy(context.Background()))
 	})
 	require.NoError(t, os.Mkdir(s.dir, 0o700))
 	return s
 }
 
+// logProcessorTime tells what a test costs, whatever else the machine is doing. The daemons must have been told to end.
+func (s *site) logProcessorTime(t testing.TB) {
+	var daemons time.Duration
+	for _, daemon := range s.daemons {
+		_ = daemon.Wait() // the test may have waited for it already
+		daemons += processorTime(daemon)
+	}
+	hosts, err := s.ProcessorTime()
+	if err != nil {
+		t.Logf("the hosts' processor time is unknown: %v", err)
+	}
+	t.Logf("processor time: hosts %.0f s, daemon %.0f s, commands %.0f s",
+		hosts.Seconds(), daemons.Seconds(), time.Duration(s.commandTime.Load()).Seconds())
+}
+
+func processorTime(cmd *exec.Cmd) time.Duration {
+	if cmd.ProcessState == nil {
+		return 0
+	}
+	return cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
+}
+
 func (s *site) checkLog(t testing.TB) {
 	if t.Failed() {
 		t.Logf("the daemon's log:\n%s", s.log())
 	}
-	assert.NotContains(t, s.log(), "level=ERROR")
+	// Tests bring about states that need an operator, which are logged as errors. Any other error is the daemon's own.
+	logged := containing(strings.Split(s.log(), "\n"), "level=ERROR")
+	assert.Empty(t, slices.DeleteFunc(logged, func(line string) bool { return strings.Contains(line, " msg=state ") }))
 	s.assertNoSecretShows(t)
 	for _, log := range s.logs {
 		assert.NoError(t, log.Close())
@@ -79,7 +112,8 @@ func (s *site) assertNoSecretShows(t testing.TB) {
 		content, _ := os.ReadFile(path)
 		visible += string(content)
 	}
-	assert.Empty(t, regexp.MustCompile(`PRIVATE KEY-----|OpenVPN Static key|airlift_[0-9a-f]{64}|\w{26}\.ovpn`).FindString(visible))
+	assert.Empty(t,
+		regexp.MustCompile(`PRIVATE KEY-----|OpenVPN Static key|airlift_[0-9a-f]{64}|\w{26}\.ovpn`).FindString(visible))
 	for password := range s.passwords.Range {
 		assert.Zero(t, strings.Count(visible, password.(string)), "a password shows")
 	}
@@ -116,11 +150,30 @@ func (s *site) sh(t require.TestingT, host *lab.Host, script string) string {
 
 func (s *site) stateDir() string { return filepath.Join(s.dir, "state") }
 
-// serve starts the daemon, which resyncs often unless the flags say otherwise.
+// At each resync a host hashes all that was pushed to it. So the daemon resyncs seldom,
+// and a stage that waits for it to notice something restarts it with the flag often.
+const (
+	seldom = "--resync=15s"
+	often  = "--resync=2s"
+)
+
+// serve starts the daemon, and returns once it answers.
 func (s *site) serve(t testing.TB, flags ...string) {
 	t.Helper()
 	s.startDaemon(t, io.Discard, flags...)
-	eventually(t, func(c *assert.CollectT) { s.airlift(c, "get", "folder") })
+	s.awaitDaemon(t)
+}
+
+func (s *site) awaitDaemon(t testing.TB) {
+	t.Helper()
+	soon(t, func(c *assert.CollectT) { s.ask(c, apiPrefix+"/folder/get-by-labels") })
+}
+
+// restart kills the daemon, and serves with other flags.
+func (s *site) restart(t testing.TB, flags ...string) {
+	t.Helper()
+	s.kill(t)
+	s.serve(t, flags...)
 }
 
 // startDaemon shows the daemon's log to watcher as well.
@@ -129,8 +182,9 @@ func (s *site) startDaemon(t testing.TB, watcher io.Writer, flags ...string) {
 	log, err := os.OpenFile(filepath.Join(s.dir, "daemon.log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	require.NoError(t, err)
 	s.logs = append(s.logs, log)
-	s.daemon = s.Command(s.ctx, cmp.Or(s.program, airliftPath),
-		append([]string{"serve", "--state-dir", s.stateDir(), "--bundle", bundlePath, "--trust", trustPath, "--resync", "2s"}, flags...)...)
+	args := []string{"serve", "--state-dir", s.stateDir(), "--bundle", bundlePath, "--trust", trustPath, seldom}
+	s.daemon = s.Command(s.ctx, cmp.Or(s.program, airliftPath), append(args, flags...)...)
+	s.daemons = append(s.daemons, s.daemon)
 	s.daemon.Stderr = log
 	if watcher != io.Discard {
 		s.daemon.Stderr = io.MultiWriter(watcher, log)
@@ -155,10 +209,12 @@ func (s *site) try(stdin, program string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(s.ctx, patience)
 	defer cancel()
 	cmd := s.Command(ctx, program, args...)
-	cmd.Env = append(cmd.Environ(), "AIRLIFT_SERVER=unix://"+s.stateDir()+"/airlift.sock", "XDG_CACHE_HOME="+s.dir)
+	cmd.Env = append(cmd.Environ(), "AIRLIFT_SERVER=unix://"+s.socket(), "XDG_CACHE_HOME="+s.dir)
 	var stderr strings.Builder
-	cmd.Stdin, cmd.Stderr = strings.NewReader(stdin), &stderr
+	cmd.Stdin = strings.NewReader(stdin)
+	cmd.Stderr = &stderr
 	out, err := cmd.Output()
+	s.commandTime.Add(int64(processorTime(cmd)))
 	if err != nil {
 		return string(out), fmt.Errorf("%w: %s", err, stderr.String())
 	}
@@ -189,7 +245,8 @@ func machineManifest(host *lab.Host) string {
 	if strings.HasPrefix(host.IP(), "10.20.2.") {
 		subnet = "db"
 	}
-	return fmt.Sprintf("---\n{kind: Machine, metadata: {name: %s}, spec: {vpcSubnetId: %s, privateIpv4: %s, publicIpv4: %q, ssh: {address: %q, privateKeyId: ops}}}\n",
+	return fmt.Sprintf("---\n{kind: Machine, metadata: {name: %s}, spec: {vpcSubnetId: %s, privateIpv4: %s, "+
+		"publicIpv4: %q, ssh: {address: %q, privateKeyId: ops}}}\n",
 		host.Name, subnet, host.IP(), host.PublicIP(), host.SSHAddress())
 }
 
@@ -197,11 +254,22 @@ func machineManifest(host *lab.Host) string {
 func (s *site) register(t testing.TB, hosts ...*lab.Host) {
 	t.Helper()
 	s.airlift(t, "ssh-key", "add", "ops", s.KeyFile())
-	manifest := network + secondSubnet
+	require.NoError(t, s.tryApply(network+secondSubnet+machineManifests(hosts)))
+}
+
+func machineManifests(hosts []*lab.Host) (manifest string) {
 	for _, host := range hosts {
 		manifest += machineManifest(host)
 	}
-	require.NoError(t, s.tryApply(manifest))
+	return manifest
+}
+
+// addSpares boots and registers more hosts.
+func (s *site) addSpares(t testing.TB, specs ...lab.HostSpec) []*lab.Host {
+	t.Helper()
+	hosts := s.boot(t, specs...)
+	require.NoError(t, s.tryApply(machineManifests(hosts)))
+	return hosts
 }
 
 // kv describes the cluster kv with one instance for each letter. A capital letter is in the subnet db.
@@ -225,11 +293,11 @@ func etcdManifest(name string, size int, extra ...string) string {
 }
 
 // newLoneMember returns a site on whose one host runs the cluster kv.
-func newLoneMember(t *testing.T) (*site, *lab.Host) {
+func newLoneMember(t *testing.T, flags ...string) (*site, *lab.Host) {
 	t.Helper()
 	s := newSite(t)
 	host := s.boot(t, vm(1))[0]
-	s.serve(t)
+	s.serve(t, flags...)
 	s.register(t, host)
 	require.NoError(t, s.tryApply(etcdManifest("kv", 1)))
 	return s, host

@@ -25,7 +25,7 @@ import (
 
 const (
 	attemptTimeout = 250 * time.Millisecond
-	callInterval   = 20 * time.Millisecond
+	callInterval   = 50 * time.Millisecond
 )
 
 // etcdClient connects from a place to whichever of the addresses answer. Without a password it is anonymous.
@@ -37,13 +37,17 @@ func etcdClient(t testing.TB, from lab.Place, caCert, password string, addresses
 		TLS: &tls.Config{RootCAs: roots}, DialTimeout: patience, Logger: zap.NewNop(),
 		DialKeepAliveTime: 10 * time.Second, DialKeepAliveTimeout: time.Second,
 		DialOptions: []grpc.DialOption{
-			grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) { return from.Dial(ctx, "tcp", address) }),
+			grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) {
+				return from.Dial(ctx, "tcp", address)
+			}),
 			grpc.WithChainUnaryInterceptor(patientLogin),
-			grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: attemptTimeout, Multiplier: 1, MaxDelay: attemptTimeout}, MinConnectTimeout: 5 * time.Second}),
+			grpc.WithConnectParams(grpc.ConnectParams{Backoff: backoff.Config{BaseDelay: attemptTimeout, Multiplier: 1,
+				MaxDelay: attemptTimeout}, MinConnectTimeout: 5 * time.Second}),
 		},
 	}
 	if password != "" {
-		config.Username, config.Password = "root", password
+		config.Username = "root"
+		config.Password = password
 	}
 	for _, address := range addresses {
 		config.Endpoints = append(config.Endpoints, "https://"+address+":2379")
@@ -56,7 +60,8 @@ func etcdClient(t testing.TB, from lab.Place, caCert, password string, addresses
 
 // patientLogin lets a login outlast the call that needed it. On a busy machine bcrypt takes
 // longer than an attempt, and clients that gave up each time would never get a new token.
-func patientLogin(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+func patientLogin(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn,
+	invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
 	if method == "/etcdserverpb.Auth/Authenticate" {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
@@ -96,7 +101,8 @@ func (s *site) startTraffic(t testing.TB, hosts []*lab.Host) *traffic {
 		addresses = append(addresses, host.IP())
 	}
 	ctx, stop := context.WithCancel(s.ctx)
-	tr := &traffic{Client: rootClient(t, s.Router(""), s.get(t, "etcd", "kv"), addresses...), prefix: newID(), began: time.Now(), stop: stop}
+	tr := &traffic{Client: rootClient(t, s.Router(""), s.get(t, "etcd", "kv"), addresses...), prefix: newID(),
+		began: time.Now(), stop: stop}
 	t.Cleanup(tr.end)
 	every := func(call func(ctx context.Context, n int)) {
 		tr.clients.Go(func() {
@@ -122,7 +128,8 @@ func (tr *traffic) append(ctx context.Context, key string, last *time.Time) {
 	defer tr.mu.Unlock()
 	tr.longestPause = max(tr.longestPause, time.Since(*last))
 	if err == nil {
-		tr.acknowledged, *last = append(tr.acknowledged, key), time.Now()
+		tr.acknowledged = append(tr.acknowledged, key)
+		*last = time.Now()
 	} else {
 		tr.lastFailure = err
 	}
@@ -135,12 +142,18 @@ func (tr *traffic) use(ctx context.Context, client, n int) {
 	if (n+client)%3 == 0 {
 		asked.value = fmt.Sprint(client, "/", n)
 		_, err = tr.Put(ctx, asked.key, asked.value)
-	} else if read, err := tr.Get(ctx, asked.key); err != nil {
-		return
-	} else if read.Count > 0 {
-		op.Output = string(read.Kvs[0].Value)
+	} else {
+		read, err := tr.Get(ctx, asked.key)
+		if err != nil {
+			return
+		}
+		if read.Count > 0 {
+			op.Output = string(read.Kvs[0].Value)
+		}
 	}
-	if op.Input, op.Return = asked, int64(time.Since(tr.began)); err != nil {
+	op.Input = asked
+	op.Return = int64(time.Since(tr.began))
+	if err != nil {
 		op.Return = math.MaxInt64 // it may take effect at any later time
 	}
 	tr.mu.Lock()
@@ -159,7 +172,7 @@ func (tr *traffic) awaitWrites(t testing.TB) {
 	tr.mu.Lock()
 	before := len(tr.acknowledged)
 	tr.mu.Unlock()
-	eventually(t, func(c *assert.CollectT) {
+	soon(t, func(c *assert.CollectT) {
 		tr.mu.Lock()
 		defer tr.mu.Unlock()
 		assert.Greater(c, len(tr.acknowledged), before+10, "the last failure: %v", tr.lastFailure)
@@ -171,24 +184,36 @@ func (tr *traffic) verify(t testing.TB) {
 	t.Helper()
 	tr.awaitWrites(t)
 	tr.end()
+	tr.assertNoWriteIsLost(t, tr.Client)
+	tr.assertLinearizable(t)
+}
+
+func (tr *traffic) assertNoWriteIsLost(t testing.TB, reader *clientv3.Client) {
+	t.Helper()
 	present := map[string]bool{}
 	eventually(t, func(c *assert.CollectT) {
 		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
 		defer cancel()
-		ledger, err := tr.Get(ctx, tr.prefix+"/ledger/", clientv3.WithPrefix(), clientv3.WithKeysOnly())
+		ledger, err := reader.Get(ctx, tr.prefix+"/ledger/", clientv3.WithPrefix(), clientv3.WithKeysOnly())
 		require.NoError(c, err)
 		for _, pair := range ledger.Kvs {
 			present[string(pair.Key)] = true
 		}
 	})
-	assert.Empty(t, slices.DeleteFunc(slices.Clone(tr.acknowledged), func(key string) bool { return present[key] }), "acknowledged writes are lost")
+	lost := slices.DeleteFunc(slices.Clone(tr.acknowledged), func(key string) bool { return present[key] })
+	assert.Empty(t, lost, "acknowledged writes are lost")
+}
 
+func (tr *traffic) assertLinearizable(t testing.TB) {
+	t.Helper()
 	// A failed write that nobody read can be put at the very end, so it decides nothing and only slows the search.
 	seen := map[any]bool{}
 	for _, op := range tr.history {
 		seen[op.Output] = true
 	}
-	history := slices.DeleteFunc(tr.history, func(op porcupine.Operation) bool { return op.Return == math.MaxInt64 && !seen[op.Input.(access).value] })
+	history := slices.DeleteFunc(tr.history, func(op porcupine.Operation) bool {
+		return op.Return == math.MaxInt64 && !seen[op.Input.(access).value]
+	})
 	require.Greater(t, len(seen), 3, "the readers saw hardly any writes")
 	assert.Equal(t, porcupine.Ok, porcupine.CheckOperationsTimeout(registers(), history, patience))
 	t.Logf("%d acknowledged writes and %d checked operations; the longest pause in writes was %s",

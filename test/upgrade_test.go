@@ -16,9 +16,12 @@ import (
 )
 
 func TestNewerBundleTouchesNoHostUntilTheNextModify(t *testing.T) {
+	requireLong(t)
 	t.Parallel()
 	s, host := newLoneMember(t)
-	cluster, pid, receipt := s.get(t, "etcd", "kv"), s.pid(t, host, etcdUnit), s.sh(t, host, "cat "+receiptFile)
+	cluster := s.get(t, "etcd", "kv")
+	pid := s.pid(t, host, etcdUnit)
+	receipt := s.sh(t, host, "cat "+receiptFile)
 
 	s.kill(t)
 	s.serve(t, rebuiltBundle(t, "nftables")...)
@@ -41,11 +44,14 @@ func TestNewerBundleTouchesNoHostUntilTheNextModify(t *testing.T) {
 	assert.Equal(t, pid, s.pid(t, host, etcdUnit))
 }
 
-// rebuiltBundle returns the flags for a bundle in which one component has another digest, and some versions are missing.
+// rebuiltBundle returns the flags for a bundle in which one component has another digest, and some versions are
+// missing.
 func rebuiltBundle(t *testing.T, name string, without ...string) []string {
 	t.Helper()
-	dir, original := t.TempDir(), openBundle(t, bundlePath)
-	require.NoError(t, exec.CommandContext(t.Context(), airliftPath, "bundle", "extract", bundlePath, name, "--trust", trustPath, "--out", dir+"/tree").Run())
+	dir := t.TempDir()
+	original := openBundle(t, bundlePath)
+	require.NoError(t, exec.CommandContext(t.Context(), airliftPath, "bundle", "extract", bundlePath, name, "--trust",
+		trustPath, "--out", dir+"/tree").Run())
 	require.NoError(t, os.WriteFile(dir+"/tree/rebuilt", nil, 0o600))
 	var layers []bundle.Layer
 	for _, c := range original.Components {
@@ -65,6 +71,8 @@ func rebuiltBundle(t *testing.T, name string, without ...string) []string {
 	private, public, err := bundle.GenerateKey()
 	require.NoError(t, err)
 	require.NoError(t, os.WriteFile(dir+"/key.pub", public, 0o600))
-	require.NoError(t, atomicfile.Replace(dir+"/bundle.tar", 0o600, func(w io.Writer) error { return bundle.Write(w, private, layers) }))
+	require.NoError(t, atomicfile.Replace(dir+"/bundle.tar", 0o600, func(w io.Writer) error {
+		return bundle.Write(w, private, layers)
+	}))
 	return []string{"--bundle", dir + "/bundle.tar", "--trust", dir + "/key.pub"}
 }

@@ -15,26 +15,30 @@ func (s *site) foreignSnapshot(t *testing.T, version string) string {
 	s.airlift(t, "bundle", "extract", bundlePath, "etcd@"+version, "--trust", trustPath, "--out", s.dir+"/foreign")
 	foreign := s.Command(s.ctx, s.dir+"/foreign/bin/etcd", "--data-dir", s.dir+"/foreign/data")
 	require.NoError(t, foreign.Start())
-	defer func() { _, _ = foreign.Process.Kill(), foreign.Wait() }()
+	defer func() {
+		_ = foreign.Process.Kill()
+		_ = foreign.Wait()
+	}()
 	run := func(t require.TestingT, command string) {
 		_, err := s.try("", s.dir+"/bin/etcdctl", strings.Fields("--dial-timeout 30s --command-timeout 30s "+command)...)
 		require.NoError(t, err)
 	}
 	eventually(t, func(c *assert.CollectT) { run(c, "put kept theirs") })
 	for _, command := range []string{
-		"user add root:forgotten", "user add app:own", "auth enable", "--user root:forgotten snapshot save " + s.dir + "/foreign.db",
+		"user add root:forgotten", "user add app:own", "auth enable",
+		"--user root:forgotten snapshot save " + s.dir + "/foreign.db",
 	} {
 		run(t, command)
 	}
 	return s.dir + "/foreign.db"
 }
 
-func TestMovingInAndUpkeep(t *testing.T) {
+func TestMovingInAndMaintenance(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	hosts := s.boot(t, vm(1), vm(2))
 	host := hosts[0]
-	s.serve(t)
+	s.serve(t, "--resync=5s")
 	s.register(t, host)
 	const version = "etcdVersion: '3.6'"
 	require.NoError(t, s.tryApply(kv("a", version)))
@@ -54,7 +58,8 @@ func TestMovingInAndUpkeep(t *testing.T) {
 			holdsTheirs(t)
 			_, err := s.etcdctl(t, "unset ETCDCTL_USER ETCDCTL_PASSWORD", "get", "kept")
 			require.ErrorContains(t, err, "user name is empty")
-			reply, err := s.fetch("https://"+host.IP()+":2379/v3/auth/authenticate", s.get(t, "etcd", "kv").Status.CACert, `{"name": "app", "password": "own"}`)
+			reply, err := s.fetch("https://"+host.IP()+":2379/v3/auth/authenticate", s.get(t, "etcd", "kv").Status.CACert,
+				`{"name": "app", "password": "own"}`)
 			require.NoError(t, err)
 			assert.Contains(t, reply, `"token"`)
 		}},
@@ -66,6 +71,13 @@ func TestMovingInAndUpkeep(t *testing.T) {
 			require.Len(t, scheduled, 2)
 			id = strings.Fields(scheduled[0])[0]
 		}},
+		{"the password changes", func(t *testing.T) {
+			former := s.get(t, "etcd", "kv").Spec.RootPassword
+			require.NoError(t, s.tryApply(kv("a", version, "backup: {disabled: true}", "rootPassword: another-password")))
+			holdsTheirs(t)
+			_, err := s.etcdctl(t, "ETCDCTL_USER=root:"+former+"; unset ETCDCTL_PASSWORD", "get", "kept")
+			require.ErrorContains(t, err, "authentication failed")
+		}},
 		{"a full database is made to take writes again", func(t *testing.T) {
 			client := rootClient(t, s.Router(""), s.get(t, "etcd", "kv"), host.IP())
 			s.airlift(t, "pause", "etcd", "kv")
@@ -73,7 +85,8 @@ func TestMovingInAndUpkeep(t *testing.T) {
 				_, err := client.Put(s.ctx, "ballast", strings.Repeat("x", 1<<20))
 				require.NoError(t, err)
 			}
-			s.sh(t, host, "sed -i 's/^ETCD_QUOTA_BACKEND_BYTES=.*/ETCD_QUOTA_BACKEND_BYTES=30000000/' "+etcdConfig+"; systemctl restart "+etcdUnit)
+			s.sh(t, host, "sed -i 's/^ETCD_QUOTA_BACKEND_BYTES=.*/ETCD_QUOTA_BACKEND_BYTES=30000000/' "+etcdConfig+
+				"; systemctl restart "+etcdUnit)
 			eventually(t, func(c *assert.CollectT) {
 				_, err := s.etcdctl(c, "", "put", "more", "")
 				assert.ErrorContains(c, err, "database space exceeded")
@@ -94,7 +107,7 @@ func TestMovingInAndUpkeep(t *testing.T) {
 			assert.Equal(t, "roomy", value)
 			require.ErrorContains(t, s.tryApply(kv("a", version, "volumeSizeGiB: 10")), "cannot shrink")
 		}},
-		{"a cluster that has lost all its hosts is restored on others", func(t *testing.T) {
+		{"a cluster that has lost all its hosts is restored on others", long(func(t *testing.T) {
 			require.NoError(t, s.tryApply(withVolume(host)))
 			s.each(t, hosts[1:], (*lab.Host).Stop)
 			s.airlift(t, "etcd", "restore", "kv", "--from", id, "--yes", "--wait")
@@ -104,8 +117,8 @@ func TestMovingInAndUpkeep(t *testing.T) {
 			s.each(t, hosts[1:], (*lab.Host).Start)
 			eventually(t, func(c *assert.CollectT) { assert.Empty(c, s.get(c, "machine", "vm-2").Status.ClaimedBy) })
 			assert.False(t, s.accepts(s.Dial, hosts[1], 2379))
-		}},
-		{"a restore overtakes one that has begun", func(t *testing.T) {
+		})},
+		{"a restore overtakes one that has begun", long(func(t *testing.T) {
 			s.put(t, "wanted")
 			wanted := s.airlift(t, "etcd", "snapshot", "kv")
 			steps := len(s.steps(0))
@@ -114,7 +127,7 @@ func TestMovingInAndUpkeep(t *testing.T) {
 			s.airlift(t, "etcd", "restore", "kv", "--from", wanted, "--yes", "--wait")
 			value, _ := s.kept(t)
 			assert.Equal(t, "wanted", value)
-		}},
+		})},
 		{"a snapshot outlives its cluster, and restores into one that takes certificates", func(t *testing.T) {
 			s.airlift(t, "delete", "etcd", "kv", "--yes", "--wait")
 			s.sh(t, host, "mkdir /mnt/disk; mount -t tmpfs disk /mnt/disk")
@@ -145,7 +158,8 @@ func TestMovingInAndUpkeep(t *testing.T) {
 				"--resolve", "etcd.example.net:2379:" + host.IP(), "https://etcd.example.net:2379/health"}
 			require.Error(t, s.Outside().Command(s.ctx, "curl", curl...).Run())
 			health, err := s.Outside().Command(s.ctx, "curl",
-				append(curl, "--cert", s.dir+"/pki/apiserver-etcd-client.crt", "--key", s.dir+"/pki/apiserver-etcd-client.key")...).CombinedOutput()
+				append(curl, "--cert", s.dir+"/pki/apiserver-etcd-client.crt", "--key",
+					s.dir+"/pki/apiserver-etcd-client.key")...).CombinedOutput()
 			require.NoError(t, err, string(health))
 			assert.Contains(t, string(health), `"health":"true"`)
 
@@ -154,13 +168,13 @@ func TestMovingInAndUpkeep(t *testing.T) {
 			assert.Contains(t, metrics, "etcd_server_quota_backend_bytes 3.221225472e+09")
 			assert.False(t, s.accepts(s.Outside().Dial, host, 2381))
 		}},
-		{"etcd does not start without its mount", func(t *testing.T) {
+		{"etcd does not start without its mount", long(func(t *testing.T) {
 			s.sh(t, host, "mkdir /mnt/aside; mount --bind /mnt/disk /mnt/aside; umount -l /mnt/disk; systemctl stop "+etcdUnit)
 			s.await(t, "etcd", "kv", reconciling, "nothing is mounted at /mnt/disk")
 			assert.Empty(t, s.sh(t, host, "ls /mnt/disk"))
 			s.sh(t, host, "mount --bind /mnt/aside /mnt/disk")
 			s.await(t, "etcd", "kv", reconciled, "")
 			s.requireServing(t, 1)
-		}},
+		})},
 	})
 }

@@ -23,6 +23,8 @@ const (
 	vpnUnit                                     = "airlift-openvpn.service"
 )
 
+const countRevoked = "openssl crl -in /var/lib/airlift-openvpn/crl.pem -text | grep -c 'Serial Number'"
+
 func vpnUser(name, fields string) string {
 	return fmt.Sprintf("---\n{kind: OpenVpnUser, metadata: {name: %q}, spec: {openVpnId: gate, %s}}\n", name, fields)
 }
@@ -48,12 +50,14 @@ func TestVpn(t *testing.T) {
 	t.Parallel()
 	g := &gate{site: newSite(t)}
 	spec := vm(2)
-	spec.Public, spec.Files = []lab.Public{{Address: netip.MustParseAddr(firstAddress)}}, map[string]string{"/etc/resolv.conf": hubAsDNS}
+	spec.Public = []lab.Public{{Address: netip.MustParseAddr(firstAddress)}}
+	spec.Files = map[string]string{"/etc/resolv.conf": hubAsDNS}
 	hosts := g.boot(t, vm(1), spec)
-	g.host, g.zone = hosts[1], g.serveDNS(t)
+	g.host = hosts[1]
+	g.zone = g.serveDNS(t)
 	g.serveEcho(t, g.Router(""), allowedTarget, deniedTarget, unlistedTarget, "10.20.8.1", "10.20.8.2", "10.20.8.3")
 	g.serveEcho(t, g.Outside())
-	g.serve(t, "--resync", "5s")
+	g.serve(t)
 	g.register(t, hosts...)
 
 	runStages(t, []stage{
@@ -69,15 +73,16 @@ func TestVpn(t *testing.T) {
 		{"disturbed nobody", g.disturbedNobody},
 		{"moves to another floating IP", g.moves},
 		{"survives a reboot", g.survivesReboot},
-		{"is rebuilt for the old profiles", g.isRebuilt},
+		{"is rebuilt for the old profiles", long(g.isRebuilt)},
 		{"renews what is about to expire", g.renews},
-		{"has no public entry without a floating IP", g.closes},
+		{"has no public entry without a floating IP", long(g.closes)},
 	})
 }
 
 func (g *gate) isInstalled(t *testing.T) {
 	const apt = "find /etc/apt /var/lib/apt/lists /var/cache/apt -type f -exec sha256sum {} + | sort"
-	sources, packages := g.sh(t, g.host, apt), g.sh(t, g.host, "dpkg-query --show")
+	sources := g.sh(t, g.host, apt)
+	packages := g.sh(t, g.host, "dpkg-query --show")
 	example, err := os.ReadFile("../examples/openvpn.yaml")
 	require.NoError(t, err)
 	planned, err := g.try(string(example), airliftPath, "plan", "-f", "-")
@@ -88,19 +93,27 @@ func (g *gate) isInstalled(t *testing.T) {
 	assert.Subset(t, g.steps(0), numberedSteps(planned))
 
 	assert.Equal(t, sources, g.sh(t, g.host, apt))
-	assert.Subset(t, strings.Split(g.sh(t, g.host, "dpkg-query --show"), "\n"), strings.Split(packages, "\n"), "nothing is removed or changed")
+	assert.Subset(t, strings.Split(g.sh(t, g.host, "dpkg-query --show"), "\n"), strings.Split(packages, "\n"),
+		"nothing is removed or changed")
 	assert.NotContains(t, g.sh(t, g.host, "journalctl -o cat -u nginx -u openvpn"), "Start")
-	assert.Equal(t, "0.0.0.0:1194\n0.0.0.0:443", g.sh(t, g.host, "ss -Hlntu not sport = :22 | tr -s ' ' | cut -d' ' -f5 | sort"))
-	assert.Regexp(t, `Status: active[\s\S]*deny \(incoming\), allow \(outgoing\), deny \(routed\)`, g.sh(t, g.host, "ufw status verbose"))
-	assert.Empty(t, g.sh(t, g.host, "systemctl list-units --plain --no-legend 'airlift-ufw*'"), "the rollback is called off")
+	assert.Equal(t, "0.0.0.0:1194\n0.0.0.0:443",
+		g.sh(t, g.host, "ss -Hlntu not sport = :22 | tr -s ' ' | cut -d' ' -f5 | sort"))
+	assert.Regexp(t, `Status: active[\s\S]*deny \(incoming\), allow \(outgoing\), deny \(routed\)`,
+		g.sh(t, g.host, "ufw status verbose"))
+	assert.Empty(t, g.sh(t, g.host, "systemctl list-units --plain --no-legend 'airlift-ufw*'"),
+		"the rollback is called off")
 	assert.NotContains(t, g.sh(t, g.host, "journalctl --no-pager"), "Failed to open /run/systemd/transient")
-	assert.Regexp(t, `^(airlift-\S+\s*){3}$`, g.sh(t, g.host, "for unit in openvpn vpn-links vpn-keeper; do grep ^Uid /proc/$(systemctl show --value -p MainPID airlift-$unit)/status | cut -f2 | xargs id -nu; done"))
+	assert.Regexp(t, `^(airlift-\S+\s*){3}$`,
+		g.sh(t, g.host, "for unit in openvpn vpn-links vpn-keeper; "+
+			"do grep ^Uid /proc/$(systemctl show --value -p MainPID airlift-$unit)/status | cut -f2 | xargs id -nu; done"))
 	assert.Equal(t, "/etc/airlift-openvpn/keys/links.pem\n/etc/airlift-openvpn/keys/server.pem",
-		g.sh(t, g.host, "grep -rls -e '-BEGIN EC PRIVATE KEY-' /etc /run /tmp /var/lib /var/log /var/tmp | sort"), "neither the CA's key nor a user's")
+		g.sh(t, g.host, "grep -rls -e '-BEGIN EC PRIVATE KEY-' /etc /run /tmp /var/lib /var/log /var/tmp | sort"),
+		"neither the CA's key nor a user's")
 
 	user := g.get(t, "open-vpn-user", "laptop-1")
 	key := regexp.MustCompile(`PRIVATE KEY-----\n(.*)`).FindStringSubmatch(user.Status.Config)[1]
-	visible := g.log() + g.airlift(t, "get", "open-vpn-user", "-o", "yaml") + g.airlift(t, "describe", "open-vpn-user", "laptop-1") + fmt.Sprint(g.events(t, ""))
+	visible := g.log() + g.airlift(t, "get", "open-vpn-user", "-o", "yaml") +
+		g.airlift(t, "describe", "open-vpn-user", "laptop-1") + fmt.Sprint(g.events(t, ""))
 	stored, err := g.try("", "sh", "-c", "cat "+g.stateDir()+"/airlift.db*")
 	require.NoError(t, err)
 	assert.NotContains(t, visible+stored, key)
@@ -117,7 +130,8 @@ func (g *gate) routesOnlyWhatIsAllowed(t *testing.T) {
 	defer nobody.hangUp()
 	g.serveEcho(t, nobody.Place)
 	g.serveEcho(t, g.first.Place)
-	g.first.assertShutOut(t, deniedTarget, unlistedTarget, lab.OutsideAddress, "10.213.0.1", g.get(t, "open-vpn-user", "nobody").Status.TunnelIPv4)
+	g.first.assertShutOut(t, deniedTarget, unlistedTarget, lab.OutsideAddress, "10.213.0.1",
+		g.get(t, "open-vpn-user", "nobody").Status.TunnelIPv4)
 	firstInTunnel := g.get(t, "open-vpn-user", "laptop-1").Status.TunnelIPv4
 	nobody.assertShutOut(t, allowedTarget, g.host.IP(), "10.213.0.1", firstInTunnel)
 	assert.False(t, g.accepts(nobody.Dial, g.host, 22))
@@ -137,13 +151,16 @@ func (g *gate) reachesEtcd(t *testing.T) {
 }
 
 func (g *gate) changesAccess(t *testing.T) {
-	require.NoError(t, g.Command(g.ctx, "sh", "-ec", "for n in 1 2; do ip address add fd20::$n/64 dev br0a140100 nodad; done").Run())
+	require.NoError(t,
+		g.Command(g.ctx, "sh", "-ec", "for n in 1 2; do ip address add fd20::$n/64 dev br0a140100 nodad; done").Run())
 	g.sh(t, g.host, "ip address add fd20::12/64 dev eth0 nodad")
-	require.NoError(t, g.tryApply(vpnSettings("all", `allowedIpV4Cidrs: [0.0.0.0/0], allowedIpV6Cidrs: ["fd20::/64"], deniedIpV6Cidrs: ["fd20::2/128"]`)+
+	require.NoError(t, g.tryApply(vpnSettings("all",
+		`allowedIpV4Cidrs: [0.0.0.0/0], allowedIpV6Cidrs: ["fd20::/64"], deniedIpV6Cidrs: ["fd20::2/128"]`)+
 		vpnSettings("guard", "")+vpnUser("roamer", "openVpnSettingsIds: [all, guard, staff]")))
 	roamer := g.logOn(t, "roamer")
 	defer roamer.hangUp()
-	kept, ended := roamer.flow(t, lab.OutsideAddress), roamer.flow(t, unlistedTarget)
+	kept := roamer.flow(t, lab.OutsideAddress)
+	ended := roamer.flow(t, unlistedTarget)
 	roamer.flow(t, "fd20::1")
 	roamer.assertShutOut(t, "fd20::2", deniedTarget, g.get(t, "open-vpn-user", "laptop-1").Status.TunnelIPv4)
 
@@ -162,8 +179,9 @@ func (g *gate) changesAccess(t *testing.T) {
 func (g *gate) followsDomains(t *testing.T) {
 	g.zone.Store("git.example", "10.20.8.1")
 	g.zone.Store("vault.example", allowedTarget)
-	require.NoError(t, g.tryApply(vpnSettings("named", "allowedDomains: [Git.Example, typo.example], deniedDomains: [vault.example]")+
-		vpnUser("reader", "openVpnSettingsIds: [named, staff]")))
+	require.NoError(t,
+		g.tryApply(vpnSettings("named", "allowedDomains: [Git.Example, typo.example], deniedDomains: [vault.example]")+
+			vpnUser("reader", "openVpnSettingsIds: [named, staff]")))
 	assert.Equal(t, []string{"typo.example"}, g.get(t, "open-vpn-user", "reader").Status.UnresolvedDomains)
 	reader := g.logOn(t, "reader")
 	defer reader.hangUp()
@@ -184,7 +202,8 @@ func (g *gate) followsDomains(t *testing.T) {
 func (g *gate) download(t require.TestingT, url string) (string, error) {
 	path := g.dir + "/vpn-ca.pem"
 	require.NoError(t, os.WriteFile(path, []byte(g.get(t, "open-vpn", "gate").Status.CACert), 0o600))
-	out, err := g.Outside().Command(g.ctx, "curl", "--fail", "--silent", "--show-error", "--noproxy", "*", "--max-time", "20", "--path-as-is", "--cacert", path, url).CombinedOutput()
+	out, err := g.Outside().Command(g.ctx, "curl", "--fail", "--silent", "--show-error", "--noproxy", "*", "--max-time",
+		"20", "--path-as-is", "--cacert", path, url).CombinedOutput()
 	return strings.TrimSpace(string(out)), err
 }
 
@@ -200,7 +219,8 @@ func (g *gate) servesLinks(t *testing.T) {
 	require.NoError(t, err, profile)
 	assert.Equal(t, g.airlift(t, "vpn", "profile", "nobody"), profile)
 	directory := link[:strings.LastIndex(link, "/")+1]
-	for _, url := range []string{"https://" + firstAddress + "/", directory, directory + "../../access.json", link[:len(link)-8] + "AAA.ovpn"} {
+	for _, url := range []string{"https://" + firstAddress + "/", directory, directory + "../../access.json",
+		link[:len(link)-8] + "AAA.ovpn"} {
 		out, err := g.download(t, url)
 		assert.Error(t, err, out)
 	}
@@ -221,7 +241,8 @@ func (g *gate) servesLinks(t *testing.T) {
 func (g *gate) revokes(t *testing.T) {
 	leaver := vpnUser("leaver", "openVpnSettingsIds: [staff]")
 	require.NoError(t, g.tryApply(leaver))
-	profile, id := g.airlift(t, "vpn", "profile", "leaver"), g.get(t, "open-vpn-user", "leaver").key()
+	profile := g.airlift(t, "vpn", "profile", "leaver")
+	id := g.get(t, "open-vpn-user", "leaver").key()
 	old := g.logOn(t, "leaver")
 	defer old.hangUp()
 	flow := old.flow(t, allowedTarget)
@@ -260,23 +281,25 @@ func (g *gate) endsAccess(t *testing.T) {
 	temp = g.logOn(t, "temp")
 	defer temp.hangUp()
 	flow = temp.flow(t, allowedTarget)
-	require.NoError(t, g.tryApply(vpnUser("temp", "openVpnSettingsIds: [staff], expiresAt: "+time.Now().Add(8*time.Second).Format(time.RFC3339))))
+	require.NoError(t, g.tryApply(vpnUser("temp",
+		"openVpnSettingsIds: [staff], expiresAt: "+time.Now().Add(8*time.Second).Format(time.RFC3339))))
 	g.kill(t)
 	temp.await(t, "AUTH_FAILED")
 	assert.False(t, echoes(flow, shortWait))
-	g.serve(t, "--resync", "5s")
+	g.serve(t, "--resync=5s")
 	eventually(t, func(c *assert.CollectT) {
 		assert.Equal(c, "expired", g.get(c, "open-vpn-user", "temp").Status.Access)
 	})
 }
 
 func (g *gate) signsManyAtOnce(t *testing.T) {
-	manifest, steps := vpnUser("{{ 7*7 }} $(id)\nup /bin/sh", ""), len(g.steps(0))
+	manifest := vpnUser("{{ 7*7 }} $(id)\nup /bin/sh", "")
+	steps := len(g.steps(0))
 	for n := range 11 {
 		manifest += vpnUser(fmt.Sprint("user-", n), "openVpnSettingsIds: [staff]")
 	}
 	g.killAt(t, "certificates for 12 users", func() { g.submit(t, manifest) })
-	g.serve(t, "--resync", "5s")
+	g.serve(t, "--resync=5s")
 	require.NoError(t, g.tryApply(manifest))
 	signing := "signing certificates for 12 users with easy-rsa"
 	assert.Equal(t, []string{signing, signing, "publishing keys and access on vm-2 (10.20.1.12)"}, g.steps(steps))
@@ -298,7 +321,8 @@ func (g *gate) disturbedNobody(t *testing.T) {
 func (g *gate) moves(t *testing.T) {
 	require.NoError(t, g.host.Attach(g.ctx, lab.Public{Address: netip.MustParseAddr(secondAddress), NAT: true}))
 	stopWatching := g.watchFromOutside(t, []*lab.Host{g.host}, 80, 9100)
-	require.NoError(t, g.tryApply("{kind: FloatingIp, metadata: {name: second}, spec: {address: "+secondAddress+"}}\n"+vpnServer("floatingIpId: second, "+withExporter)))
+	require.NoError(t, g.tryApply("{kind: FloatingIp, metadata: {name: second}, spec: {address: "+secondAddress+"}}\n"+
+		vpnServer("floatingIpId: second, "+withExporter)))
 	assert.Equal(t, []string{"10.20.1.12:9100"}, g.get(t, "open-vpn", "gate").Status.NodeExporterEndpoints)
 	assert.True(t, g.accepts(g.Dial, g.host, 9100))
 	assert.False(t, g.acceptsAt(g.Outside().Dial, secondAddress+":9100"))
@@ -321,7 +345,8 @@ func (g *gate) assertServes(t *testing.T) {
 }
 
 func (g *gate) survivesReboot(t *testing.T) {
-	profile, steps := g.airlift(t, "vpn", "profile", "laptop-1"), len(g.steps(0))
+	profile := g.airlift(t, "vpn", "profile", "laptop-1")
+	steps := len(g.steps(0))
 	g.kill(t)
 	g.sh(t, g.host, "echo Port 2201 >/etc/ssh/sshd_config.d/now.conf; systemctl reload ssh")
 	eventually(t, func(c *assert.CollectT) { assert.True(c, g.accepts(g.Dial, g.host, 2201), "sshd's new port is open") })
@@ -336,7 +361,7 @@ func (g *gate) survivesReboot(t *testing.T) {
 	assert.True(t, g.acceptsAt(g.Outside().Dial, secondAddress+":443"))
 	eventually(t, func(c *assert.CollectT) { assert.True(c, g.accepts(g.Dial, g.host, 2200), "sshd's new port is open") })
 
-	g.serve(t, "--resync", "5s")
+	g.serve(t, "--resync=5s")
 	g.awaitPasses(t, "OpenVpn", 1)
 	g.await(t, "open-vpn", "gate", reconciled, "")
 	assert.Empty(t, g.steps(steps), "the host came back by itself")
@@ -350,25 +375,27 @@ func (g *gate) isRebuilt(t *testing.T) {
 	l.flow(t, allowedTarget)
 	g.await(t, "open-vpn", "gate", reconciled, "")
 	assert.Equal(t, profile, g.airlift(t, "vpn", "profile", "laptop-1"))
-	assert.Equal(t, "2", g.sh(t, g.host, "openssl crl -in /var/lib/airlift-openvpn/crl.pem -text | grep -c 'Serial Number'"))
+	assert.Equal(t, "2", g.sh(t, g.host, countRevoked))
 }
 
 func (g *gate) renews(t *testing.T) {
 	const lasting = `openssl x509 -in /etc/airlift-openvpn/keys/server.pem -noout -checkend 31536000 &&
-		[ "$(date +%s -d "$(openssl crl -in /var/lib/airlift-openvpn/crl.pem -noout -nextupdate | cut -d= -f2)")" -gt "$(date +%s -d '1 year')" ]`
-	id, steps := g.get(t, "open-vpn", "gate").key(), len(g.steps(0))
+		next=$(openssl crl -in /var/lib/airlift-openvpn/crl.pem -noout -nextupdate | cut -d= -f2) &&
+		[ "$(date +%s -d "$next")" -gt "$(date +%s -d '1 year')" ]`
+	id := g.get(t, "open-vpn", "gate").key()
+	steps := len(g.steps(0))
 	g.kill(t)
 	g.editRecord(t, id, func(record map[string]any) {
 		authority := authorityOf(t, record)
 		record["crl"] = authority.ageingCRL(t)
 		record["server"] = authority.reissue(t, record["server"], time.Hour)
 	})
-	g.serve(t, "--resync", "5s")
+	g.serve(t, "--resync=5s")
 	g.awaitStep(t, steps, "signing the server's certificates and the CRL")
 	g.awaitStep(t, steps, "starting OpenVPN")
 	g.await(t, "open-vpn", "gate", reconciled, "")
 	g.sh(t, g.host, lasting)
-	assert.Equal(t, "2", g.sh(t, g.host, "openssl crl -in /var/lib/airlift-openvpn/crl.pem -text | grep -c 'Serial Number'"))
+	assert.Equal(t, "2", g.sh(t, g.host, countRevoked))
 	g.assertServes(t)
 }
 

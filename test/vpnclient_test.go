@@ -46,8 +46,10 @@ func (s *site) dialIn(t testing.TB, name, profile string) *laptop {
 	path := filepath.Join(s.dir, name+".ovpn")
 	require.NoError(t, os.WriteFile(path, []byte(profile+"\n"), 0o600))
 	require.NoError(t, os.WriteFile(l.logFile, nil, 0o600))
-	// A server that turns a certificate away says nothing, and a rebuilt one knows no session. These only shorten the waits.
-	l.process = place.Command(s.ctx, "openvpn", "--config", path, "--log-append", l.logFile, "--hand-window", "8", "--connect-retry", "1", "1")
+	// A server that turns a certificate away says nothing, and a rebuilt one knows no session. These only shorten the
+	// waits.
+	l.process = place.Command(s.ctx, "openvpn", "--config", path, "--log-append", l.logFile, "--hand-window", "8",
+		"--connect-retry", "1", "1")
 	require.NoError(t, l.process.Start())
 	return l
 }
@@ -182,7 +184,8 @@ func (s *site) serveDNS(t testing.TB) *sync.Map {
 			}
 			question := m.Questions[0]
 			m.Response, m.RecursionAvailable, m.Additionals = true, true, nil
-			if address, known := zone.Load(strings.TrimSuffix(question.Name.String(), ".")); !known {
+			address, known := zone.Load(strings.TrimSuffix(question.Name.String(), "."))
+			if !known {
 				m.RCode = dnsmessage.RCodeNameError
 			} else if question.Type == dnsmessage.TypeA {
 				m.Answers = []dnsmessage.Resource{{

@@ -13,11 +13,14 @@ import (
 )
 
 func TestVpnOnOtherHosts(t *testing.T) {
+	requireLong(t)
 	t.Parallel()
 	s := newSite(t)
-	unknown, trixie := vm(1), publicVM(2, true)
+	unknown := vm(1)
+	trixie := publicVM(2, true)
 	unknown.Files = map[string]string{"/etc/os-release": "ID=debian\nVERSION_ID=11\n"}
-	trixie.Suite, trixie.SSHPort = "trixie", 2222
+	trixie.Suite = "trixie"
+	trixie.SSHPort = 2222
 	hosts := s.boot(t, unknown, trixie)
 	host := hosts[1]
 	require.NoError(t, host.LoadRules(s.ctx, strings.Replace(ownRules, "dport 22", "dport 2222", 1)))
@@ -26,12 +29,14 @@ func TestVpnOnOtherHosts(t *testing.T) {
 	s.register(t, hosts[0])
 	bare := s.footprint(t, hosts[0])
 	manifest := "{kind: FloatingIp, metadata: {name: gate}, spec: {address: " + host.PublicIP() + "}}\n" +
-		vpnServer("floatingIpId: gate, protocol: tcp, port: 443, tunnelCidr: 192.168.77.0/29, dnsServers: [10.20.1.1, 10.20.9.9]") +
+		vpnServer("floatingIpId: gate, protocol: tcp, port: 443, tunnelCidr: 192.168.77.0/29, dnsServers: [10.20.1.1, "+
+			"10.20.9.9]") +
 		vpnSettings("staff", "allowedIpV4Cidrs: [10.20.1.0/24]") + vpnUser("one", "openVpnSettingsIds: [staff]")
 
 	runStages(t, []stage{
 		{"a release that the bundle lacks is refused before any change", func(t *testing.T) {
-			require.ErrorContains(t, s.tryApply(manifest), "vm-1 (10.20.1.11): the bundle has no openvpn 2.6 for debian-11 amd64, only 2.6 for debian-12")
+			require.ErrorContains(t, s.tryApply(manifest),
+				"vm-1 (10.20.1.11): the bundle has no openvpn 2.6 for debian-11 amd64, only 2.6 for debian-12")
 			assert.Empty(t, s.get(t, "machine", "vm-1").Status.ClaimedBy)
 			s.assertFootprint(t, hosts[0], bare)
 		}},
@@ -69,17 +74,20 @@ func TestVpnOnOtherHosts(t *testing.T) {
 			s.await(t, "open-vpn-user", "five", reconciled, "")
 		}},
 		{"a tunnel that would lock the daemon out is refused", func(t *testing.T) {
-			require.NoError(t, s.Command(s.ctx, "sh", "-ec", "ip address add 192.168.78.9 dev lo; ip route add "+host.IP()+" dev br0a140100 src 192.168.78.9").Run())
+			require.NoError(t, s.Command(s.ctx, "sh", "-ec",
+				"ip address add 192.168.78.9 dev lo; ip route add "+host.IP()+" dev br0a140100 src 192.168.78.9").Run())
 			s.kill(t)
 			s.serve(t, "--resync", "5s")
-			require.ErrorContains(t, s.tryApply(strings.Replace(manifest, "192.168.77.0/29", "192.168.78.0/24", 1)), "Airlift logs in from 192.168.78.9")
+			require.ErrorContains(t, s.tryApply(strings.Replace(manifest, "192.168.77.0/29", "192.168.78.0/24", 1)),
+				"Airlift logs in from 192.168.78.9")
 			require.NoError(t, s.tryApply(manifest))
 			require.NoError(t, s.Command(s.ctx, "ip", "route", "delete", host.IP()).Run())
 		}},
 		{"a flushed firewall comes back", func(t *testing.T) {
 			s.sh(t, host, "/opt/airlift/current/nftables/bin/nft flush ruleset")
 			eventually(t, func(c *assert.CollectT) {
-				s.sh(c, host, "iptables -S INPUT | grep -x -e '-P INPUT DROP'; /opt/airlift/current/nftables/bin/nft list table inet airlift_vpn")
+				s.sh(c, host, "iptables -S INPUT | grep -x -e '-P INPUT DROP'; "+
+					"/opt/airlift/current/nftables/bin/nft list table inet airlift_vpn")
 			})
 			s.await(t, "open-vpn", "gate", reconciled, "")
 		}},
@@ -111,7 +119,7 @@ func TestVpnFromAHostingCommand(t *testing.T) {
 	addresses := "[{kind: FloatingIp, metadata: {name: gate}}, {kind: FloatingIp, metadata: {name: spare}}]\n"
 	users := vpnSettings("staff", "allowedIpV4Cidrs: [10.20.1.0/24]") + vpnUser("one", "openVpnSettingsIds: [staff]")
 	require.NoError(t, s.tryApply(addresses+vpnServer("floatingIpId: gate")+users))
-	assertServesAt := func(name string) *lab.Host {
+	assertServesAt := func(t *testing.T, name string) *lab.Host {
 		l := s.logOn(t, "one")
 		defer l.hangUp()
 		l.flow(t, allowedTarget)
@@ -122,20 +130,22 @@ func TestVpnFromAHostingCommand(t *testing.T) {
 		assert.Equal(t, s.get(t, "floating-ip", name).Status.PublicIPv4, hosts[0].PublicIP())
 		return hosts[0]
 	}
-	host := assertServesAt("gate")
+	host := assertServesAt(t, "gate")
 
 	// The address moves only once the new VM works, and the old VM goes last.
 	steps := len(s.steps(0))
 	s.airlift(t, "vpn", "replace", "gate", "--wait")
-	assert.Regexp(t, "(?s)starting OpenVPN.*detaching.*attaching.*wiping and releasing", strings.Join(s.steps(steps), "\n"))
-	moved := assertServesAt("gate")
+	assert.Regexp(t, "(?s)starting OpenVPN.*detaching.*attaching.*wiping and releasing",
+		strings.Join(s.steps(steps), "\n"))
+	moved := assertServesAt(t, "gate")
 	assert.NotEqual(t, host.Name, moved.Name)
 	host = moved
 
-	// The VM is lost and the address changes, both at once.
-	require.NoError(t, host.Remove(s.ctx))
-	require.NoError(t, s.tryApply(vpnServer("floatingIpId: spare")))
-	assert.NotEqual(t, host.Name, assertServesAt("spare").Name)
+	t.Run("the VM is lost and the address changes, both at once", long(func(t *testing.T) {
+		require.NoError(t, host.Remove(s.ctx))
+		require.NoError(t, s.tryApply(vpnServer("floatingIpId: spare")))
+		assert.NotEqual(t, host.Name, assertServesAt(t, "spare").Name)
+	}))
 
 	_, err := s.try(addresses+vpnServer("")+users, airliftPath, "delete", "-f", "-", "--wait")
 	require.NoError(t, err)

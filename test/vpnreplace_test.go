@@ -23,7 +23,8 @@ func (s *site) replaceIsCalledOff(t *testing.T, serving, successor *lab.Host) {
 	s.sh(t, successor, `printf 'ID=debian\nVERSION_ID=12\n' >/etc/os-release
 		systemd-run --quiet --unit=squatter --socket-property=ListenStream=8443 /bin/true`)
 	s.airlift(t, "check", "vm-1")
-	pid, before := s.pid(t, serving, vpnUnit), s.footprint(t, successor)
+	pid := s.pid(t, serving, vpnUnit)
+	before := s.footprint(t, successor)
 
 	_, err := s.try("", airliftPath, "vpn", "replace", "gate", "--wait")
 	assert.Regexp(t, `the server stays on vm-2 .*vm-1 \(10.20.1.11\): port 8443 is in use`, err)
@@ -36,7 +37,8 @@ func (s *site) replaceIsCalledOff(t *testing.T, serving, successor *lab.Host) {
 
 func (s *site) replaceOutlastsFaults(t *testing.T, serving, successor *lab.Host) {
 	s.sh(t, successor, "mv /usr/bin/apt-get /root; cp /bin/false /usr/bin/apt-get")
-	pid, profile := s.pid(t, serving, vpnUnit), s.airlift(t, "vpn", "profile", "one")
+	pid := s.pid(t, serving, vpnUnit)
+	profile := s.airlift(t, "vpn", "profile", "one")
 
 	_, err := s.try("", airliftPath, "vpn", "replace", "gate", "--wait")
 	require.ErrorContains(t, err, "vm-2 (10.20.1.12) serves until its successor works")

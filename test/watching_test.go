@@ -57,13 +57,14 @@ func TestWatchingTheDaemon(t *testing.T) {
 	s := newSite(t)
 	s.detectRaces(t)
 	host := s.boot(t, vm(1))[0]
-	s.serve(t, "--workers", "1")
+	s.serve(t, "--workers", "1", "--resync=5s")
 	// Enough to fill every worker that a Machine can have, for as long as the test lasts.
 	silent := s.serveSilence(t)
 	s.register(t, host)
 	var hanging string
 	for n := range 16 {
-		hanging += strings.NewReplacer("vm-1", "hangs-"+strconv.Itoa(n), host.SSHAddress(), silent, "app", "db", host.IP(), "10.20.2."+strconv.Itoa(20+n)).Replace(machineManifest(host))
+		hanging += strings.NewReplacer("vm-1", "hangs-"+strconv.Itoa(n), host.SSHAddress(), silent, "app", "db", host.IP(),
+			"10.20.2."+strconv.Itoa(20+n)).Replace(machineManifest(host))
 	}
 	s.submit(t, hanging)
 	require.NoError(t, s.tryApply(kv("a", withExporter)))
@@ -95,7 +96,8 @@ func TestWatchingTheDaemon(t *testing.T) {
 			assert.Less(t, received, int64(40e6))
 			assert.Positive(t, s.metric(t, `airlift_reconcile_duration_seconds_sum{kind="Etcd"`))
 			assert.Zero(t, s.metric(t, `airlift_reconcile_errors_total{kind="Etcd"`))
-			assert.InDelta(t, s.servedUntil(t, host).Unix(), s.metric(t, `airlift_certificate_expiry_timestamp_seconds{certificate="member"`), 0)
+			assert.InDelta(t, s.servedUntil(t, host).Unix(),
+				s.metric(t, `airlift_certificate_expiry_timestamp_seconds{certificate="member"`), 0)
 			assert.InDelta(t, 1, s.metric(t, "airlift_etcd_healthy_members"), 0)
 			before := time.Now()
 			s.airlift(t, "etcd", "snapshot", "kv")
@@ -104,13 +106,14 @@ func TestWatchingTheDaemon(t *testing.T) {
 			assert.Less(t, age, time.Since(before).Seconds())
 			eventually(t, func(c *assert.CollectT) {
 				assert.Positive(c, s.metric(c, `airlift_queue_busy{kind="Machine",lane="retry"`))
-				assert.Zero(c, s.metric(c, `airlift_queue_busy{kind="Machine",lane="request"`), "hosts that hang leave the requests' workers free")
+				assert.Zero(c, s.metric(c, `airlift_queue_busy{kind="Machine",lane="request"`),
+					"hosts that hang leave the requests' workers free")
 			})
 		}},
 		{"a drift check is one command, without Python, and under 10 kB", func(t *testing.T) {
 			s.sh(t, host, "echo LogLevel VERBOSE >/etc/ssh/sshd_config.d/verbose.conf; systemctl restart ssh")
 			s.stop(t)
-			s.serve(t, "--resync", "1s")
+			s.serve(t, "--resync=1s")
 			cluster := s.get(t, "etcd", "kv")
 			s.awaitResyncs(t, cluster, 2)
 			// A read of the interpreter would show in its time of access.

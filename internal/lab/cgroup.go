@@ -3,12 +3,14 @@ package lab
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 // Each host gets a cgroup of its own. Otherwise the units of all hosts would
@@ -62,7 +64,8 @@ func cgroupProcesses(name string) ([]int, error) {
 func parsePIDs(text string) []int {
 	var pids []int
 	for field := range strings.FieldsSeq(text) {
-		if pid, err := strconv.Atoi(field); err == nil && pid > 1 && pid != os.Getpid() {
+		pid, err := strconv.Atoi(field)
+		if err == nil && pid > 1 && pid != os.Getpid() {
 			pids = append(pids, pid)
 		}
 	}
@@ -81,4 +84,18 @@ func removeCgroup(ctx context.Context, name string) error {
 		}
 		return err
 	})
+}
+
+// ProcessorTime returns what the lab's hosts have used, including those that are gone. It needs cgroup v2.
+func (l *Lab) ProcessorTime() (time.Duration, error) {
+	for _, dir := range cgroupDirs(l.cgroup()) {
+		text, err := os.ReadFile(filepath.Join(dir, "cpu.stat"))
+		if err != nil {
+			continue // this hierarchy does not count it
+		}
+		var microseconds int64
+		_, err = fmt.Sscanf(string(text), "usage_usec %d", &microseconds)
+		return time.Duration(microseconds) * time.Microsecond, err
+	}
+	return 0, errors.New("no cgroup of the lab has cpu.stat")
 }

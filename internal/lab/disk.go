@@ -3,7 +3,6 @@ package lab
 import (
 	"crypto/rand"
 	"encoding/hex"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -42,10 +41,16 @@ func (h *Host) ensureDisk() error {
 }
 
 func (h *Host) firstFiles() (map[string]string, error) {
-	hostKey, hostKeyErr := os.ReadFile(h.path("host_key"))
-	authorized, authorizedErr := os.ReadFile(h.lab.KeyFile() + ".pub")
+	hostKey, err := os.ReadFile(h.path("host_key"))
+	if err != nil {
+		return nil, err
+	}
+	authorized, err := os.ReadFile(h.lab.KeyFile() + ".pub")
+	if err != nil {
+		return nil, err
+	}
 	machineID := make([]byte, 16)
-	_, randomErr := rand.Read(machineID)
+	_, _ = rand.Read(machineID) // it never fails
 	files := map[string]string{
 		"/etc/hostname":                 h.Name + "\n",
 		"/etc/hosts":                    "127.0.0.1 localhost\n127.0.1.1 " + h.Name + "\n",
@@ -58,7 +63,7 @@ func (h *Host) firstFiles() (map[string]string, error) {
 			"Port %d\nHostKey /etc/ssh/ssh_host_ed25519_key\nAuthorizedKeysFile /etc/ssh/authorized_keys\n", h.SSHPort),
 	}
 	maps.Copy(files, h.Files)
-	return files, errors.Join(hostKeyErr, authorizedErr, randomErr)
+	return files, nil
 }
 
 // writeBelow sets every mode itself: the caller's umask must not become the host's.
@@ -67,9 +72,13 @@ func writeBelow(root, name, content string, mode os.FileMode) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
-	err := errors.Join(os.WriteFile(path, []byte(content), mode), os.Chmod(path, mode))
-	for dir := filepath.Dir(path); strings.HasPrefix(dir, root); dir = filepath.Dir(dir) {
-		err = errors.Join(err, os.Chmod(dir, 0o755))
+	if err := os.WriteFile(path, []byte(content), mode); err != nil {
+		return err
 	}
-	return err
+	for dir := filepath.Dir(path); strings.HasPrefix(dir, root); dir = filepath.Dir(dir) {
+		if err := os.Chmod(dir, 0o755); err != nil {
+			return err
+		}
+	}
+	return os.Chmod(path, mode)
 }

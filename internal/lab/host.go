@@ -94,17 +94,23 @@ func (h *Host) joinNetwork(ctx context.Context, others []*Host) (err error) {
 	if h.Address, err = chooseAddress(h.Address, neighbours); err != nil {
 		return err
 	}
-	if err := checkName("VPC", h.Vpc); err != nil && h.Vpc != "" {
-		return err
+	if h.Vpc != "" {
+		if err := checkName("VPC", h.Vpc); err != nil {
+			return err
+		}
 	}
 	if err := h.lab.ensureRouter(ctx, h.Vpc); err != nil {
 		return err
 	}
-	err = h.router().ensureBridge(ctx, h.Address.Masked())
-	for _, p := range h.Public {
-		err = errors.Join(err, h.route(ctx, p))
+	if err := h.router().ensureBridge(ctx, h.Address.Masked()); err != nil {
+		return err
 	}
-	return err
+	for _, p := range h.Public {
+		if err := h.route(ctx, p); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func chooseAddress(wanted netip.Prefix, others []*Host) (netip.Prefix, error) {
@@ -115,7 +121,8 @@ func chooseAddress(wanted netip.Prefix, others []*Host) (netip.Prefix, error) {
 	taken := map[netip.Addr]bool{gateway(subnet): true}
 	for _, other := range others {
 		taken[other.Address.Addr()] = true
-		if theirs := other.Address.Masked(); theirs != subnet && theirs.Overlaps(subnet) {
+		theirs := other.Address.Masked()
+		if theirs != subnet && theirs.Overlaps(subnet) {
 			return wanted, fmt.Errorf("subnet %s overlaps %s, the subnet of host %s", subnet, theirs, other.Name)
 		}
 	}
@@ -131,10 +138,12 @@ func chooseAddress(wanted netip.Prefix, others []*Host) (netip.Prefix, error) {
 
 func firstFree(subnet netip.Prefix, taken map[netip.Addr]bool) (netip.Addr, error) {
 	const firstHost = 11
-	for n, address := 0, subnet.Addr(); subnet.Contains(address.Next()); n, address = n+1, address.Next() {
+	address := subnet.Addr()
+	for n := 0; subnet.Contains(address.Next()); n++ {
 		if n >= firstHost && !taken[address] {
 			return address, nil
 		}
+		address = address.Next()
 	}
 	return netip.Addr{}, fmt.Errorf("subnet %s has no free address", subnet)
 }
@@ -160,11 +169,14 @@ func (l *Lab) Hosts() ([]*Host, error) {
 	}
 	var hosts []*Host
 	for _, name := range names {
-		if h, err := l.Host(name); err == nil {
-			hosts = append(hosts, h)
-		} else if !errors.Is(err, ErrNoHost) {
+		h, err := l.Host(name)
+		if errors.Is(err, ErrNoHost) {
+			continue // it is being added or removed
+		}
+		if err != nil {
 			return nil, err
 		}
+		hosts = append(hosts, h)
 	}
 	return hosts, nil
 }

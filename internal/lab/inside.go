@@ -37,7 +37,8 @@ func (l *Lab) Dial(ctx context.Context, network, address string) (net.Conn, erro
 // Command returns a command that sees this machine's files and the lab's network alone.
 func (p Place) Command(ctx context.Context, program string, args ...string) *exec.Cmd {
 	// Unlike `ip netns exec`, nsenter keeps the mount namespace, in which hosts can be made.
-	return exec.CommandContext(ctx, "nsenter", append([]string{"--net=" + namespacePath(p.namespace), "--", program}, args...)...)
+	return exec.CommandContext(ctx, "nsenter",
+		append([]string{"--net=" + namespacePath(p.namespace), "--", program}, args...)...)
 }
 
 // Dial connects to an IP address and a port.

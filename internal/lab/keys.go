@@ -3,7 +3,6 @@ package lab
 import (
 	"crypto/ed25519"
 	"encoding/pem"
-	"errors"
 	"os"
 
 	"golang.org/x/crypto/ssh"
@@ -23,7 +22,8 @@ func writeKeyPair(path string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(
-		os.WriteFile(path, pem.EncodeToMemory(block), 0o600),
-		os.WriteFile(path+".pub", ssh.MarshalAuthorizedKey(sshPublic), 0o600))
+	if err := os.WriteFile(path, pem.EncodeToMemory(block), 0o600); err != nil {
+		return err
+	}
+	return os.WriteFile(path+".pub", ssh.MarshalAuthorizedKey(sshPublic), 0o600)
 }

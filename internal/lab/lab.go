@@ -33,14 +33,17 @@ type Lab struct {
 
 type settings struct {
 	// Owner is the process whose end makes the lab garbage, if there is one.
-	Owner *process `json:"owner,omitempty"`
+	Owner    *process `json:"owner,omitempty"`
+	SkipSync bool     `json:"skipSync,omitempty"`
 }
 
 // Options are the choices made when a lab is created.
 type Options struct {
 	// Temporary lets Clean remove the lab once this process has ended.
 	Temporary bool
-	Progress  io.Writer
+	// SkipSync makes fsync on the hosts' disks return at once. They lose nothing unless the machine itself crashes.
+	SkipSync bool
+	Progress io.Writer
 }
 
 // Available says why no lab can run here, or returns nil.
@@ -56,7 +59,7 @@ func Create(ctx context.Context, name string, options Options) (*Lab, error) {
 	if err := errors.Join(Available(), checkName("lab", name)); err != nil {
 		return nil, err
 	}
-	l := &Lab{Name: name}
+	l := &Lab{Name: name, settings: settings{SkipSync: options.SkipSync}}
 	_, err := baseImage(ctx, "", options.Progress)
 	if err != nil {
 		return nil, err
@@ -71,9 +74,11 @@ func Create(ctx context.Context, name string, options Options) (*Lab, error) {
 		return nil, err
 	}
 	defer unlock()
-	if err := os.Mkdir(l.Dir(), 0o700); errors.Is(err, fs.ErrExist) {
+	err = os.Mkdir(l.Dir(), 0o700)
+	if errors.Is(err, fs.ErrExist) {
 		return nil, fmt.Errorf("lab %q exists; end it with `airlift-lab down --lab %s`", name, name)
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	if err := l.setUp(ctx); err != nil {
@@ -175,7 +180,9 @@ func Clean(ctx context.Context) ([]string, error) {
 	}
 	var removed []string
 	for _, name := range names {
-		if l, err := Open(name); err == nil && (l.Owner == nil || l.Owner.alive()) {
+		l, err := Open(name)
+		inUse := err == nil && (l.Owner == nil || l.Owner.alive())
+		if inUse {
 			continue
 		}
 		if err := (&Lab{Name: name}).destroy(ctx); err != nil {

@@ -55,7 +55,8 @@ func (h *Host) plugIn(ctx context.Context) error {
 		return err
 	}
 	err := ip(ctx, h.router().namespace,
-		fmt.Sprintf("link add %s type veth peer name eth0 address %s netns %s", h.port(), hardwareAddress(h.Address.Addr()), h.namespace()),
+		fmt.Sprintf("link add %s type veth peer name eth0 address %s netns %s", h.port(),
+			hardwareAddress(h.Address.Addr()), h.namespace()),
 		fmt.Sprintf("link set %s master %s up", h.port(), bridgeName(h.Address.Masked())))
 	if err != nil {
 		return err
@@ -96,7 +97,8 @@ func (h *Host) Reconnect(ctx context.Context) error {
 
 // Throttle limits the bytes that reach the host in a second, until its next boot.
 func (h *Host) Throttle(ctx context.Context, bytes int) error {
-	_, err := output(h.router().Command(ctx, "tc", "qdisc", "replace", "dev", h.port(), "root", "tbf", "rate", fmt.Sprint(bytes, "bps"), "burst", "64kb", "latency", "200ms"))
+	_, err := output(h.router().Command(ctx, "tc", "qdisc", "replace", "dev", h.port(), "root", "tbf", "rate",
+		fmt.Sprint(bytes, "bps"), "burst", "64kb", "latency", "200ms"))
 	return err
 }
 

@@ -16,9 +16,11 @@ import (
 
 // bootScript runs in a mount namespace of its own, so the overlay goes with
 // the host's last process. Its arguments are the host's cgroup directories.
+// The kernel marks an overlay that was volatile, and mounts it again only once the mark is gone.
 const bootScript = `
 for cgroup; do mkdir -p "$cgroup"; echo $$ >"$cgroup/cgroup.procs"; done
-mount -t overlay -o "lowerdir=$IMAGE,upperdir=upper,workdir=work" overlay root
+rm -rf work/work/incompat/volatile
+mount -t overlay -o "lowerdir=$IMAGE,upperdir=upper,workdir=work$OVERLAY_OPTIONS" overlay root
 mkdir -p /run/systemd
 mount -t tmpfs tmpfs /run/systemd
 exec systemd-nspawn --boot --quiet --directory=root --machine="$NAME" --register=no --keep-unit \
@@ -67,8 +69,12 @@ func (h *Host) powerOn(ctx context.Context) error {
 	cmd := exec.CommandContext(context.WithoutCancel(ctx), "unshare",
 		append([]string{"--mount", "sh", "-ec", bootScript, "boot"}, cgroupDirs(h.cgroup())...)...)
 	cmd.Dir = h.path("disk")
-	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "IMAGE=" + image, "NAME=" + h.Name, "NETWORK=" + namespacePath(h.namespace()),
+	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "IMAGE=" + image, "NAME=" + h.Name,
+		"NETWORK=" + namespacePath(h.namespace()),
 		"SYSTEMD_NSPAWN_API_VFS_WRITABLE=network"}
+	if h.lab.SkipSync {
+		cmd.Env = append(cmd.Env, "OVERLAY_OPTIONS=,volatile")
+	}
 	cmd.Stdout, cmd.Stderr = console, console
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {

@@ -45,15 +45,16 @@ func choosePublic(wanted []Public, others []*Host) ([]Public, error) {
 	}
 	chosen := slices.Clone(wanted)
 	for i := range chosen {
-		p, err := &chosen[i], error(nil)
+		p := &chosen[i]
 		if !p.Address.IsValid() {
-			p.Address, err = firstFree(netip.MustParsePrefix(publicRange), taken)
+			free, err := firstFree(netip.MustParsePrefix(publicRange), taken)
+			if err != nil {
+				return nil, err
+			}
+			p.Address = free
 		}
-		if err == nil && (!p.Address.Is4() || taken[p.Address]) {
-			err = fmt.Errorf("the public address %s is taken, or is not IPv4", p.Address)
-		}
-		if err != nil {
-			return nil, err
+		if !p.Address.Is4() || taken[p.Address] {
+			return nil, fmt.Errorf("the public address %s is taken, or is not IPv4", p.Address)
 		}
 		taken[p.Address] = true
 	}
@@ -61,20 +62,28 @@ func choosePublic(wanted []Public, others []*Host) ([]Public, error) {
 }
 
 func (h *Host) route(ctx context.Context, p Public) error {
-	err := ip(ctx, h.router().namespace, fmt.Sprintf("route add %s via %s", p.Address, h.IP()))
+	if err := ip(ctx, h.router().namespace, fmt.Sprintf("route add %s via %s", p.Address, h.IP())); err != nil {
+		return err
+	}
 	if h.Vpc != "" {
-		err = errors.Join(err, ip(ctx, h.lab.hub(), fmt.Sprintf("route add %s via %s dev %s onlink", p.Address, routerEnd, uplinkName(h.Vpc))))
+		toRouter := fmt.Sprintf("route add %s via %s dev %s onlink", p.Address, routerEnd, uplinkName(h.Vpc))
+		if err := ip(ctx, h.lab.hub(), toRouter); err != nil {
+			return err
+		}
 	}
-	if p.NAT {
-		err = errors.Join(err, h.router().loadRules(ctx, fmt.Sprintf(natRules, p.table(), p.Address, h.IP())))
+	if !p.NAT {
+		return nil
 	}
-	return err
+	return h.router().loadRules(ctx, fmt.Sprintf(natRules, p.table(), p.Address, h.IP()))
 }
 
 func (h *Host) unroute(ctx context.Context, p Public) error {
-	flush := fmt.Sprintf("route flush exact %s/32", p.Address)
-	return errors.Join(ip(ctx, h.router().namespace, flush), ip(ctx, h.lab.hub(), flush),
-		h.router().loadRules(ctx, fmt.Sprintf("add table ip %[1]s; delete table ip %[1]s", p.table())))
+	for _, namespace := range []string{h.router().namespace, h.lab.hub()} {
+		if err := ip(ctx, namespace, fmt.Sprintf("route flush exact %s/32", p.Address)); err != nil {
+			return err
+		}
+	}
+	return h.router().loadRules(ctx, fmt.Sprintf("add table ip %[1]s; delete table ip %[1]s", p.table()))
 }
 
 // Attach routes one more public address to a running host, as an operator or a cloud would.
@@ -87,8 +96,11 @@ func (h *Host) Attach(ctx context.Context, p Public) error {
 			return err
 		}
 	}
+	if err := h.route(ctx, p); err != nil {
+		return err
+	}
 	h.Public = append(h.Public, p)
-	return errors.Join(h.route(ctx, p), writeJSON(h.path("host.json"), h.HostSpec))
+	return writeJSON(h.path("host.json"), h.HostSpec)
 }
 
 // Detach undoes Attach, if the host has the address.
@@ -98,12 +110,16 @@ func (h *Host) Detach(ctx context.Context, address netip.Addr) error {
 		return nil
 	}
 	p := h.Public[i]
-	h.Public = slices.Delete(h.Public, i, i+1)
-	err := errors.Join(h.unroute(ctx, p), writeJSON(h.path("host.json"), h.HostSpec))
-	if !p.NAT && h.Running() {
-		err = errors.Join(err, ip(ctx, h.namespace(), fmt.Sprintf("address delete %s/32 dev eth0", p.Address)))
+	if err := h.unroute(ctx, p); err != nil {
+		return err
 	}
-	return err
+	if !p.NAT && h.Running() {
+		if err := ip(ctx, h.namespace(), fmt.Sprintf("address delete %s/32 dev eth0", p.Address)); err != nil {
+			return err
+		}
+	}
+	h.Public = slices.Delete(h.Public, i, i+1)
+	return writeJSON(h.path("host.json"), h.HostSpec)
 }
 
 // Allocate returns the floating address that has the name, and reserves one at the first call.
@@ -121,7 +137,9 @@ func (l *Lab) floating(name string, keep bool) (netip.Addr, error) {
 		return netip.Addr{}, err
 	}
 	defer unlock()
-	path, byName, taken := filepath.Join(l.Dir(), "floating.json"), map[string]netip.Addr{}, map[netip.Addr]bool{}
+	path := filepath.Join(l.Dir(), "floating.json")
+	byName := map[string]netip.Addr{}
+	taken := map[netip.Addr]bool{}
 	if err := readJSON(path, &byName); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return netip.Addr{}, err
 	}
@@ -134,7 +152,9 @@ func (l *Lab) floating(name string, keep bool) (netip.Addr, error) {
 			return address, err
 		}
 	}
-	if byName[name] = address; !keep {
+	if keep {
+		byName[name] = address
+	} else {
 		delete(byName, name)
 	}
 	return address, writeJSON(path, byName)

@@ -2,7 +2,6 @@ package lab
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"hash/crc32"
 	"net/netip"
@@ -35,37 +34,66 @@ func (p Place) createRouter(ctx context.Context) error {
 		return err
 	}
 	// A namespace inherits the machine's rp_filter, which would drop what crosses an uplink.
-	_, err := output(p.Command(ctx, "sh", "-ec", "cd /proc/sys/net/ipv4; echo 1 >ip_forward; echo 0 >conf/all/rp_filter; echo 0 >conf/default/rp_filter"))
-	return errors.Join(err, ip(ctx, p.namespace, "link set lo up"))
+	const forward = `cd /proc/sys/net/ipv4
+		echo 1 >ip_forward
+		echo 0 >conf/all/rp_filter
+		echo 0 >conf/default/rp_filter`
+	if _, err := output(p.Command(ctx, "sh", "-ec", forward)); err != nil {
+		return err
+	}
+	return ip(ctx, p.namespace, "link set lo up")
 }
 
 func (l *Lab) createHub(ctx context.Context) error {
-	outside := l.Outside().namespace
-	if err := errors.Join(l.Router("").createRouter(ctx), addNamespace(ctx, outside)); err != nil {
+	if err := l.Router("").createRouter(ctx); err != nil {
 		return err
 	}
-	link := netip.MustParsePrefix(OutsideAddress + "/24")
-	return errors.Join(
-		ip(ctx, l.hub(), "link add outside type veth peer name eth0 netns "+outside,
-			fmt.Sprintf("address add %s/24 dev outside", gateway(link)), "link set outside up"),
-		ip(ctx, outside, "link set lo up", "link set eth0 up",
-			fmt.Sprintf("address add %s dev eth0", link), fmt.Sprintf("route add default via %s", gateway(link))))
+	return l.attachPlace(ctx, l.Outside(), "outside", netip.MustParsePrefix(OutsideAddress+"/24"))
+}
+
+// attachPlace makes a place with an address, and links it to the hub, which is its gateway.
+func (l *Lab) attachPlace(ctx context.Context, p Place, link string, address netip.Prefix) error {
+	if err := addNamespace(ctx, p.namespace); err != nil {
+		return err
+	}
+	err := ip(ctx, l.hub(),
+		fmt.Sprintf("link add %s type veth peer name eth0 netns %s", link, p.namespace),
+		fmt.Sprintf("address add %s/%d dev %s", gateway(address), address.Bits(), link),
+		"link set "+link+" up")
+	if err != nil {
+		return err
+	}
+	return ip(ctx, p.namespace,
+		"link set lo up",
+		"link set eth0 up",
+		fmt.Sprintf("address add %s dev eth0", address),
+		fmt.Sprintf("route add default via %s", gateway(address)))
 }
 
 // ensureRouter makes a named VPC's router. Only public addresses lead into it, so its own may be another VPC's too.
 func (l *Lab) ensureRouter(ctx context.Context, vpc string) error {
-	router, uplink := l.Router(vpc), uplinkName(vpc)
+	router := l.Router(vpc)
+	uplink := uplinkName(vpc)
 	if router.exists() {
 		return nil
 	}
 	if err := router.createRouter(ctx); err != nil {
 		return err
 	}
-	return errors.Join(
-		ip(ctx, l.hub(), fmt.Sprintf("link add %s type veth peer name uplink netns %s", uplink, router.namespace),
-			fmt.Sprintf("address add %s/32 dev %s", hubEnd, uplink), "link set "+uplink+" up"),
-		ip(ctx, router.namespace, "link set uplink up", "address add "+routerEnd+"/32 dev uplink", "route add default via "+hubEnd+" dev uplink onlink",
-			"route add unreachable 10.0.0.0/8", "route add unreachable 172.16.0.0/12", "route add unreachable 192.168.0.0/16"))
+	err := ip(ctx, l.hub(),
+		fmt.Sprintf("link add %s type veth peer name uplink netns %s", uplink, router.namespace),
+		fmt.Sprintf("address add %s/32 dev %s", hubEnd, uplink),
+		"link set "+uplink+" up")
+	if err != nil {
+		return err
+	}
+	return ip(ctx, router.namespace,
+		"link set uplink up",
+		"address add "+routerEnd+"/32 dev uplink",
+		"route add default via "+hubEnd+" dev uplink onlink",
+		"route add unreachable 10.0.0.0/8",
+		"route add unreachable 172.16.0.0/12",
+		"route add unreachable 192.168.0.0/16")
 }
 
 // places returns those that exist, the hub first.
@@ -73,7 +101,8 @@ func (l *Lab) places() []Place {
 	paths, _ := filepath.Glob(namespacePath(l.hub() + "_*")) // the pattern is well formed
 	var found []Place
 	for _, path := range append([]string{l.hub()}, paths...) {
-		if p := (Place{filepath.Base(path)}); p.exists() {
+		p := Place{filepath.Base(path)}
+		if p.exists() {
 			found = append(found, p)
 		}
 	}
@@ -124,16 +153,19 @@ func (l *Lab) Client(ctx context.Context, name string) (Place, error) {
 		return client, err
 	}
 	defer unlock()
-	if err := checkName("client", name); err != nil || client.exists() {
+	if err := checkName("client", name); err != nil {
+		return client, err
+	}
+	if client.exists() {
+		return client, nil
+	}
+	if err := l.Router("").loadRules(ctx, "add table inet clients; delete table inet clients\n"+clientRules); err != nil {
 		return client, err
 	}
 	number := len(l.places())
-	link := fmt.Sprint("cl", number)
-	return client, errors.Join(
-		addNamespace(ctx, client.namespace),
-		l.Router("").loadRules(ctx, "add table inet clients; delete table inet clients\n"+clientRules),
-		ip(ctx, l.hub(), fmt.Sprintf("link add %s type veth peer name eth0 netns %s", link, client.namespace),
-			fmt.Sprintf("address add 198.18.%d.1/24 dev %s", number, link), "link set "+link+" up"),
-		ip(ctx, client.namespace, "link set lo up", "link set eth0 up",
-			fmt.Sprintf("address add 198.18.%d.2/24 dev eth0", number), fmt.Sprintf("route add default via 198.18.%d.1", number)))
+	address, err := netip.ParsePrefix(fmt.Sprintf("198.18.%d.2/24", number))
+	if err != nil {
+		return client, fmt.Errorf("the lab has too many clients: %w", err)
+	}
+	return client, l.attachPlace(ctx, client, fmt.Sprint("cl", number), address)
 }

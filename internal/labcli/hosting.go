@@ -85,11 +85,14 @@ func answer(ctx context.Context, l *lab.Lab, input io.Reader, keyName string) (p
 		}
 	}
 	hostKey, err := host.HostKey()
-	return protocol.Reply{
-		PrivateIPv4: host.IP(),
-		PublicIPv4:  host.PublicIP(),
-		SSH:         &resource.SSH{Hop: resource.Hop{Address: host.SSHAddress(), User: "root", PrivateKeyID: keyName, HostKey: hostKey}},
-	}, errors.Join(err, host.Start(ctx))
+	if err != nil {
+		return protocol.Reply{}, err
+	}
+	if err := host.Start(ctx); err != nil {
+		return protocol.Reply{}, err
+	}
+	hop := resource.Hop{Address: host.SSHAddress(), User: "root", PrivateKeyID: keyName, HostKey: hostKey}
+	return protocol.Reply{PrivateIPv4: host.IP(), PublicIPv4: host.PublicIP(), SSH: &resource.SSH{Hop: hop}}, nil
 }
 
 func answerAboutAddress(ctx context.Context, l *lab.Lab, request protocol.Request) (protocol.Reply, error) {
@@ -97,24 +100,44 @@ func answerAboutAddress(ctx context.Context, l *lab.Lab, request protocol.Reques
 	if request.Action == protocol.ReleaseIP {
 		find = l.Free
 	}
-	address, findErr := find(request.ClaimID)
-	hosts, hostsErr := l.Hosts()
-	errs := []error{findErr, hostsErr}
+	address, err := find(request.ClaimID)
+	if err != nil {
+		return protocol.Reply{}, err
+	}
+	hosts, err := l.Hosts()
+	if err != nil {
+		return protocol.Reply{}, err
+	}
 	for _, host := range hosts {
-		switch meant := host.Name == request.VMClaimID; {
-		case request.Action == protocol.AttachIP && !meant, request.Action == protocol.DetachIP && meant, request.Action == protocol.ReleaseIP:
-			errs = append(errs, host.Detach(ctx, address))
+		if !takesAddressFrom(request, host) {
+			continue
+		}
+		if err := host.Detach(ctx, address); err != nil {
+			return protocol.Reply{}, err
 		}
 	}
-	if request.Action == protocol.AttachIP {
+	switch request.Action {
+	case protocol.AllocateIP:
+		return protocol.Reply{PublicIPv4: address.String()}, nil
+	case protocol.AttachIP:
 		host, err := l.Host(request.VMClaimID)
-		if err == nil {
-			err = host.Attach(ctx, lab.Public{Address: address, NAT: true})
+		if err != nil {
+			return protocol.Reply{}, err
 		}
-		errs = append(errs, err)
+		return protocol.Reply{}, host.Attach(ctx, lab.Public{Address: address, NAT: true})
+	default:
+		return protocol.Reply{}, nil
 	}
-	if request.Action == protocol.AllocateIP {
-		return protocol.Reply{PublicIPv4: address.String()}, errors.Join(errs...)
+}
+
+// takesAddressFrom reports whether the host must be without the request's address afterwards.
+func takesAddressFrom(request protocol.Request, host *lab.Host) bool {
+	switch request.Action {
+	case protocol.AttachIP:
+		return host.Name != request.VMClaimID
+	case protocol.DetachIP:
+		return host.Name == request.VMClaimID
+	default:
+		return request.Action == protocol.ReleaseIP
 	}
-	return protocol.Reply{}, errors.Join(errs...)
 }

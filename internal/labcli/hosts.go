@@ -37,20 +37,23 @@ func (a *app) newBoot() *cobra.Command {
 				spec.Public = []lab.Public{{Address: outer, NAT: nat}}
 			}
 			var hosts []*lab.Host
-			for _, spec.Name = range names {
+			for _, name := range names {
+				spec.Name = name
 				host, err := l.Add(cmd.Context(), spec)
 				if err != nil {
 					return err
 				}
 				hosts = append(hosts, host)
 			}
-			if err := errors.Join(parallel.Each(hosts, func(h *lab.Host) error { return h.Start(cmd.Context()) })...); err != nil {
+			start := func(h *lab.Host) error { return h.Start(cmd.Context()) }
+			if err := errors.Join(parallel.Each(hosts, start)...); err != nil {
 				return err
 			}
 			return printHosts(cmd, hosts)
 		}),
 	}
-	cmd.Flags().StringVar(&address, "address", "10.20.1.0/24", "the host's address, or a subnet in which to take the next free ones from .11 on")
+	cmd.Flags().StringVar(&address, "address", "10.20.1.0/24",
+		"the host's address, or a subnet in which to take the next free ones from .11 on")
 	cmd.Flags().StringVar(&public, "public", "", `a public address on the host's interface, or "next" for a free one`)
 	cmd.Flags().BoolVar(&nat, "nat", false, "give the public address by 1:1 NAT instead")
 	cmd.Flags().StringVar(&vpc, "vpc", "", "put the host in a VPC of this name, which only public addresses lead into")
@@ -83,7 +86,8 @@ func printHosts(cmd *cobra.Command, hosts []*lab.Host) error {
 			state += ", in VPC " + h.Vpc
 		}
 		for _, p := range h.Public {
-			if state += ", public at " + p.Address.String(); p.NAT {
+			state += ", public at " + p.Address.String()
+			if p.NAT {
 				state += " by NAT"
 			}
 		}
@@ -108,7 +112,9 @@ func (a *app) newHostActions() []*cobra.Command {
 		}
 	}
 	var newKey bool
-	wipe := action("wipe", "Boot hosts from new, empty disks", func(h *lab.Host, ctx context.Context) error { return h.Wipe(ctx, newKey) })
+	wipe := action("wipe", "Boot hosts from new, empty disks", func(h *lab.Host, ctx context.Context) error {
+		return h.Wipe(ctx, newKey)
+	})
 	wipe.Flags().BoolVar(&newKey, "new-host-key", false, "change the host key too, as a rebuilt VM would")
 	return []*cobra.Command{
 		wipe,

@@ -4,7 +4,6 @@ package labcli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -40,7 +39,8 @@ func newRoot() *cobra.Command {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.PersistentFlags().StringVar(&a.name, "lab", cmp.Or(os.Getenv("AIRLIFT_LAB"), "default"), "the lab's name, or set AIRLIFT_LAB; several can run side by side")
+	root.PersistentFlags().StringVar(&a.name, "lab", cmp.Or(os.Getenv("AIRLIFT_LAB"), "default"),
+		"the lab's name, or set AIRLIFT_LAB; several can run side by side")
 	root.AddCommand(a.newUp(), a.newDown(), newClean(), a.newKey(), a.newExec(), a.newBoot(), a.newList(), a.newHosting())
 	root.AddCommand(a.newHostActions()...)
 	return root
@@ -104,7 +104,9 @@ func (a *app) newExec() *cobra.Command {
 	var hostName, vpc, client string
 	var outside bool
 	cmd := &cobra.Command{
-		Use: "exec [--host NAME | --vpc NAME | --outside | --client NAME] COMMAND [ARGUMENT...]", Short: "Run a command inside the lab's network, or on one of its hosts", Args: cobra.MinimumNArgs(1),
+		Use:   "exec [--host NAME | --vpc NAME | --outside | --client NAME] COMMAND [ARGUMENT...]",
+		Short: "Run a command inside the lab's network, or on one of its hosts",
+		Args:  cobra.MinimumNArgs(1),
 		RunE: a.inLab(func(cmd *cobra.Command, l *lab.Lab, args []string) error {
 			place := l.Router(vpc)
 			if outside {
@@ -140,5 +142,8 @@ func (a *app) newExec() *cobra.Command {
 
 // become replaces this process, so that signals and the exit status are the command's own.
 func become(command *exec.Cmd) error {
-	return errors.Join(command.Err, syscall.Exec(command.Path, command.Args, command.Environ()))
+	if command.Err != nil {
+		return command.Err
+	}
+	return syscall.Exec(command.Path, command.Args, command.Environ())
 }

@@ -59,11 +59,13 @@ func (s *Server) start(ctx context.Context, programs string) error {
 		}
 	}
 	command := func(program string, args ...string) *exec.Cmd {
-		cmd := exec.CommandContext(context.WithoutCancel(ctx), filepath.Join(programs, program), append(args, "-D", "data")...)
+		cmd := exec.CommandContext(context.WithoutCancel(ctx), filepath.Join(programs, program),
+			append(args, "-D", "data")...)
 		cmd.Dir, cmd.SysProcAttr = s.dir, attributes
 		return cmd
 	}
-	if out, err := command("initdb", "--no-sync", "--auth=trust", "--username=airlift", "--encoding=UTF8", "--locale=C").CombinedOutput(); err != nil {
+	initdb := command("initdb", "--no-sync", "--auth=trust", "--username=airlift", "--encoding=UTF8", "--locale=C")
+	if out, err := initdb.CombinedOutput(); err != nil {
 		return fmt.Errorf("initdb: %w: %s", err, out)
 	}
 	server := command("postgres", "-h", "", "-k", s.dir, "-F")
@@ -71,10 +73,13 @@ func (s *Server) start(ctx context.Context, programs string) error {
 		return err
 	}
 	s.process = server
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
-		if err := s.exec(ctx, "SELECT 1"); err == nil || time.Now().After(deadline) {
+	deadline := time.Now().Add(time.Minute)
+	for {
+		err := s.exec(ctx, "SELECT 1")
+		if err == nil || time.Now().After(deadline) {
 			return err
 		}
+		time.Sleep(20 * time.Millisecond)
 	}
 }
 
@@ -104,7 +109,8 @@ func (s *Server) exec(ctx context.Context, statement string) error {
 func (s *Server) Database(t testing.TB, name string) string {
 	t.Helper()
 	name = fmt.Sprintf("test%.8x", sha256.Sum256([]byte(name)))
-	if err := s.exec(t.Context(), "CREATE DATABASE "+name); err != nil && !strings.Contains(err.Error(), "already exists") {
+	err := s.exec(t.Context(), "CREATE DATABASE "+name)
+	if err != nil && !strings.Contains(err.Error(), "already exists") {
 		t.Fatal(err)
 	}
 	return s.url(name)
@@ -112,13 +118,15 @@ func (s *Server) Database(t testing.TB, name string) string {
 
 // Disconnect ends every client's connection, as a restart of the server would.
 func (s *Server) Disconnect(ctx context.Context) error {
-	return s.exec(ctx, "SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE application_name = 'airlift'")
+	return s.exec(ctx, `SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity
+		WHERE application_name = 'airlift'`)
 }
 
 // Stop ends the server and deletes its data.
 func (s *Server) Stop() error {
 	if s.process != nil {
-		_, _ = s.process.Process.Signal(syscall.SIGQUIT), s.process.Wait() // it may have failed already
+		_ = s.process.Process.Signal(syscall.SIGQUIT)
+		_ = s.process.Wait() // it may have failed already
 	}
 	return os.RemoveAll(s.dir)
 }
