@@ -3,9 +3,8 @@
   hosts: localhost
   gather_facts: false
   roles:
-    - etcd
+    - role: etcd
     - role: host_firewall
-      host_firewall_opens_ufw: true
   tasks:
     # An addon that is no longer listed needs no tasks: the agent removes what a run stops managing.
     - name: Install the addons

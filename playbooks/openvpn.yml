@@ -3,10 +3,12 @@
   hosts: localhost
   gather_facts: false
   roles:
-    - openvpn
+    - role: openvpn
     - role: host_firewall
-      host_firewall_opens_ufw: false
-      host_firewall_interfaces: ["{{ openvpn_interface }}"]
+      vars:
+        # The openvpn role manages ufw itself.
+        host_firewall_opens_ufw: false
+        host_firewall_interfaces: ["{{ openvpn_interface }}"]
   tasks:
     - name: Install the addons
       ansible.builtin.include_role:

@@ -3,20 +3,65 @@ argument_specs:
   main:
     short_description: Installs one etcd member, and neither starts nor restarts it
     description: >-
-      Airlift decides when a member may found a cluster, start, restart and admit clients,
+      Airlift decides when a member may bootstrap a cluster, start, restart and admit clients,
       because those depend on the other members.
     options:
-      airlift_private_address: {type: str, required: true, description: The address to listen on.}
-      airlift_vpc_range: {type: str, required: true, description: The only sources that may connect.}
-      etcd_public: {type: bool, required: true, description: Whether to listen for clients on every address.}
-      etcd_public_address: {type: str, required: true, description: The host's public address; may be empty.}
-      etcd_outsiders: {type: list, elements: str, required: true, description: More sources of clients.}
-      etcd_http_port: {type: int, required: true, description: The port of the HTTP paths.}
-      etcd_client_certificates: {type: bool, required: true, description: Whether a client must show a certificate.}
-      etcd_quota_gib: {type: int, required: true, description: The size at which etcd refuses writes.}
-      etcd_data_dir: {type: str, required: true, description: The data directory; its parent must exist.}
-      etcd_name: {type: str, required: true, description: The member's name.}
-      etcd_ca_certificate: {type: str, required: true, description: The cluster's CA certificate.}
-      etcd_peer_name: {type: str, required: true, description: The common name that a peer must show.}
-      etcd_server_pem: {type: str, required: true, no_log: true, description: Certificate and key for clients.}
-      etcd_peer_pem: {type: str, required: true, no_log: true, description: Certificate and key for peers.}
+      airlift_private_address:
+        description: The address to listen on.
+        type: str
+        required: true
+      airlift_vpc_range:
+        description: The only sources that may connect.
+        type: str
+        required: true
+      etcd_public:
+        description: Whether to listen for clients on every address.
+        type: bool
+        required: true
+      etcd_public_address:
+        description: The host's public address; may be empty.
+        type: str
+        required: true
+      etcd_outsiders:
+        description: Ranges outside the VPC from which clients may connect.
+        type: list
+        elements: str
+        required: true
+      etcd_http_port:
+        description: The port of etcd's HTTP endpoints, such as /health.
+        type: int
+        required: true
+      etcd_client_certificates:
+        description: Whether a client must present a certificate.
+        type: bool
+        required: true
+      etcd_quota_gib:
+        description: The size at which etcd refuses writes.
+        type: int
+        required: true
+      etcd_data_dir:
+        description: The data directory; its parent must exist.
+        type: str
+        required: true
+      etcd_name:
+        description: The member's name.
+        type: str
+        required: true
+      etcd_ca_certificate:
+        description: The cluster's CA certificate.
+        type: str
+        required: true
+      etcd_peer_name:
+        description: The common name that a peer's certificate must have.
+        type: str
+        required: true
+      etcd_server_pem:
+        description: Certificate and key for clients.
+        type: str
+        required: true
+        no_log: true
+      etcd_peer_pem:
+        description: Certificate and key for peers.
+        type: str
+        required: true
+        no_log: true

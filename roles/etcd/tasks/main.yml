@@ -33,8 +33,14 @@
 - name: Write the member's certificates
   airlift.host.files:
     files:
-      - {path: "{{ etcd_config_dir }}/server.pem", content: "{{ etcd_server_pem }}", mode: "0640", group: "{{ etcd_account }}"}
-      - {path: "{{ etcd_config_dir }}/peer.pem", content: "{{ etcd_peer_pem }}", mode: "0640", group: "{{ etcd_account }}"}
+      - path: "{{ etcd_config_dir }}/server.pem"
+        content: "{{ etcd_server_pem }}"
+        mode: "0640"
+        group: "{{ etcd_account }}"
+      - path: "{{ etcd_config_dir }}/peer.pem"
+        content: "{{ etcd_peer_pem }}"
+        mode: "0640"
+        group: "{{ etcd_account }}"
   no_log: true
 
 - name: Limit etcd's ports to the VPC

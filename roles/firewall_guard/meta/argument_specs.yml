@@ -1,12 +1,13 @@
 ---
 argument_specs:
   main:
-    short_description: Has the host itself restore Airlift's firewall rules after a flush
+    short_description: Installs a service that restores Airlift's firewall rules after a flush
     description: >-
-      It guards each table that airlift.host.firewall has loaded in this run, so it comes last. A table that is no
-      longer wanted is thus out of its care before the agent removes it.
+      Run this role last. It guards the tables that airlift.host.firewall has loaded earlier in the same run,
+      so it stops guarding a table that is no longer wanted before the agent removes that table.
     options:
       firewall_guard_iptables_scripts:
+        description: Scripts that manage iptables rules. Each must accept the arguments "intact" and "restore".
         type: list
         elements: str
-        description: Scripts that keep rules in iptables. They take the arguments intact and restore.
+        default: []

@@ -1,5 +1,5 @@
 ---
-- name: Write the firewall's guard
+- name: Install the firewall guard
   airlift.host.files:
     files:
       - path: "{{ firewall_guard_config_dir }}/guard.py"
@@ -12,7 +12,7 @@
         content: "{{ lookup('ansible.builtin.template', 'airlift-firewall-guard.service.j2') }}"
         mode: "0644"
 
-- name: Start the firewall's guard
+- name: Start the firewall guard
   airlift.host.unit:
     name: "{{ firewall_guard_unit }}"
     state: started

@@ -1,8 +1,34 @@
 ---
 argument_specs:
   main:
-    short_description: Lets a service through the host's own ufw or nftables rules, and keeps those
+    short_description: Opens a service's ports in the host's own ufw or nftables firewall
+    description: It only adds rules, after the host's own. On a host without a firewall it adds none.
     options:
-      host_firewall_openings: {type: list, elements: dict, required: true, description: "Protocol, source and port."}
-      host_firewall_interfaces: {type: list, elements: str, description: Those whose packets Airlift's rules judge.}
-      host_firewall_opens_ufw: {type: bool, required: true, description: False where another role manages ufw.}
+      host_firewall_openings:
+        description: The connections to allow.
+        type: list
+        elements: dict
+        required: true
+        options:
+          protocol:
+            description: The transport protocol.
+            type: str
+            required: true
+            choices: [tcp, udp]
+          source:
+            description: The IPv4 range from which to allow connections.
+            type: str
+            required: true
+          port:
+            description: The destination port.
+            type: int
+            required: true
+      host_firewall_interfaces:
+        description: Interfaces on which to allow all traffic, because Airlift's own rules filter it.
+        type: list
+        elements: str
+        default: []
+      host_firewall_opens_ufw:
+        description: Whether to add rules to ufw. Set it to false if another role manages ufw.
+        type: bool
+        default: true

@@ -1,5 +1,5 @@
 ---
-- name: List what the host's own firewall must let through
+- name: Write the list of ports to open
   airlift.host.files:
     directories:
       - {path: /etc/airlift-firewall, mode: "0755"}
@@ -11,6 +11,6 @@
         content: "{{ lookup('ansible.builtin.file', 'openings.sh', rstrip=false) }}"
         mode: "0644"
 
-- name: Open the host's own firewall, if it has one
+- name: Open the ports in the host's own firewall
   airlift.host.script:
     path: /etc/airlift-firewall/openings.sh

@@ -6,13 +6,45 @@ argument_specs:
       Airlift publishes the keys and the users' access itself, so that a change of users needs no run,
       and it starts OpenVPN and nginx once their keys are there.
     options:
-      airlift_private_address: {type: str, required: true, description: The host's address in the VPC.}
-      airlift_vpc_range: {type: str, required: true, description: The only sources that may reach private ports.}
-      openvpn_public_address: {type: str, required: true, description: The floating IP; empty for no public entry.}
-      openvpn_port: {type: int, required: true, description: OpenVPN's port.}
-      openvpn_protocol: {type: str, required: true, choices: [udp, tcp], description: OpenVPN's protocol.}
-      openvpn_tunnel_network: {type: str, required: true, description: The tunnel's IPv4 network and netmask.}
-      openvpn_tunnel_ipv6: {type: str, required: true, description: The tunnel's /64 up to its "::"; empty for none.}
-      openvpn_links_port: {type: int, required: true, description: The port at which nginx serves download links.}
-      openvpn_ssh_port: {type: int, required: true, description: The port at which Airlift is logged in.}
-      openvpn_private_ports: {type: list, elements: int, required: true, description: The addons' ports.}
+      airlift_private_address:
+        description: The host's address in the VPC.
+        type: str
+        required: true
+      airlift_vpc_range:
+        description: The only sources that may reach private ports.
+        type: str
+        required: true
+      openvpn_public_address:
+        description: The floating IP; empty for a private server.
+        type: str
+        required: true
+      openvpn_port:
+        description: OpenVPN's port.
+        type: int
+        required: true
+      openvpn_protocol:
+        description: OpenVPN's protocol.
+        type: str
+        required: true
+        choices: [udp, tcp]
+      openvpn_tunnel_network:
+        description: The tunnel's IPv4 network and netmask.
+        type: str
+        required: true
+      openvpn_tunnel_ipv6:
+        description: The tunnel's /64 up to its "::"; empty for none.
+        type: str
+        required: true
+      openvpn_links_port:
+        description: The port at which nginx serves download links.
+        type: int
+        required: true
+      openvpn_ssh_port:
+        description: The sshd port through which Airlift is connected.
+        type: int
+        required: true
+      openvpn_private_ports:
+        description: The addons' ports, which are opened to the VPC only.
+        type: list
+        elements: int
+        required: true

@@ -1,5 +1,5 @@
 ---
-- name: Write the keeper
+- name: Install the keeper
   airlift.host.files:
     files:
       - path: "{{ openvpn_config_dir }}/keeper/{{ item }}"
@@ -14,7 +14,7 @@
         content: "{{ lookup('ansible.builtin.template', 'airlift-vpn-keeper.service.j2') }}"
         mode: "0644"
 
-- name: Own the keeper's firewall table
+- name: Register the keeper's firewall table for removal at release
   airlift.host.firewall:
     optional_tables: [airlift_vpn]
 

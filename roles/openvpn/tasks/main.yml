@@ -1,5 +1,5 @@
 ---
-- name: Create the server's account
+- name: Create the service accounts
   airlift.host.account:
     name: "{{ item }}"
   loop: ["{{ openvpn_account }}", "{{ openvpn_keeper_account }}", "{{ openvpn_links_account }}"]
@@ -41,11 +41,11 @@
   airlift.host.script:
     path: "{{ openvpn_config_dir }}/packages.sh"
 
-- name: Deny by default with ufw
+- name: Enable ufw with a default policy of deny
   airlift.host.script:
     path: "{{ openvpn_config_dir }}/ufw.sh"
 
-- name: Keep ufw open to sshd
+- name: Start the unit that keeps sshd's ports open in ufw
   airlift.host.unit:
     name: airlift-vpn-ssh.service
     state: started
@@ -54,7 +54,7 @@
   airlift.host.unit:
     name: airlift-openvpn.service
 
-- name: Set up the keeper of access
+- name: Set up the keeper, which enforces each user's access
   ansible.builtin.import_tasks: keeper.yml
 
 - name: Set up the download links

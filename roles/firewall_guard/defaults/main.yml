@@ -1,0 +1,2 @@
+---
+firewall_guard_iptables_scripts: []

@@ -1,0 +1,3 @@
+---
+host_firewall_interfaces: []
+host_firewall_opens_ufw: true
