@@ -23,8 +23,9 @@ import (
 func layer(t *testing.T, version string, isDefault bool) bundle.Layer {
 	t.Helper()
 	var data bytes.Buffer
-	c, err := bundle.Pack(&data, bundle.Component{Name: "tool", Version: version, Architecture: "amd64", Default: isDefault},
-		fstest.MapFS{"bin/tool": {Data: []byte("#!/bin/sh\necho " + version), Mode: 0o700, ModTime: time.Now()}})
+	tree := fstest.MapFS{"bin/tool": {Data: []byte("#!/bin/sh\necho " + version), Mode: 0o700, ModTime: time.Now()}}
+	c := bundle.Component{Name: "tool", Version: version, Architecture: "amd64", Default: isDefault}
+	c, err := bundle.Pack(&data, c, tree)
 	require.NoError(t, err)
 	return bundle.Layer{Component: c, Data: bytes.NewReader(data.Bytes())}
 }
@@ -50,17 +51,23 @@ func open(t *testing.T, dir string, archive, public []byte) (*bundle.Bundle, err
 func repack(t *testing.T, archive []byte, edit func(name string, content []byte) []byte, extra ...string) []byte {
 	t.Helper()
 	var out bytes.Buffer
-	in, w := tar.NewReader(bytes.NewReader(archive)), tar.NewWriter(&out)
+	in := tar.NewReader(bytes.NewReader(archive))
+	w := tar.NewWriter(&out)
 	add := func(name string, content []byte) {
 		require.NoError(t, w.WriteHeader(&tar.Header{Name: "./" + name, Size: int64(len(content))}))
 		_, err := w.Write(content)
 		require.NoError(t, err)
 	}
-	for header, err := in.Next(); !errors.Is(err, io.EOF); header, err = in.Next() {
+	for {
+		header, err := in.Next()
+		if errors.Is(err, io.EOF) {
+			break
+		}
 		require.NoError(t, err)
 		content, err := io.ReadAll(in)
 		require.NoError(t, err)
-		if content = edit(header.Name, content); content != nil {
+		content = edit(header.Name, content)
+		if content != nil {
 			add(header.Name, content)
 		}
 	}
@@ -81,7 +88,8 @@ func TestLayerUnpacksWithStockTools(t *testing.T) {
 	found, err := b.Layer("tool", "", "amd64")
 	require.NoError(t, err)
 	unpack := exec.CommandContext(t.Context(), "sh", "-ec", "tar -xzf -; sha256sum --quiet -c .sha256sums; bin/tool")
-	unpack.Dir, unpack.Stdin = t.TempDir(), found.Reader()
+	unpack.Dir = t.TempDir()
+	unpack.Stdin = found.Reader()
 	out, err := unpack.CombinedOutput()
 	require.NoError(t, err, "%s", out)
 	assert.Equal(t, "2.0.0\n", string(out))
@@ -104,7 +112,8 @@ func TestDocuments(t *testing.T) {
 	private, _, err := bundle.GenerateKey()
 	require.NoError(t, err)
 	assert.ErrorContains(t, bundle.Write(io.Discard, private, nil, bundle.Document{Name: "../up"}), "may hold only")
-	assert.ErrorContains(t, bundle.Write(io.Discard, private, nil, bundle.Document{Name: "a"}, bundle.Document{Name: "a"}), "listed twice")
+	twice := bundle.Document{Name: "a"}
+	assert.ErrorContains(t, bundle.Write(io.Discard, private, nil, twice, twice), "listed twice")
 }
 
 func TestEqualInputsGiveEqualBytes(t *testing.T) {
@@ -199,6 +208,7 @@ func TestSwappedKeysAreExplained(t *testing.T) {
 }
 
 func TestPackRefusesLinks(t *testing.T) {
-	_, err := bundle.Pack(io.Discard, bundle.Component{Name: "x"}, fstest.MapFS{"link": {Mode: fs.ModeSymlink, Data: []byte("/etc")}})
+	tree := fstest.MapFS{"link": {Mode: fs.ModeSymlink, Data: []byte("/etc")}}
+	_, err := bundle.Pack(io.Discard, bundle.Component{Name: "x"}, tree)
 	assert.ErrorContains(t, err, "link is not a regular file")
 }

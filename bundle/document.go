@@ -10,7 +10,7 @@ import (
 
 var documentPattern = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]*$`)
 
-// Document is a file that tells about a bundle, such as its bill of materials.
+// Document is a file that describes a bundle, such as its bill of materials.
 // The signature covers it, and no host gets it.
 type Document struct {
 	Name    string

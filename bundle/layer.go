@@ -35,6 +35,20 @@ func Pack(w io.Writer, c Component, tree fs.FS) (Component, error) {
 	zipped := gzip.NewWriter(io.MultiWriter(w, hash, &packed))
 	archive := tar.NewWriter(io.MultiWriter(zipped, &unpacked))
 
+	if err := packTree(archive, tree); err != nil {
+		return Component{}, fmt.Errorf("pack %s: %w", c.Name, err)
+	}
+	if err := zipped.Close(); err != nil {
+		return Component{}, fmt.Errorf("pack %s: %w", c.Name, err)
+	}
+	c.Digest = fmt.Sprintf("%s%x", digestPrefix, hash.Sum(nil))
+	c.Size = int64(packed)
+	c.UnpackedSize = int64(unpacked)
+	return c, nil
+}
+
+// packTree writes the tree and then its checksums, and closes the archive.
+func packTree(archive *tar.Writer, tree fs.FS) error {
 	var sums bytes.Buffer
 	err := fs.WalkDir(tree, ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
@@ -51,21 +65,13 @@ func Pack(w io.Writer, c Component, tree fs.FS) (Component, error) {
 		fmt.Fprintf(&sums, "%x  %s\n", sum, name)
 		return err
 	})
-	if err == nil {
-		err = writeEntry(archive, sumsName, 0o644, int64(sums.Len()), &sums)
-	}
-	if err == nil {
-		err = archive.Close()
-	}
-	if err == nil {
-		err = zipped.Close()
-	}
 	if err != nil {
-		return Component{}, fmt.Errorf("pack %s: %w", c.Name, err)
+		return err
 	}
-	c.Digest = fmt.Sprintf("%s%x", digestPrefix, hash.Sum(nil))
-	c.Size, c.UnpackedSize = int64(packed), int64(unpacked)
-	return c, nil
+	if err := writeEntry(archive, sumsName, 0o644, int64(sums.Len()), &sums); err != nil {
+		return err
+	}
+	return archive.Close()
 }
 
 func packFile(archive *tar.Writer, tree fs.FS, name string) (sum []byte, err error) {
@@ -88,7 +94,8 @@ func packFile(archive *tar.Writer, tree fs.FS, name string) (sum []byte, err err
 }
 
 func writeEntry(archive *tar.Writer, name string, mode, size int64, content io.Reader) error {
-	if err := archive.WriteHeader(&tar.Header{Typeflag: tar.TypeReg, Name: name, Mode: mode, Size: size}); err != nil {
+	header := &tar.Header{Typeflag: tar.TypeReg, Name: name, Mode: mode, Size: size}
+	if err := archive.WriteHeader(header); err != nil {
 		return err
 	}
 	_, err := io.Copy(archive, content)

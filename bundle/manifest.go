@@ -17,7 +17,7 @@ const (
 	digestPrefix  = "sha256:"
 )
 
-// Names and digests become paths on hosts, so they are held to a plain form.
+// Names and digests become paths on hosts, so they are restricted to a safe form.
 var (
 	namePattern   = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]*$`)
 	digestPattern = regexp.MustCompile(`^sha256:[0-9a-f]{64}$`)
@@ -41,7 +41,8 @@ type Component struct {
 	Version string `json:"version"`
 	// Architecture is spelled as GOARCH is.
 	Architecture string `json:"architecture"`
-	// OSRelease, if set, is the only system that the layer suits: the ID and VERSION_ID of os-release, as in debian-12.
+	// OSRelease, if set, is the only system that the layer is for:
+	// the ID and VERSION_ID of os-release, as in debian-12.
 	OSRelease string `json:"osRelease,omitempty"`
 	// Default marks the version to use when none is asked for.
 	Default bool `json:"default,omitempty"`
@@ -106,8 +107,8 @@ func parseManifest(text []byte) (manifestFile, error) {
 		return manifestFile{}, fmt.Errorf("read %s: %w", manifestName, err)
 	}
 	if header.FormatVersion != formatVersion {
-		return manifestFile{}, fmt.Errorf("the bundle has format version %d and this Airlift reads version %d; use the Airlift that built it, or a later one",
-			header.FormatVersion, formatVersion)
+		return manifestFile{}, fmt.Errorf("the bundle has format version %d and this Airlift reads version %d; "+
+			"use the Airlift that built it, or a later one", header.FormatVersion, formatVersion)
 	}
 	var m manifestFile
 	if err := json.Unmarshal(text, &m); err != nil {

@@ -34,7 +34,8 @@ func Open(path string, publicKey []byte) (*Bundle, error) {
 	}
 	b := &Bundle{file: file}
 	if err := b.verify(publicKey); err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", path, err), file.Close())
+		_ = file.Close()
+		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return b, nil
 }
@@ -60,7 +61,7 @@ func (b *Bundle) Layer(name, version, architecture string) (Layer, error) {
 	return b.LayerFor(name, version, architecture, "")
 }
 
-// LayerFor is Layer, and also finds a layer that suits only the given OS release.
+// LayerFor is Layer, and also finds a layer that is only for the given OS release.
 func (b *Bundle) LayerFor(name, version, architecture, osRelease string) (Layer, error) {
 	wanted := Component{Architecture: architecture}
 	if version == "" {
@@ -74,7 +75,8 @@ func (b *Bundle) LayerFor(name, version, architecture, osRelease string) (Layer,
 		if c.OSRelease != "" {
 			wanted.OSRelease = osRelease
 		}
-		if c.Version == version && c.Architecture == architecture && (c.OSRelease == "" || c.OSRelease == osRelease) {
+		fitsRelease := c.OSRelease == "" || c.OSRelease == osRelease
+		if c.Version == version && c.Architecture == architecture && fitsRelease {
 			return Layer{Component: c, Data: b.entries[c.entryName()]}, nil
 		}
 		others = append(others, c.Version+" for "+c.Platform())
@@ -82,7 +84,8 @@ func (b *Bundle) LayerFor(name, version, architecture, osRelease string) (Layer,
 	if len(others) == 0 {
 		return Layer{}, fmt.Errorf("the bundle has no %s", name)
 	}
-	return Layer{}, fmt.Errorf("the bundle has no %s %s for %s, only %s", name, version, wanted.Platform(), strings.Join(others, ", "))
+	return Layer{}, fmt.Errorf("the bundle has no %s %s for %s, only %s",
+		name, version, wanted.Platform(), strings.Join(others, ", "))
 }
 
 // Close closes the bundle's file.
@@ -105,7 +108,8 @@ func (b *Bundle) verify(publicKey []byte) error {
 	if err != nil {
 		return err
 	}
-	b.Manifest, b.documents = m.Manifest, m.Documents
+	b.Manifest = m.Manifest
+	b.documents = m.Documents
 
 	listed := map[string]bool{manifestName: true, signatureName: true}
 	for _, c := range b.Components {

@@ -17,10 +17,12 @@ func GenerateKey() (private, public []byte, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	if private, err = privateKey.MarshalText(); err != nil {
+	private, err = privateKey.MarshalText()
+	if err != nil {
 		return nil, nil, err
 	}
-	if public, err = publicKey.MarshalText(); err != nil {
+	public, err = publicKey.MarshalText()
+	if err != nil {
 		return nil, nil, err
 	}
 	return append(private, '\n'), append(public, '\n'), nil

@@ -33,14 +33,14 @@ func Write(w io.Writer, privateKey []byte, layers []Layer, documents ...Document
 	}
 
 	archive := tar.NewWriter(w)
-	if err := writeEntry(archive, manifestName, 0o644, int64(len(text)), bytes.NewReader(text)); err != nil {
+	if err := writeBytes(archive, manifestName, text); err != nil {
 		return err
 	}
-	if err := writeEntry(archive, signatureName, 0o644, int64(len(signature)), bytes.NewReader(signature)); err != nil {
+	if err := writeBytes(archive, signatureName, signature); err != nil {
 		return err
 	}
 	for i, listed := range manifest.Documents {
-		if err := writeEntry(archive, listed.entryName(), 0o644, listed.Size, bytes.NewReader(documents[i].Content)); err != nil {
+		if err := writeBytes(archive, listed.entryName(), documents[i].Content); err != nil {
 			return err
 		}
 	}
@@ -55,4 +55,8 @@ func Write(w io.Writer, privateKey []byte, layers []Layer, documents ...Document
 		}
 	}
 	return archive.Close()
+}
+
+func writeBytes(archive *tar.Writer, name string, content []byte) error {
+	return writeEntry(archive, name, 0o644, int64(len(content)), bytes.NewReader(content))
 }

@@ -6,7 +6,6 @@ package main
 import (
 	"context"
 	"embed"
-	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -24,7 +23,8 @@ func main() {
 	if len(os.Args) != 7 {
 		log.Fatal("usage: agent BUNDLE BUNDLE-KEY SSH-KEY ADDRESS HOST-KEY GREETING")
 	}
-	if err := run(context.Background(), os.Args[1], os.Args[2], os.Args[3], os.Args[4], os.Args[5], os.Args[6]); err != nil {
+	args := os.Args[1:]
+	if err := run(context.Background(), args[0], args[1], args[2], args[3], args[4], args[5]); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -49,8 +49,11 @@ func run(ctx context.Context, bundleFile, trustFile, keyFile, address, hostKey, 
 	}
 	defer host.Close()
 	return converge(ctx, host, agent.Run{
-		Bundle: layers, Content: content, Playbook: "greeting.yml", Vars: map[string]any{"greeting": greeting},
-		Report: func(e agent.Event) { fmt.Println(e.Type, e.Message) },
+		Bundle:   layers,
+		Content:  content,
+		Playbook: "greeting.yml",
+		Vars:     map[string]any{"greeting": greeting},
+		Report:   func(e agent.Event) { fmt.Println(e.Type, e.Message) },
 	})
 }
 
@@ -59,9 +62,12 @@ func connect(ctx context.Context, keyFile, address, hostKey string) (*agent.Host
 	if err != nil {
 		return nil, err
 	}
-	signer, signerErr := ssh.ParsePrivateKey(key)
-	known, _, _, _, knownErr := ssh.ParseAuthorizedKey([]byte(hostKey))
-	if err := errors.Join(signerErr, knownErr); err != nil {
+	signer, err := ssh.ParsePrivateKey(key)
+	if err != nil {
+		return nil, err
+	}
+	known, _, _, _, err := ssh.ParseAuthorizedKey([]byte(hostKey))
+	if err != nil {
 		return nil, err
 	}
 	return agent.Connect(ctx, agent.Endpoint{Address: address, User: "root", Signer: signer, HostKey: known})
@@ -70,9 +76,12 @@ func connect(ctx context.Context, keyFile, address, hostKey string) (*agent.Host
 // converge runs Ansible only if the host's receipt shows a need.
 func converge(ctx context.Context, host *agent.Host, run agent.Run) error {
 	owner := agent.Owner{Installation: "example", Resource: "greeting", Generation: 1, Epoch: 1}
-	found, inspectErr := host.Inspect(ctx, owner, "")
-	wanted, inputsErr := run.Inputs()
-	if err := errors.Join(inspectErr, inputsErr); err != nil {
+	found, err := host.Inspect(ctx, owner, "")
+	if err != nil {
+		return err
+	}
+	wanted, err := run.Inputs()
+	if err != nil {
 		return err
 	}
 	if found.Inputs == wanted && len(found.Drift) == 0 {

@@ -41,12 +41,15 @@ func publish(path string, mode fs.FileMode, write func(io.Writer) error, move fu
 	// It stays open, and so locked, until it has its name. Sync reports all that Close could.
 	defer temp.Close()
 	defer os.Remove(temp.Name())
-	// The lock tells Leftovers that the writer lives. Where there are no locks, only the file's age does.
+	// The lock tells Leftovers that the writer is alive. Where there are no locks, only the file's age does.
 	_ = syscall.Flock(int(temp.Fd()), syscall.LOCK_EX)
 	if err := write(temp); err != nil {
 		return err
 	}
-	if err := errors.Join(temp.Chmod(mode), temp.Sync()); err != nil {
+	if err := temp.Chmod(mode); err != nil {
+		return err
+	}
+	if err := temp.Sync(); err != nil {
 		return err
 	}
 	if err := move(temp.Name(), path); err != nil {
@@ -56,5 +59,6 @@ func publish(path string, mode fs.FileMode, write func(io.Writer) error, move fu
 	if err != nil {
 		return err
 	}
-	return errors.Join(dir.Sync(), dir.Close())
+	defer dir.Close()
+	return dir.Sync()
 }

@@ -56,7 +56,7 @@ func (a archive) components() []string {
 	return a.Components
 }
 
-// request leaves out the mirror, so that one lock serves with any.
+// request leaves out the mirror, so that one lock works with any mirror.
 func (a archive) request(target) string {
 	return fmt.Sprintf("%s %s: %s", a.Suite, strings.Join(a.components(), ","), strings.Join(a.Packages, " "))
 }
@@ -128,7 +128,8 @@ func (a archive) fetch(ctx context.Context, j job, inputs []input) error {
 	}
 	for _, in := range missing {
 		if !j.hasDownload(in.Digest) {
-			return fmt.Errorf("%w: the download of %s %s does not have the digest %s", errChanged, in.Name, in.Version, in.Digest)
+			return fmt.Errorf("%w: the download of %s %s does not have the digest %s",
+				errChanged, in.Name, in.Version, in.Digest)
 		}
 	}
 	return nil
@@ -148,7 +149,8 @@ func (a archive) requireServed(ctx context.Context, index aptIndex, wanted []inp
 		if at < 0 {
 			gone = append(gone, in.Name+" "+in.Version)
 		} else if served[at].Digest != in.Digest {
-			return fmt.Errorf("%w: %s serves %s %s with the digest %s, not %s", errChanged, a.Suite, in.Name, in.Version, served[at].Digest, in.Digest)
+			return fmt.Errorf("%w: %s serves %s %s with the digest %s, not %s",
+				errChanged, a.Suite, in.Name, in.Version, served[at].Digest, in.Digest)
 		}
 	}
 	if len(gone) > 0 {
@@ -168,7 +170,8 @@ func (a archive) index(ctx context.Context, j job) (aptIndex, error) {
 		return aptIndex{}, err
 	}
 	if a.Keyring != "" {
-		if a.Keyring, err = filepath.Abs(j.recipe.locate(a.Keyring)); err != nil {
+		a.Keyring, err = filepath.Abs(j.recipe.locate(a.Keyring))
+		if err != nil {
 			return aptIndex{}, err
 		}
 	}

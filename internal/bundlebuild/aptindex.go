@@ -14,7 +14,11 @@ type aptIndex struct{ dir string }
 // create leaves the set-up to mmdebstrap, which knows each distribution's mirrors and keys.
 func (x aptIndex) create(ctx context.Context, arch string, a archive) error {
 	args := []string{
-		"--variant=extract", "--mode=chrootless", "--skip=cleanup", "--architectures=" + arch, "--components=" + strings.Join(a.components(), ","),
+		"--variant=extract",
+		"--mode=chrootless",
+		"--skip=cleanup",
+		"--architectures=" + arch,
+		"--components=" + strings.Join(a.components(), ","),
 		// Ubuntu otherwise picks updates by the machine's id.
 		`--aptopt=APT::Get::Always-Include-Phased-Updates "true"`,
 		`--setup-hook=cp "$MMDEBSTRAP_APT_CONFIG" apt.conf`,
@@ -30,7 +34,9 @@ func (x aptIndex) create(ctx context.Context, arch string, a archive) error {
 		}
 		args = append(args, "--keyring="+a.Keyring, "--keyring="+noKeys)
 	}
-	_, err := run(ctx, x.dir, nil, "mmdebstrap", slices.Concat(args, []string{a.Suite, filepath.Join(x.dir, "root")}, a.sources())...)
+	args = append(args, a.Suite, filepath.Join(x.dir, "root"))
+	args = append(args, a.sources()...)
+	_, err := run(ctx, x.dir, nil, "mmdebstrap", args...)
 	return err
 }
 
@@ -40,7 +46,8 @@ func (x aptIndex) run(ctx context.Context, dir, program string, args ...string) 
 
 // closure names the packages and all that they need, in order.
 func (x aptIndex) closure(ctx context.Context, packages []string) ([]string, error) {
-	plan, err := x.run(ctx, x.dir, "apt-get", append([]string{"install", "--simulate", "--quiet", "--no-install-recommends"}, packages...)...)
+	args := append([]string{"install", "--simulate", "--quiet", "--no-install-recommends"}, packages...)
+	plan, err := x.run(ctx, x.dir, "apt-get", args...)
 	var names []string
 	for line := range strings.Lines(plan) {
 		if words := strings.Fields(line); len(words) > 1 && words[0] == "Inst" {
@@ -59,7 +66,12 @@ func (x aptIndex) show(ctx context.Context, versions string, names []string) ([]
 	}
 	var served []input
 	for stanza := range strings.SplitSeq(strings.TrimSpace(out), "\n\n") {
-		served = append(served, input{Type: typeDeb, Name: field(stanza, "Package"), Version: field(stanza, "Version"), Digest: sha256Prefix + field(stanza, "SHA256")})
+		served = append(served, input{
+			Type:    typeDeb,
+			Name:    field(stanza, "Package"),
+			Version: field(stanza, "Version"),
+			Digest:  sha256Prefix + field(stanza, "SHA256"),
+		})
 	}
 	return served, nil
 }

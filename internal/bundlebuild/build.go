@@ -26,7 +26,7 @@ const (
 type Builder struct {
 	// CacheDir keeps built layers in layers/, and packages and tarballs in downloads/.
 	CacheDir string
-	// RefreshStale has Build warn and resolve a layer afresh where its lock is stale.
+	// RefreshStale makes Build warn, and resolve a layer's inputs again, where its lock is stale.
 	RefreshStale bool
 	Progress     io.Writer
 }
@@ -37,7 +37,7 @@ func (b Builder) Lock(ctx context.Context, recipe Recipe, path string) error {
 	if err != nil {
 		return err
 	}
-	w, err := b.openWorkshop(recipe, path)
+	w, err := b.openWorkspace(recipe, path)
 	if err != nil {
 		return err
 	}
@@ -68,7 +68,7 @@ func (b Builder) Build(ctx context.Context, recipe Recipe, lock Lock, privateKey
 	if err != nil {
 		return err
 	}
-	w, err := b.openWorkshop(recipe, path)
+	w, err := b.openWorkspace(recipe, path)
 	if err != nil {
 		return err
 	}
@@ -84,26 +84,37 @@ func (b Builder) Build(ctx context.Context, recipe Recipe, lock Lock, privateKey
 		}
 		defer layer.file.Close()
 		layer.Default = t.Default
-		built, layers = append(built, layer), append(layers, bundle.Layer{Component: layer.Component, Data: layer.file})
+		built = append(built, layer)
+		layers = append(layers, bundle.Layer{Component: layer.Component, Data: layer.file})
 		used.add(t, inputs)
 	}
-	documents, err := document(built, used)
+	documents, err := documentsOf(built, used)
 	if err != nil {
 		return err
 	}
-	return atomicfile.Replace(path, 0o644, func(out io.Writer) error { return bundle.Write(out, privateKey, layers, documents...) })
+	return atomicfile.Replace(path, 0o644, func(out io.Writer) error {
+		return bundle.Write(out, privateKey, layers, documents...)
+	})
 }
 
-func document(layers []builtLayer, used Lock) ([]bundle.Document, error) {
-	sbom, sbomErr := sbomOf(layers)
-	lock, lockErr := used.text()
+func documentsOf(layers []builtLayer, used Lock) ([]bundle.Document, error) {
+	sbom, err := sbomOf(layers)
+	if err != nil {
+		return nil, err
+	}
+	lock, err := used.text()
+	if err != nil {
+		return nil, err
+	}
 	return []bundle.Document{
-		{Name: SBOMName, Content: sbom}, {Name: LicensesName, Content: licensesOf(layers)}, {Name: LockName, Content: lock},
-	}, errors.Join(sbomErr, lockErr)
+		{Name: SBOMName, Content: sbom},
+		{Name: LicensesName, Content: licensesOf(layers)},
+		{Name: LockName, Content: lock},
+	}, nil
 }
 
-// workshop holds what the layers of one run share.
-type workshop struct {
+// workspace holds what the layers of one run share.
+type workspace struct {
 	Builder
 	recipe  Recipe
 	scratch string
@@ -113,18 +124,19 @@ type workshop struct {
 
 // job is the work on one layer, in an empty directory.
 type job struct {
-	*workshop
+	*workspace
 	target
 	work string
 }
 
 func (j job) tree() string { return filepath.Join(j.work, "layer") }
 
-func (b Builder) openWorkshop(recipe Recipe, out string) (w *workshop, err error) {
-	if b.CacheDir, err = filepath.Abs(b.CacheDir); err != nil {
+func (b Builder) openWorkspace(recipe Recipe, out string) (w *workspace, err error) {
+	b.CacheDir, err = filepath.Abs(b.CacheDir)
+	if err != nil {
 		return nil, err
 	}
-	w = &workshop{Builder: b, recipe: recipe, indexes: map[string]aptIndex{}}
+	w = &workspace{Builder: b, recipe: recipe, indexes: map[string]aptIndex{}}
 	for _, dir := range []string{w.layersDir(), w.downloadsDir(), filepath.Dir(out)} {
 		if err := os.MkdirAll(dir, 0o755); err != nil {
 			return nil, err
@@ -134,14 +146,14 @@ func (b Builder) openWorkshop(recipe Recipe, out string) (w *workshop, err error
 	return w, err
 }
 
-func (w *workshop) close() { _ = os.RemoveAll(w.scratch) }
+func (w *workspace) close() { _ = os.RemoveAll(w.scratch) }
 
-func (w *workshop) newJob(t target) (job, error) {
+func (w *workspace) newJob(t target) (job, error) {
 	work, err := os.MkdirTemp(w.scratch, "job-")
 	return job{w, t, work}, err
 }
 
-func (w *workshop) resolveInputs(ctx context.Context, t target) ([]input, error) {
+func (w *workspace) resolveInputs(ctx context.Context, t target) ([]input, error) {
 	j, err := w.newJob(t)
 	if err != nil {
 		return nil, err
@@ -150,16 +162,23 @@ func (w *workshop) resolveInputs(ctx context.Context, t target) ([]input, error)
 }
 
 // lockedLayer also returns the inputs that the layer was made of.
-func (w *workshop) lockedLayer(ctx context.Context, t target, lock Lock) (layer builtLayer, inputs []input, err error) {
-	if inputs, err = lock.inputsOf(t); err == nil {
+func (w *workspace) lockedLayer(ctx context.Context, t target, lock Lock) (builtLayer, []input, error) {
+	var layer builtLayer
+	inputs, err := lock.inputsOf(t)
+	if err == nil {
 		layer, err = w.layer(ctx, t, inputs)
 	}
-	if !w.RefreshStale || !errors.Is(err, errStale) || ctx.Err() != nil {
+	mayRefresh := w.RefreshStale && errors.Is(err, errStale) && ctx.Err() == nil
+	if !mayRefresh {
 		return layer, inputs, err
 	}
-	fmt.Fprintf(w.Progress, "WARNING: %s: %v\nWARNING: taking today's inputs for this build alone; refresh the lock with %s\n", t, err, lock.refresh)
-	if inputs, err = w.resolveInputs(ctx, t); err == nil {
-		layer, err = w.layer(ctx, t, inputs)
+	fmt.Fprintf(w.Progress, "WARNING: %s: %v\n", t, err)
+	fmt.Fprintf(w.Progress, "WARNING: taking today's inputs for this build alone; refresh the lock with %s\n",
+		lock.refresh)
+	inputs, err = w.resolveInputs(ctx, t)
+	if err != nil {
+		return builtLayer{}, nil, err
 	}
+	layer, err = w.layer(ctx, t, inputs)
 	return layer, inputs, err
 }

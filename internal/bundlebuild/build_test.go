@@ -20,19 +20,20 @@ const (
 	vpnComponent = `
 - name: vpn
   version: "2.6"
-  repository: {mirror: SERVER/apt, keyring: keyring.gpg, suite: noble, extraSuites: [noble-updates], components: [main, universe],
-    osRelease: ubuntu-24.04, packages: [vpn]}`
+  repository: {mirror: SERVER/apt, keyring: keyring.gpg, suite: noble, extraSuites: [noble-updates],
+    components: [main, universe], osRelease: ubuntu-24.04, packages: [vpn]}`
 	goComponent = `
 - {name: tool, version: 1.0.0, go: {programs: {tool: example.org/tool}, versionVariable: main.version}}`
 	debianComponent = `
 - name: sleeper
   version: "9"
-  debian: {mirror: SERVER/apt, keyring: keyring.gpg, suite: noble, packages: [sleeper, libtunnel], programs: {sleep: {path: usr/bin/sleep}},
-    versionCommand: [sleep, --version]}`
+  debian: {mirror: SERVER/apt, keyring: keyring.gpg, suite: noble, packages: [sleeper, libtunnel],
+    programs: {sleep: {path: usr/bin/sleep}}, versionCommand: [sleep, --version]}`
 )
 
 func (u *upstream) serveVPN() {
-	u.serveDeb("noble/main", "base-files", "13", "", "mkdir usr/share/common-licenses; echo the whole GPL >usr/share/common-licenses/GPL-2")
+	u.serveDeb("noble/main", "base-files", "13", "",
+		"mkdir usr/share/common-licenses; echo the whole GPL >usr/share/common-licenses/GPL-2")
 	u.serveDeb("noble/main", "libtunnel", "1:1.0-1", "Source: tunnel (1.0)\n", "")
 	u.serveDeb("noble/universe", "vpn", "2.6.1", "Depends: libtunnel\n", "")
 	u.serveDeb("noble-updates/main", "unrelated", "1", "", "")
@@ -42,12 +43,17 @@ func (u *upstream) serveVPN() {
 
 func (u *upstream) serveTool(greeting string) {
 	u.serveModule("example.org/tool", "v1.0.0", map[string]string{
-		"go.mod": "module example.org/tool\ngo 1.21\nrequire example.org/words v0.1.0\n", "LICENSE": "the tool's licence",
-		"main.go": "package main\nimport \"example.org/words/borrowed\"\nvar version string\nfunc main() { println(borrowed.Greeting, version) }",
+		"go.mod":  "module example.org/tool\ngo 1.21\nrequire example.org/words v0.1.0\n",
+		"LICENSE": "the tool's licence",
+		"main.go": "package main\nimport \"example.org/words/borrowed\"\n" +
+			"var version string\nfunc main() { println(borrowed.Greeting, version) }",
 	})
 	u.serveModule("example.org/words", "v0.1.0", map[string]string{
-		"go.mod": "module example.org/words\ngo 1.21\n", "NOTICE": "the notice of words", "unused/LICENSE": "of code that is not linked",
-		"borrowed/COPYING": "of borrowed code", "borrowed/words.go": "package borrowed\nconst Greeting = `" + greeting + "`",
+		"go.mod":            "module example.org/words\ngo 1.21\n",
+		"NOTICE":            "the notice of words",
+		"unused/LICENSE":    "of code that is not linked",
+		"borrowed/COPYING":  "of borrowed code",
+		"borrowed/words.go": "package borrowed\nconst Greeting = `" + greeting + "`",
 	})
 }
 
@@ -60,9 +66,18 @@ func newMixedRecipe(t *testing.T) *upstream {
 		cp $(ldd /bin/sleep | grep -o '/[^ ]*') usr/lib/any-linux-gnu`)
 	u.serveVPN()
 	u.serveTool("hello")
-	sum := u.serveTarball("kv.tar.gz", map[string]string{"kv-3/kv": "#!/bin/sh\necho kv", "kv-3/LICENSE": "the licence of kv"})
-	u.setRecipe("components:" + vpnComponent + goComponent + strings.Replace(debianComponent, `"9"`, `"`+version+`"`, 1) + `
-- {name: kv, version: "3", tarball: {files: {` + runtime.GOARCH + `: {url: SERVER/kv.tar.gz, sha256: ` + sum + `}}, programs: {kv: "*/kv"}, license: MIT}}`)
+	sum := u.serveTarball(
+		"kv.tar.gz",
+		map[string]string{"kv-3/kv": "#!/bin/sh\necho kv", "kv-3/LICENSE": "the licence of kv"},
+	)
+	sleeper := strings.Replace(debianComponent, `"9"`, `"`+version+`"`, 1)
+	u.setRecipe("components:" + vpnComponent + goComponent + sleeper + `
+- name: kv
+  version: "3"
+  tarball:
+    files: {` + runtime.GOARCH + `: {url: SERVER/kv.tar.gz, sha256: ` + sum + `}}
+    programs: {kv: "*/kv"}
+    license: MIT`)
 	require.NoError(t, u.lock())
 	return u
 }
@@ -93,7 +108,8 @@ func TestOneLockGivesOneBundle(t *testing.T) {
 	t.Run("from archived downloads, with the server gone", func(t *testing.T) {
 		u.server.Close()
 		later := u.builder()
-		require.NoError(t, os.CopyFS(filepath.Join(later.CacheDir, "downloads"), os.DirFS(filepath.Join(builder.CacheDir, "downloads"))))
+		archived := os.DirFS(filepath.Join(builder.CacheDir, "downloads"))
+		require.NoError(t, os.CopyFS(filepath.Join(later.CacheDir, "downloads"), archived))
 		assert.Equal(t, first, u.built(later))
 	})
 }
@@ -103,15 +119,19 @@ func TestBundleTellsWhatItHolds(t *testing.T) {
 	u.built(u.builder())
 	assert.NotContains(t, u.progress.String(), "WARNING")
 	assert.Equal(t, "hello 1.0.0\nkv\n", u.sh(`"$1"/bin/tool; "$2"/bin/kv; "$3"/bin/sleep 0`,
-		u.extract("tool", runtime.GOARCH, ""), u.extract("kv", runtime.GOARCH, ""), u.extract("sleeper", runtime.GOARCH, "")))
+		u.extract("tool", runtime.GOARCH, ""),
+		u.extract("kv", runtime.GOARCH, ""),
+		u.extract("sleeper", runtime.GOARCH, "")))
+	repository := u.extract("vpn", runtime.GOARCH, "ubuntu-24.04")
 	assert.Equal(t, "Packages libtunnel.deb vpn.deb\n2.6.2\n",
-		u.sh(`cd "$1"; LC_ALL=C; echo *; dpkg-deb --field vpn.deb Version`, u.extract("vpn", runtime.GOARCH, "ubuntu-24.04")))
+		u.sh(`cd "$1"; LC_ALL=C; echo *; dpkg-deb --field vpn.deb Version`, repository))
 
 	assert.Equal(t, u.lockText(), u.document(LockName))
 	assert.NotContains(t, u.lockText()+u.document(SBOMName), "127.0.0.1")
 
 	var sbom cdx.BOM
-	require.NoError(t, cdx.NewBOMDecoder(strings.NewReader(u.document(SBOMName)), cdx.BOMFileFormatJSON).Decode(&sbom))
+	decoder := cdx.NewBOMDecoder(strings.NewReader(u.document(SBOMName)), cdx.BOMFileFormatJSON)
+	require.NoError(t, decoder.Decode(&sbom))
 	parts := map[string][]string{}
 	for _, d := range *sbom.Dependencies {
 		if words := strings.Split(d.Ref, "/"); words[0] == "layer" {
@@ -119,19 +139,23 @@ func TestBundleTellsWhatItHolds(t *testing.T) {
 		}
 	}
 	assert.Equal(t, []string{
-		"pkg:deb/ubuntu/libtunnel@1:1.0-1?arch=all&distro=ubuntu-24.04&upstream=tunnel%401.0", "pkg:deb/ubuntu/vpn@2.6.2?arch=all&distro=ubuntu-24.04",
+		"pkg:deb/ubuntu/libtunnel@1:1.0-1?arch=all&distro=ubuntu-24.04&upstream=tunnel%401.0",
+		"pkg:deb/ubuntu/vpn@2.6.2?arch=all&distro=ubuntu-24.04",
 	}, parts["vpn"])
 	assert.Equal(t, []string{
-		"pkg:golang/stdlib@" + strings.TrimPrefix(strings.Fields(runtime.Version())[0], "go"), "pkg:golang/example.org/tool@v1.0.0", "pkg:golang/example.org/words@v0.1.0",
+		"pkg:golang/stdlib@" + strings.TrimPrefix(strings.Fields(runtime.Version())[0], "go"),
+		"pkg:golang/example.org/tool@v1.0.0",
+		"pkg:golang/example.org/words@v0.1.0",
 	}, parts["tool"])
-	assert.Equal(t, []string{"pkg:deb/debian/sleeper@" + u.bundle().DefaultVersion("sleeper") + "?arch=all&distro=noble"}, parts["sleeper"], "no file of libtunnel is in the layer")
+	sleeper := "pkg:deb/debian/sleeper@" + u.bundle().DefaultVersion("sleeper") + "?arch=all&distro=noble"
+	assert.Equal(t, []string{sleeper}, parts["sleeper"], "no file of libtunnel is in the layer")
 	assert.Regexp(t, `^pkg:generic/kv@3\?checksum=sha256:`, parts["kv"][0])
 	assert.Contains(t, u.document(SBOMName), `"name": "GPL-2+"`)
 
 	licenses := u.document(LicensesName)
 	for _, text := range []string{
-		"the makers of vpn", "the makers of libtunnel", "the makers of sleeper", "the whole GPL", "the tool's licence", "the notice of words",
-		"of borrowed code", "the licence of kv",
+		"the makers of vpn", "the makers of libtunnel", "the makers of sleeper", "the whole GPL",
+		"the tool's licence", "the notice of words", "of borrowed code", "the licence of kv",
 	} {
 		assert.Equal(t, 1, strings.Count(licenses, text), text)
 	}
@@ -188,7 +212,11 @@ func TestPackageThatIsNoLongerServed(t *testing.T) {
 	u.setRecipe("components:" + strings.Replace(vpnComponent, "[vpn]", "[vpn, unrelated]", 1))
 	require.ErrorContains(t, u.build(strict), `the recipe asks for "noble main,universe: vpn unrelated"`)
 	u.setRecipe("components:" + goComponent)
-	require.ErrorContains(t, u.build(strict), "tool 1.0.0 ("+runtime.GOARCH+"): the lock is stale: it does not list this layer")
+	require.ErrorContains(
+		t,
+		u.build(strict),
+		"tool 1.0.0 ("+runtime.GOARCH+"): the lock is stale: it does not list this layer",
+	)
 }
 
 func TestOtherBytesUnderALockedVersionAreNeverTaken(t *testing.T) {
@@ -214,7 +242,7 @@ func TestOtherBytesUnderALockedVersionAreNeverTaken(t *testing.T) {
 	assert.ErrorContains(t, err, "example.org/words@v0.1.0: checksum mismatch")
 }
 
-func TestGoInputsThatAreNotToBeHad(t *testing.T) {
+func TestGoInputsThatAreNotAvailable(t *testing.T) {
 	u := newUpstream(t)
 	u.serveTool("hello")
 	u.setRecipe("components:" + goComponent)
@@ -223,7 +251,7 @@ func TestGoInputsThatAreNotToBeHad(t *testing.T) {
 
 	for _, c := range []struct{ pattern, with, want string }{
 		{`sha256:\w{8}`, "sha256:00000000", "the source of the go1."},
-		{`version: go[\d.]+`, "version: go1.99.0", "go1.99.0 is not to be had"},
+		{`version: go[\d.]+`, "version: go1.99.0", "go1.99.0 is not available"},
 		{`v0\.1\.0`, "v0.2.0", "example.org/words"},
 	} {
 		u.write("recipe.lock", regexp.MustCompile(c.pattern).ReplaceAllString(locked, c.with))

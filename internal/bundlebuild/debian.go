@@ -1,7 +1,6 @@
 package bundlebuild
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -37,10 +36,13 @@ func (s *debianSource) validate(target) error {
 	if len(s.VersionCommand) == 0 {
 		return errors.New("it needs debian.versionCommand")
 	}
-	return cmp.Or(s.check(), validatePrograms(s.Programs))
+	if err := s.check(); err != nil {
+		return err
+	}
+	return validatePrograms(s.Programs)
 }
 
-// build tells the exact version, since Debian serves only the newest patch release.
+// build reports the exact version, since Debian serves only the newest patch release.
 func (s *debianSource) build(ctx context.Context, j job, inputs []input) (contents, error) {
 	version, err := s.pinnedVersion(j.Version, inputs)
 	if err != nil {
@@ -67,7 +69,7 @@ func (s *debianSource) build(ctx context.Context, j job, inputs []input) (conten
 			made.parts = append(made.parts, packages.part(d, "debian", s.Suite))
 		}
 	}
-	return made, s.try(ctx, j, version)
+	return made, s.checkVersion(ctx, j, version)
 }
 
 func (s *debianSource) assemble(files *relocator) error {
@@ -111,12 +113,13 @@ func (s *debianSource) finishPython(ctx context.Context, j job) error {
 	return s.Python.finish(ctx, j.tree())
 }
 
-// try leaves out a foreign layer: nft, for one, needs a socket that qemu-user does not offer.
-func (s *debianSource) try(ctx context.Context, j job, version string) error {
+// checkVersion skips a layer of another architecture: nft, for one, needs a socket that qemu-user does not offer.
+func (s *debianSource) checkVersion(ctx context.Context, j job, version string) error {
 	if !j.isNative() {
 		return nil
 	}
-	out, err := run(ctx, j.work, []string{"HOME=" + j.work}, filepath.Join(j.tree(), "bin", s.VersionCommand[0]), s.VersionCommand[1:]...)
+	command := filepath.Join(j.tree(), "bin", s.VersionCommand[0])
+	out, err := run(ctx, j.work, []string{"HOME=" + j.work}, command, s.VersionCommand[1:]...)
 	if err == nil && !strings.Contains(out, version) {
 		return fmt.Errorf("%s does not print the version %s:\n%s", s.VersionCommand[0], version, out)
 	}

@@ -12,19 +12,19 @@ import (
 const sha256Prefix = "sha256:"
 
 // Downloads are named by digest, so that they outlive their mirror and can be archived.
-func (w *workshop) downloadsDir() string { return filepath.Join(w.CacheDir, "downloads") }
+func (w *workspace) downloadsDir() string { return filepath.Join(w.CacheDir, "downloads") }
 
-func (w *workshop) downloadPath(digest string) string {
+func (w *workspace) downloadPath(digest string) string {
 	return filepath.Join(w.downloadsDir(), strings.TrimPrefix(digest, sha256Prefix))
 }
 
-func (w *workshop) hasDownload(digest string) bool {
+func (w *workspace) hasDownload(digest string) bool {
 	found, err := digestOfFile(w.downloadPath(digest))
 	return err == nil && found == digest
 }
 
 // keepDownload moves a file from the scratch directory into the cache.
-func (w *workshop) keepDownload(path string) error {
+func (w *workspace) keepDownload(path string) error {
 	digest, err := digestOfFile(path)
 	if err != nil {
 		return err

@@ -44,7 +44,12 @@ func newUpstream(t *testing.T) *upstream {
 	var err error
 	u.private, u.public, err = bundle.GenerateKey()
 	require.NoError(t, err)
-	for name, value := range map[string]string{"GOPROXY": u.server.URL + "/go", "GOSUMDB": "off", "GONOPROXY": "none", "no_proxy": "127.0.0.1"} {
+	for name, value := range map[string]string{
+		"GOPROXY":   u.server.URL + "/go",
+		"GOSUMDB":   "off",
+		"GONOPROXY": "none",
+		"no_proxy":  "127.0.0.1",
+	} {
 		t.Setenv(name, value)
 	}
 	u.forgetModules()
@@ -72,22 +77,29 @@ func (u *upstream) lockText() string {
 
 // sh also serves for cleaning up, when the test's context has ended.
 func (u *upstream) sh(script string, args ...string) string {
-	cmd := exec.CommandContext(context.WithoutCancel(u.Context()), "sh", append([]string{"-ec", "umask 022\n" + script, "sh"}, args...)...)
+	args = append([]string{"-ec", "umask 022\n" + script, "sh"}, args...)
+	cmd := exec.CommandContext(context.WithoutCancel(u.Context()), "sh", args...)
 	cmd.Dir = u.dir
 	out, err := cmd.CombinedOutput()
 	require.NoError(u, err, "%s\n%s", script, out)
 	return string(out)
 }
 
-// serveDeb puts a package in the pool of a suite and a component, in place of its other versions. The script fills its tree.
+// serveDeb puts a package in the pool of a suite and a component, in place of its other versions.
+// The script fills its tree.
 func (u *upstream) serveDeb(pool, name, version, fields, script string) {
 	tree := u.TempDir()
-	require.NoError(u, writeFile(tree, "DEBIAN/control", fmt.Appendf(nil,
-		"Package: %s\nVersion: %s\nArchitecture: all\nMaintainer: a <a@example.org>\n%sDescription: a test\n", name, version, fields), 0o644))
-	require.NoError(u, writeFile(tree, "usr/share/doc/"+name+"/copyright", []byte("Format: 1.0\n\nFiles: *\nCopyright: the makers of "+name+
-		"\nLicense: GPL-2+\n See /usr/share/common-licenses/GPL-2.\n"), 0o644))
+	control := "Package: " + name + "\nVersion: " + version + "\nArchitecture: all\nMaintainer: a <a@example.org>\n" +
+		fields + "Description: a test\n"
+	copyright := "Format: 1.0\n\nFiles: *\nCopyright: the makers of " + name +
+		"\nLicense: GPL-2+\n See /usr/share/common-licenses/GPL-2.\n"
+	require.NoError(u, writeFile(tree, "DEBIAN/control", []byte(control), 0o644))
+	require.NoError(u, writeFile(tree, "usr/share/doc/"+name+"/copyright", []byte(copyright), 0o644))
 	// Ubuntu compresses its packages with zstd.
-	u.sh(`(cd "$1"; chmod 755 . DEBIAN; eval "$5"); mkdir -p "$2"; rm -f "$2/$3"_*; dpkg-deb --root-owner-group -Zzstd -z1 --build "$1" "$2/$3_$4.deb"`,
+	u.sh(`(cd "$1"; chmod 755 . DEBIAN; eval "$5")
+		mkdir -p "$2"
+		rm -f "$2/$3"_*
+		dpkg-deb --root-owner-group -Zzstd -z1 --build "$1" "$2/$3_$4.deb"`,
 		tree, "served/apt/pool/"+pool, name, version, script)
 }
 
@@ -105,8 +117,11 @@ func (u *upstream) publish() {
 			done >$index/Packages
 		done; done
 		for suite in dists/*; do (cd $suite
-			head="Suite: ${suite#*/}\nDate: $(LC_ALL=C date -Ru)\nArchitectures: amd64 arm64\nComponents: $(echo *)\nSHA256:\n"
-			sums=$(for index in */*/Packages; do echo " $(sha256sum <$index | cut -d' ' -f1) $(wc -c <$index) $index"; done)
+			head="Suite: ${suite#*/}\nDate: $(LC_ALL=C date -Ru)\n"
+			head="${head}Architectures: amd64 arm64\nComponents: $(echo *)\nSHA256:\n"
+			sums=$(for index in */*/Packages; do
+				echo " $(sha256sum <$index | cut -d' ' -f1) $(wc -c <$index) $index"
+			done)
 			printf "$head%s\n" "$sums" | gpg --batch --quiet --clearsign >InRelease
 		); done`)
 }
@@ -120,7 +135,8 @@ func (u *upstream) newArchiveKey() {
 		u.sh(`gpgconf --homedir "$1" --kill gpg-agent`, home)
 		assert.NoError(u, os.RemoveAll(home))
 	})
-	u.sh(`gpg --batch --quiet --passphrase '' --quick-generate-key archive@example.org ed25519 sign never; gpg --export >keyring.gpg`)
+	u.sh(`gpg --batch --quiet --passphrase '' --quick-generate-key archive@example.org ed25519 sign never
+		gpg --export >keyring.gpg`)
 }
 
 func (u *upstream) serveModule(path, version string, files map[string]string) {
@@ -210,7 +226,8 @@ func (u *upstream) extract(name, architecture, osRelease string) string {
 	layer, err := u.bundle().LayerFor(name, "", architecture, osRelease)
 	require.NoError(u, err)
 	cmd := exec.CommandContext(u.Context(), "tar", "-xzmf", "-")
-	cmd.Dir, cmd.Stdin = u.TempDir(), layer.Reader()
+	cmd.Dir = u.TempDir()
+	cmd.Stdin = layer.Reader()
 	require.NoError(u, cmd.Run())
 	return cmd.Dir
 }

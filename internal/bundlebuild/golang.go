@@ -68,7 +68,13 @@ func (s *goSource) resolve(ctx context.Context, j job) ([]input, error) {
 	modules, err := s.linked(ctx, j.work, env)
 	inputs := []input{tools.input}
 	for _, m := range modules {
-		inputs = append(inputs, input{Type: typeModule, Name: m.Path, Version: m.Version, Digest: m.Sum, GoMod: m.GoModSum})
+		inputs = append(inputs, input{
+			Type:    typeModule,
+			Name:    m.Path,
+			Version: m.Version,
+			Digest:  m.Sum,
+			GoMod:   m.GoModSum,
+		})
 	}
 	return inputs, err
 }
@@ -85,7 +91,8 @@ func (s *goSource) build(ctx context.Context, j job, inputs []input) (contents, 
 	modules, err := s.linked(ctx, j.work, env)
 	if err != nil && strings.Contains(err.Error(), "checksum mismatch") {
 		return contents{}, fmt.Errorf("%w: %w", errChanged, err)
-	} else if err != nil {
+	}
+	if err != nil {
 		return contents{}, fmt.Errorf("%w, or its modules cannot be fetched: %w", errStale, err)
 	}
 
@@ -94,7 +101,8 @@ func (s *goSource) build(ctx context.Context, j job, inputs []input) (contents, 
 		flags += fmt.Sprintf(" -X %s=%s", s.VersionVariable, j.Version)
 	}
 	for name, pkg := range s.Programs {
-		if _, err := run(ctx, j.work, env, "go", "build", "-trimpath", "-ldflags", flags, "-o", filepath.Join(j.tree(), "bin", name), pkg); err != nil {
+		args := []string{"build", "-trimpath", "-ldflags", flags, "-o", filepath.Join(j.tree(), "bin", name), pkg}
+		if _, err := run(ctx, j.work, env, "go", args...); err != nil {
 			return contents{}, err
 		}
 	}
@@ -134,7 +142,8 @@ func (s *goSource) linked(ctx context.Context, dir string, env []string) ([]*mod
 		return nil, err
 	}
 	modules := map[string]*module{}
-	for decoder := json.NewDecoder(bytes.NewBufferString(out)); decoder.More(); {
+	decoder := json.NewDecoder(bytes.NewBufferString(out))
+	for decoder.More() {
 		var pkg struct {
 			Dir    string
 			Module *module
@@ -151,10 +160,11 @@ func (s *goSource) linked(ctx context.Context, dir string, env []string) ([]*mod
 		m := modules[pkg.Module.Path]
 		m.packageDirs = append(m.packageDirs, pkg.Dir)
 	}
-	return slices.SortedFunc(maps.Values(modules), func(a, b *module) int { return strings.Compare(a.Path, b.Path) }), nil
+	byPath := func(a, b *module) int { return strings.Compare(a.Path, b.Path) }
+	return slices.SortedFunc(maps.Values(modules), byPath), nil
 }
 
-// part looks beside each linked package and above it, since borrowed code keeps its own licence there.
+// part looks beside each linked package and above it, since vendored code keeps its own licence there.
 func (m *module) part() (part, error) {
 	dirs := map[string]bool{".": true}
 	for _, dir := range m.packageDirs {
@@ -168,5 +178,6 @@ func (m *module) part() (part, error) {
 
 func moduleURL(module, version string) string {
 	namespace, name := path.Split(module)
-	return packageurl.NewPackageURL(packageurl.TypeGolang, strings.TrimSuffix(namespace, "/"), name, version, nil, "").String()
+	namespace = strings.TrimSuffix(namespace, "/")
+	return packageurl.NewPackageURL(packageurl.TypeGolang, namespace, name, version, nil, "").String()
 }

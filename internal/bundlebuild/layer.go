@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"io/fs"
@@ -22,7 +21,7 @@ import (
 // package gives another layer for the same recipe and inputs.
 const builderRevision = 2
 
-// contents is what a source tells of the tree that it has filled.
+// contents is what a source reports about the tree that it has filled.
 type contents struct {
 	// version is set if it is more exact than the recipe's.
 	version string
@@ -40,10 +39,10 @@ func (t target) describe() bundle.Component {
 	return bundle.Component{Name: t.Name, Version: t.Version, Architecture: t.arch, OSRelease: t.osRelease()}
 }
 
-func (w *workshop) layersDir() string { return filepath.Join(w.CacheDir, "layers") }
+func (w *workspace) layersDir() string { return filepath.Join(w.CacheDir, "layers") }
 
 // layer builds the layer unless the cache has it.
-func (w *workshop) layer(ctx context.Context, t target, inputs []input) (builtLayer, error) {
+func (w *workspace) layer(ctx context.Context, t target, inputs []input) (builtLayer, error) {
 	// Another release of Go may compress in another way.
 	key, err := json.Marshal([]any{builderRevision, runtime.Version(), t.arch, t.component, inputs})
 	if err != nil {
@@ -63,7 +62,7 @@ func (w *workshop) layer(ctx context.Context, t target, inputs []input) (builtLa
 	return openCached(entry)
 }
 
-func (w *workshop) buildInto(ctx context.Context, t target, inputs []input, entry string) error {
+func (w *workspace) buildInto(ctx context.Context, t target, inputs []input, entry string) error {
 	j, err := w.newJob(t)
 	if err != nil {
 		return err
@@ -102,11 +101,13 @@ func openCached(entry string) (layer builtLayer, err error) {
 	if err := json.Unmarshal(description, &layer); err != nil {
 		return layer, err
 	}
-	if layer.file, err = os.Open(entry + ".tar.gz"); err != nil {
+	layer.file, err = os.Open(entry + ".tar.gz")
+	if err != nil {
 		return layer, err
 	}
 	if err := (bundle.Layer{Component: layer.Component, Data: layer.file}).Verify(); err != nil {
-		return layer, errors.Join(err, layer.file.Close())
+		_ = layer.file.Close()
+		return layer, err
 	}
 	return layer, nil
 }

@@ -12,7 +12,7 @@ import (
 
 var noticePattern = regexp.MustCompile(`(?i)^((un)?licen[cs]es?|copying|copyright|notices?|patents)([._-].*)?$`)
 
-// notice is a file that must go along with a copy of a work.
+// notice is a file that must accompany a copy of a work, such as its licence.
 type notice struct {
 	Name string
 	Text []byte
@@ -65,7 +65,8 @@ func licensesOf(layers []builtLayer) []byte {
 			}
 		}
 	}
-	out := bytes.NewBufferString("The licences and notices of all that this bundle holds. " + SBOMName + " tells which layer holds what.\n")
+	out := bytes.NewBufferString("The licences and notices of all that this bundle holds. " +
+		SBOMName + " tells which layer holds what.\n")
 	rule := strings.Repeat("=", 80)
 	for _, text := range texts {
 		fmt.Fprintf(out, "\n%s\n%s\n%[1]s\n\n%[3]s\n", rule, strings.Join(holders[text], "\n"), text)

@@ -28,9 +28,9 @@ const (
 )
 
 var (
-	// errStale is the ordinary ageing of a lock, which resolving afresh mends.
+	// errStale means that a lock is out of date, which is normal. Resolving the inputs again fixes it.
 	errStale = errors.New("the lock is stale")
-	// errChanged is other bytes under a locked name and version, which a person must judge.
+	// errChanged means that a locked name and version now has other bytes. A person must find out why.
 	errChanged = errors.New("an input is not what the lock says")
 
 	// Digests become file names, and names and versions become arguments.
@@ -43,7 +43,7 @@ var (
 type Lock struct {
 	FormatVersion int           `yaml:"formatVersion"`
 	Layers        []lockedLayer `yaml:"layers"`
-	// refresh is the command that writes the lock anew.
+	// refresh is the command that regenerates the lock.
 	refresh string
 }
 
@@ -95,14 +95,16 @@ func LoadLock(recipe Recipe, path string) (Lock, error) {
 	text, name, err := readOrBuiltIn(path, "bundle.lock")
 	if errors.Is(err, fs.ErrNotExist) {
 		return Lock{}, fmt.Errorf("there is no lock %s; make it with %s", name, lock.refresh)
-	} else if err != nil {
+	}
+	if err != nil {
 		return Lock{}, err
 	}
-	if err = decode(text, lockFormat, &lock); err == nil {
+	err = decode(text, lockFormat, &lock)
+	if err == nil {
 		err = lock.validate()
 	}
 	if err != nil {
-		return Lock{}, fmt.Errorf("lock %s: %w; make it anew with %s", name, err, lock.refresh)
+		return Lock{}, fmt.Errorf("lock %s: %w; regenerate it with %s", name, err, lock.refresh)
 	}
 	return lock, nil
 }
@@ -140,7 +142,8 @@ func (l Lock) inputsOf(t target) ([]input, error) {
 		switch {
 		case layer.Layer != t.String():
 		case layer.Request != t.request(t):
-			return nil, fmt.Errorf("%w: it was made for %q, and the recipe asks for %q", errStale, layer.Request, t.request(t))
+			return nil, fmt.Errorf("%w: it was made for %q, and the recipe asks for %q",
+				errStale, layer.Request, t.request(t))
 		case len(layer.Inputs) > 0:
 			return layer.Inputs, nil
 		}
@@ -156,7 +159,8 @@ func (l *Lock) add(t target, inputs []input) {
 func (l Lock) explain(err error) error {
 	switch {
 	case errors.Is(err, errStale):
-		return fmt.Errorf("%w\nrefresh the lock with %s; or let --refresh-stale take today's inputs for this build alone", err, l.refresh)
+		return fmt.Errorf("%w\nrefresh the lock with %s; "+
+			"or let --refresh-stale take today's inputs for this build alone", err, l.refresh)
 	case errors.Is(err, errChanged):
 		return fmt.Errorf("%w\nfind out why; if you trust the new bytes, refresh the lock with %s", err, l.refresh)
 	}
@@ -167,6 +171,11 @@ func (l Lock) text() ([]byte, error) {
 	text := bytes.NewBufferString(lockHeader)
 	encoder := yaml.NewEncoder(text)
 	encoder.SetIndent(2)
-	err := errors.Join(encoder.Encode(l), encoder.Close())
-	return text.Bytes(), err
+	if err := encoder.Encode(l); err != nil {
+		return nil, err
+	}
+	if err := encoder.Close(); err != nil {
+		return nil, err
+	}
+	return text.Bytes(), nil
 }

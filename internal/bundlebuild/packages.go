@@ -39,7 +39,8 @@ func (a archive) unpack(ctx context.Context, j job, inputs []input) (unpacked, e
 	if err := a.fetch(ctx, j, inputs); err != nil {
 		return unpacked{}, err
 	}
-	root, licenses := filepath.Join(j.work, "root"), filepath.Join(j.work, "licenses")
+	root := filepath.Join(j.work, "root")
+	licenses := filepath.Join(j.work, "licenses")
 	u := unpacked{commonLicenses: filepath.Join(licenses, "usr/share/common-licenses")}
 	for _, in := range inputs {
 		d := deb{input: in, path: j.downloadPath(in.Digest)}
@@ -56,7 +57,8 @@ func (a archive) unpack(ctx context.Context, j job, inputs []input) (unpacked, e
 		for name := range strings.Lines(listing) {
 			d.files = append(d.files, path.Clean(strings.TrimSuffix(name, "\n")))
 		}
-		if d.control, err = run(ctx, j.work, nil, "dpkg-deb", "--field", d.path); err != nil {
+		d.control, err = run(ctx, j.work, nil, "dpkg-deb", "--field", d.path)
+		if err != nil {
 			return unpacked{}, err
 		}
 		u.debs = append(u.debs, d)
@@ -73,8 +75,9 @@ func (u unpacked) part(d deb, vendor, distribution string) part {
 	if source := field(d.control, "Source"); source != "" {
 		qualifiers["upstream"] = strings.NewReplacer(" (", "@", ")", "").Replace(source)
 	}
-	p := part{Name: d.Name, Version: d.Version, Digest: d.Digest,
-		URL: packageurl.NewPackageURL(packageurl.TypeDebian, vendor, d.Name, d.Version, packageurl.QualifiersFromMap(qualifiers), "").String()}
+	url := packageurl.NewPackageURL(packageurl.TypeDebian, vendor, d.Name, d.Version,
+		packageurl.QualifiersFromMap(qualifiers), "")
+	p := part{Name: d.Name, Version: d.Version, Digest: d.Digest, URL: url.String()}
 
 	copyright, err := fs.ReadFile(u.FS(), "usr/share/doc/"+d.Name+"/copyright")
 	if err != nil {

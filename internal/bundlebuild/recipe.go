@@ -84,7 +84,8 @@ func LoadRecipe(path string) (Recipe, error) {
 	if err != nil {
 		return Recipe{}, err
 	}
-	if err = decode(text, recipeFormat, &recipe); err == nil {
+	err = decode(text, recipeFormat, &recipe)
+	if err == nil {
 		_, err = recipe.targets()
 	}
 	if err != nil {
@@ -171,7 +172,8 @@ func (c component) targets(architectures []string) ([]target, error) {
 	var targets []target
 	for _, name := range architectures {
 		t := target{component: c, source: from}
-		if t.architecture, err = architectureNamed(name); err != nil {
+		t.architecture, err = architectureNamed(name)
+		if err != nil {
 			return nil, err
 		}
 		if err := from.validate(t); err != nil {

@@ -23,7 +23,8 @@ func (p program) launcher(name, emulator string) []byte {
 	if emulator != "" {
 		emulator += " "
 	}
-	return fmt.Appendf(nil, launcher, emulator, strings.Join(append([]string{`"$layer/libexec/` + name + `"`}, p.Arguments...), " "))
+	command := append([]string{`"$layer/libexec/` + name + `"`}, p.Arguments...)
+	return fmt.Appendf(nil, launcher, emulator, strings.Join(command, " "))
 }
 
 // relocator copies files from unpacked packages into a layer, along with the

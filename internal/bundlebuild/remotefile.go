@@ -30,13 +30,18 @@ func (f remoteFile) validate() error {
 	if (f.Path == "") == (f.URL == "") {
 		return errors.New("it needs either a path or a url")
 	}
-	if u, err := url.Parse(f.URL); f.URL != "" && (err != nil || u.Scheme != "https" && u.Scheme != "http") {
+	if f.URL != "" && !isHTTP(f.URL) {
 		return errors.New("its url must begin with https:// or http://")
 	}
 	if !digestPattern.MatchString(f.digest()) {
 		return errors.New("it needs a sha256 of 64 hexadecimal digits")
 	}
 	return nil
+}
+
+func isHTTP(address string) bool {
+	u, err := url.Parse(address)
+	return err == nil && (u.Scheme == "https" || u.Scheme == "http")
 }
 
 // String leaves out the parts of a URL that may hold a secret.
@@ -92,7 +97,8 @@ func (f remoteFile) open(ctx context.Context, recipe Recipe) (io.ReadCloser, err
 		return nil, fmt.Errorf("fetch %s: %w", f, errors.Unwrap(err))
 	}
 	if response.StatusCode != http.StatusOK {
-		return nil, errors.Join(fmt.Errorf("fetch %s: %s", f, response.Status), response.Body.Close())
+		_ = response.Body.Close()
+		return nil, fmt.Errorf("fetch %s: %s", f, response.Status)
 	}
 	return response.Body, nil
 }

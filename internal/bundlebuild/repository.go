@@ -36,7 +36,8 @@ func (s *repositorySource) build(ctx context.Context, j job, inputs []input) (co
 		if err != nil {
 			return contents{}, err
 		}
-		fmt.Fprintf(&index, "%sFilename: ./%s.deb\nSize: %d\nSHA256: %s\n\n", d.control, d.Name, len(content), strings.TrimPrefix(d.Digest, sha256Prefix))
+		fmt.Fprintf(&index, "%sFilename: ./%s.deb\nSize: %d\nSHA256: %s\n\n",
+			d.control, d.Name, len(content), strings.TrimPrefix(d.Digest, sha256Prefix))
 		if err := writeFile(j.tree(), d.Name+".deb", content, 0o644); err != nil {
 			return contents{}, err
 		}

@@ -12,7 +12,7 @@ import (
 func run(ctx context.Context, dir string, env []string, program string, args ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir = dir
-	// Some of what the tools print is read.
+	// Some of the tools' output is parsed, so it must not be translated.
 	cmd.Env = append(append(cmd.Environ(), "LC_ALL=C.UTF-8", "LANGUAGE="), env...)
 	var stderr strings.Builder
 	cmd.Stderr = &stderr

@@ -7,7 +7,7 @@ import (
 	cdx "github.com/CycloneDX/cyclonedx-go"
 )
 
-// part is a work of others that a layer holds, whole or in part.
+// part is third-party software that a layer holds, whole or in part.
 type part struct {
 	Name, Version string
 	// URL is its package URL.
@@ -27,10 +27,15 @@ func sbomOf(layers []builtLayer) ([]byte, error) {
 	var layerRefs []string
 	listed := map[string]bool{}
 	for _, layer := range layers {
-		ref := strings.Join(append([]string{"layer", layer.Name, layer.Version}, strings.Fields(layer.Platform())...), "/")
+		words := append([]string{"layer", layer.Name, layer.Version}, strings.Fields(layer.Platform())...)
+		ref := strings.Join(words, "/")
 		layerRefs = append(layerRefs, ref)
 		components = append(components, cdx.Component{
-			BOMRef: ref, Type: cdx.ComponentTypeApplication, Name: layer.Name, Version: layer.Version, Hashes: hashes(layer.Digest),
+			BOMRef:     ref,
+			Type:       cdx.ComponentTypeApplication,
+			Name:       layer.Name,
+			Version:    layer.Version,
+			Hashes:     hashes(layer.Digest),
 			Properties: &[]cdx.Property{{Name: "airlift:platform", Value: layer.Platform()}},
 		})
 		var partRefs []string
@@ -47,9 +52,11 @@ func sbomOf(layers []builtLayer) ([]byte, error) {
 
 	bom := cdx.NewBOM()
 	bom.Metadata = &cdx.Metadata{Component: &cdx.Component{BOMRef: root, Type: cdx.ComponentTypeApplication, Name: root}}
-	bom.Components, bom.Dependencies = &components, &dependencies
+	bom.Components = &components
+	bom.Dependencies = &dependencies
 	var out bytes.Buffer
-	err := cdx.NewBOMEncoder(&out, cdx.BOMFileFormatJSON).SetPretty(true).SetEscapeHTML(false).EncodeVersion(bom, cdx.SpecVersion1_6)
+	encoder := cdx.NewBOMEncoder(&out, cdx.BOMFileFormatJSON).SetPretty(true).SetEscapeHTML(false)
+	err := encoder.EncodeVersion(bom, cdx.SpecVersion1_6)
 	return out.Bytes(), err
 }
 
@@ -58,7 +65,7 @@ func (p part) component() cdx.Component {
 	if strings.HasPrefix(p.Digest, sha256Prefix) {
 		c.Hashes = hashes(p.Digest)
 	} else if p.Digest != "" {
-		// A module's digest is of no one file.
+		// A module's digest is not the hash of a single file.
 		c.Properties = &[]cdx.Property{{Name: "airlift:go-sum", Value: p.Digest}}
 	}
 	var licenses cdx.Licenses

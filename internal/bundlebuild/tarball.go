@@ -69,12 +69,14 @@ func (s *tarballSource) build(ctx context.Context, j job, inputs []input) (conte
 		return contents{}, fmt.Errorf("%w: tarball.licenseFile has changed", errStale)
 	}
 	digest := inputs[0].Digest
-	p := part{Name: j.Name, Version: j.Version, Digest: digest, URL: packageurl.NewPackageURL(packageurl.TypeGeneric, "", j.Name, j.Version,
-		packageurl.QualifiersFromMap(map[string]string{"checksum": digest}), "").String()}
+	qualifiers := packageurl.QualifiersFromMap(map[string]string{"checksum": digest})
+	url := packageurl.NewPackageURL(packageurl.TypeGeneric, "", j.Name, j.Version, qualifiers, "")
+	p := part{Name: j.Name, Version: j.Version, Digest: digest, URL: url.String()}
 	if s.License != "" {
 		p.Licenses = []string{s.License}
 	}
-	if p.Notices, err = s.unpack(j, j.downloadPath(digest)); err != nil {
+	p.Notices, err = s.unpack(j, j.downloadPath(digest))
+	if err != nil {
 		return contents{}, fmt.Errorf("%s: %w", s.Files[j.arch], err)
 	}
 	if s.LicenseFile != "" {
@@ -126,7 +128,8 @@ func (s *tarballSource) unpack(j job, tarball string) (notices []notice, err err
 	}
 	for _, program := range slices.Sorted(maps.Keys(s.Programs)) {
 		if taken[program] == "" {
-			return nil, fmt.Errorf("no file matches %s; its first files are %s", s.Programs[program], strings.Join(names[:min(len(names), 10)], ", "))
+			first := strings.Join(names[:min(len(names), 10)], ", ")
+			return nil, fmt.Errorf("no file matches %s; its first files are %s", s.Programs[program], first)
 		}
 	}
 	return notices, nil
@@ -152,11 +155,13 @@ func eachFile(tarball string, visit func(name string, content io.Reader) error) 
 	if err != nil {
 		return fmt.Errorf("it is not a .tar.gz: %w", err)
 	}
-	for entries := tar.NewReader(unzipped); ; {
+	entries := tar.NewReader(unzipped)
+	for {
 		header, err := entries.Next()
 		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return fmt.Errorf("it is not a whole .tar.gz: %w", err)
 		}
 		if header.Typeflag != tar.TypeReg {

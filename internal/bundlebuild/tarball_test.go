@@ -13,11 +13,15 @@ import (
 func TestTarball(t *testing.T) {
 	u := newUpstream(t)
 	native := u.sh("cat /bin/true")
-	sum := u.serveTarball("kv.tar.gz", map[string]string{"./kv-3/kv": native, "./kv-3/kvctl": "#!/bin/sh\n", "./kv-3/README": "text"})
+	sum := u.serveTarball(
+		"kv.tar.gz",
+		map[string]string{"./kv-3/kv": native, "./kv-3/kvctl": "#!/bin/sh\n", "./kv-3/README": "text"},
+	)
 	u.write("kv-licence", "the licence of kv")
 	try := func(replacements ...string) error {
 		u.setRecipe(strings.NewReplacer(replacements...).Replace(fmt.Sprintf(`architectures: [%s]
-components: [{name: kv, version: "3", tarball: {files: {%[1]s: {url: SERVER/kv.tar.gz, sha256: %s}}, programs: {kv: "*/kv"}, licenseFile: kv-licence}}]`,
+components: [{name: kv, version: "3", tarball: {files: {%[1]s: {url: SERVER/kv.tar.gz, sha256: %s}},
+  programs: {kv: "*/kv"}, licenseFile: kv-licence}}]`,
 			runtime.GOARCH, sum)))
 		if err := u.lock(); err != nil {
 			return err
@@ -43,7 +47,8 @@ components: [{name: kv, version: "3", tarball: {files: {%[1]s: {url: SERVER/kv.t
 	assert.ErrorContains(t, try("*/kv", "*/kv*"), "*/kv* matches both kv-3/kv and kv-3/kvctl")
 	assert.ErrorContains(t, try("*/kv", "*/README"), "neither a Linux program nor a script")
 	assert.ErrorContains(t, try(", licenseFile: kv-licence", ""), "holds no licence file; name one in tarball.licenseFile")
-	assert.ErrorContains(t, try("url: SERVER/kv.tar.gz", "path: kv-licence", sum, strings.Fields(u.sh("sha256sum kv-licence"))[0]), "it is not a .tar.gz")
+	textSum := strings.Fields(u.sh("sha256sum kv-licence"))[0]
+	assert.ErrorContains(t, try("url: SERVER/kv.tar.gz", "path: kv-licence", sum, textSum), "it is not a .tar.gz")
 	err := try("SERVER/kv.tar.gz", `"SERVER/lost.tar.gz?token=secret"`)
 	require.ErrorContains(t, err, "/lost.tar.gz: 404 Not Found")
 	assert.NotContains(t, err.Error(), "secret")

@@ -33,7 +33,8 @@ func findToolchain(ctx context.Context, dir string, env []string) (toolchain, er
 	}
 	version, _, _ := strings.Cut(settings["GOVERSION"], " ")
 	digest, err := digestOfGoSource(os.DirFS(filepath.Join(settings["GOROOT"], "src")))
-	return toolchain{input{Type: typeToolchain, Name: "go", Version: version, Digest: digest}, settings["GOROOT"]}, err
+	found := input{Type: typeToolchain, Name: "go", Version: version, Digest: digest}
+	return toolchain{found, settings["GOROOT"]}, err
 }
 
 // lockedToolchain relies on go to fetch the release that env names, if it is another one itself.
@@ -43,11 +44,12 @@ func lockedToolchain(ctx context.Context, dir string, env []string, locked input
 	}
 	found, err := findToolchain(ctx, dir, env)
 	if err != nil && strings.Contains(err.Error(), "go: download") {
-		return toolchain{}, fmt.Errorf("%w: %s is not to be had: %w", errStale, locked.Version, err)
+		return toolchain{}, fmt.Errorf("%w: %s is not available: %w", errStale, locked.Version, err)
 	}
 	if err == nil && found.input != locked {
 		// Distributions patch Go and keep its version, so this is no sign of tampering.
-		return toolchain{}, fmt.Errorf("%w: the source of the %s in %s has the digest %s, not %s", errStale, found.Version, found.root, found.Digest, locked.Digest)
+		return toolchain{}, fmt.Errorf("%w: the source of the %s in %s has the digest %s, not %s",
+			errStale, found.Version, found.root, found.Digest, locked.Digest)
 	}
 	return found, err
 }
@@ -57,12 +59,13 @@ func lockedToolchain(ctx context.Context, dir string, env []string, locked input
 func digestOfGoSource(source fs.FS) (string, error) {
 	hash := sha256.New()
 	err := fs.WalkDir(source, ".", func(name string, entry fs.DirEntry, err error) error {
+		isSource := slices.Contains([]string{".go", ".s", ".h"}, path.Ext(name)) && !strings.HasSuffix(name, "_test.go")
 		switch {
 		case err != nil:
 			return err
 		case entry.IsDir() && entry.Name() == "testdata":
 			return fs.SkipDir
-		case entry.IsDir() || strings.HasSuffix(name, "_test.go") || !slices.Contains([]string{".go", ".s", ".h"}, path.Ext(name)):
+		case entry.IsDir() || !isSource:
 			return nil
 		}
 		content, err := fs.ReadFile(source, name)

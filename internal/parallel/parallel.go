@@ -11,7 +11,8 @@ import (
 // items' order. Unlike with errgroup, one host's failure neither stops nor hides
 // another's. A panic is raised again in the caller, where it can be recovered.
 func Each[T any](items []T, work func(T) error) []error {
-	errs, panics := make([]error, len(items)), make(chan string, len(items))
+	errs := make([]error, len(items))
+	panics := make(chan string, len(items))
 	var calls sync.WaitGroup
 	for i, item := range items {
 		calls.Go(func() {

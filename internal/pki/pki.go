@@ -2,10 +2,10 @@
 package pki
 
 import (
+	"crypto"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
-	"errors"
 	"fmt"
 	"time"
 
@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// Backdate is how long before its making a certificate is valid, for hosts without NTP.
+	// Backdate is how long before it is issued a certificate becomes valid, for hosts without NTP.
 	Backdate = 24 * time.Hour
 
 	authorityLife   = 20 * helpers.OneYear
@@ -31,14 +31,24 @@ type Pair struct {
 	Key         string `json:"key"`
 }
 
-// PEM gives both as the text of one file.
+// PEM returns both as the text of one file.
 func (p Pair) PEM() string { return p.Certificate + p.Key }
+
+func (p Pair) parse() (*x509.Certificate, crypto.Signer, error) {
+	certificate, err := helpers.ParseCertificatePEM([]byte(p.Certificate))
+	if err != nil {
+		return nil, nil, err
+	}
+	key, err := helpers.ParsePrivateKeyPEM([]byte(p.Key))
+	return certificate, key, err
+}
 
 // Authority is a CA.
 type Authority struct {
 	Pair
-	// During a rotation, Former is the certificate of the CA before this one, and Bridge is this one's as signed by that.
-	// Each certificate that is issued comes with the bridge, so that it also holds for who trusts only the former.
+	// During a rotation, Former is the previous CA's certificate, and Bridge is this CA's certificate
+	// cross-signed by the previous CA. Each certificate that is issued includes the bridge, so a client
+	// that trusts only the previous CA accepts it too.
 	Former string `json:"former,omitempty"`
 	Bridge string `json:"bridge,omitempty"`
 }
@@ -59,10 +69,16 @@ func NewAuthority(name string) (Authority, error) {
 // Issue makes a certificate for the given addresses and host names. It serves
 // for both ends of a connection, as etcd needs of its peer and server certificates.
 func (a Authority) Issue(name string, hosts ...string) (Pair, error) {
-	authority, authorityErr := helpers.ParseCertificatePEM([]byte(a.Certificate))
-	authorityKey, keyErr := helpers.ParsePrivateKeyPEM([]byte(a.Key))
-	request, key, requestErr := csr.ParseRequest(&csr.CertificateRequest{CN: name, Hosts: hosts, KeyRequest: csr.NewKeyRequest()})
-	if err := errors.Join(authorityErr, keyErr, requestErr); err != nil {
+	authority, authorityKey, err := a.parse()
+	if err != nil {
+		return Pair{}, fmt.Errorf("issue a certificate: %w", err)
+	}
+	request, key, err := csr.ParseRequest(&csr.CertificateRequest{
+		CN:         name,
+		Hosts:      hosts,
+		KeyRequest: csr.NewKeyRequest(),
+	})
+	if err != nil {
 		return Pair{}, fmt.Errorf("issue a certificate: %w", err)
 	}
 	issuer, err := local.NewSigner(authorityKey, authority, signer.DefaultSigAlgo(authorityKey), &config.Signing{
@@ -82,7 +98,7 @@ func (a Authority) Issue(name string, hosts ...string) (Pair, error) {
 	return Pair{string(certificate) + a.Bridge, string(key)}, nil
 }
 
-// Trust is for a client that accepts this authority's certificates alone.
+// Trust returns the TLS settings of a client that accepts only this authority's certificates.
 func (a Authority) Trust() *tls.Config {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(a.Trusted()))
@@ -95,7 +111,7 @@ func NewRequest(name string) (request, key string, err error) {
 	return string(requestPEM), string(keyPEM), err
 }
 
-// Validity returns the times between which a certificate or a CRL holds. Both are zero if the text is neither.
+// Validity returns the validity period of a certificate or a CRL. Both times are zero if the text is neither.
 func Validity(text string) (from, until time.Time) {
 	block, _ := pem.Decode([]byte(text))
 	if block == nil {
@@ -110,7 +126,7 @@ func Validity(text string) (from, until time.Time) {
 	return from, until
 }
 
-// Due says that a certificate or a CRL is absent, or has used up two thirds of its life.
+// Due reports whether a certificate or a CRL needs renewal: it is absent, or two thirds of its lifetime have passed.
 func Due(text string, now time.Time) bool {
 	from, until := Validity(text)
 	return until.Sub(now) <= until.Sub(from)/3

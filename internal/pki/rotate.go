@@ -3,7 +3,6 @@ package pki
 import (
 	"crypto/rand"
 	"crypto/x509"
-	"errors"
 	"fmt"
 
 	"github.com/cloudflare/cfssl/helpers"
@@ -18,19 +17,22 @@ func (a Authority) Successor(name string) (Authority, error) {
 	if err != nil {
 		return a, err
 	}
-	template, templateErr := helpers.ParseCertificatePEM([]byte(next.Certificate))
-	parent, parentErr := helpers.ParseCertificatePEM([]byte(a.Certificate))
-	key, keyErr := helpers.ParsePrivateKeyPEM([]byte(a.Key))
-	if err := errors.Join(templateErr, parentErr, keyErr); err != nil {
+	template, _, err := next.parse()
+	if err != nil {
+		return a, fmt.Errorf("rotate the CA: %w", err)
+	}
+	parent, key, err := a.parse()
+	if err != nil {
 		return a, fmt.Errorf("rotate the CA: %w", err)
 	}
 	bridge, err := x509.CreateCertificate(rand.Reader, template, parent, template.PublicKey, key)
 	if err != nil {
 		return a, fmt.Errorf("rotate the CA: %w", err)
 	}
-	next.Former, next.Bridge = a.Certificate, string(helpers.EncodeCertificatePEM(&x509.Certificate{Raw: bridge}))
+	next.Former = a.Certificate
+	next.Bridge = string(helpers.EncodeCertificatePEM(&x509.Certificate{Raw: bridge}))
 	return next, nil
 }
 
-// Alone finishes a rotation.
+// Alone finishes a rotation: it returns the CA without the former certificate and the bridge.
 func (a Authority) Alone() Authority { return Authority{Pair: a.Pair} }

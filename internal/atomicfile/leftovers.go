@@ -19,9 +19,9 @@ type Leftover struct {
 	Target string
 }
 
-// Leftovers returns those of a directory. A file counts once no process holds its lock and it has not been written
-// for the idle time, which covers the moment before the lock, and
-// file systems whose locks do not reach other machines.
+// Leftovers returns the leftovers in a directory: temporary files that no process has locked, and that
+// have not been written for the idle time. The idle time covers the moment before a writer takes its
+// lock, and file systems whose locks other machines cannot see.
 func Leftovers(dir string, idle time.Duration) ([]Leftover, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -38,7 +38,7 @@ func Leftovers(dir string, idle time.Duration) ([]Leftover, error) {
 	return found, nil
 }
 
-// InUse reports whether a file may still have a writer, by the same rule.
+// InUse reports whether a file may still have a writer, by the rule of Leftovers.
 func InUse(path string, idle time.Duration) bool {
 	file, err := os.Open(path)
 	if err != nil {
@@ -52,5 +52,6 @@ func InUse(path string, idle time.Duration) bool {
 	if time.Since(info.ModTime()) < idle {
 		return true
 	}
-	return errors.Is(syscall.Flock(int(file.Fd()), syscall.LOCK_SH|syscall.LOCK_NB), syscall.EWOULDBLOCK)
+	err = syscall.Flock(int(file.Fd()), syscall.LOCK_SH|syscall.LOCK_NB)
+	return errors.Is(err, syscall.EWOULDBLOCK)
 }
