@@ -57,7 +57,7 @@ func (p *Pass) UrgentStep(name, text string) error {
 		if status.Step == text {
 			return nil
 		}
-		p.log.Info("step", "step", text)
+		p.log.Info("step", "stepName", name, "step", text)
 		status.Step = text
 		if err := p.progress(tx, status); err != nil {
 			return err
