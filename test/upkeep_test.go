@@ -65,11 +65,22 @@ func TestMovingInAndMaintenance(t *testing.T) {
 		}},
 		{"snapshots follow the schedule, and old ones are pruned", func(t *testing.T) {
 			require.NoError(t, s.tryApply(kv("a", version, "backup: {interval: 1s, keep: 2}")))
-			eventually(t, func(c *assert.CollectT) { assert.Greater(c, len(containing(s.steps(0), "scheduled snapshot")), 2) })
+			scheduled := func(t require.TestingT) (ids []string) {
+				list := s.airlift(t, "etcd", "snapshots", "list", "kv")
+				for _, line := range containing(strings.Split(list, "\n"), "scheduled") {
+					ids = append(ids, strings.Fields(line)[0])
+				}
+				return ids
+			}
+			earlier := scheduled(t)
+			require.NotEmpty(t, earlier)
+			eventually(t, func(c *assert.CollectT) {
+				kept := scheduled(c)
+				assert.NotContains(c, kept, earlier[0])
+				assert.Len(c, kept, 2)
+			})
 			require.NoError(t, s.tryApply(kv("a", version, "backup: {disabled: true}")))
-			scheduled := containing(strings.Split(s.airlift(t, "etcd", "snapshots", "list", "kv"), "\n"), "scheduled")
-			require.Len(t, scheduled, 2)
-			id = strings.Fields(scheduled[0])[0]
+			id = scheduled(t)[0]
 		}},
 		{"the password changes", func(t *testing.T) {
 			former := s.get(t, "etcd", "kv").Spec.RootPassword
