@@ -19,7 +19,7 @@ const (
 	defaultFaults = 200
 	// faultsPerHistory bounds the memory of the check for linearizability, which grows with the square of a history.
 	faultsPerHistory = 25
-	// One fault in this many strikes while an operation is under way.
+	// Every so many faults, one strikes while an operation is under way.
 	faultsPerOperation = 10
 	soakResync         = "--resync=3s"
 )
@@ -96,7 +96,7 @@ func (s *soak) round(t *testing.T, n uint64) {
 	victim := s.hostOf(t, s.ids[order[0]:order[0]+1])
 	bystander := s.ids[order[1] : order[1]+1]
 
-	if s.random.IntN(faultsPerOperation) > 0 {
+	if n%faultsPerOperation != 0 {
 		t.Logf("fault %d: %s (%s)", n, chosen.name, victim.Name)
 		heal := chosen.strike(t, victim)
 		s.clients.awaitWrites(t)
@@ -140,7 +140,7 @@ func (s *soak) beginOperation(t *testing.T, instance string) (name string, isDon
 		}
 	default:
 		id := s.airlift(t, "etcd", "snapshot", "kv")
-		return "the end of a snapshot", func(c *assert.CollectT) {
+		return "the pass that took a snapshot", func(c *assert.CollectT) {
 			assert.Contains(c, s.airlift(c, "etcd", "snapshots", "list", "kv"), id)
 		}
 	}
