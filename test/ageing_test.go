@@ -13,6 +13,7 @@ import (
 	"github.com/cloudflare/cfssl/helpers"
 	"github.com/stretchr/testify/require"
 
+	"airlift.example/airlift/internal/kinds"
 	"airlift.example/airlift/internal/store"
 )
 
@@ -22,7 +23,7 @@ const longAgo = -400 * 24 * time.Hour
 // editRecord needs the daemon to be down.
 func (s *site) editRecord(t *testing.T, id string, edit func(map[string]any)) {
 	t.Helper()
-	state, err := store.Open(s.ctx, s.stateDir(), filepath.Join(s.stateDir(), "secret.key"), "")
+	state, err := store.Open(s.ctx, store.Config{Dir: s.stateDir(), KeyFile: filepath.Join(s.stateDir(), "secret.key"), Kinds: kinds.All().Kinds()})
 	require.NoError(t, err)
 	defer state.Close()
 	require.NoError(t, state.Write(s.ctx, func(tx *store.Tx) error {

@@ -60,9 +60,9 @@ type subject struct {
 type rule struct {
 	actions []Action
 	kinds   []string
-	// anyKind is set by a "*" among the resources, and almighty if the rule has no limit at all.
-	anyKind, almighty bool
-	when              *condition
+	// anyKind is set by a "*" among the resources, and unlimited if the rule has no limit at all.
+	anyKind, unlimited bool
+	when               *condition
 	// tooCostly is set if the condition is over the budget.
 	tooCostly bool
 }
@@ -86,8 +86,8 @@ type writtenRule struct {
 }
 
 // Check returns all that is wrong with a policy's content, one line for each fault.
-func Check(content string) error {
-	rules, err := parse(content)
+func Check(kinds resource.Kinds, content string) error {
+	rules, err := parse(kinds, content)
 	for i, r := range rules {
 		if r.tooCostly {
 			err = errors.Join(err, fmt.Errorf("rules[%d].when: %w", i, errTooCostly))
@@ -97,7 +97,7 @@ func Check(content string) error {
 }
 
 // parse accepts a rule that is too costly, since an earlier Airlift may have stored it. Such a rule grants nothing.
-func parse(content string) ([]rule, error) {
+func parse(kinds resource.Kinds, content string) ([]rule, error) {
 	var policy struct {
 		Rules []writtenRule `json:"rules"`
 	}
@@ -110,7 +110,7 @@ func parse(content string) ([]rule, error) {
 	var rules []rule
 	var errs []error
 	for i, written := range policy.Rules {
-		r, faults := written.compile()
+		r, faults := written.compile(kinds)
 		for _, fault := range faults {
 			errs = append(errs, fmt.Errorf("rules[%d].%s", i, fault))
 		}
@@ -119,24 +119,32 @@ func parse(content string) ([]rule, error) {
 	return rules, errors.Join(errs...)
 }
 
-func (w writtenRule) compile() (r rule, faults []string) {
+func (w writtenRule) compile(kinds resource.Kinds) (r rule, faults []string) {
 	if len(w.Action) == 0 || len(w.Resources) == 0 {
 		faults = append(faults, "action and resources are both required")
 	}
 	for _, name := range w.Action {
-		if len(actionsNamed(name)) == 0 {
-			faults = append(faults, fmt.Sprintf("action: %q is none of read, readSecrets, create, update, delete, use, write, audit and *", name))
+		actions := actionsNamed(name)
+		if len(actions) == 0 {
+			faults = append(faults, fmt.Sprintf(
+				"action: %q is none of read, readSecrets, create, update, delete, use, write, audit and *", name))
 		}
-		r.actions = append(r.actions, actionsNamed(name)...)
+		r.actions = append(r.actions, actions...)
 	}
 	for _, name := range w.Resources {
-		if kind, err := resource.FindKind(name); err == nil {
-			r.kinds = append(r.kinds, kind.Name)
-		} else if r.anyKind = r.anyKind || name == everything; name != everything {
-			faults = append(faults, "resources: "+err.Error())
+		if name == everything {
+			r.anyKind = true
+			continue
 		}
+		kind, err := kinds.Find(name)
+		if err != nil {
+			faults = append(faults, "resources: "+err.Error())
+			continue
+		}
+		r.kinds = append(r.kinds, kind.Name)
 	}
-	if r.almighty = r.anyKind && w.When == "" && slices.Contains(w.Action, everything); w.When == "" {
+	if w.When == "" {
+		r.unlimited = r.anyKind && slices.Contains(w.Action, everything)
 		return r, faults
 	}
 	var err error
@@ -152,7 +160,7 @@ func (w writtenRule) compile() (r rule, faults []string) {
 }
 
 // covers keeps a "*" from reaching the kinds that grant access, or every limit could be lifted by its own holder.
-func (r rule) covers(action Action, kind string) bool {
-	grantsAccess := slices.Contains([]string{resource.KindAccessPolicy, resource.KindUser, resource.KindUserToken}, kind)
-	return slices.Contains(r.actions, action) && (slices.Contains(r.kinds, kind) || r.almighty || r.anyKind && (!grantsAccess || action == Read))
+func (r rule) covers(action Action, kind string, grantsAccess bool) bool {
+	byWildcard := r.anyKind && (!grantsAccess || action == Read)
+	return slices.Contains(r.actions, action) && (slices.Contains(r.kinds, kind) || r.unlimited || byWildcard)
 }

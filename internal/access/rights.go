@@ -8,6 +8,18 @@ import (
 	"airlift.example/airlift/internal/store"
 )
 
+// Principal is the spec of a resource that can act, such as a user.
+type Principal interface {
+	// PolicyIDs names resources whose specs are each a Policy.
+	PolicyIDs() []string
+}
+
+// Policy is the spec of a resource that grants actions.
+type Policy interface {
+	// PolicyText returns the rules, in JSON.
+	PolicyText() string
+}
+
 // Rights are one user's, as they were when a transaction first asked. They are valid only inside it.
 type Rights struct {
 	tx    *store.Tx
@@ -19,27 +31,31 @@ type Rights struct {
 func Of(tx *store.Tx, who resource.Actor) (Rights, error) {
 	rights := Rights{tx: tx, meter: &meter{}}
 	if who.Privileged() {
-		rights.rules = []rule{{actions: actionsNamed(everything), anyKind: true, almighty: true}}
+		rights.rules = []rule{{actions: actionsNamed(everything), anyKind: true, unlimited: true}}
 		return rights, nil
 	}
 	user, err := tx.Get(who.ID)
-	if errors.Is(err, store.ErrNotFound) || err == nil && (user.Kind != resource.KindUser || user.Deleting()) {
+	if errors.Is(err, store.ErrNotFound) {
 		return rights, nil
 	}
 	if err != nil {
 		return rights, err
 	}
-	for _, id := range user.Spec.(*resource.User).AccessPolicyIDs {
+	principal, canAct := user.Spec.(Principal)
+	if !canAct || user.Deleting() {
+		return rights, nil
+	}
+	for _, id := range principal.PolicyIDs() {
 		policy, err := tx.Get(id)
 		if err != nil {
 			return Rights{}, err
 		}
-		content := policy.Spec.(*resource.AccessPolicy).Content
+		content := policy.Spec.(Policy).PolicyText()
 		rights.meter.charge(len(content) * stepsToCompile)
 		if err := rights.stopped(); err != nil {
 			return Rights{}, err
 		}
-		rules, err := parse(content)
+		rules, err := parse(tx.Kinds(), content)
 		if err != nil {
 			return Rights{}, err
 		}
@@ -71,7 +87,12 @@ func (rights Rights) AllowEverywhere(action Action) bool {
 
 // AllowSomewhere tells whether the action could be granted on any resource of the kind.
 func (rights Rights) AllowSomewhere(action Action, kind string) bool {
-	return slices.ContainsFunc(rights.rules, func(r rule) bool { return r.covers(action, kind) })
+	grantsAccess := rights.grantsAccess(kind)
+	return slices.ContainsFunc(rights.rules, func(r rule) bool { return r.covers(action, kind, grantsAccess) })
+}
+
+func (rights Rights) grantsAccess(kind string) bool {
+	return rights.tx != nil && rights.tx.Kinds().Named(kind).GrantsAccess
 }
 
 // stopped aborts the transaction once the budget is spent or the caller has gone.
@@ -98,8 +119,9 @@ func (rights Rights) Name(r *resource.Resource) string {
 // allow takes a failure, of the store or of an expression, for a denial.
 func (rights Rights) allow(action Action, kind string, metadata resource.Metadata, find folderFinder) bool {
 	var seen *subject
+	grantsAccess := rights.grantsAccess(kind)
 	for _, r := range rights.rules {
-		if !r.covers(action, kind) {
+		if !r.covers(action, kind, grantsAccess) {
 			continue
 		}
 		if r.when == nil {
@@ -109,9 +131,10 @@ func (rights Rights) allow(action Action, kind string, metadata resource.Metadat
 			return false
 		}
 		if seen == nil {
-			if seen = describe(kind, metadata, find); seen == nil {
-				return false
-			}
+			seen = describe(kind, metadata, find)
+		}
+		if seen == nil {
+			return false
 		}
 		if rights.meter.holds(r.when, *seen) {
 			return true

@@ -44,18 +44,11 @@ func Refuse(reason Reason, format string, args ...any) error {
 	return &Refusal{reason, fmt.Sprintf(format, args...)}
 }
 
-// Rule fills in a kind's defaults and checks what depends on other resources or
-// on the bundle. It runs only on a resource that is valid by itself and whose
-// references are resolved. Broken rules go in the Change; its error is the store's.
-type Rule func(*Change) error
-
 // Service admits changes.
 type Service struct {
 	Store *store.Store
-	// Rules holds the rules of the kinds that have their own package.
-	Rules map[string]Rule
-	// Verbs holds the operations beside pause and resume, by kind and then by verb.
-	Verbs map[string]map[string]Verb
+	// Rules are by kind.
+	Rules map[string]Rules
 	// Accepted is told of each stored change.
 	Accepted func(*resource.Resource)
 
@@ -71,7 +64,7 @@ type Submission struct {
 	// IfMatch, unless 0, is the generation that the resource must have.
 	IfMatch int64
 
-	prepared prepared
+	results *Results
 }
 
 // Action says what a submission did to one resource.
@@ -105,28 +98,34 @@ func (s *Service) Submit(ctx context.Context, sub Submission) (outcomes []Outcom
 }
 
 // SubmitIn is Submit as a part of a larger transaction, which must be rolled back on an error.
-// A submission with keys or policies must come from Prepare.
+// A submission with slow checks must come from Prepare.
 func (s *Service) SubmitIn(tx *store.Tx, sub Submission) ([]Outcome, error) {
 	rights, err := access.Of(tx, sub.User)
 	if err != nil {
 		return nil, err
 	}
+	if sub.results == nil {
+		sub.results = &Results{}
+	}
 	b := &batch{Service: s, Submission: sub, tx: tx, rights: rights, admitted: map[string]Action{}, refused: map[[2]string]bool{}}
-	all := b.unpackTransactions()
+	all := b.unpackGroups()
 	if len(all) > resource.MaxSubmission {
 		return nil, Refuse(Invalid, "the request has %d resources; %d is the most", len(all), resource.MaxSubmission)
 	}
-	outcomes, problems := make([]Outcome, len(all)), make([][]string, len(all))
+	outcomes := make([]Outcome, len(all))
+	problems := make([][]string, len(all))
 	listed := 0
-	for _, i := range dependencyOrder(all) {
+	for _, i := range dependencyOrder(tx.Kinds(), all) {
 		if err := tx.Err(); err != nil {
 			return nil, err
 		}
 		r := all[i]
-		change := &Change{New: r, Tx: tx, Whole: sub.Whole, Rights: rights, prepared: &sub.prepared}
+		change := &Change{New: r, Tx: tx, Whole: sub.Whole, Rights: rights, Results: sub.results}
 		action, err := b.admit(change)
-		if outcomes[i] = (Outcome{action, change.Old, r}); errors.Is(err, errRefused) {
-			b.refused[[2]string{r.Kind, r.Metadata.Name}], b.refused[[2]string{r.Kind, r.Key()}] = true, true
+		outcomes[i] = Outcome{Action: action, Old: change.Old, New: r}
+		if errors.Is(err, errRefused) {
+			b.refused[[2]string{r.Kind, r.Metadata.Name}] = true
+			b.refused[[2]string{r.Kind, r.Key()}] = true
 		} else if err != nil {
 			return nil, err
 		}
@@ -144,23 +143,28 @@ func (s *Service) SubmitIn(tx *store.Tx, sub Submission) ([]Outcome, error) {
 }
 
 // dependencyOrder returns the indexes of resources, each after those that it may refer to.
-func dependencyOrder(resources []*resource.Resource) []int {
+func dependencyOrder(kinds resource.Kinds, resources []*resource.Resource) []int {
 	parents := map[string]string{}
 	for _, r := range resources {
 		if r.Kind == resource.KindFolder {
-			parents[strings.ToLower(r.Metadata.Name)], parents[r.Key()] = r.Metadata.FolderID, r.Metadata.FolderID
+			parents[strings.ToLower(r.Metadata.Name)] = r.Metadata.FolderID
+			parents[r.Key()] = r.Metadata.FolderID
 		}
 	}
-	order, depths := make([]int, len(resources)), make([]int, len(resources))
+	order := make([]int, len(resources))
+	depths := make([]int, len(resources))
 	for i, r := range resources {
 		order[i] = i
+		if r.Kind != resource.KindFolder {
+			continue
+		}
 		// The bound ends a cycle, which is refused later.
-		for at := r.Metadata.FolderID; r.Kind == resource.KindFolder && at != "" && depths[i] <= maxFolderDepth; at = parents[strings.ToLower(at)] {
-			depths[i]++
+		for at := r.Metadata.FolderID; at != "" && depths[i] <= resource.MaxFolderDepth; depths[i]++ {
+			at = parents[strings.ToLower(at)]
 		}
 	}
 	slices.SortStableFunc(order, func(a, b int) int {
-		return cmp.Or(resource.Rank(resources[a].Kind)-resource.Rank(resources[b].Kind), depths[a]-depths[b])
+		return cmp.Or(kinds.Rank(resources[a].Kind)-kinds.Rank(resources[b].Kind), depths[a]-depths[b])
 	})
 	return order
 }

@@ -25,15 +25,17 @@ type Change struct {
 	Whole bool
 	// Rights are the submitter's. A message names another resource through them.
 	Rights access.Rights
+	// Results are those of the kind's slow checks.
+	Results *Results
 	resource.Problems
 	// forbidden says that one of the problems is a lack of rights.
 	forbidden bool
-	prepared  *prepared
 	// kept holds the ids to which Old refers, once keeps has been asked.
 	kept map[string]bool
 }
 
-func (c *Change) forbid(path, format string, args ...any) {
+// Forbid is Add for a problem that is a lack of rights.
+func (c *Change) Forbid(path, format string, args ...any) {
 	c.forbidden = true
 	c.Add(path, format, args...)
 }
@@ -43,7 +45,7 @@ type batch struct {
 	Submission
 	tx     *store.Tx
 	rights access.Rights
-	// children is by transaction.
+	// children is by group.
 	children map[*resource.Resource][]*resource.Resource
 	admitted map[string]Action
 	reason   Reason
@@ -52,7 +54,8 @@ type batch struct {
 }
 
 func (b *batch) admit(c *Change) (Action, error) {
-	if c.New.CheckSizes(&c.Problems); len(c.Problems) > 0 {
+	c.New.CheckSizes(&c.Problems)
+	if len(c.Problems) > 0 {
 		return "", errRefused
 	}
 	if err := b.identify(c); err != nil {
@@ -79,7 +82,12 @@ func (b *batch) admit(c *Change) (Action, error) {
 	if !resolved || len(c.Problems) > 0 {
 		return "", errRefused
 	}
-	if err := cmp.Or(b.rule(c.New.Kind)(c), b.checkChildren(c)); err != nil {
+	if admit := b.Rules[c.New.Kind].Admit; admit != nil {
+		if err := admit(c); err != nil {
+			return "", err
+		}
+	}
+	if err := b.checkChildren(c); err != nil {
 		return "", err
 	}
 	if c.forbidden {
@@ -152,14 +160,17 @@ func inherit(c *Change) {
 		return
 	}
 	old := c.Old.Metadata
-	next.ID, next.Generation, next.DeleteTime = old.ID, old.Generation, old.DeleteTime
+	next.ID = old.ID
+	next.Generation = old.Generation
+	next.DeleteTime = old.DeleteTime
 	next.FolderID = cmp.Or(next.FolderID, old.FolderID)
 	next.DeleteProtection = cmp.Or(next.DeleteProtection, old.DeleteProtection)
 	c.New.Status = c.Old.Status
-	inheritSecrets(c.New.Spec, c.Old.Spec)
+	InheritSecrets(c.New.Spec, c.Old.Spec)
 }
 
-func inheritSecrets(next, old resource.Spec) {
+// InheritSecrets fills in the secrets that a new spec leaves out.
+func InheritSecrets(next, old resource.Spec) {
 	kept := old.Secrets()
 	for path, secret := range next.Secrets() {
 		*secret = cmp.Or(*secret, *kept[path])
@@ -175,15 +186,20 @@ func (b *batch) store(c *Change) (Action, error) {
 	b.tx.AfterCommit(func() { b.Accepted(c.New) })
 	if action != Unchanged {
 		c.New.Metadata.Generation++
-		err = b.tx.Audit(b.User, map[Action]string{Created: "create", Updated: "update"}[action], c.New, "")
+		audited := map[Action]string{Created: "create", Updated: "update"}[action]
+		if err := b.tx.Audit(b.User, audited, c.New, ""); err != nil {
+			return "", err
+		}
 	}
-	if needsRequest && err == nil {
-		err = b.tx.Put(c.New, b.User)
+	if needsRequest {
+		if err := b.tx.Put(c.New, b.User); err != nil {
+			return "", err
+		}
 	}
-	if c.New.Kind == resource.KindTransaction && err == nil {
-		err = b.tx.SetChildren(c.New.Key(), b.children[c.New])
+	if children, isGroup := b.children[c.New]; isGroup {
+		return action, b.tx.SetChildren(c.New.Key(), children)
 	}
-	return action, err
+	return action, nil
 }
 
 func (b *batch) compare(c *Change) (action Action, needsRequest bool, err error) {

@@ -1,9 +1,10 @@
 package admission
 
 import (
-	"cmp"
 	"context"
 	"errors"
+	"slices"
+	"strings"
 
 	"airlift.example/airlift/internal/access"
 	"airlift.example/airlift/internal/resource"
@@ -32,17 +33,20 @@ func (s *Service) Delete(ctx context.Context, d Deletion) (r *resource.Resource,
 			return err
 		}
 		children, err := cascade(tx, r)
-		if err := cmp.Or(err, checkGeneration(r, d.IfMatch)); err != nil {
+		if err != nil {
 			return err
 		}
-		for _, doomed := range append(children, r) {
-			if !rights.Allow(access.Delete, doomed) {
-				return Refuse(Forbidden, "no policy lets you delete %s", rights.Name(doomed))
+		if err := checkGeneration(r, d.IfMatch); err != nil {
+			return err
+		}
+		for _, target := range append(children, r) {
+			if !rights.Allow(access.Delete, target) {
+				return Refuse(Forbidden, "no policy lets you delete %s", rights.Name(target))
 			}
-			if err := checkDeletion(tx, rights, doomed, d.Abandon); err != nil {
+			if err := s.checkDeletion(tx, rights, target, d.Abandon); err != nil {
 				return err
 			}
-			if err := s.schedule(tx, doomed, d); err != nil {
+			if err := s.schedule(tx, target, d); err != nil {
 				return err
 			}
 		}
@@ -70,7 +74,10 @@ func (s *Service) schedule(tx *store.Tx, r *resource.Resource, d Deletion) error
 	if err := tx.Put(r, d.User); err != nil {
 		return err
 	}
-	return s.followDeletion(tx, r)
+	if after := s.Rules[r.Kind].AfterDelete; after != nil {
+		return after(tx, r)
+	}
+	return nil
 }
 
 // Target returns the resource on which an action is asked. One that may not be read does not exist.
@@ -85,16 +92,18 @@ func Target(tx *store.Tx, rights access.Rights, action access.Action, kind, id s
 	return r, err
 }
 
-func checkDeletion(tx *store.Tx, rights access.Rights, r *resource.Resource, abandon bool) error {
-	switch {
-	case r.Protected():
+func (s *Service) checkDeletion(tx *store.Tx, rights access.Rights, r *resource.Resource, abandon bool) error {
+	if r.Protected() {
 		return Refuse(Protected, "%s has metadata.deleteProtection; set it to false first", r)
-	case r.Key() == resource.DefaultFolderID:
-		return Refuse(InUse, "%s is the default folder, which cannot be deleted", r)
-	case r.Kind == resource.KindMachine:
-		return checkClaim(tx, rights, r, abandon)
-	case abandon:
-		return Refuse(Invalid, "only a Machine can be abandoned")
+	}
+	rules := s.Rules[r.Kind]
+	if rules.CheckDelete != nil {
+		if err := rules.CheckDelete(tx, rights, r, abandon); err != nil {
+			return err
+		}
+	}
+	if abandon && !rules.CanAbandon {
+		return Refuse(Invalid, "only a %s can be abandoned", s.abandonableKinds())
 	}
 	referrers, err := tx.Referrers(r.Key())
 	if err != nil {
@@ -114,6 +123,17 @@ func checkDeletion(tx *store.Tx, rights access.Rights, r *resource.Resource, aba
 	return nil
 }
 
+func (s *Service) abandonableKinds() string {
+	var names []string
+	for name, rules := range s.Rules {
+		if rules.CanAbandon {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return strings.Join(names, " or ")
+}
+
 // isLeaving also counts a hosting command's Machine, which goes with its claim.
 func isLeaving(tx *store.Tx, r *resource.Resource) (bool, error) {
 	claim, err := tx.ClaimOn(r.Key())
@@ -123,47 +143,14 @@ func isLeaving(tx *store.Tx, r *resource.Resource) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	return isEnding(tx, claim)
+	return IsEnding(tx, claim)
 }
 
-func isEnding(tx *store.Tx, claim store.Claim) (bool, error) {
+// IsEnding says that a claim was dropped, or that its holder is being deleted.
+func IsEnding(tx *store.Tx, claim store.Claim) (bool, error) {
 	if claim.DroppedAt > 0 {
 		return true, nil
 	}
 	holder, err := tx.Get(claim.ResourceID)
 	return err == nil && holder.Deleting(), err
-}
-
-// checkClaim also gives up the claim, if that is asked for and allowed.
-func checkClaim(tx *store.Tx, rights access.Rights, machine *resource.Resource, abandon bool) error {
-	claim, err := tx.ClaimOn(machine.Key())
-	if errors.Is(err, store.ErrNotFound) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	holder, err := rights.HolderOf(claim)
-	if err != nil {
-		return err
-	}
-	ending, err := isEnding(tx, claim)
-	switch {
-	case err != nil:
-		return err
-	case !ending:
-		return Refuse(InUse, "%s is claimed for %s; replace that instance or delete its resource first", machine, holder.Name)
-	case abandon && claim.DroppedAt == 0:
-		return Refuse(InUse, "%s is still being cleaned of %s; abandon it if that fails", machine, holder.Name)
-	case abandon && !holder.Secrets:
-		// Its host could be registered again, with all that is on it.
-		return Refuse(Forbidden, "abandoning %s needs the action readSecrets on %s, whose data and keys stay on the host",
-			machine, holder.Name)
-	case abandon:
-		return tx.RemoveClaim(claim.ID)
-	case claim.DroppedAt > 0:
-		return Refuse(InUse, "%s still holds the data and keys of %s, and is cleaned when it answers again; if it never will, delete it with --abandon",
-			machine, holder.Name)
-	}
-	return nil
 }

@@ -77,7 +77,7 @@ func (s *Service) beginOperation(tx *store.Tx, rights access.Rights, r *resource
 	if r.Deleting() {
 		return "", Refuse(InUse, "%s is being deleted", r)
 	}
-	asked, err := s.Verbs[o.Kind][o.Verb].Read(o.Body)
+	asked, err := s.Rules[o.Kind].Verbs[o.Verb].Read(o.Body)
 	if err == nil && asked.Authorize != nil {
 		err = asked.Authorize(tx, rights)
 	}

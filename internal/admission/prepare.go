@@ -2,9 +2,9 @@ package admission
 
 import (
 	"context"
-	"encoding/pem"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"sync"
 	"time"
@@ -17,38 +17,51 @@ import (
 const (
 	// prepareBudget is the time after which a request begins no further slow check.
 	prepareBudget = 20 * time.Second
-	// maxKeyBytes has room for an RSA key of 16384 bits. The work of parsing grows with the cube of the size.
-	maxKeyBytes = 12 << 10
 	// maxReferences bounds the look-ups of one request under the write lock.
 	maxReferences = 10 * resource.MaxSubmission
 )
 
-// prepared holds the results of the checks that are too slow for the store's write lock.
-type prepared struct {
-	keys map[resource.SSHPrivateKey]openedKey
-	// policies holds the faults of each content, or nil.
-	policies map[string]error
-	// keyFailed says that the keys after a bad one were not tried.
-	keyFailed bool
+// ChangedMeanwhile is the problem to report when Admit finds no result for what it is given.
+const ChangedMeanwhile = "it, its folder or your rights changed while this request was checked; submit it again"
+
+// Results carries what a submission's slow checks have found, from Rules.Prepare to Rules.Admit.
+type Results struct{ byType map[reflect.Type]any }
+
+// ResultsOf returns the submission's one T, which is a kind's own type. At first it is the zero T.
+func ResultsOf[T any](results *Results) *T {
+	if results.byType == nil {
+		results.byType = map[reflect.Type]any{}
+	}
+	key := reflect.TypeFor[T]()
+	if results.byType[key] == nil {
+		results.byType[key] = new(T)
+	}
+	return results.byType[key].(*T)
 }
 
-type openedKey struct {
-	publicKey string
-	// err begins with the field at fault.
-	err error
+// Preparation collects a submission's slow checks.
+type Preparation struct {
+	Results *Results
+
+	tx     *store.Tx
+	rights access.Rights
+	checks []func()
 }
 
-// Prepare does a submission's slow checks, outside of any transaction: it opens keys and compiles policies.
-// SubmitIn needs its result for a submission that has either. It returns as soon as ctx ends.
+// Later schedules a check. The checks run one after another, outside of any transaction.
+func (p *Preparation) Later(check func()) { p.checks = append(p.checks, check) }
+
+// Prepare does a submission's slow checks, outside of any transaction. SubmitIn needs its result.
+// It returns as soon as ctx ends.
 func (s *Service) Prepare(ctx context.Context, sub Submission) (Submission, error) {
-	sub.prepared = prepared{keys: map[resource.SSHPrivateKey]openedKey{}, policies: map[string]error{}}
-	slow, err := slowResources(sub)
+	sub.results = &Results{}
+	slow, err := s.slowResources(sub)
 	if err != nil || len(slow) == 0 {
 		return sub, err
 	}
 	var checks []func()
 	err = s.Store.Read(ctx, func(tx *store.Tx) (err error) {
-		checks, err = sub.prepared.plan(tx, sub.User, slow)
+		checks, err = s.planChecks(tx, sub, slow)
 		return err
 	})
 	if err != nil || len(checks) == 0 {
@@ -60,13 +73,11 @@ func (s *Service) Prepare(ctx context.Context, sub Submission) (Submission, erro
 	return sub, nil
 }
 
-// slowResources returns the keys and the policies, those in transactions too. It refuses an oversized request.
-func slowResources(sub Submission) ([]*resource.Resource, error) {
+// slowResources returns those whose kind has slow checks, in groups too. It refuses an oversized request.
+func (s *Service) slowResources(sub Submission) ([]*resource.Resource, error) {
 	all := slices.Clone(sub.Resources)
 	for _, r := range sub.Resources {
-		if transaction, ok := r.Spec.(*resource.Transaction); ok {
-			all = append(all, transaction.Children...)
-		}
+		all = append(all, resource.ChildrenOf(r)...)
 	}
 	if len(all) > resource.MaxSubmission {
 		return nil, Refuse(Invalid, "the request has %d resources; %d is the most", len(all), resource.MaxSubmission)
@@ -80,7 +91,7 @@ func slowResources(sub Submission) ([]*resource.Resource, error) {
 			continue // it is refused before any other check
 		}
 		references += len(r.Spec.References())
-		if r.Kind == resource.KindSSHPrivateKey || r.Kind == resource.KindAccessPolicy {
+		if s.Rules[r.Kind].Prepare != nil {
 			slow = append(slow, r)
 		}
 	}
@@ -90,13 +101,13 @@ func slowResources(sub Submission) ([]*resource.Resource, error) {
 	return slow, nil
 }
 
-// plan returns the checks that fill p. A user who can write no resource of a kind gets no work done for it.
-func (p *prepared) plan(tx *store.Tx, who resource.Actor, slow []*resource.Resource) ([]func(), error) {
-	rights, err := access.Of(tx, who)
+// planChecks does no work for a user who can write no resource of the kind.
+func (s *Service) planChecks(tx *store.Tx, sub Submission, slow []*resource.Resource) ([]func(), error) {
+	rights, err := access.Of(tx, sub.User)
 	if err != nil {
 		return nil, err
 	}
-	var checks []func()
+	p := &Preparation{Results: sub.results, tx: tx, rights: rights}
 	for _, r := range slow {
 		if err := tx.Err(); err != nil {
 			return nil, err
@@ -104,63 +115,32 @@ func (p *prepared) plan(tx *store.Tx, who resource.Actor, slow []*resource.Resou
 		if !rights.AllowSomewhere(access.Create, r.Kind) && !rights.AllowSomewhere(access.Update, r.Kind) {
 			continue
 		}
-		if policy, ok := r.Spec.(*resource.AccessPolicy); ok {
-			checks = append(checks, func() { p.policies[policy.Content] = access.Check(policy.Content) })
-			continue
-		}
-		keys, err := keysToOpen(tx, rights, r)
-		if err != nil {
+		if err := s.Rules[r.Kind].Prepare(p, r); err != nil {
 			return nil, err
 		}
-		for _, key := range keys {
-			checks = append(checks, func() { p.open(key) })
-		}
 	}
-	return checks, nil
+	return p.checks, nil
 }
 
-// keysToOpen returns what r's key will be once it has inherited the secrets that it leaves out, unless that is stored.
-func keysToOpen(tx *store.Tx, rights access.Rights, r *resource.Resource) ([]resource.SSHPrivateKey, error) {
-	given := *r.Spec.(*resource.SSHPrivateKey)
-	if given.AgentKey != "" {
-		return nil, nil
-	}
-	stored, ambiguous, err := storedVersions(tx, rights, r)
-	if err != nil {
-		return nil, err
-	}
-	var keys []resource.SSHPrivateKey
-	if len(stored) == 0 || ambiguous {
-		keys = append(keys, given)
-	}
-	for _, old := range stored {
-		merged := given
-		inheritSecrets(&merged, old.Spec)
-		if merged != *old.Spec.(*resource.SSHPrivateKey) && merged.PrivateKey != "" {
-			keys = append(keys, merged)
-		}
-	}
-	return keys, nil
-}
-
-// storedVersions foresees what identify will find. Where folders share the name that r gives, that is ambiguous:
+// StoredVersions predicts which stored resource r will replace.
+// Where folders share the name that r gives, that is ambiguous:
 // it may be any of them, or none.
-func storedVersions(tx *store.Tx, rights access.Rights, r *resource.Resource) (_ []*resource.Resource, ambiguous bool, _ error) {
+func (p *Preparation) StoredVersions(r *resource.Resource) (_ []*resource.Resource, ambiguous bool, _ error) {
 	if r.Metadata.ID != "" {
-		old, err := tx.Get(r.Metadata.ID)
+		old, err := p.tx.Get(r.Metadata.ID)
 		if errors.Is(err, store.ErrNotFound) || err == nil && old.Kind != r.Kind {
 			return nil, false, nil
 		}
 		if err != nil {
 			return nil, false, err
 		}
-		return rights.Visible([]*resource.Resource{old}), false, nil
+		return p.rights.Visible([]*resource.Resource{old}), false, nil
 	}
-	named, err := tx.Named(r.Kind, r.Metadata.Name)
+	named, err := p.tx.Named(r.Kind, r.Metadata.Name)
 	if err != nil {
 		return nil, false, err
 	}
-	folders, err := tx.Find(resource.KindFolder, folderOf(r))
+	folders, err := p.tx.Find(resource.KindFolder, folderOf(r))
 	if err != nil {
 		return nil, false, err
 	}
@@ -169,45 +149,8 @@ func storedVersions(tx *store.Tx, rights access.Rights, r *resource.Resource) (_
 			return folder.Key() == resource.Key(old.Metadata.FolderID)
 		})
 	})
-	return rights.Visible(named), len(folders) > 1, nil
+	return p.rights.Visible(named), len(folders) > 1, nil
 }
-
-// open tries no key after one that a passphrase has failed to open, since the request is refused anyway.
-func (p *prepared) open(key resource.SSHPrivateKey) {
-	if _, known := p.keys[key]; known || p.keyFailed {
-		return
-	}
-	opened := openKey(key)
-	p.keys[key] = opened
-	p.keyFailed = errors.Is(opened.err, resource.ErrPassphrase)
-}
-
-func openKey(key resource.SSHPrivateKey) openedKey {
-	if block, _ := pem.Decode([]byte(key.PrivateKey)); block != nil && len(block.Bytes) > maxKeyBytes {
-		return openedKey{err: errors.New("spec.privateKey: is too large; use a key of at most 16384 bits")}
-	}
-	public, err := key.PublicKey()
-	if err != nil {
-		return openedKey{err: err}
-	}
-	return openedKey{publicKey: resource.FormatPublicKey(public)}
-}
-
-// publicKey does only quick work.
-func (p *prepared) publicKey(key resource.SSHPrivateKey) openedKey {
-	if opened, known := p.keys[key]; known {
-		return opened
-	}
-	switch {
-	case key.AgentKey != "" || key.PrivateKey == "":
-		return openKey(key)
-	case p.keyFailed:
-		return openedKey{err: errors.New("spec.privateKey: was not tried, since the passphrase of another key is wrong")}
-	}
-	return openedKey{err: errors.New("spec: " + changedMeanwhile)}
-}
-
-const changedMeanwhile = "it, its folder or your rights changed while this request was checked; submit it again"
 
 // turns gives each user one slow check at a time. Its zero value is ready.
 type turns struct{ byUser sync.Map }

@@ -1,121 +1,36 @@
 package admission
 
 import (
-	"cmp"
 	"fmt"
-	"net/netip"
-	"strings"
 
 	"airlift.example/airlift/internal/access"
 	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/store"
 )
 
-const maxFolderDepth = 32
-
-func (s *Service) rule(kind string) Rule {
-	switch kind {
-	case resource.KindFolder:
-		return admitFolder
-	case resource.KindAccessPolicy:
-		return admitPolicy
-	case resource.KindUserToken:
-		return admitToken
-	case resource.KindSSHPrivateKey:
-		return admitKey
-	case resource.KindVpc:
-		return admitVpc
-	case resource.KindVpcSubnet:
-		return s.admitSubnet
-	case resource.KindMachine:
-		return admitMachine
-	}
-	if rule, ok := s.Rules[kind]; ok {
-		return rule
-	}
-	return func(*Change) error { return nil }
+// Rules are one kind's part in admission. Each is optional.
+type Rules struct {
+	// Prepare schedules the checks that are too slow for the store's write lock, such as opening a key.
+	Prepare func(*Preparation, *resource.Resource) error
+	// Admit fills in defaults, and checks what depends on other resources or on the bundle. It runs only on a resource
+	// that is valid by itself and whose references are resolved. Broken rules go in the Change; its error is the store's.
+	Admit func(*Change) error
+	// CheckDelete may fail with a *Refusal. Admission itself refuses to delete what is protected or still used.
+	CheckDelete func(tx *store.Tx, rights access.Rights, r *resource.Resource, abandon bool) error
+	// CanAbandon says that CheckDelete knows what to do with Deletion.Abandon, which is refused otherwise.
+	CanAbandon bool
+	// AfterDelete runs in the transaction that has accepted a delete.
+	AfterDelete func(*store.Tx, *resource.Resource) error
+	// Verbs holds the operations beside pause and resume.
+	Verbs map[string]Verb
 }
 
-func admitFolder(c *Change) error {
-	for depth, at := 1, c.New.Metadata.FolderID; at != ""; depth++ {
-		if resource.Key(at) == c.New.Key() {
-			c.Add("metadata.folderId", "a folder cannot be inside itself")
-			return nil
-		}
-		if depth >= maxFolderDepth {
-			c.Add("metadata.folderId", "folders nest %d deep at most", maxFolderDepth)
-			return nil
-		}
-		parent, err := c.Tx.Get(at)
-		if err != nil {
-			return err
-		}
-		at = parent.Metadata.FolderID
-	}
-	return nil
-}
-
-func admitPolicy(c *Change) error {
-	faults, checked := c.prepared.policies[c.New.Spec.(*resource.AccessPolicy).Content]
-	if !checked {
-		c.Add("spec", changedMeanwhile)
-	}
-	if faults != nil {
-		for fault := range strings.SplitSeq(faults.Error(), "\n") {
-			c.Add("spec.content", "%s", fault)
-		}
-	}
-	return nil
-}
-
-func admitToken(c *Change) error {
-	if c.Old == nil {
-		return nil
-	}
-	token, old := c.New.Spec.(*resource.UserToken), c.Old.Spec.(*resource.UserToken)
-	if resource.Key(token.UserID) != resource.Key(old.UserID) {
-		c.Add("spec.userId", "cannot change; create another token")
-	}
-	if !c.Whole {
-		token.ExpiresAt = cmp.Or(token.ExpiresAt, old.ExpiresAt)
-	}
-	return nil
-}
-
-func admitKey(c *Change) error {
-	key, old := c.New.Spec.(*resource.SSHPrivateKey), &resource.SSHPrivateKey{}
-	if c.Old != nil {
-		old = c.Old.Spec.(*resource.SSHPrivateKey)
-	}
-	switch {
-	case key.AgentKey == "" && key.PrivateKey == "":
-		key.AgentKey = old.AgentKey
-	case key.AgentKey == "":
-	case key.PrivateKey != old.PrivateKey:
-		c.Add("spec.agentKey", "cannot be given together with privateKey")
-	// A public key is no secret, so knowing it cannot be what grants the use of the daemon's agent.
-	case key.AgentKey != old.AgentKey && !c.Rights.AllowEverywhere(access.Use):
-		c.Add("spec.agentKey", `needs the action use on "*" without a condition, since the agent's keys are the daemon's own`)
-	default:
-		key.PrivateKey, key.Passphrase = "", ""
-	}
-	if c.Old != nil && *key == *old {
-		c.New.Status.KeyStatus = c.Old.Status.KeyStatus
-		return nil
-	}
-	if len(c.Problems) > 0 {
-		return nil
-	}
-	opened := c.prepared.publicKey(*key)
-	if opened.err != nil {
-		path, problem, _ := strings.Cut(opened.err.Error(), ": ")
-		c.Add(path, "%s", problem)
-		return nil
-	}
-	c.New.Status.KeyStatus = &resource.KeyStatus{PublicKey: opened.publicKey}
-	if c.Old == nil || c.New.Status.PublicKey == c.Old.Status.PublicKey {
-		return nil
-	}
-	return checkKeyOfClaimedMachines(c)
+// NewGeneration has a stored resource reconciled anew, because something that it depends on has changed.
+// It stays its last submitter's, with whose rights it claims VMs.
+func (s *Service) NewGeneration(tx *store.Tx, r *resource.Resource) error {
+	r.Metadata.Generation++
+	tx.AfterCommit(func() { s.Accepted(r) })
+	return tx.Put(r, r.Status.LastChangeRequest.CreatedByUser)
 }
 
 // OnlyIfUnused refuses a change on which addresses and firewall rules already rest.
@@ -125,40 +40,6 @@ func (c *Change) OnlyIfUnused(path string) error {
 		c.Add(path, "cannot change while it is used by %s", nameSome(c.Rights, referrers))
 	}
 	return err
-}
-
-func admitMachine(c *Change) error {
-	machine := c.New.Spec.(*resource.Machine)
-	if c.Old != nil {
-		old := c.Old.Spec.(*resource.Machine)
-		keepHostKeys(&machine.SSH, old.SSH)
-		if err := checkClaimedMachine(c); err != nil {
-			return err
-		}
-	}
-	subnet, err := c.Tx.Get(machine.VpcSubnetID)
-	if err != nil {
-		return err
-	}
-	if within := subnet.Spec.(*resource.VpcSubnet).Range(); !within.Contains(netip.MustParseAddr(machine.PrivateIPv4)) {
-		c.Add("spec.privateIpv4", "%s is not inside %s, the range of %s", machine.PrivateIPv4, within, c.Rights.Name(subnet))
-	}
-	others, err := c.Tx.Overlapping(c.New)
-	for _, other := range others {
-		c.Add("spec.privateIpv4", "%s is already the address of %s", machine.PrivateIPv4, c.Rights.Name(other))
-	}
-	return err
-}
-
-func keepHostKeys(next *resource.SSH, old resource.SSH) {
-	next.HostKey = cmp.Or(next.HostKey, old.HostKey)
-	for i := range next.Jump {
-		for _, hop := range old.Jump {
-			if hop.Address == next.Jump[i].Address {
-				next.Jump[i].HostKey = cmp.Or(next.Jump[i].HostKey, hop.HostKey)
-			}
-		}
-	}
 }
 
 func nameSome(rights access.Rights, resources []*resource.Resource) string {

@@ -6,7 +6,6 @@ package api
 
 import (
 	"encoding/json"
-	"time"
 
 	"airlift.example/airlift/internal/resource"
 )
@@ -125,85 +124,19 @@ type Claim struct {
 	PublicIPv4  string `json:"publicIpV4,omitempty"`
 }
 
-// The verbs of operations, which are posted to /KIND/ID/VERB and answered with Accepted.
+// The verbs that are not one kind's own. Operations are posted to /KIND/ID/VERB and answered with Accepted.
 const (
-	VerbPause    = "pause"
-	VerbResume   = "resume"
-	VerbReplace  = "replace"
-	VerbSnapshot = "snapshot"
-	VerbRestore  = "restore"
-	VerbRotateCA = "rotate-ca"
-	VerbAccept   = "accept"
+	VerbPause  = "pause"
+	VerbResume = "resume"
+	// These two may move a service to other VMs, which are then claimed with the caller's rights.
+	VerbReplace = "replace"
+	VerbRestore = "restore"
 )
-
-// Replace is the body of an Etcd's replace.
-type Replace struct {
-	Instance string `json:"instance"`
-}
-
-// LinkRequest is the body of an OpenVpnUser's link.
-type LinkRequest struct {
-	TTL string `json:"ttl"`
-}
-
-// Link answers a LinkRequest. PublicKey is the server's, as curl's --pinnedpubkey takes it.
-type Link struct {
-	URL       string    `json:"url"`
-	ExpiresAt time.Time `json:"expiresAt"`
-	PublicKey string    `json:"publicKey"`
-}
 
 // AuditLog answers GET audit. Cursor is the `after` of the next call, and the last page is empty.
 type AuditLog struct {
 	Entries []resource.AuditEntry `json:"entries"`
 	Cursor  int64                 `json:"cursor"`
-}
-
-// Restore is the body of an Etcd's restore. It names a snapshot's id or an instance.
-type Restore struct {
-	Snapshot   string `json:"snapshot,omitempty"`
-	FromMember string `json:"fromMember,omitempty"`
-	Confirm    bool   `json:"confirm"`
-}
-
-// RotateCA is the body of an Etcd's rotate-ca.
-type RotateCA struct {
-	Finish bool `json:"finish"`
-}
-
-// ClientCertRequest is the body of an Etcd's client-cert.
-type ClientCertRequest struct {
-	Name string `json:"name"`
-}
-
-// ClientCert answers a ClientCertRequest, in PEM.
-type ClientCert struct {
-	CACert      string `json:"caCert"`
-	Certificate string `json:"certificate"`
-	Key         string `json:"key"`
-}
-
-// Snapshots answers GET snapshots.
-type Snapshots struct {
-	Snapshots []resource.Snapshot `json:"snapshots"`
-}
-
-// Check answers a Machine's check. Problem is what makes it unfit for every service.
-type Check struct {
-	OS                 string  `json:"os,omitempty"`
-	Architecture       string  `json:"architecture,omitempty"`
-	ClockOffsetSeconds float64 `json:"clockOffsetSeconds"`
-	Problem            string  `json:"problem,omitempty"`
-	// Warnings need attention, though they keep no service from the host.
-	Warnings []string `json:"warnings,omitempty"`
-	// Services is empty for a Machine that is claimed or has a Problem.
-	Services []ServiceCheck `json:"services"`
-}
-
-// ServiceCheck has no Problem if the Machine is fit for a resource of the kind.
-type ServiceCheck struct {
-	Kind    string `json:"kind"`
-	Problem string `json:"problem,omitempty"`
 }
 
 // TargetGroup is one entry of the answer to GET targets, in the form of Prometheus's HTTP service discovery.

@@ -25,7 +25,7 @@ A document is its resource's whole spec. One without an id is matched by kind,
 name and folder. Resources that the input leaves out are never deleted.`,
 		Args: arguments(0, 0),
 		RunE: a.withClient(func(cmd *cobra.Command, daemon *client.Client, _ []string) error {
-			resources, err := manifest.Load(files, cmd.InOrStdin())
+			resources, err := manifest.Load(knownKinds(), files, cmd.InOrStdin())
 			if err != nil {
 				return err
 			}

@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/atomicfile"
 	"airlift.example/airlift/internal/client"
+	"airlift.example/airlift/internal/kinds/etcd"
 	"airlift.example/airlift/internal/resource"
 )
 
@@ -31,9 +31,9 @@ new status.caCert, and new client certificates, before you finish.`,
 	finish := cmd.Flags().Bool("finish", false, "stop trusting the former CA")
 	var waiting waitFlags
 	waiting.register(cmd)
-	return a.about(resource.KindEtcd, cmd, func(daemon *client.Client, r *resource.Resource, _ []string) error {
+	return a.about(etcd.Kind, cmd, func(daemon *client.Client, r *resource.Resource, _ []string) error {
 		doing := map[bool]string{false: "is rolling to a new CA", true: "is dropping its former CA"}[*finish]
-		return waiting.order(cmd, daemon, r, api.VerbRotateCA, api.RotateCA{Finish: *finish}, doing)
+		return waiting.order(cmd, daemon, r, etcd.VerbRotateCA, etcd.RotateCARequest{Finish: *finish}, doing)
 	})
 }
 
@@ -41,7 +41,7 @@ func (a *app) newEtcdClientCert() *cobra.Command {
 	cmd := &cobra.Command{Use: "client-cert CLUSTER", Short: "Write a CA, a client certificate and its key, as kubeadm asks for them", Args: arguments(1, 1)}
 	dir := cmd.Flags().String("out", ".", "the directory to write to")
 	name := cmd.Flags().String("name", "root", "the common name, which is the user if you turn on etcd's own accounts")
-	return a.about(resource.KindEtcd, cmd, func(daemon *client.Client, r *resource.Resource, _ []string) error {
+	return a.about(etcd.Kind, cmd, func(daemon *client.Client, r *resource.Resource, _ []string) error {
 		// Kubernetes keeps its own CA under this very name.
 		if kept, err := os.ReadFile(filepath.Join(*dir, caName)); err == nil && !isAirliftCA(kept) {
 			return fmt.Errorf("%s is not an etcd CA of Airlift's, and is not overwritten; choose another --out", filepath.Join(*dir, caName))

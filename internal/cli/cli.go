@@ -94,6 +94,7 @@ func (a *app) client() (*client.Client, error) {
 		Server: cmp.Or(a.server, os.Getenv("AIRLIFT_SERVER"), defaultServer),
 		Token:  os.Getenv("AIRLIFT_TOKEN"),
 		CAFile: os.Getenv("AIRLIFT_CA_FILE"),
+		Kinds:  knownKinds(),
 	})
 }
 

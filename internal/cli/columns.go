@@ -9,7 +9,13 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"airlift.example/airlift/internal/kinds/etcd"
+	"airlift.example/airlift/internal/kinds/iam"
+	"airlift.example/airlift/internal/kinds/machine"
+	"airlift.example/airlift/internal/kinds/network"
+	"airlift.example/airlift/internal/kinds/openvpn"
 	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/service"
 )
 
 // cell is one value of a table, with the heading of its column.
@@ -49,46 +55,44 @@ func cellsOf(r *resource.Resource) []cell {
 }
 
 func kindCells(r *resource.Resource) []cell {
-	service, public := cmp.Or(r.Status.ServiceStatus, &resource.ServiceStatus{}), cmp.Or(r.Status.AddressStatus, &resource.AddressStatus{}).PublicIPv4
-	unresolved := cell{"UNRESOLVED", strings.Join(cmp.Or(r.Status.AccessStatus, &resource.AccessStatus{}).UnresolvedDomains, ","), false}
 	switch spec := r.Spec.(type) {
-	case *resource.Vpc:
+	case *network.VpcSpec:
 		return []cell{{"RANGE", spec.IPv4CIDR, false}}
-	case *resource.VpcSubnet:
+	case *network.SubnetSpec:
 		return []cell{{"RANGE", spec.IPv4CIDR, false}, {"VPC", spec.VpcID, true}}
-	case *resource.SSHPrivateKey:
-		return []cell{{"FINGERPRINT", fingerprint(cmp.Or(r.Status.KeyStatus, &resource.KeyStatus{}).PublicKey), false}}
-	case *resource.Machine:
-		status, route := cmp.Or(r.Status.MachineStatus, &resource.MachineStatus{}), spec.Route()
+	case *machine.KeySpec:
+		return []cell{{"FINGERPRINT", fingerprint(resource.StatusOrZero[machine.KeyStatus](r).PublicKey), false}}
+	case *machine.Spec:
+		status, route := resource.StatusOrZero[machine.Status](r), spec.Route()
 		own := route[len(route)-1]
 		return []cell{
 			{"ADDRESS", spec.PrivateIPv4, false}, {"CLAIMED FOR", status.ClaimedFor, false}, {"FIT FOR", fitFor(r), false},
 			{"SSH", own.User + "@" + own.Address, true}, {"OS", status.OS, true}, {"ARCHITECTURE", status.Architecture, true},
 			{"HOST KEY", fingerprint(status.HostKey), true},
 		}
-	case *resource.Etcd:
-		status := cmp.Or(r.Status.EtcdStatus, &resource.EtcdStatus{})
-		healthy := slices.DeleteFunc(slices.Clone(status.Instances), func(i resource.EtcdInstanceStatus) bool { return i.Health != resource.Healthy })
+	case *etcd.Spec:
+		status := resource.StatusOrZero[etcd.Status](r)
+		healthy := slices.DeleteFunc(slices.Clone(status.Instances), func(i etcd.InstanceStatus) bool { return i.Health != etcd.Healthy })
 		return []cell{
 			{"HEALTHY", fmt.Sprintf("%d/%d", len(healthy), max(len(spec.Instances), len(status.Instances))), false}, {"VERSION", spec.EtcdVersion, false},
-			{"ADDONS", strings.Join(service.Addons, ","), false}, {"ENDPOINTS", endpoints(r.Status, false), true},
+			{"ADDONS", strings.Join(status.Addons, ","), false}, {"ENDPOINTS", endpoints(r, false), true},
 		}
-	case *resource.UserToken:
+	case *iam.TokenSpec:
 		return []cell{{"USER", spec.UserID, false}, {"EXPIRES", *cmp.Or(spec.ExpiresAt, new("")), false}}
-	case *resource.Transaction:
+	case *resource.Group:
 		return []cell{{"RESOURCES", fmt.Sprint(len(spec.Children)), false}}
-	case *resource.FloatingIP:
-		return []cell{{"ADDRESS", public, false}}
-	case *resource.OpenVpn:
-		status := cmp.Or(r.Status.VpnStatus, &resource.VpnStatus{})
+	case *network.FloatingIPSpec:
+		return []cell{{"ADDRESS", resource.StatusOrZero[network.FloatingIPStatus](r).PublicIPv4, false}}
+	case *openvpn.ServerSpec:
+		status := resource.StatusOrZero[openvpn.ServerStatus](r)
 		return []cell{
-			{"ADDRESS", public, false}, {"PORT", fmt.Sprint(spec.Port, "/", spec.Protocol), false}, {"CONNECTED", fmt.Sprint(status.ConnectedUsers), false},
-			{"ADDONS", strings.Join(service.Addons, ","), false}, {"MACHINE", status.Machine, true}, {"TUNNEL", spec.TunnelCIDR, true}, unresolved,
+			{"ADDRESS", status.PublicIPv4, false}, {"PORT", fmt.Sprint(spec.Port, "/", spec.Protocol), false}, {"CONNECTED", fmt.Sprint(status.ConnectedUsers), false},
+			{"ADDONS", strings.Join(status.Addons, ","), false}, {"MACHINE", status.Machine, true}, {"TUNNEL", spec.TunnelCIDR, true}, {"UNRESOLVED", strings.Join(status.UnresolvedDomains, ","), false},
 		}
-	case *resource.OpenVpnUser:
-		status := cmp.Or(r.Status.VpnUserStatus, &resource.VpnUserStatus{})
-		return []cell{{"ACCESS", status.Access, false}, {"ADDRESS", status.TunnelIPv4, false}, {"EXPIRES", *cmp.Or(spec.ExpiresAt, new("")), false}, unresolved}
-	case *resource.OpenVpnUserSettings:
+	case *openvpn.UserSpec:
+		status := resource.StatusOrZero[openvpn.UserStatus](r)
+		return []cell{{"ACCESS", status.Access, false}, {"ADDRESS", status.TunnelIPv4, false}, {"EXPIRES", *cmp.Or(spec.ExpiresAt, new("")), false}, {"UNRESOLVED", strings.Join(status.UnresolvedDomains, ","), false}}
+	case *openvpn.SettingsSpec:
 		return []cell{
 			{"ALLOWED", strings.Join(slices.Concat(spec.AllowedIPv4CIDRs, spec.AllowedIPv6CIDRs, spec.AllowedDomains), ","), false},
 			{"DENIED", strings.Join(slices.Concat(spec.DeniedIPv4CIDRs, spec.DeniedIPv6CIDRs, spec.DeniedDomains), ","), false},
@@ -99,7 +103,7 @@ func kindCells(r *resource.Resource) []cell {
 
 // fitFor is empty for a Machine that is in use, or whose host has not been examined.
 func fitFor(r *resource.Resource) string {
-	status := r.Status.MachineStatus
+	status := resource.StatusOf[machine.Status](r)
 	if status == nil || status.ClaimedBy != "" || len(status.Fitness) == 0 || r.Status.State != resource.Reconciled {
 		return ""
 	}
@@ -114,16 +118,16 @@ func fitFor(r *resource.Resource) string {
 
 // warningsOf is what needs attention in a resource whose status has no message.
 func warningsOf(r *resource.Resource) []string {
-	switch status := r.Status; {
-	case status.ServiceStatus != nil:
-		return status.Warnings
-	case status.MachineStatus != nil:
-		return slices.Concat(unfitness(status.MachineStatus), status.HostWarnings)
+	switch status := r.Status.Observed.(type) {
+	case service.Observed:
+		return status.Common().Warnings
+	case *machine.Status:
+		return slices.Concat(unfitness(status), status.HostWarnings)
 	}
 	return nil
 }
 
-func unfitness(status *resource.MachineStatus) []string {
+func unfitness(status *machine.Status) []string {
 	var problems []string
 	for _, verdict := range status.Fitness {
 		if verdict.Problem != "" && status.ClaimedBy == "" {
@@ -145,11 +149,12 @@ func stateOf(r *resource.Resource) string {
 }
 
 // endpoints leaves out the instances that are on their way in or out, unless all are.
-func endpoints(status resource.Status, public bool) string {
-	if status.EtcdStatus == nil {
+func endpoints(r *resource.Resource, public bool) string {
+	status := resource.StatusOf[etcd.Status](r)
+	if status == nil {
 		return ""
 	}
-	instances := slices.DeleteFunc(slices.Clone(status.Instances), func(i resource.EtcdInstanceStatus) bool { return i.Transition != "" })
+	instances := slices.DeleteFunc(slices.Clone(status.Instances), func(i etcd.InstanceStatus) bool { return i.Transition != "" })
 	if len(instances) == 0 {
 		instances = status.Instances
 	}
@@ -167,7 +172,7 @@ func endpoints(status resource.Status, public bool) string {
 }
 
 func fingerprint(publicKey string) string {
-	key, err := resource.ParseHostKey(publicKey)
+	key, err := machine.ParseHostKey(publicKey)
 	if err != nil {
 		return ""
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"airlift.example/airlift/internal/client"
+	"airlift.example/airlift/internal/kinds/iam"
 	"airlift.example/airlift/internal/resource"
 )
 
@@ -28,10 +29,10 @@ func (a *app) newToken() *cobra.Command {
 		Short: "Make a UserToken and print its secret, which is never shown again",
 		Args:  arguments(0, 1),
 		RunE: a.withClient(func(cmd *cobra.Command, daemon *client.Client, args []string) error {
-			r := kindNamed(resource.KindUserToken).New()
+			r := kindNamed(iam.TokenKind).New()
 			// With an id of its own it never replaces a namesake that is in use.
 			r.Metadata = resource.Metadata{ID: resource.NewID(), Name: append(args, "token")[0], FolderID: folder}
-			spec := &resource.UserToken{UserID: cmp.Or(user, resource.AdminUserID)}
+			spec := &iam.TokenSpec{UserID: cmp.Or(user, iam.AdminUserID)}
 			if r.Spec = spec; ttl != 0 {
 				spec.ExpiresAt = new(time.Now().Add(ttl).UTC().Format(time.RFC3339))
 			}
@@ -56,9 +57,9 @@ func (a *app) newToken() *cobra.Command {
 		Use:               "revoke NAME|ID",
 		Short:             "Delete a UserToken; it stops working at once",
 		Args:              arguments(1, 1),
-		ValidArgsFunction: a.completeName(resource.KindUserToken),
+		ValidArgsFunction: a.completeName(iam.TokenKind),
 		RunE: a.withClient(func(cmd *cobra.Command, daemon *client.Client, args []string) error {
-			r, err := find(cmd.Context(), daemon, resource.KindUserToken, args[0], "")
+			r, err := find(cmd.Context(), daemon, iam.TokenKind, args[0], "")
 			if err != nil {
 				return err
 			}
@@ -69,5 +70,5 @@ func (a *app) newToken() *cobra.Command {
 		}),
 	}
 	return group("token", "Manage the bearer tokens of the TCP listener",
-		create, a.newList(resource.KindUserToken, "List the tokens"), revoke)
+		create, a.newList(iam.TokenKind, "List the tokens"), revoke)
 }

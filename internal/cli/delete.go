@@ -12,6 +12,7 @@ import (
 
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/client"
+	"airlift.example/airlift/internal/kinds"
 	"airlift.example/airlift/internal/manifest"
 	"airlift.example/airlift/internal/resource"
 )
@@ -73,7 +74,7 @@ func (f *deleteFlags) run(cmd *cobra.Command, daemon *client.Client, args []stri
 
 // findListed returns the stored resources that the manifests describe, users before what they use.
 func (f *deleteFlags) findListed(cmd *cobra.Command, daemon *client.Client) ([]*resource.Resource, error) {
-	listed, err := manifest.Load(f.files, cmd.InOrStdin())
+	listed, err := manifest.Load(knownKinds(), f.files, cmd.InOrStdin())
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +90,8 @@ func (f *deleteFlags) findListed(cmd *cobra.Command, daemon *client.Client) ([]*
 		}
 		targets = append(targets, r)
 	}
-	slices.SortStableFunc(targets, func(a, b *resource.Resource) int { return resource.Rank(b.Kind) - resource.Rank(a.Kind) })
+	order := knownKinds()
+	slices.SortStableFunc(targets, func(a, b *resource.Resource) int { return order.Rank(b.Kind) - order.Rank(a.Kind) })
 	return targets, nil
 }
 
@@ -112,25 +114,14 @@ func findDocument(ctx context.Context, daemon *client.Client, document *resource
 func (f *deleteFlags) confirm(cmd *cobra.Command, targets []*resource.Resource) error {
 	var losses []string
 	for _, r := range targets {
-		if transaction, ok := r.Spec.(*resource.Transaction); ok && transaction.Cascade {
+		if transaction, ok := r.Spec.(*resource.Group); ok && transaction.Cascade {
 			targets = append(slices.Clone(targets), transaction.Children...)
 		}
 	}
 	for _, r := range targets {
-		if r.Kind == resource.KindEtcd {
-			losses = append(losses, fmt.Sprintf("this destroys all data of %s%s", r, onHosts(r.Status.EtcdStatus)))
+		if warn := kinds.All().Named(r.Kind).DeleteWarning; warn != nil {
+			losses = append(losses, printable(warn(r)))
 		}
 	}
 	return confirm(cmd, f.yes || len(losses) == 0, strings.Join(losses, "\n"), "delete")
-}
-
-func onHosts(status *resource.EtcdStatus) string {
-	if status == nil {
-		return ""
-	}
-	var hosts []string
-	for _, instance := range status.Instances {
-		hosts = append(hosts, fmt.Sprintf("%s (%s)", printable(instance.Machine), instance.PrivateIPv4))
-	}
-	return " on " + strings.Join(hosts, ", ")
 }

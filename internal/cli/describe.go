@@ -11,7 +11,10 @@ import (
 
 	"airlift.example/airlift/agent"
 	"airlift.example/airlift/internal/client"
+	"airlift.example/airlift/internal/kinds/etcd"
+	"airlift.example/airlift/internal/kinds/machine"
 	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/service"
 )
 
 const eventsShown = 20
@@ -57,14 +60,14 @@ func summaryRows(r *resource.Resource) [][]string {
 		cell{heading: "description", value: r.Metadata.Description},
 		cell{heading: "generation", value: fmt.Sprintf("%d, observed %d", r.Metadata.Generation, r.Status.ObservedGeneration)},
 		cell{heading: "last request", value: fmt.Sprintf("%s, made by %s %s ago", request.State, request.CreatedByUser.Name, age(request.CreateTime))})
-	if key := r.Status.KeyStatus; key != nil {
+	if key := resource.StatusOf[machine.KeyStatus](r); key != nil {
 		cells = append(cells, cell{heading: "public key", value: key.PublicKey})
 	}
-	if service := r.Status.ServiceStatus; service != nil {
-		cells = append(cells, cell{heading: "public endpoints", value: endpoints(r.Status, true)},
-			cell{heading: "node_exporter", value: strings.Join(service.NodeExporterEndpoints, ",")})
+	if common := service.CommonOf(r); common != nil {
+		cells = append(cells, cell{heading: "public endpoints", value: endpoints(r, true)},
+			cell{heading: "node_exporter", value: strings.Join(common.NodeExporterEndpoints, ",")})
 	}
-	if cluster := r.Status.EtcdStatus; cluster != nil {
+	if cluster := resource.StatusOf[etcd.Status](r); cluster != nil {
 		cells = append(cells, cell{heading: "CA expires", value: cluster.CAExpiresAt.Format(time.DateOnly)})
 		if cluster.FormerCATrusted {
 			cells = append(cells, cell{heading: "former CA", value: "trusted until `airlift etcd rotate-ca --finish`"})
@@ -83,18 +86,18 @@ func summaryRows(r *resource.Resource) [][]string {
 }
 
 func instanceRows(r *resource.Resource) [][]string {
-	if r.Status.EtcdStatus == nil {
+	if resource.StatusOf[etcd.Status](r) == nil {
 		return nil
 	}
 	rows := [][]string{{"ID", "MACHINE", "ADDRESS", "ROLE", "HEALTH", "VERSION", ""}}
-	for _, i := range r.Status.Instances {
+	for _, i := range resource.StatusOf[etcd.Status](r).Instances {
 		rows = append(rows, []string{i.ID, i.Machine, i.PrivateIPv4, i.Role, i.Health, i.Version, i.Transition})
 	}
 	return rows
 }
 
 func childRows(r *resource.Resource) (rows [][]string) {
-	if transaction, ok := r.Spec.(*resource.Transaction); ok {
+	if transaction, ok := r.Spec.(*resource.Group); ok {
 		for _, child := range transaction.Children {
 			rows = append(rows, []string{child.Kind, child.Metadata.Name, stateOf(child), child.Status.Message})
 		}

@@ -12,7 +12,9 @@ import (
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/atomicfile"
 	"airlift.example/airlift/internal/client"
+	"airlift.example/airlift/internal/kinds/etcd"
 	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/service"
 )
 
 func (a *app) newEtcd() *cobra.Command {
@@ -32,8 +34,8 @@ old VM is wiped once etcd has confirmed the removal, or when it answers again.`,
 		Args: arguments(2, 2),
 	}
 	waiting.register(cmd)
-	return a.about(resource.KindEtcd, cmd, func(daemon *client.Client, r *resource.Resource, args []string) error {
-		return waiting.order(cmd, daemon, r, api.VerbReplace, api.Replace{Instance: args[0]}, "is replacing instance "+args[0])
+	return a.about(etcd.Kind, cmd, func(daemon *client.Client, r *resource.Resource, args []string) error {
+		return waiting.order(cmd, daemon, r, api.VerbReplace, etcd.ReplaceRequest{Instance: args[0]}, "is replacing instance "+args[0])
 	})
 }
 
@@ -46,9 +48,9 @@ func (a *app) newEtcdEnv() *cobra.Command {
 	}
 	caFile := cmd.Flags().String("ca-file", "", "where to write the CA certificate (default in ~/.cache/airlift/etcd)")
 	public := cmd.Flags().Bool("public", false, "print the public endpoints, for a client outside the VPC")
-	return a.about(resource.KindEtcd, cmd, func(daemon *client.Client, r *resource.Resource, _ []string) error {
-		spec := r.Spec.(*resource.Etcd)
-		if r.Status.EtcdStatus == nil {
+	return a.about(etcd.Kind, cmd, func(daemon *client.Client, r *resource.Resource, _ []string) error {
+		spec := r.Spec.(*etcd.Spec)
+		if resource.StatusOf[etcd.Status](r) == nil {
 			return fmt.Errorf("%s has no members yet; see `airlift describe etcd %s`", r, r.Metadata.ID)
 		}
 		if *public && !spec.CreatePublicIPv4 {
@@ -62,7 +64,7 @@ func (a *app) newEtcdEnv() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		for _, variable := range append([][2]string{{"ENDPOINTS", endpoints(r.Status, *public)}, {"CACERT", path}}, login...) {
+		for _, variable := range append([][2]string{{"ENDPOINTS", endpoints(r, *public)}, {"CACERT", path}}, login...) {
 			fmt.Fprintf(cmd.OutOrStdout(), "export ETCDCTL_%s='%s'\n", variable[0], strings.ReplaceAll(variable[1], "'", `'\''`))
 		}
 		return nil
@@ -71,14 +73,14 @@ func (a *app) newEtcdEnv() *cobra.Command {
 
 // loginOf returns etcdctl's variables for a login. A client certificate is written to dir.
 func loginOf(ctx context.Context, daemon *client.Client, r *resource.Resource, dir string) ([][2]string, error) {
-	if r.Spec.(*resource.Etcd).ClientAuth == resource.AuthCertificate {
+	if r.Spec.(*etcd.Spec).ClientAuth == etcd.AuthCertificate {
 		return [][2]string{{"CERT", filepath.Join(dir, certificateName)}, {"KEY", filepath.Join(dir, keyName)}}, writeClientCert(ctx, daemon, r, "root", dir)
 	}
 	r, err := withSecrets(ctx, daemon, r)
 	if err != nil {
 		return nil, err
 	}
-	return [][2]string{{"USER", "root"}, {"PASSWORD", r.Spec.(*resource.Etcd).RootPassword}}, nil
+	return [][2]string{{"USER", "root"}, {"PASSWORD", r.Spec.(*etcd.Spec).RootPassword}}, nil
 }
 
 // saveCA writes the cluster's CA certificate, since etcdctl takes it only as a file.
@@ -97,5 +99,5 @@ func saveCA(cluster *resource.Resource, path string) (string, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return "", err
 	}
-	return path, atomicfile.Write(path, 0o644, []byte(cluster.Status.CACert))
+	return path, atomicfile.Write(path, 0o644, []byte(service.CommonOf(cluster).CACert))
 }

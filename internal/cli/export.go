@@ -38,7 +38,7 @@ func newSchema() *cobra.Command {
 	return &cobra.Command{
 		Use: "schema", Short: "Print the JSON Schema of manifests, for an editor", Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			described, err := schema.Manifest()
+			described, err := schema.Manifest(knownKinds())
 			if err != nil {
 				return err
 			}

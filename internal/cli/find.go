@@ -10,6 +10,7 @@ import (
 
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/client"
+	"airlift.example/airlift/internal/kinds"
 	"airlift.example/airlift/internal/resource"
 )
 
@@ -18,7 +19,7 @@ const folderUsage = "look only in this folder, by name or id"
 // find returns the one resource that has the id or the name. A resource that
 // does not exist gives the code NotFound.
 func find(ctx context.Context, daemon *client.Client, kindName, nameOrID, folder string) (*resource.Resource, error) {
-	kind, err := resource.FindKind(kindName)
+	kind, err := knownKinds().Find(kindName)
 	if err != nil {
 		return nil, err
 	}
@@ -58,8 +59,10 @@ func list(ctx context.Context, daemon *client.Client, kind resource.Kind, folder
 	return daemon.List(ctx, kind, filter)
 }
 
+func knownKinds() resource.Kinds { return kinds.All().Kinds() }
+
 // kindNamed is for names that are known to be right.
-func kindNamed(name string) resource.Kind { return resource.Kinds()[resource.Rank(name)] }
+func kindNamed(name string) resource.Kind { return knownKinds().Named(name) }
 
 // completeKindThenName completes the arguments KIND and NAME.
 func (a *app) completeKindThenName(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
@@ -67,7 +70,7 @@ func (a *app) completeKindThenName(cmd *cobra.Command, args []string, typed stri
 		return a.completeName(args[0])(cmd, args[1:], typed)
 	}
 	var segments []string
-	for _, kind := range resource.Kinds() {
+	for _, kind := range knownKinds() {
 		segments = append(segments, kind.Segment)
 	}
 	return segments, cobra.ShellCompDirectiveNoFileComp
@@ -76,7 +79,7 @@ func (a *app) completeKindThenName(cmd *cobra.Command, args []string, typed stri
 // completeName offers nothing if the daemon cannot be asked.
 func (a *app) completeName(kindName string) cobra.CompletionFunc {
 	return func(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
-		kind, kindErr := resource.FindKind(kindName)
+		kind, kindErr := knownKinds().Find(kindName)
 		daemon, clientErr := a.client()
 		var names []string
 		if len(args) == 0 && kindErr == nil && clientErr == nil {

@@ -43,7 +43,7 @@ func (a *app) newGet() *cobra.Command {
 }
 
 func (f *getFlags) run(cmd *cobra.Command, daemon *client.Client, args []string) error {
-	kind, err := resource.FindKind(args[0])
+	kind, err := knownKinds().Find(args[0])
 	if err != nil {
 		return err
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/client"
+	"airlift.example/airlift/internal/kinds/machine"
 	"airlift.example/airlift/internal/resource"
 )
 
@@ -27,9 +27,9 @@ func (a *app) newCheck() *cobra.Command {
 
 A free Machine is also checked for each service, with its default ports. The
 exit status is 0 only if nothing is wrong. A warning does not change it.`,
-		ValidArgsFunction: a.completeName(resource.KindMachine),
+		ValidArgsFunction: a.completeName(machine.Kind),
 		RunE: a.withClient(func(cmd *cobra.Command, daemon *client.Client, args []string) error {
-			kind, err := resource.FindKind(service)
+			kind, err := knownKinds().Find(service)
 			if service != "" && (err != nil || !kind.Hosted) {
 				return fmt.Errorf("--for: %q is neither etcd nor openvpn", service)
 			}
@@ -37,13 +37,13 @@ exit status is 0 only if nothing is wrong. A warning does not change it.`,
 			if err != nil {
 				return err
 			}
-			results := make([]api.Check, len(machines))
+			results := make([]machine.Check, len(machines))
 			checks, ctx := errgroup.WithContext(cmd.Context())
 			checks.SetLimit(checksAtOnce)
 			for i, r := range machines {
 				checks.Go(func() (err error) {
 					results[i], err = daemon.Check(ctx, r.Metadata.ID)
-					results[i].Services = slices.DeleteFunc(results[i].Services, func(s api.ServiceCheck) bool { return service != "" && s.Kind != kind.Name })
+					results[i].Services = slices.DeleteFunc(results[i].Services, func(s machine.ServiceCheck) bool { return service != "" && s.Kind != kind.Name })
 					return err
 				})
 			}
@@ -58,17 +58,17 @@ exit status is 0 only if nothing is wrong. A warning does not change it.`,
 	return cmd
 }
 
-func showChecks(cmd *cobra.Command, machines []*resource.Resource, results []api.Check) error {
+func showChecks(cmd *cobra.Command, machines []*resource.Resource, results []machine.Check) error {
 	rows := [][]string{{"MACHINE", "ADDRESS", "OS", "ARCH", "CLOCK", "RESULT"}}
 	var problems []error
 	var warnings []string
 	for i, r := range machines {
-		found, address := results[i], r.Spec.(*resource.Machine).PrivateIPv4
+		found, address := results[i], r.Spec.(*machine.Spec).PrivateIPv4
 		verdicts, clock := []string{}, ""
 		if found.Problem != "" {
 			verdicts, problems = append(verdicts, "failed"), append(problems, fmt.Errorf("%s (%s): %s", r.Metadata.Name, address, found.Problem))
-		} else if r.Status.ClaimedFor != "" {
-			verdicts = append(verdicts, "ok, in use for "+r.Status.ClaimedFor)
+		} else if resource.StatusOrZero[machine.Status](r).ClaimedFor != "" {
+			verdicts = append(verdicts, "ok, in use for "+resource.StatusOrZero[machine.Status](r).ClaimedFor)
 		}
 		for _, s := range found.Services {
 			verdict := "fit for "
@@ -100,13 +100,13 @@ func showChecks(cmd *cobra.Command, machines []*resource.Resource, results []api
 // findMachines returns the named ones, or without names all.
 func findMachines(ctx context.Context, daemon *client.Client, names []string, folder string) (machines []*resource.Resource, err error) {
 	if len(names) == 0 {
-		if machines, err = list(ctx, daemon, kindNamed(resource.KindMachine), folder, client.Filter{}); err == nil && len(machines) == 0 {
+		if machines, err = list(ctx, daemon, kindNamed(machine.Kind), folder, client.Filter{}); err == nil && len(machines) == 0 {
 			err = errors.New("no Machine is registered; describe them to `airlift apply`")
 		}
 		slices.SortStableFunc(machines, func(a, b *resource.Resource) int { return strings.Compare(a.Metadata.Name, b.Metadata.Name) })
 	}
 	for _, name := range names {
-		r, err := find(ctx, daemon, resource.KindMachine, name, folder)
+		r, err := find(ctx, daemon, machine.Kind, name, folder)
 		if err != nil {
 			return nil, err
 		}
@@ -126,13 +126,13 @@ func (a *app) newMachine() *cobra.Command {
 Their services are then brought to the specs that this store has, so apply the
 current manifests first.`,
 		Args:              cobra.MinimumNArgs(1),
-		ValidArgsFunction: a.completeName(resource.KindMachine),
+		ValidArgsFunction: a.completeName(machine.Kind),
 		RunE: a.withClient(func(cmd *cobra.Command, daemon *client.Client, args []string) error {
 			machines, err := findMachines(cmd.Context(), daemon, args, folder)
 			if err != nil {
 				return err
 			}
-			return waiting.orderAll(cmd, daemon, machines, api.VerbAccept, "accepted")
+			return waiting.orderAll(cmd, daemon, machines, machine.VerbAccept, "accepted")
 		}),
 	}
 	accept.Flags().StringVarP(&folder, "folder", "n", "", folderUsage)

@@ -64,7 +64,7 @@ func findHosted(ctx context.Context, daemon *client.Client, args []string, folde
 		}
 		return []*resource.Resource{r}, err
 	}
-	for _, kind := range resource.Kinds() {
+	for _, kind := range knownKinds() {
 		if kind.Hosted {
 			found, err := list(ctx, daemon, kind, folder, client.Filter{})
 			if err != nil {

@@ -27,7 +27,7 @@ the Machines that would be claimed, and the steps in their order. The steps come
 from a fresh look at the hosts, and hold as long as nothing else happens.`,
 		Args: arguments(0, 0),
 		RunE: a.withClient(func(cmd *cobra.Command, daemon *client.Client, _ []string) error {
-			resources, err := manifest.Load(files, cmd.InOrStdin())
+			resources, err := manifest.Load(knownKinds(), files, cmd.InOrStdin())
 			if err != nil {
 				return err
 			}

@@ -8,12 +8,13 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"airlift.example/airlift/internal/api"
+	"airlift.example/airlift/internal/kinds/etcd"
 	"airlift.example/airlift/internal/resource"
 )
 
 func showTwice(size func() (int, int)) string {
 	var out strings.Builder
-	p := newProgress(&out, []api.Result{{Kind: resource.KindEtcd, Name: "kv", Accepted: api.Accepted{ResourceID: "ID"}}})
+	p := newProgress(&out, []api.Result{{Kind: etcd.Kind, Name: "kv", Accepted: api.Accepted{ResourceID: "ID"}}})
 	p.size = size
 	p.show([]resource.Event{
 		{ResourceID: "id", Message: "preparing"},

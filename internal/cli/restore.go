@@ -10,7 +10,10 @@ import (
 
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/client"
+	"airlift.example/airlift/internal/kinds/etcd"
 	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/service"
+	"airlift.example/airlift/internal/snapshot"
 )
 
 func (a *app) newEtcdRestore() *cobra.Command {
@@ -30,13 +33,13 @@ other instances then join it. Those whose hosts do not answer move to other VMs.
 	cmd.MarkFlagsMutuallyExclusive("from", "from-member")
 	var waiting waitFlags
 	waiting.register(cmd)
-	return a.about(resource.KindEtcd, cmd, func(daemon *client.Client, r *resource.Resource, _ []string) error {
-		asked := api.Restore{Snapshot: *from, FromMember: *survivor, Confirm: true}
+	return a.about(etcd.Kind, cmd, func(daemon *client.Client, r *resource.Resource, _ []string) error {
+		asked := etcd.RestoreRequest{Snapshot: *from, FromMember: *survivor, Confirm: true}
 		source, file, err := describeSource(cmd.Context(), daemon, r, asked)
 		if err != nil {
 			return err
 		}
-		warning := fmt.Sprintf("this replaces all data of %s%s with %s", r, onHosts(r.Status.EtcdStatus), source)
+		warning := fmt.Sprintf("this replaces all data of %s with %s", printable(service.WithHosts(r)), source)
 		if err := confirm(cmd, *yes, warning, "restore"); err != nil {
 			return err
 		}
@@ -53,13 +56,13 @@ other instances then join it. Those whose hosts do not answer move to other VMs.
 }
 
 // describeSource tells the data's age. file is set if the source is one.
-func describeSource(ctx context.Context, daemon *client.Client, r *resource.Resource, asked api.Restore) (text string, file os.FileInfo, err error) {
+func describeSource(ctx context.Context, daemon *client.Client, r *resource.Resource, asked etcd.RestoreRequest) (text string, file os.FileInfo, err error) {
 	if asked.FromMember != "" {
 		text, err = describeSurvivor(r, asked.FromMember)
 		return text, nil, err
 	}
 	all, err := daemon.Snapshots(ctx, "")
-	if at := slices.IndexFunc(all, func(s resource.Snapshot) bool { return s.ID == resource.Key(asked.Snapshot) }); at >= 0 || err != nil {
+	if at := slices.IndexFunc(all, func(s snapshot.Info) bool { return s.ID == resource.Key(asked.Snapshot) }); at >= 0 || err != nil {
 		if err != nil {
 			return "", nil, err
 		}

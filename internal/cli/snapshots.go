@@ -12,7 +12,9 @@ import (
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/atomicfile"
 	"airlift.example/airlift/internal/client"
+	"airlift.example/airlift/internal/kinds/etcd"
 	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/snapshot"
 )
 
 func (a *app) newEtcdSnapshot() *cobra.Command {
@@ -20,10 +22,10 @@ func (a *app) newEtcdSnapshot() *cobra.Command {
 	out := cmd.Flags().String("out", "", "also export it to this file, unencrypted")
 	waiting := waitFlags{wait: true}
 	cmd.Flags().DurationVar(&waiting.timeout, "timeout", time.Hour, "how long to wait; the daemon goes on regardless")
-	return a.about(resource.KindEtcd, cmd, func(daemon *client.Client, r *resource.Resource, _ []string) error {
+	return a.about(etcd.Kind, cmd, func(daemon *client.Client, r *resource.Resource, _ []string) error {
 		var accepted api.Accepted
 		err := waiting.follow(cmd, daemon, func() (results []api.Result, err error) {
-			accepted, err = daemon.Order(cmd.Context(), kindNamed(r.Kind), r.Metadata.ID, api.VerbSnapshot, nil)
+			accepted, err = daemon.Order(cmd.Context(), kindNamed(r.Kind), r.Metadata.ID, etcd.VerbSnapshot, nil)
 			return []api.Result{{Kind: r.Kind, Name: r.Metadata.Name, Accepted: accepted}}, err
 		})
 		if err != nil {
@@ -80,7 +82,7 @@ func (a *app) newSnapshots() *cobra.Command {
 	return group("snapshots", "List, export and delete snapshots", list, exporting, deleting)
 }
 
-func revisionOf(s resource.Snapshot) string {
+func revisionOf(s snapshot.Info) string {
 	if s.Revision == 0 {
 		return ""
 	}

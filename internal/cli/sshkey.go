@@ -11,6 +11,7 @@ import (
 	"golang.org/x/term"
 
 	"airlift.example/airlift/internal/client"
+	"airlift.example/airlift/internal/kinds/machine"
 	"airlift.example/airlift/internal/resource"
 )
 
@@ -26,16 +27,16 @@ func (a *app) newSSHKey() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			key := &resource.SSHPrivateKey{PrivateKey: text}
+			key := &machine.KeySpec{PrivateKey: text}
 			if inAgent {
-				if _, err := resource.ParseHostKey(text); err != nil {
+				if _, err := machine.ParseHostKey(text); err != nil {
 					return fmt.Errorf("with --agent, %s must be a public key, as in a .pub file", args[1])
 				}
-				key = &resource.SSHPrivateKey{AgentKey: strings.TrimSpace(text)}
+				key = &machine.KeySpec{AgentKey: strings.TrimSpace(text)}
 			} else if key.Passphrase, err = readPassphrase(cmd, key, passphraseFile); err != nil {
 				return err
 			}
-			r := kindNamed(resource.KindSSHPrivateKey).New()
+			r := kindNamed(machine.KeyKind).New()
 			r.Metadata, r.Spec = resource.Metadata{Name: args[0], FolderID: folder}, key
 			results, err := daemon.Apply(cmd.Context(), r)
 			if err == nil {
@@ -49,7 +50,7 @@ func (a *app) newSSHKey() *cobra.Command {
 	add.Flags().BoolVar(&inAgent, "agent", false, "FILE is a public key, whose private one is in the ssh-agent of \"serve --ssh-agent\"")
 	add.MarkFlagsMutuallyExclusive("passphrase-file", "agent")
 	return group("ssh-key", "Manage the keys with which Airlift logs in to Machines",
-		add, a.newList(resource.KindSSHPrivateKey, "List the keys"))
+		add, a.newList(machine.KeyKind, "List the keys"))
 }
 
 // readInput refuses an empty file: submitted, an empty secret would mean "keep the stored one".
@@ -65,8 +66,8 @@ func readInput(cmd *cobra.Command, path string) (string, error) {
 	return string(text), err
 }
 
-func readPassphrase(cmd *cobra.Command, key *resource.SSHPrivateKey, path string) (string, error) {
-	if _, err := key.Signer(); !errors.Is(err, resource.ErrLocked) {
+func readPassphrase(cmd *cobra.Command, key *machine.KeySpec, path string) (string, error) {
+	if _, err := key.Signer(); !errors.Is(err, machine.ErrLocked) {
 		return "", nil
 	}
 	if path != "" {

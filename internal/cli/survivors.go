@@ -6,13 +6,14 @@ import (
 	"slices"
 	"strings"
 
+	"airlift.example/airlift/internal/kinds/etcd"
 	"airlift.example/airlift/internal/resource"
 )
 
 // describeSurvivor tells how current an instance's data is and, while no member serves, that of each other survivor.
 func describeSurvivor(r *resource.Resource, id string) (string, error) {
 	survivors := survivorsOf(r)
-	at := slices.IndexFunc(survivors, func(i resource.EtcdInstanceStatus) bool {
+	at := slices.IndexFunc(survivors, func(i etcd.InstanceStatus) bool {
 		return resource.Key(i.ID) == resource.Key(id)
 	})
 	if at < 0 {
@@ -21,7 +22,7 @@ func describeSurvivor(r *resource.Resource, id string) (string, error) {
 	}
 	best := survivors[0]
 	text := fmt.Sprintf("the data of instance %s, which %s", id, describeLag(survivors[at], best))
-	if survivors[at].Health == resource.Healthy || best.Health == resource.Healthy {
+	if survivors[at].Health == etcd.Healthy || best.Health == etcd.Healthy {
 		return text, nil
 	}
 	var others []string
@@ -37,35 +38,35 @@ func describeSurvivor(r *resource.Resource, id string) (string, error) {
 }
 
 // survivorsOf returns the instances that were seen with their data: voters first, and of those the newest first.
-func survivorsOf(r *resource.Resource) []resource.EtcdInstanceStatus {
-	if r.Status.EtcdStatus == nil {
+func survivorsOf(r *resource.Resource) []etcd.InstanceStatus {
+	if resource.StatusOf[etcd.Status](r) == nil {
 		return nil
 	}
-	survivors := slices.DeleteFunc(slices.Clone(r.Status.Instances), func(i resource.EtcdInstanceStatus) bool {
-		return i.Health != resource.Healthy && i.LastWrite.IsZero()
+	survivors := slices.DeleteFunc(slices.Clone(resource.StatusOf[etcd.Status](r).Instances), func(i etcd.InstanceStatus) bool {
+		return i.Health != etcd.Healthy && i.LastWrite.IsZero()
 	})
-	rank := func(i resource.EtcdInstanceStatus) int {
+	rank := func(i etcd.InstanceStatus) int {
 		switch {
 		case i.Role == "learner":
 			return 2
-		case i.Health != resource.Healthy:
+		case i.Health != etcd.Healthy:
 			return 1
 		}
 		return 0
 	}
-	slices.SortStableFunc(survivors, func(a, b resource.EtcdInstanceStatus) int {
+	slices.SortStableFunc(survivors, func(a, b etcd.InstanceStatus) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(b.RaftIndex, a.RaftIndex))
 	})
 	return survivors
 }
 
-func describeLag(survivor, best resource.EtcdInstanceStatus) string {
+func describeLag(survivor, best etcd.InstanceStatus) string {
 	switch {
 	case survivor.Role == "learner":
 		return "has not finished joining, and may lack any key"
-	case survivor.Health == resource.Healthy:
+	case survivor.Health == etcd.Healthy:
 		return "is current"
-	case best.Health == resource.Healthy:
+	case best.Health == etcd.Healthy:
 		return "does not serve, and lacks what the others have written since"
 	case survivor.RaftIndex == 0:
 		return "is behind by an unknown amount"

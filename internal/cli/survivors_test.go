@@ -7,13 +7,14 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"airlift.example/airlift/internal/kinds/etcd"
 	"airlift.example/airlift/internal/resource"
 )
 
 func TestPromptShowsHowFarEachSurvivorIsBehind(t *testing.T) {
-	r, now := &resource.Resource{Kind: resource.KindEtcd}, time.Now()
-	r.Status.EtcdStatus = &resource.EtcdStatus{Instances: []resource.EtcdInstanceStatus{
-		{ID: "a", Health: resource.HealthUnknown},
+	r, now := &resource.Resource{Kind: etcd.Kind}, time.Now()
+	r.Status.Observed = &etcd.Status{Instances: []etcd.InstanceStatus{
+		{ID: "a", Health: etcd.HealthUnknown},
 		{ID: "b", LastWrite: now, RaftIndex: 95, Role: "learner"},
 		{ID: "c", LastWrite: now},
 		{ID: "d", LastWrite: now.Add(-time.Hour), RaftIndex: 90},
@@ -27,7 +28,7 @@ func TestPromptShowsHowFarEachSurvivorIsBehind(t *testing.T) {
 	_, err = describeSurvivor(r, "a")
 	require.ErrorContains(t, err, "that was seen with its data")
 
-	r.Status.Instances[0].Health = resource.Healthy
+	resource.StatusOf[etcd.Status](r).Instances[0].Health = etcd.Healthy
 	text, err = describeSurvivor(r, "d")
 	require.NoError(t, err)
 	assert.Contains(t, text, "lacks what the others have written since")

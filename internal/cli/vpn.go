@@ -8,6 +8,7 @@ import (
 
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/client"
+	"airlift.example/airlift/internal/kinds/openvpn"
 	"airlift.example/airlift/internal/resource"
 )
 
@@ -20,18 +21,18 @@ func (a *app) newVpnProfile() *cobra.Command {
 		Use: "profile USER", Short: "Print a user's .ovpn file, which holds the private key", Args: arguments(1, 1),
 		Example: "  (umask 077; airlift vpn profile laptop-1 >laptop-1.ovpn)",
 	}
-	return a.about(resource.KindOpenVpnUser, cmd, func(daemon *client.Client, user *resource.Resource, _ []string) error {
-		if user.Status.VpnUserStatus == nil || user.Deleting() {
+	return a.about(openvpn.UserKind, cmd, func(daemon *client.Client, user *resource.Resource, _ []string) error {
+		if resource.StatusOf[openvpn.UserStatus](user) == nil || user.Deleting() {
 			return fmt.Errorf("%s has no profile to show; see `airlift describe open-vpn-user %s`", user, user.Metadata.ID)
 		}
 		user, err := withSecrets(cmd.Context(), daemon, user)
 		if err != nil {
 			return err
 		}
-		if user.Status.Access != resource.AccessActive {
-			fmt.Fprintf(cmd.ErrOrStderr(), "%s is %s, so the server refuses this profile for now\n", user, user.Status.Access)
+		if resource.StatusOrZero[openvpn.UserStatus](user).Access != openvpn.AccessActive {
+			fmt.Fprintf(cmd.ErrOrStderr(), "%s is %s, so the server refuses this profile for now\n", user, resource.StatusOrZero[openvpn.UserStatus](user).Access)
 		}
-		_, err = fmt.Fprint(cmd.OutOrStdout(), user.Status.Config)
+		_, err = fmt.Fprint(cmd.OutOrStdout(), resource.StatusOrZero[openvpn.UserStatus](user).Config)
 		return err
 	})
 }
@@ -39,7 +40,7 @@ func (a *app) newVpnProfile() *cobra.Command {
 func (a *app) newVpnLink() *cobra.Command {
 	cmd := &cobra.Command{Use: "link USER", Short: "Print an HTTPS link to a user's profile, served at the floating IP", Args: arguments(1, 1)}
 	ttl := cmd.Flags().Duration("ttl", 15*time.Minute, "how long the link works; a week at most")
-	return a.about(resource.KindOpenVpnUser, cmd, func(daemon *client.Client, user *resource.Resource, _ []string) error {
+	return a.about(openvpn.UserKind, cmd, func(daemon *client.Client, user *resource.Resource, _ []string) error {
 		link, err := daemon.Link(cmd.Context(), user.Metadata.ID, *ttl)
 		if err != nil {
 			return err
@@ -59,7 +60,7 @@ func (a *app) newVpnReplace() *cobra.Command {
 The present VM serves until the server is seen to work on the new one, and is
 then wiped. The request is refused if no fit Machine is free.`
 	waiting.register(cmd)
-	return a.about(resource.KindOpenVpn, cmd, func(daemon *client.Client, server *resource.Resource, _ []string) error {
+	return a.about(openvpn.ServerKind, cmd, func(daemon *client.Client, server *resource.Resource, _ []string) error {
 		return waiting.order(cmd, daemon, server, api.VerbReplace, nil, "is moving to another VM")
 	})
 }

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"airlift.example/airlift/internal/api"
+	"airlift.example/airlift/internal/resource"
 )
 
 const (
@@ -36,6 +37,8 @@ type Config struct {
 	Token  string
 	// CAFile, if set, is trusted in place of the system's authorities.
 	CAFile string
+	// Kinds are those that replies may hold.
+	Kinds resource.Kinds
 }
 
 // Client is safe for concurrent use.

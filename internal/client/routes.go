@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"time"
 
 	"airlift.example/airlift/internal/api"
+	"airlift.example/airlift/internal/kinds/iam"
+	"airlift.example/airlift/internal/kinds/machine"
+	"airlift.example/airlift/internal/kinds/openvpn"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/selector"
 )
@@ -50,22 +52,29 @@ func (c *Client) Order(ctx context.Context, kind resource.Kind, id, verb string,
 }
 
 // Link returns a download link for an OpenVpnUser.
-func (c *Client) Link(ctx context.Context, userID string, ttl time.Duration) (reply api.Link, err error) {
-	err = c.call(ctx, http.MethodPost, "/open-vpn-user/"+url.PathEscape(userID)+"/link", api.LinkRequest{TTL: ttl.String()}, &reply)
+func (c *Client) Link(ctx context.Context, userID string, ttl time.Duration) (reply openvpn.Link, err error) {
+	err = c.call(ctx, http.MethodPost, "/open-vpn-user/"+url.PathEscape(userID)+"/link", openvpn.LinkRequest{TTL: ttl.String()}, &reply)
 	return reply, err
 }
 
 // Check runs the preflight on a Machine.
-func (c *Client) Check(ctx context.Context, machineID string) (reply api.Check, err error) {
+func (c *Client) Check(ctx context.Context, machineID string) (reply machine.Check, err error) {
 	err = c.call(ctx, http.MethodPost, "/machine/"+url.PathEscape(machineID)+"/check", nil, &reply)
 	return reply, err
 }
 
 // Get returns the resource with the id.
 func (c *Client) Get(ctx context.Context, kind resource.Kind, id string) (*resource.Resource, error) {
-	var reply api.One
-	err := c.call(ctx, http.MethodGet, fmt.Sprintf("/%s/%s?secrets=%t", kind.Segment, url.PathEscape(id), c.secrets), nil, &reply)
-	return reply.Resource, err
+	return c.one(ctx, http.MethodGet, fmt.Sprintf("/%s/%s?secrets=%t", kind.Segment, url.PathEscape(id), c.secrets))
+}
+
+// one calls a route whose reply is an api.One.
+func (c *Client) one(ctx context.Context, method, path string) (*resource.Resource, error) {
+	var reply struct{ Resource json.RawMessage }
+	if err := c.call(ctx, method, path, nil, &reply); err != nil {
+		return nil, err
+	}
+	return c.Kinds.Read(reply.Resource)
 }
 
 // List returns the resources of a kind that pass the filter.
@@ -76,11 +85,23 @@ func (c *Client) List(ctx context.Context, kind resource.Kind, filter Filter) ([
 		return nil, err
 	}
 	query["labelSelector"] = filter.Selectors
-	var reply api.Page
+	var reply struct{ Resources []json.RawMessage }
 	err = c.call(ctx, http.MethodGet, "/"+kind.Segment+"/get-by-labels?"+query.Encode(), nil, &reply)
-	// An earlier daemon ignores labelSelector.
-	unwanted := func(r *resource.Resource) bool { return !labels.Matches(r.Metadata.Labels) }
-	return slices.DeleteFunc(reply.Resources, unwanted), err
+	if err != nil {
+		return nil, err
+	}
+	listed := []*resource.Resource{}
+	for _, text := range reply.Resources {
+		r, err := c.Kinds.Read(text)
+		if err != nil {
+			return nil, err
+		}
+		// An earlier daemon ignores labelSelector.
+		if labels.Matches(r.Metadata.Labels) {
+			listed = append(listed, r)
+		}
+	}
+	return listed, nil
 }
 
 // Delete asks for a resource to be deleted.
@@ -140,9 +161,9 @@ func (c *Client) EventCursor(ctx context.Context) (int64, error) {
 
 // IssueToken returns a new secret for a UserToken. Its earlier one stops working.
 func (c *Client) IssueToken(ctx context.Context, id string) (string, error) {
-	var reply api.One
-	if err := c.call(ctx, http.MethodPost, "/user-token/"+url.PathEscape(id)+"/issue", nil, &reply); err != nil {
+	token, err := c.one(ctx, http.MethodPost, "/user-token/"+url.PathEscape(id)+"/issue")
+	if err != nil {
 		return "", err
 	}
-	return reply.Resource.Status.Token, nil
+	return resource.StatusOrZero[iam.TokenStatus](token).Token, nil
 }

@@ -9,13 +9,13 @@ import (
 	"net/url"
 	"time"
 
-	"airlift.example/airlift/internal/api"
-	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/kinds/etcd"
+	"airlift.example/airlift/internal/snapshot"
 )
 
 // Snapshots lists a cluster's snapshots, or with an empty id all, oldest first.
-func (c *Client) Snapshots(ctx context.Context, clusterID string) ([]resource.Snapshot, error) {
-	var reply api.Snapshots
+func (c *Client) Snapshots(ctx context.Context, clusterID string) ([]snapshot.Info, error) {
+	var reply etcd.SnapshotList
 	err := c.call(ctx, http.MethodGet, "/snapshots?clusterId="+url.QueryEscape(clusterID), nil, &reply)
 	return reply.Snapshots, err
 }
@@ -34,7 +34,7 @@ func (c *Client) ExportSnapshot(ctx context.Context, id string, to io.Writer) er
 }
 
 // ImportSnapshot stores a snapshot of that time among a cluster's.
-func (c *Client) ImportSnapshot(ctx context.Context, clusterID string, taken time.Time, from io.Reader) (about resource.Snapshot, err error) {
+func (c *Client) ImportSnapshot(ctx context.Context, clusterID string, taken time.Time, from io.Reader) (about snapshot.Info, err error) {
 	body, err := c.open(ctx, http.MethodPost, "/etcd/"+url.PathEscape(clusterID)+"/import?time="+taken.UTC().Format(time.RFC3339), from)
 	if err != nil {
 		return about, err
@@ -49,7 +49,7 @@ func (c *Client) DeleteSnapshot(ctx context.Context, id string) error {
 }
 
 // ClientCert issues a certificate with that common name.
-func (c *Client) ClientCert(ctx context.Context, clusterID, name string) (reply api.ClientCert, err error) {
-	err = c.call(ctx, http.MethodPost, "/etcd/"+url.PathEscape(clusterID)+"/client-cert", api.ClientCertRequest{Name: name}, &reply)
+func (c *Client) ClientCert(ctx context.Context, clusterID, name string) (reply etcd.ClientCert, err error) {
+	err = c.call(ctx, http.MethodPost, "/etcd/"+url.PathEscape(clusterID)+"/client-cert", etcd.ClientCertRequest{Name: name}, &reply)
 	return reply, err
 }

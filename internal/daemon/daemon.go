@@ -1,133 +1,199 @@
-// Package daemon puts the parts of `airlift serve` together.
+// Package daemon builds the parts of `airlift serve`, and then adds the listeners.
 package daemon
 
 import (
 	"context"
 	"errors"
-	"log/slog"
+	"net/http"
+	"sync/atomic"
 	"time"
 
 	cfssllog "github.com/cloudflare/cfssl/log"
 	"golang.org/x/sync/errgroup"
 
 	"airlift.example/airlift/agent"
-	"airlift.example/airlift/bundle"
 	"airlift.example/airlift/internal/admission"
 	"airlift.example/airlift/internal/hosting"
+	"airlift.example/airlift/internal/hosting/command"
+	"airlift.example/airlift/internal/hosting/pool"
 	"airlift.example/airlift/internal/hosts"
 	"airlift.example/airlift/internal/hosts/login"
+	"airlift.example/airlift/internal/kinds/machine"
+	"airlift.example/airlift/internal/kinds/network"
 	"airlift.example/airlift/internal/metrics"
+	"airlift.example/airlift/internal/preview"
 	"airlift.example/airlift/internal/reconcile"
+	"airlift.example/airlift/internal/registry"
+	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/server"
 	"airlift.example/airlift/internal/service/addon"
-	"airlift.example/airlift/playbooks"
-	"airlift.example/airlift/roles"
+	"airlift.example/airlift/internal/snapshot"
+	"airlift.example/airlift/internal/store"
 )
 
-// patience is how long a passing fault may last before it needs a person. It outlasts a reboot.
-const patience = 3 * time.Minute
+// failureTimeout is how long a passing fault may last before it needs a person. It outlasts a reboot.
+const failureTimeout = 3 * time.Minute
 
-// Config holds the daemon's settings.
-type Config struct {
-	StateDir string
-	// KeyFile defaults to secret.key in StateDir.
-	KeyFile string
-	// SnapshotDir defaults to snapshots in StateDir.
-	SnapshotDir string
-	// DatabaseURL, if set, is that of a PostgreSQL database, which other daemons may share.
-	DatabaseURL              string
-	Bundle                   *bundle.Bundle
-	Listen                   string
-	TLSCert, TLSKey          string
-	Resync, Lease, Retention time.Duration
-	Workers                  int
-	HostingCommand           string
-	SSHAgent                 string
-	Log                      *slog.Logger
-}
+// Daemon is all of `airlift serve` but its listeners.
+type Daemon struct {
+	config      Config
+	store       *store.Store
+	snapshots   snapshot.Store
+	coordinator *reconcile.Coordinator
+	loop        *reconcile.Loop
+	connections *hosts.Connections
+	hosting     *hosting.Service
+	server      *server.Server
+	local       http.Handler
 
-func (c Config) validate() error {
-	switch {
-	case c.Resync < time.Second:
-		return errors.New("--resync must be at least 1s")
-	case c.Lease < time.Second:
-		return errors.New("--lease must be at least 1s")
-	case c.Retention < time.Minute:
-		return errors.New("--retention must be at least 1m, since clients poll their requests")
-	case c.Workers < 1:
-		return errors.New("--workers must be at least 1")
-	}
-	return nil
+	// ctx ends all work and all connections.
+	ctx  context.Context
+	stop context.CancelFunc
+	// working is set once Work has begun. Until then, changes are only stored.
+	working atomic.Bool
 }
 
 // Run serves until ctx ends.
 func Run(ctx context.Context, config Config) (err error) {
-	if err := config.validate(); err != nil {
-		return err
-	}
 	cfssllog.Level = cfssllog.LevelError // it otherwise narrates each certificate on stderr
-	content, err := agent.NewContent(playbooks.Files(), roles.Files())
+	d, err := New(ctx, config)
 	if err != nil {
 		return err
 	}
-	addons, err := addon.Load(roles.Files(), config.Bundle.Manifest)
-	if err != nil {
-		return err
-	}
-	state, shelf, err := openStorage(ctx, config)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, state.Close()) }()
-
-	ctx, stop := context.WithCancel(ctx)
-	roster := reconcile.NewRoster(state, config.Lease, config.Log)
-	loop := reconcile.New(ctx, reconcile.Config{Store: state, Roster: roster, Workers: config.Workers, Resync: config.Resync, Patience: patience, Log: config.Log})
-	admit := &admission.Service{Store: state, Accepted: loop.Changed}
-	router := login.NewRouter(ctx, login.Config{Store: state, Connect: hosts.ConnectSSH, AgentSocket: config.SSHAgent})
-	connections := hosts.NewConnections(ctx, state, router)
-	vms := hosting.New(ctx, hosting.Config{
-		Store: state, Admission: admit, Connections: connections, Bundle: config.Bundle, Roster: roster,
-		Command: config.HostingCommand, Resync: config.Resync, Log: config.Log, Released: loop.Hasten,
-	})
-	defer func() {
-		stop()
-		loop.Wait()
-		vms.Wait()
-		roster.Leave(context.WithoutCancel(ctx))
-	}()
-
-	routes := &server.Server{Store: state, Admission: admit, Snapshots: shelf, Log: config.Log, Working: func() bool { return roster.Daemons() > 0 }}
-	Register(loop, routes, vms, content, addons)
-	routes.Metrics = metrics.Handler(state, loop, connections)
-
-	listeners, err := listen(ctx, config, routes)
+	defer func() { err = errors.Join(err, d.Close()) }()
+	listeners, err := listen(ctx, config, d.local, d.server.Remote())
 	if err != nil {
 		return err
 	}
 	parts, running := errgroup.WithContext(ctx)
+	parts.Go(func() error { return d.Work(running) })
 	parts.Go(func() error { return listeners.serve(running, config.Log) })
-	parts.Go(func() error { return share(running, roster, loop, vms, connections) })
+	return parts.Wait()
+}
+
+// New opens the store and builds the parts. Nothing is reconciled before Work, nor after ctx has ended.
+func New(ctx context.Context, config Config) (*Daemon, error) {
+	config = config.withDefaults()
+	if err := config.validate(); err != nil {
+		return nil, err
+	}
+	content, err := agent.NewContent(config.Playbooks, config.Roles)
+	if err != nil {
+		return nil, err
+	}
+	addons, err := addon.Load(config.Roles, config.Bundle.Manifest)
+	if err != nil {
+		return nil, err
+	}
+	d := &Daemon{config: config}
+	d.store, d.snapshots, err = openStorage(ctx, config)
+	if err != nil {
+		return nil, err
+	}
+	d.ctx, d.stop = context.WithCancel(ctx)
+	d.build(content, addons)
+	return d, nil
+}
+
+func (d *Daemon) build(content *agent.Content, addons *addon.Catalogue) {
+	config := d.config
+	d.coordinator = reconcile.NewCoordinator(d.store, config.Lease, config.Log)
+	d.loop = reconcile.New(d.ctx, reconcile.Config{
+		Store: d.store, Coordinator: d.coordinator, Log: config.Log,
+		Workers: config.Workers, Resync: config.Resync, FailureTimeout: failureTimeout,
+	})
+	router := login.NewRouter(d.ctx, login.Config{Store: d.store, Connect: config.Connect, AgentSocket: config.SSHAgent})
+	d.connections = hosts.NewConnections(d.ctx, d.store, router)
+	admit := &admission.Service{Store: d.store, Accepted: d.changed}
+	runtime := &registry.Runtime{
+		Store: d.store, Admission: admit, Connections: d.connections, Snapshots: d.snapshots, Wake: d.loop.Wake,
+		Bundle: config.Bundle, Content: content, Addons: addons, Fitness: map[string]hosts.Fitness{},
+	}
+	d.hosting = hosting.New(d.ctx, hosting.Config{
+		Store: d.store, Connections: d.connections, Bundle: config.Bundle, Coordinator: d.coordinator,
+		Resync: config.Resync, Log: config.Log, Released: d.loop.ResetBackoff,
+		Pool: pool.Pool{Store: d.store, Reassess: machine.NewController(runtime).Reassess, Freed: d.changed},
+		Command: command.Command{
+			Store: d.store, Admission: admit, Connections: d.connections, Run: config.RunHostingCommand,
+		},
+	})
+	runtime.Hosting = d.hosting
+
+	behaviours := config.Kinds.Build(runtime)
+	admit.Rules = behaviours.Rules
+	d.loop.Controllers = behaviours.Controllers
+	d.server = &server.Server{
+		Store:     d.store,
+		Admission: admit,
+		Preview:   &preview.Service{Admission: admit, DryRuns: behaviours.DryRuns},
+		APIs:      behaviours.APIs,
+		NetworkOf: network.VpcOf,
+		Metrics:   metrics.Handler(d.store, d.loop, d.connections, behaviours.Metrics),
+		Working:   func() bool { return d.coordinator.Daemons() > 0 },
+		Log:       config.Log,
+	}
+	d.local = d.server.Local()
+}
+
+func (d *Daemon) changed(r *resource.Resource) {
+	if d.working.Load() {
+		d.loop.Changed(r)
+	}
+}
+
+// Handler serves the API as the unix socket does, with all rights.
+func (d *Daemon) Handler() http.Handler { return d.local }
+
+// Store is open until Close.
+func (d *Daemon) Store() *store.Store { return d.store }
+
+// Work reconciles and does the background work. It returns once ctx has ended and all of that has stopped.
+// It can be called only once.
+func (d *Daemon) Work(ctx context.Context) error {
+	defer d.stopWork()
+	defer context.AfterFunc(ctx, d.stop)()
+	d.working.Store(true) // before resume reads the store, so that no change falls between the two
+	log := d.config.Log
+	parts, running := errgroup.WithContext(d.ctx)
+	parts.Go(func() error { return d.coordinator.Run(running, d.resume, d.heard) })
 	parts.Go(func() error {
-		prune(running, state, config)
-		config.Log.Info("stopping")
+		prune(running, d.store, d.config)
+		log.Info("stopping")
 		return nil
 	})
 	parts.Go(func() error {
-		watchStore(running, state, config.Log, loop.Hasten)
+		watchStore(running, d.store, log, d.loop.ResetBackoff)
 		return nil
 	})
 	parts.Go(func() error {
-		sweepSnapshots(running, shelf, state.Shared(), config.Log)
+		sweepSnapshots(running, d.snapshots, d.store.Shared(), log)
 		return nil
 	})
 	return parts.Wait()
 }
 
-func share(ctx context.Context, roster *reconcile.Roster, loop *reconcile.Loop, vms *hosting.Service, connections *hosts.Connections) error {
-	return roster.Run(ctx, func(ctx context.Context) error { return errors.Join(loop.Resume(ctx), vms.Resume(ctx)) }, func(signal string) {
-		loop.Heard(signal)
-		vms.Heard(signal)
-		connections.Heard(signal)
-	})
+func (d *Daemon) resume(ctx context.Context) error {
+	if err := d.loop.Resume(ctx); err != nil {
+		return err
+	}
+	return d.hosting.Resume(ctx)
+}
+
+func (d *Daemon) heard(signal string) {
+	d.loop.Heard(signal)
+	d.hosting.Heard(signal)
+	d.connections.Heard(signal)
+}
+
+func (d *Daemon) stopWork() {
+	d.stop()
+	d.loop.Wait()
+	d.hosting.Wait()
+}
+
+// Close gives up the daemon's leases and closes the store. If Work was called, it must have returned.
+func (d *Daemon) Close() error {
+	d.stopWork()
+	d.coordinator.Leave(context.WithoutCancel(d.ctx))
+	return d.store.Close()
 }

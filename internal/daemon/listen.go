@@ -17,7 +17,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"airlift.example/airlift/internal/api"
-	"airlift.example/airlift/internal/server"
 )
 
 const (
@@ -35,12 +34,12 @@ type listener struct {
 
 type listeners []listener
 
-func listen(ctx context.Context, config Config, routes *server.Server) (listeners, error) {
+func listen(ctx context.Context, config Config, localHandler, remoteHandler http.Handler) (listeners, error) {
 	local, err := listenUnix(ctx, config.StateDir)
 	if err != nil {
 		return nil, err
 	}
-	all := listeners{{local, "unix://" + local.Addr().String(), routes.Local()}}
+	all := listeners{{local, "unix://" + local.Addr().String(), localHandler}}
 	if config.Listen == "" {
 		return all, nil
 	}
@@ -48,7 +47,7 @@ func listen(ctx context.Context, config Config, routes *server.Server) (listener
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("--listen %s: %w", config.Listen, err), all.close())
 	}
-	return append(all, listener{remote, scheme + "://" + remote.Addr().String(), routes.Remote()}), nil
+	return append(all, listener{remote, scheme + "://" + remote.Addr().String(), remoteHandler}), nil
 }
 
 func listenUnix(ctx context.Context, stateDir string) (net.Listener, error) {

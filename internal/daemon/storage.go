@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,18 +18,21 @@ import (
 // sharedMark is a file in the snapshot directory, by which a daemon knows that it has the others' one.
 const sharedMark = ".shared"
 
-func openStorage(ctx context.Context, config Config) (*store.Store, snapshot.Shelf, error) {
-	state, err := store.Open(ctx, config.StateDir, cmp.Or(config.KeyFile, filepath.Join(config.StateDir, "secret.key")), config.DatabaseURL)
+func openStorage(ctx context.Context, config Config) (*store.Store, snapshot.Store, error) {
+	state, err := store.Open(ctx, store.Config{
+		Dir: config.StateDir, KeyFile: config.KeyFile, DatabaseURL: config.DatabaseURL,
+		Kinds: config.Kinds.Kinds(), InterceptCommit: config.InterceptCommit,
+	})
 	if err != nil {
-		return nil, snapshot.Shelf{}, err
+		return nil, snapshot.Store{}, err
 	}
-	shelf := snapshot.Shelf{Dir: cmp.Or(config.SnapshotDir, filepath.Join(config.StateDir, "snapshots")), Passphrase: state.Passphrase()}
+	snapshots := snapshot.Store{Dir: config.SnapshotDir, Passphrase: state.Passphrase()}
 	if state.Shared() {
-		if err := checkShared(ctx, state, shelf.Dir); err != nil {
-			return nil, shelf, errors.Join(err, state.Close())
+		if err := checkShared(ctx, state, snapshots.Dir); err != nil {
+			return nil, snapshots, errors.Join(err, state.Close())
 		}
 	}
-	return state, shelf, nil
+	return state, snapshots, nil
 }
 
 // checkShared lets a daemon that is alone bring a new directory, which the others must then have too.
@@ -41,7 +43,7 @@ func checkShared(ctx context.Context, state *store.Store, dir string) error {
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-		mark, err := tx.ShelfMark()
+		mark, err := tx.SnapshotMark()
 		if err != nil || mark != "" && mark == string(found) {
 			return err
 		}
@@ -56,7 +58,10 @@ func checkShared(ctx context.Context, state *store.Store, dir string) error {
 			return err
 		}
 		mark = resource.NewID() + "\n"
-		return errors.Join(atomicfile.Write(path, 0o600, []byte(mark)), tx.SetShelfMark(mark))
+		if err := atomicfile.Write(path, 0o600, []byte(mark)); err != nil {
+			return err
+		}
+		return tx.SetSnapshotMark(mark)
 	})
 }
 

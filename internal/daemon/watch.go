@@ -38,13 +38,13 @@ func watchStore(ctx context.Context, state *store.Store, log *slog.Logger, recov
 }
 
 // sweepSnapshots removes partial snapshots until ctx ends.
-func sweepSnapshots(ctx context.Context, shelf snapshot.Shelf, shared bool, log *slog.Logger) {
+func sweepSnapshots(ctx context.Context, snapshots snapshot.Store, shared bool, log *slog.Logger) {
 	idle := ownIdle
 	if shared {
 		idle = sharedIdle
 	}
 	every(ctx, sweepPeriod, func() {
-		removed, err := shelf.Sweep(idle)
+		removed, err := snapshots.Sweep(idle)
 		for _, path := range removed {
 			log.Warn("removed what an interrupted snapshot had left", "path", path)
 		}

@@ -26,19 +26,9 @@ type VM struct {
 	Warnings                 []string
 }
 
-func vmOf(machine *resource.Resource) *VM {
-	spec := machine.Spec.(*resource.Machine)
-	return &VM{
-		ID:            machine.Metadata.ID,
-		Name:          machine.Metadata.Name,
-		SubnetID:      spec.VpcSubnetID,
-		PrivateIPv4:   spec.PrivateIPv4,
-		PublicIPv4:    spec.PublicIPv4,
-		VMOfferID:     spec.VMOfferID,
-		VolumeOfferID: spec.VolumeOfferID,
-		VolumeSizeGiB: spec.VolumeSizeGiB,
-		Warnings:      machine.Status.HostWarnings,
-	}
+// VMSpec is the spec of a resource that can be claimed.
+type VMSpec interface {
+	VM(*resource.Resource) *VM
 }
 
 // Label names the VM in messages.
@@ -88,7 +78,7 @@ func Allocations(tx *store.Tx, r *resource.Resource) ([]Allocation, error) {
 		if err != nil {
 			return nil, err
 		}
-		held[i].Machine = vmOf(machine)
+		held[i].Machine = machine.Spec.(VMSpec).VM(machine)
 	}
 	return held, nil
 }

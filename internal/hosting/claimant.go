@@ -11,34 +11,36 @@ import (
 	"airlift.example/airlift/internal/store"
 )
 
-// claimant is a resource, with the rights of the user on whose behalf it claims Machines.
-type claimant struct {
-	resource *resource.Resource
+// Claimant is a resource, with the rights of the user on whose behalf it claims Machines.
+type Claimant struct {
+	Resource *resource.Resource
 	rights   access.Rights
-	// denial follows "other Machines are free, but" in a shortage.
-	denial string
+	// Denial follows "other Machines are free, but" in a shortage.
+	Denial string
 }
 
-func (c claimant) mayClaim(machine *resource.Resource) bool {
+// MayClaim needs the actions read and use.
+func (c Claimant) MayClaim(machine *resource.Resource) bool {
 	return c.rights.Allow(access.Read, machine) && c.rights.Allow(access.Use, machine)
 }
 
-// claimantOf is the caller of a pending operation that moves the wanted slots, or else the resource's last submitter.
-func claimantOf(tx *store.Tx, r *resource.Resource, wants []VMRequest) (claimant, error) {
-	operationID, err := movingOperation(tx, r, wants)
+// ClaimantOf is the caller of a pending operation that moves the requested slots, or else the resource's last submitter.
+func ClaimantOf(tx *store.Tx, r *resource.Resource, requests []VMRequest) (Claimant, error) {
+	operationID, err := movingOperation(tx, r, requests)
 	if err != nil {
-		return claimant{}, err
+		return Claimant{}, err
 	}
-	user, role := r.Status.LastChangeRequest.CreatedByUser, "who last submitted "+r.String()
+	user := r.Status.LastChangeRequest.CreatedByUser
+	role := "who last submitted " + r.String()
 	if operationID != "" {
 		role = "who asked for the operation"
 		if user, err = tx.Caller(operationID); err != nil {
-			return claimant{}, err
+			return Claimant{}, err
 		}
 	}
 	rights, err := access.Of(tx, user)
 	if err != nil {
-		return claimant{}, err
+		return Claimant{}, err
 	}
 	denial := fmt.Sprintf("no policy lets %q, %s, use them", user.Name, role)
 	if user.ID != "" {
@@ -46,21 +48,21 @@ func claimantOf(tx *store.Tx, r *resource.Resource, wants []VMRequest) (claimant
 		if errors.Is(err, store.ErrNotFound) {
 			denial = fmt.Sprintf("%q, %s, has been deleted", user.Name, role)
 		} else if err != nil {
-			return claimant{}, err
+			return Claimant{}, err
 		}
 	}
-	return claimant{resource: r, rights: rights, denial: denial}, nil
+	return Claimant{Resource: r, rights: rights, Denial: denial}, nil
 }
 
-// movingOperation returns the id of the latest pending replace or restore, if each wanted slot has a retired claim.
+// movingOperation returns the id of the latest pending replace or restore, if each requested slot has a retired claim.
 // An instance that the spec has added thus cannot borrow the rights of whoever runs an operation meanwhile.
-func movingOperation(tx *store.Tx, r *resource.Resource, wants []VMRequest) (string, error) {
+func movingOperation(tx *store.Tx, r *resource.Resource, requests []VMRequest) (string, error) {
 	claims, err := tx.ClaimsOf(r.Key())
 	if err != nil {
 		return "", err
 	}
-	for _, want := range wants {
-		if !slices.ContainsFunc(claims, func(claim store.Claim) bool { return claim.Slot == want.Slot() && claim.Retired }) {
+	for _, request := range requests {
+		if !slices.ContainsFunc(claims, func(claim store.Claim) bool { return claim.Slot == request.Slot() && claim.Retired }) {
 			return "", nil
 		}
 	}

@@ -13,100 +13,102 @@ import (
 	"airlift.example/airlift/internal/store"
 )
 
-// Acquire gives each wanted slot, none of which has a Machine yet, a claim with one.
-func (s *Service) Acquire(ctx context.Context, pass *reconcile.Pass, wants []VMRequest) error {
-	source, err := store.Fetch(ctx, s.Store, func(tx *store.Tx) (provider, error) { return s.providerOf(tx, pass.Resource) })
+// Acquire gives each requested slot, none of which has a Machine yet, a claim with one.
+func (s *Service) Acquire(ctx context.Context, pass *reconcile.Pass, requests []VMRequest) error {
+	source, err := store.Fetch(ctx, s.Store, func(tx *store.Tx) (Provider, error) { return s.providerOf(tx, pass.Resource) })
 	if err != nil {
 		return err
 	}
-	return source.acquire(ctx, pass, wants)
+	return source.Acquire(ctx, pass, requests)
 }
 
 // Reserve claims what Acquire would take from the pool, in a transaction that is not committed.
-func (s *Service) Reserve(tx *store.Tx, r *resource.Resource, wants []VMRequest) error {
+func (s *Service) Reserve(tx *store.Tx, r *resource.Resource, requests []VMRequest) error {
 	source, err := s.providerOf(tx, r)
 	if err != nil {
 		return err
 	}
-	who, err := claimantOf(tx, r, wants)
+	who, err := ClaimantOf(tx, r, requests)
 	if err != nil {
 		return err
 	}
-	return source.reserve(tx, who, wants, true)
+	return source.Reserve(tx, who, requests, true)
 }
 
 // Replace retires a slot's claim, which the resource keeps until it releases it. From the pool
 // its successor is claimed at once, so that the slot cannot get the same VM back. It may fail with an *admission.Refusal.
-func (s *Service) Replace(tx *store.Tx, r *resource.Resource, want VMRequest) error {
-	source, err := s.retire(tx, r, want)
+func (s *Service) Replace(tx *store.Tx, r *resource.Resource, request VMRequest) error {
+	source, err := s.retire(tx, r, request)
 	if err != nil {
 		return err
 	}
-	who, err := claimantOf(tx, r, []VMRequest{want})
+	who, err := ClaimantOf(tx, r, []VMRequest{request})
 	if err != nil {
 		return err
 	}
-	return reserveSuccessor(tx, source, who, want)
+	return reserveSuccessor(tx, source, who, request)
 }
 
 // ReplaceAs is Replace for an operation that is being admitted, and claims with its caller's rights.
-func (s *Service) ReplaceAs(tx *store.Tx, caller access.Rights, r *resource.Resource, want VMRequest) error {
-	source, err := s.retire(tx, r, want)
+func (s *Service) ReplaceAs(tx *store.Tx, caller access.Rights, r *resource.Resource, request VMRequest) error {
+	source, err := s.retire(tx, r, request)
 	if err != nil {
 		return err
 	}
-	who := claimant{resource: r, rights: caller, denial: "no policy lets you use them"}
-	return reserveSuccessor(tx, source, who, want)
+	who := Claimant{Resource: r, rights: caller, Denial: "no policy lets you use them"}
+	return reserveSuccessor(tx, source, who, request)
 }
 
 // retire frees the slot, and returns the provider of the VM that had it.
-func (s *Service) retire(tx *store.Tx, r *resource.Resource, want VMRequest) (provider, error) {
+func (s *Service) retire(tx *store.Tx, r *resource.Resource, request VMRequest) (Provider, error) {
 	claims, err := tx.ClaimsOf(r.Key())
 	if err != nil {
 		return nil, err
 	}
-	old := slices.IndexFunc(claims, func(claim store.Claim) bool { return claim.Slot == want.Slot() && !claim.Retired })
+	old := slices.IndexFunc(claims, func(claim store.Claim) bool { return claim.Slot == request.Slot() && !claim.Retired })
 	if old < 0 {
-		return nil, admission.Refuse(admission.Invalid, "%s has no VM yet, so there is none to replace", purpose(r, want))
+		return nil, admission.Refuse(admission.Invalid, "%s has no VM yet, so there is none to replace", Purpose(r, request))
 	}
 	return s.provider(claims[old].Hosting), tx.RetireClaim(claims[old].ID)
 }
 
-func reserveSuccessor(tx *store.Tx, source provider, who claimant, want VMRequest) error {
-	err := source.reserve(tx, who, []VMRequest{want}, false)
+func reserveSuccessor(tx *store.Tx, source Provider, who Claimant, request VMRequest) error {
+	err := source.Reserve(tx, who, []VMRequest{request}, false)
 	if errors.Is(err, ErrShortage) {
-		return admission.Refuse(admission.InUse, "%s has nowhere to go: %s", purpose(who.resource, want), err)
+		return admission.Refuse(admission.InUse, "%s has nowhere to go: %s", Purpose(who.Resource, request), err)
 	}
 	return err
 }
 
 // providerOf keeps a resource with the hosting that it began with.
-func (s *Service) providerOf(tx *store.Tx, r *resource.Resource) (provider, error) {
+func (s *Service) providerOf(tx *store.Tx, r *resource.Resource) (Provider, error) {
 	claims, err := tx.ClaimsOf(r.Key())
 	switch {
 	case len(claims) > 0:
 		return s.provider(claims[0].Hosting), err
-	case s.Command != "":
+	case s.Command.Configured():
 		return s.provider(store.HostingCommand), err
 	}
 	return s.provider(store.HostingPool), err
 }
 
-func addClaim(tx *store.Tx, r *resource.Resource, want VMRequest, hosting, machineID string) (store.Claim, error) {
+// AddClaim stores a claim for the request. The id of the Machine is empty while there is none.
+func AddClaim(tx *store.Tx, r *resource.Resource, request VMRequest, hosting, machineID string) (store.Claim, error) {
 	epoch, err := tx.EpochOf(r.Key())
 	if err != nil {
 		return store.Claim{}, err
 	}
 	claim := store.Claim{
-		ID: resource.NewID(), ResourceID: r.Key(), Slot: want.Slot(), Hosting: hosting, MachineID: machineID, Epoch: epoch,
-		Purpose: purpose(r, want),
+		ID: resource.NewID(), ResourceID: r.Key(), Slot: request.Slot(), Hosting: hosting, MachineID: machineID, Epoch: epoch,
+		Purpose: Purpose(r, request),
 	}
 	return claim, tx.AddClaim(claim)
 }
 
-func purpose(r *resource.Resource, want VMRequest) string {
-	if want.Slot() == "" {
+// Purpose names a resource and its slot for people.
+func Purpose(r *resource.Resource, request VMRequest) string {
+	if request.Slot() == "" {
 		return r.String()
 	}
-	return fmt.Sprintf("%s, instance %s", r, want.Slot())
+	return fmt.Sprintf("%s, instance %s", r, request.Slot())
 }

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"airlift.example/airlift/bundle"
-	"airlift.example/airlift/internal/admission"
 	"airlift.example/airlift/internal/hosts"
 	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
@@ -44,34 +43,19 @@ type VMRequest struct {
 // Slot is the key of the instance's claim.
 func (r VMRequest) Slot() string { return resource.Key(r.Instance) }
 
-// provider is a source of VMs. Each method may be repeated after a crash.
-type provider interface {
-	// acquire leaves each wanted slot with a claim that has a Machine.
-	acquire(context.Context, *reconcile.Pass, []VMRequest) error
-	// reserve claims what can be claimed without waiting for anything. With
-	// hopeful, a Machine that is yet to be checked counts as working.
-	reserve(tx *store.Tx, who claimant, wants []VMRequest, hopeful bool) error
-	// isGone is true only if the VM is known to exist no more.
-	isGone(context.Context, store.Claim) (bool, error)
-	// release ends the claim. cleaning is the outcome of cleaning its host.
-	release(ctx context.Context, claim store.Claim, cleaning error) error
-}
-
 // Config is what a Service needs.
 type Config struct {
 	Store       *store.Store
-	Admission   *admission.Service
 	Connections *hosts.Connections
 	Bundle      *bundle.Bundle
-	// Command is a shell command that makes VMs. Without one they come from the pool.
-	Command string
-	Roster  *reconcile.Roster
-	Resync  time.Duration
-	Log     *slog.Logger
+	// New resources get their VMs from Command if that is configured, and otherwise from Pool.
+	Pool        Provider
+	Command     Command
+	Coordinator *reconcile.Coordinator
+	Resync      time.Duration
+	Log         *slog.Logger
 	// Released is called when a Machine has become free.
 	Released func()
-	// Reassess brings the fitness in a free Machine's status up to date.
-	Reassess func(context.Context, *resource.Resource) error
 }
 
 // Service hands out VMs, and in the background releases those that did not answer when they were let go.
@@ -84,7 +68,7 @@ type Service struct {
 func New(ctx context.Context, config Config) *Service {
 	s := &Service{Config: config}
 	s.dropped = reconcile.NewQueue(ctx, releaseWorkers, config.Resync, func(ctx context.Context, id string) reconcile.Result {
-		return s.Roster.Hold(ctx, claimPrefix+id, claimPrefix+id, func(ctx context.Context) reconcile.Result { return s.releaseDropped(ctx, id) })
+		return s.Coordinator.Hold(ctx, claimPrefix+id, claimPrefix+id, func(ctx context.Context) reconcile.Result { return s.releaseDropped(ctx, id) })
 	})
 	return s
 }
@@ -108,11 +92,11 @@ func (s *Service) Heard(signal string) {
 // Wait returns once the background work has ended.
 func (s *Service) Wait() { s.dropped.Wait() }
 
-func (s *Service) provider(hosting string) provider {
+func (s *Service) provider(hosting string) Provider {
 	if hosting == store.HostingCommand {
-		return command{s.Config}
+		return s.Command
 	}
-	return pool{s.Config}
+	return s.Pool
 }
 
 // IsGone reports whether the hosting says that a claimed Machine's VM exists no
@@ -122,7 +106,7 @@ func (s *Service) IsGone(ctx context.Context, machineID string) bool {
 	if err != nil {
 		return false
 	}
-	gone, err := s.provider(claim.Hosting).isGone(ctx, claim)
+	gone, err := s.provider(claim.Hosting).IsGone(ctx, claim)
 	if err != nil {
 		s.Log.Warn("cannot look up a VM", "of", claim.Purpose, "error", err)
 	}

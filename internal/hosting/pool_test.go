@@ -1,4 +1,4 @@
-package hosting
+package hosting_test
 
 import (
 	"context"
@@ -9,76 +9,79 @@ import (
 
 	"airlift.example/airlift/internal/access"
 	"airlift.example/airlift/internal/api"
-	"airlift.example/airlift/internal/hosts"
+	"airlift.example/airlift/internal/hosting"
+	"airlift.example/airlift/internal/kinds/etcd"
+	"airlift.example/airlift/internal/kinds/machine"
+	"airlift.example/airlift/internal/kinds/openvpn"
 	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
 )
 
-func unfitFor(kind string) resource.Fitness { return resource.Fitness{Kind: kind, Problem: "no tun"} }
+func unfitFor(kind string) machine.Fitness { return machine.Fitness{Kind: kind, Problem: "no tun"} }
 
 func TestPoolClaimsOnlyFitHosts(t *testing.T) {
 	s := newSite(t)
-	s.addMachine(1, "team", unfitFor(resource.KindOpenVpn))
+	s.addMachine(1, "team", unfitFor(openvpn.ServerKind))
 	const shortage = "1 needed, 0 free (vm-1 (10.20.1.11): no tun)"
-	server, want := s.server(), s.want()
-	assert.ErrorContains(t, s.write(func(tx *store.Tx) error { return s.Reserve(tx, server, []VMRequest{want}) }), shortage)
-	assert.ErrorContains(t, s.acquire(want), shortage)
+	server, request := s.server(), s.request()
+	assert.ErrorContains(t, s.write(func(tx *store.Tx) error { return s.Reserve(tx, server, []hosting.VMRequest{request}) }), shortage)
+	assert.ErrorContains(t, s.acquire(request), shortage)
 
-	s.addMachine(2, "team", unfitFor(resource.KindEtcd))
-	require.NoError(t, s.acquire(want))
+	s.addMachine(2, "team", unfitFor(etcd.Kind))
+	require.NoError(t, s.acquire(request))
 	assert.False(t, s.claimed("vm-1"))
 	assert.True(t, s.claimed("vm-2"))
 
-	assert.ErrorContains(t, s.write(func(tx *store.Tx) error { return s.Replace(tx, server, want) }), "nowhere to go")
-	want.Avoid = []string{s.addMachine(3, "team").Key()}
-	assert.ErrorContains(t, s.write(func(tx *store.Tx) error { return s.Replace(tx, server, want) }), "vm-3 was given back")
+	assert.ErrorContains(t, s.write(func(tx *store.Tx) error { return s.Replace(tx, server, request) }), "nowhere to go")
+	request.Avoid = []string{s.addMachine(3, "team").Key()}
+	assert.ErrorContains(t, s.write(func(tx *store.Tx) error { return s.Replace(tx, server, request) }), "vm-3 was given back")
 }
 
 func TestTakenDefaultPortDoesNotBarAServiceWithItsOwn(t *testing.T) {
 	s := newSite(t)
-	s.addMachine(1, "team", resource.Fitness{Kind: resource.KindOpenVpn, Problem: "port in use", PortsOnly: true})
-	want := s.want()
-	require.ErrorContains(t, s.acquire(want), "port in use")
-	want.OwnPorts = true
-	assert.NoError(t, s.acquire(want))
+	s.addMachine(1, "team", machine.Fitness{Kind: openvpn.ServerKind, Problem: "port in use", PortsOnly: true})
+	request := s.request()
+	require.ErrorContains(t, s.acquire(request), "port in use")
+	request.OwnPorts = true
+	assert.NoError(t, s.acquire(request))
 }
 
 func TestPoolLooksAgainAtHostsWhoseStatusIsOld(t *testing.T) {
 	s := newSite(t)
 	s.addMachine(1, "team")
 	s.addMachine(2, "team")
-	s.addMachine(3, "team", unfitFor(resource.KindOpenVpn))
-	s.Reassess = func(_ context.Context, r *resource.Resource) error {
+	s.addMachine(3, "team", unfitFor(openvpn.ServerKind))
+	s.reassessWith(func(_ context.Context, r *resource.Resource) error {
 		if r.Metadata.Name == "vm-3" {
 			return s.setFitness(r)
 		}
-		return s.setFitness(r, unfitFor(resource.KindOpenVpn))
-	}
-	require.NoError(t, s.acquire(s.want()))
+		return s.setFitness(r, unfitFor(openvpn.ServerKind))
+	})
+	require.NoError(t, s.acquire(s.request()))
 	assert.True(t, s.claimed("vm-3"))
 }
 
 func TestShortageSaysThatRightsAreTheCause(t *testing.T) {
 	s := newSite(t)
-	s.addMachine(1, "infra", unfitFor(resource.KindOpenVpn))
-	assert.ErrorContains(t, s.acquire(s.want()), "0 free; register", "no right would help")
+	s.addMachine(1, "infra", unfitFor(openvpn.ServerKind))
+	assert.ErrorContains(t, s.acquire(s.request()), "0 free; register", "no right would help")
 
 	s.addMachine(2, "infra")
-	err := s.acquire(s.want())
+	err := s.acquire(s.request())
 	require.ErrorContains(t, err, `0 free; other Machines are free, but no policy lets "team", who last submitted`)
 	assert.NotContains(t, err.Error(), "vm-")
 
 	require.NoError(t, s.write(func(tx *store.Tx) error { return tx.Remove(s.team.ID) }))
-	assert.ErrorContains(t, s.acquire(s.want()), `"team", who last submitted OpenVpn "gate", has been deleted`)
+	assert.ErrorContains(t, s.acquire(s.request()), `"team", who last submitted OpenVpn "gate", has been deleted`)
 }
 
 func (s site) replaceAs(who resource.Actor) error {
-	server, want := s.server(), s.want()
+	server, request := s.server(), s.request()
 	return s.write(func(tx *store.Tx) error {
 		rights, err := access.Of(tx, who)
 		require.NoError(s, err)
-		if err := s.ReplaceAs(tx, rights, server, want); err != nil {
+		if err := s.ReplaceAs(tx, rights, server, request); err != nil {
 			return err
 		}
 		return tx.AddOperation(server, store.Operation{ID: resource.NewID(), Verb: api.VerbReplace}, who)
@@ -91,8 +94,8 @@ func TestOperationClaimsWithItsCallersRights(t *testing.T) {
 	for n := 2; n <= 4; n++ {
 		s.addMachine(n, "infra")
 	}
-	server, want := s.server(), s.want()
-	require.NoError(t, s.acquire(want))
+	server, request := s.server(), s.request()
+	require.NoError(t, s.acquire(request))
 	require.ErrorContains(t, s.replaceAs(s.team), "other Machines are free, but no policy lets you use them")
 
 	require.NoError(t, s.write(func(tx *store.Tx) error { return tx.Remove(s.team.ID) }))
@@ -100,10 +103,10 @@ func TestOperationClaimsWithItsCallersRights(t *testing.T) {
 	assert.True(t, s.claimed("vm-2"))
 
 	// A pass goes on with those rights for the slot that is moving, and for no other.
-	require.NoError(t, s.write(func(tx *store.Tx) error { return s.Replace(tx, server, want) }))
+	require.NoError(t, s.write(func(tx *store.Tx) error { return s.Replace(tx, server, request) }))
 	assert.True(t, s.claimed("vm-3"))
-	want.Instance = "added"
-	assert.ErrorIs(t, s.acquire(want), ErrShortage)
+	request.Instance = "added"
+	assert.ErrorIs(t, s.acquire(request), hosting.ErrShortage)
 }
 
 func TestCallerDoesNotBorrowTheSubmittersRights(t *testing.T) {
@@ -111,7 +114,7 @@ func TestCallerDoesNotBorrowTheSubmittersRights(t *testing.T) {
 	s.addMachine(1, "team")
 	s.addMachine(2, "infra")
 	s.submit(resource.LocalActor(), "{kind: OpenVpn, metadata: {name: gate, folderId: team, description: x}, spec: {vpcSubnetId: app}}")
-	require.NoError(t, s.acquire(s.want()))
+	require.NoError(t, s.acquire(s.request()))
 	assert.ErrorContains(t, s.replaceAs(s.team), "no policy lets you use them")
 }
 
@@ -120,29 +123,28 @@ func TestKeyNameFromTheCommandIsNoTenants(t *testing.T) {
 		"ssh": {"privateKeyId": "ops", "jump": [{"address": "10.20.1.1", "privateKeyId": "ops"}]}}'`
 	for _, folder := range []string{"default", "infra"} {
 		s := newSite(t)
-		s.Command = reply
+		s.useCommand(reply)
 		s.addKey(s.team, "ops", "team")
 		operators := s.addKey(resource.LocalActor(), "ops", folder)
-		require.NoError(t, s.acquire(s.want()))
-		for _, hop := range s.one(resource.KindMachine, "gate-server").Spec.(*resource.Machine).Route() {
+		require.NoError(t, s.acquire(s.request()))
+		for _, hop := range s.one(machine.Kind, "gate-server").Spec.(*machine.Spec).Route() {
 			assert.Equal(t, operators.Key(), hop.PrivateKeyID)
 		}
 	}
 
 	s := newSite(t)
-	s.Command = reply
+	s.useCommand(reply)
 	first := s.addKey(resource.LocalActor(), "ops", "infra")
 	s.addKey(resource.LocalActor(), "ops", "team")
-	err := s.acquire(s.want())
+	err := s.acquire(s.request())
 	require.ErrorContains(t, err, `several keys have the name "ops"; have the command give an id`)
 	assert.NotContains(t, err.Error(), first.Key())
 }
 
 func TestFailedWriteEndsARelease(t *testing.T) {
 	s := newSite(t)
-	s.Command = "echo {}" // no create succeeds, so the claim has no host to clean
-	require.ErrorContains(t, s.acquire(s.want()), "no ssh block")
-	s.Connections = hosts.NewConnections(t.Context(), s.Store, nil)
+	s.useCommand("echo {}") // no create succeeds, so the claim has no host to clean
+	require.ErrorContains(t, s.acquire(s.request()), "no ssh block")
 	s.breakStore("DELETE ON claims")
 	err := s.inPass(func(ctx context.Context, pass *reconcile.Pass) error { return s.ReleaseAll(ctx, pass) })
 	assert.ErrorContains(t, err, "disk full")

@@ -80,7 +80,7 @@ func (s *Service) release(ctx context.Context, claim store.Claim, generation int
 			return err
 		}
 	}
-	if err := s.provider(claim.Hosting).release(ctx, claim, cleaning); err != nil {
+	if err := s.provider(claim.Hosting).Release(ctx, claim, cleaning); err != nil {
 		return err
 	}
 	s.Released()

@@ -1,4 +1,4 @@
-package hosting
+package hosting_test
 
 import (
 	"context"
@@ -18,8 +18,18 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"airlift.example/airlift/internal/admission"
+	"airlift.example/airlift/internal/hosting"
+	"airlift.example/airlift/internal/hosting/command"
+	"airlift.example/airlift/internal/hosting/pool"
+	"airlift.example/airlift/internal/hosts"
+	"airlift.example/airlift/internal/kinds"
+	"airlift.example/airlift/internal/kinds/iam"
+	"airlift.example/airlift/internal/kinds/machine"
+	"airlift.example/airlift/internal/kinds/network"
+	"airlift.example/airlift/internal/kinds/openvpn"
 	"airlift.example/airlift/internal/manifest"
 	"airlift.example/airlift/internal/reconcile"
+	"airlift.example/airlift/internal/registry"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
 )
@@ -29,22 +39,22 @@ const gate = "{kind: OpenVpn, metadata: {name: gate, folderId: team}, spec: {vpc
 // site is a store with the server gate, whose folder and subnet are the user team's. It has no hosts.
 type site struct {
 	*testing.T
-	*Service
-	dir  string
-	team resource.Actor
+	*hosting.Service
+	admission *admission.Service
+	dir       string
+	team      resource.Actor
 }
 
 func newSite(t *testing.T) site {
 	dir := t.TempDir()
-	db, err := store.Open(t.Context(), dir, filepath.Join(dir, "key"), "")
+	db, err := store.Open(t.Context(), store.Config{Dir: dir, KeyFile: filepath.Join(dir, "key"), Kinds: kinds.All().Kinds()})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, db.Close()) })
-	s := site{T: t, dir: dir, Service: New(t.Context(), Config{
-		Store:     db,
-		Admission: &admission.Service{Store: db, Accepted: func(*resource.Resource) {}},
-		Reassess:  func(context.Context, *resource.Resource) error { return nil },
-		Released:  func() {},
-	})}
+	s := site{T: t, dir: dir, admission: &admission.Service{Store: db, Accepted: func(*resource.Resource) {}}}
+	s.Service = hosting.New(t.Context(), hosting.Config{Store: db, Command: command.Command{}, Released: func() {}})
+	s.reassessWith(func(context.Context, *resource.Resource) error { return nil })
+	s.admission.Rules = kinds.All().Build(&registry.Runtime{Store: db, Admission: s.admission}).Rules
+	delete(s.admission.Rules, openvpn.ServerKind) // they ask for a bundle and a floating IP
 	s.submit(resource.LocalActor(), `
 - {kind: Folder, metadata: {name: team}}
 - {kind: Folder, metadata: {name: infra}}
@@ -56,16 +66,27 @@ func newSite(t *testing.T) site {
   spec:
     content: |
       {"rules": [{"action": "*", "resources": ["*"], "when": "folder == 'team'"}]}`)
-	s.team = resource.Actor{ID: s.one(resource.KindUser, "team").Key(), Name: "team"}
+	s.team = resource.Actor{ID: s.one(iam.UserKind, "team").Key(), Name: "team"}
 	s.addKey(resource.LocalActor(), "login", "infra")
 	s.submit(s.team, gate)
 	return s
 }
 
+func (s site) reassessWith(reassess func(context.Context, *resource.Resource) error) {
+	s.Pool = pool.Pool{Store: s.Store, Reassess: reassess, Freed: func(*resource.Resource) {}}
+}
+
+func (s site) useCommand(script string) {
+	s.Command = command.Command{
+		Store: s.Store, Admission: s.admission, Run: command.Shell(script),
+		Connections: hosts.NewConnections(s.Context(), s.Store, nil),
+	}
+}
+
 func (s site) submit(who resource.Actor, text string) *resource.Resource {
-	resources, err := manifest.Read("test", strings.NewReader(text))
+	resources, err := manifest.Read(kinds.All().Kinds(), "test", strings.NewReader(text))
 	require.NoError(s, err)
-	_, err = s.Admission.Submit(s.Context(), admission.Submission{Resources: resources, User: who, Whole: true})
+	_, err = s.admission.Submit(s.Context(), admission.Submission{Resources: resources, User: who, Whole: true})
 	require.NoError(s, err)
 	return resources[0]
 }
@@ -80,15 +101,16 @@ func (s site) addKey(who resource.Actor, name, folder string) *resource.Resource
 }
 
 // addMachine registers vm-N as one that works.
-func (s site) addMachine(n int, folder string, fitness ...resource.Fitness) *resource.Resource {
+func (s site) addMachine(n int, folder string, fitness ...machine.Fitness) *resource.Resource {
 	r := s.submit(resource.LocalActor(), fmt.Sprintf(`{kind: Machine, metadata: {name: vm-%d, folderId: %s},
 		spec: {vpcSubnetId: app, privateIpv4: 10.20.1.1%[1]d, ssh: {privateKeyId: login}}}`, n, folder))
 	require.NoError(s, s.setFitness(r, fitness...))
 	return r
 }
 
-func (s site) setFitness(r *resource.Resource, fitness ...resource.Fitness) error {
-	r.Status.State, r.Status.MachineStatus = resource.Reconciled, &resource.MachineStatus{Fitness: fitness}
+func (s site) setFitness(r *resource.Resource, fitness ...machine.Fitness) error {
+	r.Status.State = resource.Reconciled
+	r.Status.Observed = &machine.Status{Fitness: fitness}
 	return s.write(func(tx *store.Tx) error { return tx.SetStatus(r) })
 }
 
@@ -103,14 +125,14 @@ func (s site) one(kind, name string) *resource.Resource {
 	return found[0]
 }
 
-func (s site) server() *resource.Resource { return s.one(resource.KindOpenVpn, "gate") }
+func (s site) server() *resource.Resource { return s.one(openvpn.ServerKind, "gate") }
 
-func (s site) want() VMRequest {
-	return VMRequest{SubnetID: s.one(resource.KindVpcSubnet, "app").Key()}
+func (s site) request() hosting.VMRequest {
+	return hosting.VMRequest{SubnetID: s.one(network.SubnetKind, "app").Key()}
 }
 
 func (s site) claimed(name string) bool {
-	return s.one(resource.KindMachine, name).Status.ClaimedBy != ""
+	return machine.StatusOf(s.one(machine.Kind, name)).ClaimedBy != ""
 }
 
 // breakStore makes statements such as "DELETE ON claims" fail.
@@ -142,8 +164,8 @@ func (s site) inPass(work controllerFunc) (err error) {
 		return nil
 	})
 	loop := reconcile.New(ctx, reconcile.Config{
-		Store: s.Store, Controllers: map[string]reconcile.Controller{resource.KindOpenVpn: controller},
-		Roster: reconcile.NewRoster(s.Store, 0, nil), Workers: 1, Resync: time.Hour, Log: slog.New(slog.DiscardHandler),
+		Store: s.Store, Controllers: map[string]reconcile.Controller{openvpn.ServerKind: controller},
+		Coordinator: reconcile.NewCoordinator(s.Store, 0, nil), Workers: 1, Resync: time.Hour, Log: slog.New(slog.DiscardHandler),
 	})
 	loop.Wake(server.Kind, server.Key())
 	<-ctx.Done()
@@ -151,6 +173,6 @@ func (s site) inPass(work controllerFunc) (err error) {
 	return err
 }
 
-func (s site) acquire(wants ...VMRequest) error {
-	return s.inPass(func(ctx context.Context, pass *reconcile.Pass) error { return s.Acquire(ctx, pass, wants) })
+func (s site) acquire(requests ...hosting.VMRequest) error {
+	return s.inPass(func(ctx context.Context, pass *reconcile.Pass) error { return s.Acquire(ctx, pass, requests) })
 }

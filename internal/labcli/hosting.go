@@ -91,8 +91,8 @@ func answer(ctx context.Context, l *lab.Lab, input io.Reader, keyName string) (p
 	if err := host.Start(ctx); err != nil {
 		return protocol.Reply{}, err
 	}
-	hop := resource.Hop{Address: host.SSHAddress(), User: "root", PrivateKeyID: keyName, HostKey: hostKey}
-	return protocol.Reply{PrivateIPv4: host.IP(), PublicIPv4: host.PublicIP(), SSH: &resource.SSH{Hop: hop}}, nil
+	hop := protocol.Hop{Address: host.SSHAddress(), User: "root", PrivateKeyID: keyName, HostKey: hostKey}
+	return protocol.Reply{PrivateIPv4: host.IP(), PublicIPv4: host.PublicIP(), SSH: &protocol.SSH{Hop: hop}}, nil
 }
 
 func answerAboutAddress(ctx context.Context, l *lab.Lab, request protocol.Request) (protocol.Reply, error) {

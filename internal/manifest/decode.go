@@ -27,6 +27,7 @@ const (
 // how a scalar is read, so 3.10 stays "3.10". Its errors never quote a value,
 // which might be a secret.
 type decoder struct {
+	kinds  resource.Kinds
 	file   string
 	budget int
 	errs   []error

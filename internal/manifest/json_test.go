@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
+	"airlift.example/airlift/internal/kinds/etcd"
 	"airlift.example/airlift/internal/manifest"
 	"airlift.example/airlift/internal/resource"
 )
@@ -50,7 +51,7 @@ func TestErrorsInJSONGiveTheLine(t *testing.T) {
 func TestWholeNumberMayHaveAPoint(t *testing.T) {
 	resources, err := read(`{"kind": "Etcd", "spec": {"volumeSizeGiB": 10.0}}`)
 	require.NoError(t, err)
-	assert.EqualValues(t, 10, resources[0].Spec.(*resource.Etcd).VolumeSizeGiB)
+	assert.EqualValues(t, 10, resources[0].Spec.(*etcd.Spec).VolumeSizeGiB)
 }
 
 func TestWhatIsWrittenKeepsEveryCharacter(t *testing.T) {
@@ -69,7 +70,7 @@ func TestWhatIsWrittenKeepsEveryCharacter(t *testing.T) {
 	}
 	want := cleanResource()
 	want.Metadata.Description = every.String()
-	want.Spec.(*resource.Etcd).ExtraSANs = append(texts, "at the end\n\n")
+	want.Spec.(*etcd.Spec).ExtraSANs = append(texts, "at the end\n\n")
 	for _, text := range texts {
 		want.Metadata.Labels[text] = text
 	}

@@ -24,15 +24,16 @@ const maxFileSize = 16 << 20
 
 // Load reads files, the manifests directly in directories, and "-" for stdin.
 // Its error tells all that is wrong in all of them.
-func Load(paths []string, stdin io.Reader) ([]*resource.Resource, error) {
+func Load(kinds resource.Kinds, paths []string, stdin io.Reader) ([]*resource.Resource, error) {
 	var all []*resource.Resource
 	var errs []error
 	for _, path := range paths {
 		files, err := expand(path)
 		errs = append(errs, err)
 		for _, file := range files {
-			resources, err := readFile(file, stdin)
-			all, errs = append(all, resources...), append(errs, err)
+			resources, err := readFile(kinds, file, stdin)
+			all = append(all, resources...)
+			errs = append(errs, err)
 		}
 	}
 	if err := errors.Join(errs...); err != nil {
@@ -64,21 +65,21 @@ func expand(path string) ([]string, error) {
 	return files, err
 }
 
-func readFile(path string, stdin io.Reader) ([]*resource.Resource, error) {
+func readFile(kinds resource.Kinds, path string, stdin io.Reader) ([]*resource.Resource, error) {
 	if path == "-" {
-		return Read("stdin", stdin)
+		return Read(kinds, "stdin", stdin)
 	}
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	return Read(path, file)
+	return Read(kinds, path, file)
 }
 
 // Read returns the resources of a stream of documents. A document is a resource
 // or a list of them. The name is for errors.
-func Read(name string, input io.Reader) ([]*resource.Resource, error) {
+func Read(kinds resource.Kinds, name string, input io.Reader) ([]*resource.Resource, error) {
 	text, err := io.ReadAll(io.LimitReader(input, maxFileSize+1))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
@@ -87,7 +88,7 @@ func Read(name string, input io.Reader) ([]*resource.Resource, error) {
 		return nil, fmt.Errorf("%s is larger than %d MiB", name, maxFileSize>>20)
 	}
 	documents, syntaxErr := parse(text)
-	d := &decoder{file: name, budget: maxNodes}
+	d := &decoder{kinds: kinds, file: name, budget: maxNodes}
 	var resources []*resource.Resource
 	for _, document := range documents {
 		items := []*yaml.Node{document}
@@ -167,7 +168,7 @@ func (d *decoder) resource(node *yaml.Node, prefix, kindName string) *resource.R
 	if e.APIVersion != "" && !strings.EqualFold(e.APIVersion, resource.APIVersion) {
 		d.fail(node, prefix+"apiVersion", "%q is not served; use %s", e.APIVersion, resource.APIVersion)
 	}
-	kind, err := resource.FindKind(cmp.Or(e.Kind, kindName))
+	kind, err := d.kinds.Find(cmp.Or(e.Kind, kindName))
 	if err == nil && kindName != "" && kind.Name != kindName {
 		err = fmt.Errorf("this array takes a %s, not a %s", kindName, kind.Name)
 	}
@@ -177,8 +178,8 @@ func (d *decoder) resource(node *yaml.Node, prefix, kindName string) *resource.R
 	}
 	r := kind.New()
 	d.decode(e.Metadata, prefix+"metadata", reflect.ValueOf(&r.Metadata).Elem())
-	if transaction, ok := r.Spec.(*resource.Transaction); ok {
-		d.transaction(e.Spec, transaction)
+	if group, ok := r.Spec.(*resource.Group); ok {
+		d.group(e.Spec, group)
 	} else {
 		d.decode(e.Spec, prefix+"spec", reflect.ValueOf(r.Spec).Elem())
 	}
@@ -194,7 +195,7 @@ func (d *decoder) withoutUnoffered(spec *yaml.Node) *yaml.Node {
 	rest.Content = nil
 	for entry := range slices.Chunk(spec.Content, 2) {
 		key, array := entry[0], entry[1]
-		err := resource.NotOffered(key.Value)
+		err := d.kinds.NotOffered(key.Value)
 		empty := array.ShortTag() == "!!null" || array.Kind == yaml.SequenceNode && len(array.Content) == 0
 		if err == nil {
 			rest.Content = append(rest.Content, key, array)
@@ -205,12 +206,12 @@ func (d *decoder) withoutUnoffered(spec *yaml.Node) *yaml.Node {
 	return &rest
 }
 
-// transaction reads the spec into a struct that is made for the purpose, with one field for each array.
-func (d *decoder) transaction(node *yaml.Node, into *resource.Transaction) {
+// group reads the spec into a struct that is made for the purpose, with one field for each array.
+func (d *decoder) group(node *yaml.Node, into *resource.Group) {
 	field := func(name string, t reflect.Type) reflect.StructField {
 		return reflect.StructField{Name: "F" + name, Type: t, Tag: reflect.StructTag(`json:"` + name + `"`)}
 	}
-	kinds := slices.DeleteFunc(resource.Kinds(), func(kind resource.Kind) bool { return kind.Array == "" })
+	kinds := d.kinds.InGroups()
 	var fields []reflect.StructField
 	for _, kind := range kinds {
 		fields = append(fields, field(kind.Array, reflect.TypeFor[[]*yaml.Node]()))
@@ -221,7 +222,7 @@ func (d *decoder) transaction(node *yaml.Node, into *resource.Transaction) {
 	for k, kind := range kinds {
 		for i, item := range spec.Field(k).Interface().([]*yaml.Node) {
 			if child := d.resource(item, fmt.Sprintf("spec.%s[%d].", kind.Array, i), kind.Name); child != nil {
-				into.Children = append(into.Children, child)
+				into.Add(kind, child)
 			}
 		}
 	}

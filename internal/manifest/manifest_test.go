@@ -12,6 +12,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"airlift.example/airlift/internal/kinds"
+	"airlift.example/airlift/internal/kinds/etcd"
 	"airlift.example/airlift/internal/manifest"
 	"airlift.example/airlift/internal/resource"
 )
@@ -31,14 +33,14 @@ func cleanResource() *resource.Resource {
 	return &resource.Resource{
 		APIVersion: "v1", Kind: "Etcd",
 		Metadata: resource.Metadata{Name: "kv", Labels: map[string]string{"rack": "007", "spare": "no"}},
-		Spec: &resource.Etcd{EtcdVersion: "3.10", RootPassword: "1e3", Instances: []resource.EtcdInstance{
+		Spec: &etcd.Spec{EtcdVersion: "3.10", RootPassword: "1e3", Instances: []etcd.Instance{
 			{ID: "1", VpcSubnetID: "app"}, {ID: "b", VpcSubnetID: "app"},
 		}},
 	}
 }
 
 func read(text string) ([]*resource.Resource, error) {
-	return manifest.Read("f.yaml", strings.NewReader(text))
+	return manifest.Read(kinds.All().Kinds(), "f.yaml", strings.NewReader(text))
 }
 
 func TestFormsThatMeanTheSame(t *testing.T) {
@@ -70,7 +72,9 @@ func TestTransactionIsReadLikeItsDocuments(t *testing.T) {
 	child := strings.ReplaceAll(strings.SplitN(clean, "\n", 3)[2], "\n", "\n    ")
 	resources, err := read("kind: transaction\nspec:\n  DeleteResourcesOnTransactionDelete: yes\n  vpcs:\n  ETCDS:\n  - " + child)
 	require.NoError(t, err)
-	assert.Equal(t, &resource.Transaction{Cascade: true, Children: []*resource.Resource{cleanResource()}}, resources[0].Spec)
+	want := &resource.Group{Cascade: true}
+	want.Add(etcd.Clusters().Kind, cleanResource())
+	assert.Equal(t, want, resources[0].Spec)
 }
 
 func TestErrorsGiveFileLineAndCause(t *testing.T) {

@@ -12,14 +12,13 @@ import (
 
 	"airlift.example/airlift/internal/hosts"
 	"airlift.example/airlift/internal/reconcile"
-	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
 )
 
-// Handler serves the metrics. Call it before the loop has work.
-func Handler(s *store.Store, loop *reconcile.Loop, connections *hosts.Connections) http.Handler {
+// Handler serves the metrics. The reporters are by kind. Call it before the loop has work.
+func Handler(s *store.Store, loop *reconcile.Loop, connections *hosts.Connections, reporters map[string]Reporter) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), newStored(s))
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), stored{store: s, reporters: reporters})
 	add := promauto.With(registry)
 
 	durations := add.NewHistogramVec(prometheus.HistogramOpts{
@@ -27,11 +26,12 @@ func Handler(s *store.Store, loop *reconcile.Loop, connections *hosts.Connection
 	}, []string{"kind"})
 	failures := add.NewCounterVec(prometheus.CounterOpts{Name: "airlift_reconcile_errors_total", Help: "This daemon's passes that failed."}, []string{"kind"})
 	loop.Passed = func(kind string, took time.Duration, failed bool) {
-		if durations.WithLabelValues(kind).Observe(took.Seconds()); failed {
+		durations.WithLabelValues(kind).Observe(took.Seconds())
+		if failed {
 			failures.WithLabelValues(kind).Inc()
 		}
 	}
-	for _, kind := range resource.Kinds() {
+	for _, kind := range s.Kinds() {
 		if loop.Controllers[kind.Name] == nil {
 			continue
 		}
@@ -51,7 +51,7 @@ func Handler(s *store.Store, loop *reconcile.Loop, connections *hosts.Connection
 	add.NewCounterFunc(prometheus.CounterOpts{Name: "airlift_pushed_bytes_total", Help: "All that this daemon has sent to hosts over SSH."},
 		func() float64 { return float64(connections.Sent()) })
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: "airlift_daemons", Help: "The daemons that share the work, or 0 while this one has no part in it."},
-		func() float64 { return float64(loop.Roster.Daemons()) })
+		func() float64 { return float64(loop.Coordinator.Daemons()) })
 	add.NewGaugeFunc(prometheus.GaugeOpts{
 		Name: "airlift_store_writable", Help: "0 while the store refuses writes, as on a full disk.",
 	}, func() float64 {

@@ -39,7 +39,7 @@ func changes(tx *store.Tx, rights access.Rights, old, next *resource.Resource) (
 	return found, nil
 }
 
-// namesOfReferences serves to show a reference by name: the id of a new resource is only the rehearsal's.
+// namesOfReferences serves to show a reference by name: the id of a new resource is only the dry run's.
 func namesOfReferences(tx *store.Tx, rights access.Rights, versions ...*resource.Resource) (map[string]string, error) {
 	names := map[string]string{}
 	for _, r := range slices.DeleteFunc(versions, func(r *resource.Resource) bool { return r == nil }) {

@@ -20,9 +20,9 @@ const (
 	dryRunBudget = 10 * time.Second
 )
 
-// Rehearsal does in the store what the kind's controller would, in a transaction that holds
+// DryRun does in the store what the kind's controller would, in a transaction that holds
 // the submission and is never committed. Hosts are looked at afterwards, by the Forecaster.
-type Rehearsal func(*store.Tx, *resource.Resource) (Forecaster, error)
+type DryRun func(*store.Tx, *resource.Resource) (Forecaster, error)
 
 // Forecaster fills in a plan's claims, steps and obstacle.
 type Forecaster func(context.Context, *api.Plan)
@@ -30,8 +30,8 @@ type Forecaster func(context.Context, *api.Plan)
 // Service makes plans.
 type Service struct {
 	Admission *admission.Service
-	// Rehearsals are by kind. A kind without one has no steps.
-	Rehearsals map[string]Rehearsal
+	// DryRuns are by kind. A kind without one has no steps.
+	DryRuns map[string]DryRun
 }
 
 // Plan returns one plan for each resource, or the refusal that the submission would get.
@@ -42,7 +42,7 @@ func (s *Service) Plan(ctx context.Context, sub admission.Submission) ([]api.Pla
 	if err != nil {
 		return nil, err
 	}
-	err = s.Admission.Store.Rehearse(ctx, func(tx *store.Tx) error {
+	err = s.Admission.Store.DryRun(ctx, func(tx *store.Tx) error {
 		outcomes, err := s.Admission.SubmitIn(tx, sub)
 		if err != nil {
 			return err
@@ -51,7 +51,8 @@ func (s *Service) Plan(ctx context.Context, sub admission.Submission) ([]api.Pla
 		if err != nil {
 			return err
 		}
-		plans, forecasters = make([]api.Plan, len(outcomes)), make([]Forecaster, len(outcomes))
+		plans = make([]api.Plan, len(outcomes))
+		forecasters = make([]Forecaster, len(outcomes))
 		began := time.Now()
 		for i, outcome := range outcomes {
 			if err := tx.Err(); err != nil {
@@ -66,8 +67,8 @@ func (s *Service) Plan(ctx context.Context, sub admission.Submission) ([]api.Pla
 			if plans[i].Changes, err = changes(tx, rights, outcome.Old, r); err != nil {
 				return err
 			}
-			if rehearse := s.Rehearsals[r.Kind]; rehearse != nil {
-				if forecasters[i], err = rehearse(tx, r); err != nil {
+			if dryRun := s.DryRuns[r.Kind]; dryRun != nil {
+				if forecasters[i], err = dryRun(tx, r); err != nil {
 					return err
 				}
 			}

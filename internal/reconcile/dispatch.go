@@ -8,11 +8,11 @@ import (
 	"airlift.example/airlift/internal/store"
 )
 
-// What daemons that share a store announce: hasten alone, or one of the others with a kind and an id.
+// What daemons that share a store announce: resetBackoffSignal alone, or one of the others with a kind and an id.
 const (
-	hastenSignal    = "hasten"
-	wakeSignal      = "wake"
-	interruptSignal = "interrupt"
+	resetBackoffSignal = "hasten"
+	wakeSignal         = "wake"
+	interruptSignal    = "interrupt"
 )
 
 // lightFactor gives more workers to the kinds that run nothing on hosts, whose passes mostly wait.
@@ -20,13 +20,13 @@ const lightFactor = 16
 
 func (l *Loop) startQueues(ctx context.Context) {
 	l.queues = map[string]*Queue{}
-	for _, kind := range resource.Kinds() {
+	for _, kind := range l.Store.Kinds() {
 		workers := l.Workers
 		if !kind.Hosted {
 			workers *= lightFactor
 		}
 		l.queues[kind.Name] = NewQueue(ctx, workers, l.Resync, func(ctx context.Context, id string) Result {
-			return l.Roster.Hold(ctx, id, signal(wakeSignal, kind.Name, id), func(ctx context.Context) Result { return l.work(ctx, id) })
+			return l.Coordinator.Hold(ctx, id, signal(wakeSignal, kind.Name, id), func(ctx context.Context) Result { return l.work(ctx, id) })
 		})
 	}
 }
@@ -56,14 +56,14 @@ func (l *Loop) Changed(r *resource.Resource) {
 	} else {
 		l.Wake(r.Kind, r.Key())
 	}
-	l.Hasten()
+	l.ResetBackoff()
 }
 
 // Wake asks for a pass over a resource, by whichever daemon has it.
 func (l *Loop) Wake(kind, id string) { l.tell(wakeSignal, kind, id) }
 
-// Hasten is Queue.Hasten for all resources.
-func (l *Loop) Hasten() { l.tell(hastenSignal) }
+// ResetBackoff is Queue.ResetBackoff for all resources.
+func (l *Loop) ResetBackoff() { l.tell(resetBackoffSignal) }
 
 func (l *Loop) tell(words ...string) {
 	l.Heard(signal(words...))
@@ -74,9 +74,9 @@ func (l *Loop) tell(words ...string) {
 func (l *Loop) Heard(text string) {
 	if words := strings.Fields(text); len(words) == 3 && l.queues[words[1]] != nil {
 		l.queues[words[1]].Wake(words[2], words[0] == interruptSignal)
-	} else if text == hastenSignal {
+	} else if text == resetBackoffSignal {
 		for _, q := range l.queues {
-			q.Hasten()
+			q.ResetBackoff()
 		}
 	}
 }

@@ -20,7 +20,7 @@ import (
 
 // Controller does the work of one kind. An error for which
 // IsPermanent holds makes the resource UnableToReconcile at once; any other
-// does so only if the failures go on for longer than Config.Patience.
+// does so only if the failures go on for longer than Config.FailureTimeout.
 type Controller interface {
 	// Reconcile returns nil once it has verified that the resource is as its spec says.
 	Reconcile(context.Context, *Pass) error
@@ -33,12 +33,12 @@ type Config struct {
 	Store *store.Store
 	// Controllers are by kind. A kind without one is done once it is stored.
 	Controllers map[string]Controller
-	Roster      *Roster
+	Coordinator *Coordinator
 	// Workers is how many resources of a kind that runs on hosts are worked on at once, in each Lane.
-	Workers  int
-	Resync   time.Duration
-	Patience time.Duration
-	Log      *slog.Logger
+	Workers        int
+	Resync         time.Duration
+	FailureTimeout time.Duration
+	Log            *slog.Logger
 	// Passed, if set, is told of each pass that ran to its end.
 	Passed func(kind string, took time.Duration, failed bool)
 }
@@ -52,7 +52,7 @@ type Loop struct {
 	streaks sync.Map
 }
 
-// streak is a run of failed passes. Each request gets the whole of the patience.
+// streak is a run of failed passes. Each request gets the whole failure timeout.
 type streak struct {
 	requestID string
 	since     time.Time
@@ -93,19 +93,19 @@ func (l *Loop) work(ctx context.Context, id string) Result {
 	case errors.Is(failure, errWaiting):
 		return l.concluded(ctx, id, pass.hold(failure), Retry)
 	case failure != nil:
-		return l.concluded(ctx, id, pass.fail(failure, l.failingFor(pass) >= l.Patience), pass.retry)
+		return l.concluded(ctx, id, pass.fail(failure, l.failingFor(pass) >= l.FailureTimeout), pass.retry)
 	}
 	l.streaks.Delete(id)
 	if r.Deleting() {
 		l.Log.Info("deleted", "id", id, "kind", r.Kind, "name", r.Metadata.Name)
-		l.Hasten()
+		l.ResetBackoff()
 		return Forget
 	}
 	if err := pass.succeed(); err != nil {
 		return l.storeFailed(ctx, id, err)
 	}
 	if r.Status.State != resource.Reconciled {
-		l.Hasten()
+		l.ResetBackoff()
 	}
 	if l.Controllers[r.Kind] == nil || pass.final {
 		return Forget

@@ -14,6 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"airlift.example/airlift/internal/admission"
+	"airlift.example/airlift/internal/kinds"
+	"airlift.example/airlift/internal/kinds/iam"
 	"airlift.example/airlift/internal/parallel"
 	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
@@ -21,8 +23,8 @@ import (
 )
 
 const (
-	id       = "01jz00000000000000000000a1"
-	patience = 3 * time.Minute
+	id             = "01jz00000000000000000000a1"
+	failureTimeout = 3 * time.Minute
 )
 
 // scripted is a controller whose passes end as the test says.
@@ -51,12 +53,12 @@ type rig struct {
 func withRig(t *testing.T, test func(rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()
-		s, err := store.Open(t.Context(), dir, filepath.Join(dir, "key"), "")
+		s, err := store.Open(t.Context(), store.Config{Dir: dir, KeyFile: filepath.Join(dir, "key"), Kinds: kinds.All().Kinds()})
 		require.NoError(t, err)
 		controller, log := make(scripted), new(strings.Builder)
 		loop := reconcile.New(t.Context(), reconcile.Config{
 			Store: s, Controllers: map[string]reconcile.Controller{resource.KindFolder: controller},
-			Roster: reconcile.NewRoster(s, 0, nil), Workers: 1, Resync: time.Minute, Patience: patience, Log: slog.New(slog.NewTextHandler(log, nil)),
+			Coordinator: reconcile.NewCoordinator(s, 0, nil), Workers: 1, Resync: time.Minute, FailureTimeout: failureTimeout, Log: slog.New(slog.NewTextHandler(log, nil)),
 		})
 		t.Cleanup(func() {
 			loop.Wait()
@@ -67,7 +69,7 @@ func withRig(t *testing.T, test func(rig)) {
 }
 
 func (r rig) submit(description string) (requestID string) {
-	folder := &resource.Resource{APIVersion: "v1", Kind: resource.KindFolder, Metadata: resource.Metadata{ID: id, Name: "f", Description: description}, Spec: &resource.Folder{}}
+	folder := &resource.Resource{APIVersion: "v1", Kind: resource.KindFolder, Metadata: resource.Metadata{ID: id, Name: "f", Description: description}, Spec: &iam.FolderSpec{}}
 	_, err := r.Submit(r.Context(), admission.Submission{Resources: []*resource.Resource{folder}, User: resource.LocalActor()})
 	require.NoError(r, err)
 	synctest.Wait()
@@ -84,9 +86,10 @@ func (r rig) finishPass(rest func(*reconcile.Pass) error) {
 }
 
 func (r rig) order(verb string) (requestID string) {
-	r.Verbs = map[string]map[string]admission.Verb{resource.KindFolder: {verb: {Read: func([]byte) (admission.Operation, error) {
+	read := func([]byte) (admission.Operation, error) {
 		return admission.Operation{Begin: func(*store.Tx, *resource.Resource) error { return nil }}, nil
-	}}}}
+	}
+	r.Rules = map[string]admission.Rules{resource.KindFolder: {Verbs: map[string]admission.Verb{verb: {Read: read}}}}
 	_, requestID, err := r.Order(r.Context(), admission.Order{Kind: resource.KindFolder, ID: id, Verb: verb, User: resource.LocalActor()})
 	require.NoError(r, err)
 	synctest.Wait()
@@ -108,7 +111,7 @@ func (r rig) outcome(requestID string) store.Outcome {
 func TestPassingFaultFailsTheRequestOnlyAfterThePatience(t *testing.T) {
 	withRig(t, func(r rig) {
 		request, start := r.submit(""), time.Now()
-		for r.endPass(errors.New("no answer")); time.Since(start) < patience; r.endPass(errors.New("no answer")) {
+		for r.endPass(errors.New("no answer")); time.Since(start) < failureTimeout; r.endPass(errors.New("no answer")) {
 			assert.Equal(r, resource.Reconciling, r.status().State)
 			assert.Equal(r, "no answer", r.status().Message)
 			assert.Equal(r, resource.Reconciling, r.outcome(request).State)
@@ -184,7 +187,7 @@ func TestPauseEndsThePassAtItsNextStepAndFailsNoRequest(t *testing.T) {
 
 		r.finishPass(step)
 		assert.Contains(r, r.status().Message, "paused before painting")
-		for start := time.Now(); time.Since(start) < 2*patience; {
+		for start := time.Now(); time.Since(start) < 2*failureTimeout; {
 			r.endPass(reconcile.NeedsOperator("the host is in pieces"))
 		}
 		assert.Equal(r, "paused; the host is in pieces", r.status().Message)
@@ -220,14 +223,14 @@ func TestOperationHasItsOwnPatience(t *testing.T) {
 		r.submit("")
 		r.endPass(reconcile.NeedsOperator("the host is gone"))
 		operation := r.order("replace")
-		for start := time.Now(); time.Since(start) < 2*patience; {
+		for start := time.Now(); time.Since(start) < 2*failureTimeout; {
 			r.finishPass(func(pass *reconcile.Pass) error {
 				pass.Advanced()
 				return errors.New("catching up")
 			})
 		}
 		assert.Equal(r, resource.Scheduled, r.outcome(operation).State)
-		for start := time.Now(); time.Since(start) < 2*patience; {
+		for start := time.Now(); time.Since(start) < 2*failureTimeout; {
 			r.endPass(errors.New("no answer"))
 		}
 		assert.Equal(r, "no answer", r.outcome(operation).Error)

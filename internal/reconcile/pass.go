@@ -158,14 +158,14 @@ func (p *Pass) SaveRecord(record any) error {
 	})
 }
 
-// Advanced says that a lasting part of the work is done, so that its faults get the whole patience again.
+// Advanced says that a lasting part of the work is done, so that its faults get the whole failure timeout again.
 func (p *Pass) Advanced() { p.advanced = true }
 
 // SkipResyncs says that nothing can drift, so that after a success only a change brings another pass.
 func (p *Pass) SkipResyncs() { p.final = true }
 
-// SkipHastening says that a failure of this pass is not mended by the progress of other resources.
-func (p *Pass) SkipHastening() { p.retry = BackOff }
+// KeepBackoff says that a failure of this pass is not mended by the progress of other resources.
+func (p *Pass) KeepBackoff() { p.retry = BackOff }
 
 // Complete ends one of the pass's operations as a success.
 func (p *Pass) Complete(done store.Operation) {

@@ -11,7 +11,7 @@ import (
 // Observation is what a pass has seen of its resource.
 type Observation struct {
 	// Status is the kind's own part of the status.
-	Status resource.Observed
+	Status any
 	// Warnings become conditions. The faults are those of the error that ends the pass.
 	Warnings []error
 	// PendingSteps are all that are yet to be done.

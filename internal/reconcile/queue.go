@@ -26,7 +26,7 @@ const (
 	Repeat
 	// Retry soon, and less soon after each further Retry.
 	Retry
-	// BackOff is Retry for a fault that no other key's progress can mend, so Hasten leaves it alone.
+	// BackOff is Retry for a fault that no other key's progress can mend, so ResetBackoff leaves it alone.
 	BackOff
 )
 
@@ -50,7 +50,7 @@ type Queue struct {
 
 	mu      sync.Mutex
 	entries map[string]*entry
-	// retrying holds the entries that Hasten is for.
+	// retrying holds the entries that ResetBackoff is for.
 	retrying map[*entry]bool
 	lanes    map[Lane]*lane
 }
@@ -111,8 +111,8 @@ func (q *Queue) Recall(key string, in Lane) {
 	}
 }
 
-// Hasten cuts short the back-off of every key that is to Retry, since what it lacked may have come.
-func (q *Queue) Hasten() {
+// ResetBackoff cuts short the back-off of every key that is to Retry, since what it lacked may have come.
+func (q *Queue) ResetBackoff() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for e := range q.retrying {
@@ -186,7 +186,7 @@ func (q *Queue) dispatch(l *lane) {
 		e := l.waiting.Remove(l.waiting.Front()).(*entry)
 		ctx, cancel := context.WithCancel(q.ctx)
 		if e.lane != Woken {
-			ctx = store.Yielding(ctx)
+			ctx = store.LowPriority(ctx)
 		}
 		e.place, e.cancel, e.woken = nil, cancel, false
 		l.busy++

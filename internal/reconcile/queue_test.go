@@ -35,7 +35,7 @@ func TestBackOffDoublesAndIsCutShortByHasten(t *testing.T) {
 			assert.Equal(t, second*time.Second, <-calls)
 		}
 		synctest.Wait()
-		q.Hasten()
+		q.ResetBackoff()
 		assert.Equal(t, 92*time.Second, <-calls)
 	})
 }
@@ -116,7 +116,7 @@ func TestHastenLeavesABackOffAlone(t *testing.T) {
 		})
 		q.Wake("key", false)
 		for range 60 {
-			q.Hasten()
+			q.ResetBackoff()
 			time.Sleep(time.Second)
 		}
 		assert.InDelta(t, 7, calls.Load(), 2)

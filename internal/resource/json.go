@@ -18,24 +18,40 @@ type envelope struct {
 	Status     json.RawMessage `json:"status"`
 }
 
-// UnmarshalJSON reads a reply, and passes over fields that a later daemon may have added.
-func (r *Resource) UnmarshalJSON(text []byte) error {
-	var head struct{ Kind string }
-	if err := json.Unmarshal(text, &head); err != nil {
-		return err
+// Read decodes a resource in a reply, and ignores fields that a later daemon may have added.
+func (kinds Kinds) Read(text []byte) (*Resource, error) {
+	var e envelope
+	if err := json.Unmarshal(text, &e); err != nil {
+		return nil, err
 	}
-	kind, err := FindKind(head.Kind)
+	kind, err := kinds.Find(e.Kind)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	type withoutMethods Resource
-	*r = *kind.New()
-	return json.Unmarshal(text, (*withoutMethods)(r))
+	r := kind.New()
+	if e.Metadata != nil {
+		if err := json.Unmarshal(e.Metadata, &r.Metadata); err != nil {
+			return nil, err
+		}
+	}
+	if e.Status != nil {
+		r.Status, err = kind.ReadStatus(e.Status)
+		if err != nil {
+			return nil, err
+		}
+	}
+	switch group, isGroup := r.Spec.(*Group); {
+	case e.Spec == nil:
+		return r, nil
+	case isGroup:
+		return r, group.read(kinds, e.Spec)
+	}
+	return r, json.Unmarshal(e.Spec, r.Spec)
 }
 
 // Decode reads a submitted resource. It refuses unknown fields and ignores the
 // status. If kindName is set, the text may leave its kind out.
-func Decode(text []byte, kindName string) (*Resource, error) {
+func (kinds Kinds) Decode(text []byte, kindName string) (*Resource, error) {
 	var e envelope
 	if err := DecodeStrictly(unflatten(text), "", &e); err != nil {
 		return nil, err
@@ -46,7 +62,7 @@ func Decode(text []byte, kindName string) (*Resource, error) {
 	if e.Kind == "" {
 		e.Kind = kindName
 	}
-	kind, err := FindKind(e.Kind)
+	kind, err := kinds.Find(e.Kind)
 	if err != nil {
 		return nil, fmt.Errorf("kind: %w", err)
 	}
@@ -57,8 +73,8 @@ func Decode(text []byte, kindName string) (*Resource, error) {
 	if e.Metadata != nil {
 		err = DecodeStrictly(e.Metadata, "metadata", &r.Metadata)
 	}
-	if transaction, ok := r.Spec.(*Transaction); ok && e.Spec != nil {
-		err = errors.Join(err, transaction.decode(e.Spec))
+	if group, ok := r.Spec.(*Group); ok && e.Spec != nil {
+		err = errors.Join(err, group.decode(kinds, e.Spec))
 	} else if e.Spec != nil {
 		err = errors.Join(err, DecodeStrictly(e.Spec, "spec", r.Spec))
 	}
@@ -67,7 +83,8 @@ func Decode(text []byte, kindName string) (*Resource, error) {
 	}
 	// A request holds thousands of resources, so one that is too large must not be kept until admission.
 	var problems Problems
-	if r.CheckSizes(&problems); len(problems) > 0 {
+	r.CheckSizes(&problems)
+	if len(problems) > 0 {
 		return nil, fmt.Errorf("%s: %s", r, strings.Join(problems, "; "))
 	}
 	return r, nil

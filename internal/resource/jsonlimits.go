@@ -9,7 +9,7 @@ const (
 	maxMappings = 50 * MaxSubmission
 	maxDepth    = 10_000
 	// maxToken leaves room for the longest text with every character escaped.
-	maxToken = 8 * maxText
+	maxToken = 8 * MaxText
 )
 
 // JSONLimits is a writer that fails as soon as the JSON written to it is larger in some way than a valid request can
@@ -40,7 +40,7 @@ func (l *JSONLimits) step(b byte) error {
 	l.token++
 	switch {
 	case l.token > maxToken:
-		return fmt.Errorf("a value is too long; a text has %d KiB at most", maxText>>10)
+		return fmt.Errorf("a value is too long; a text has %d KiB at most", MaxText>>10)
 	case l.escaped:
 		l.escaped = false
 	case l.inText:

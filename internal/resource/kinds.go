@@ -2,84 +2,48 @@ package resource
 
 import (
 	"fmt"
+	"net/netip"
+	"slices"
 	"strings"
 )
 
-// The names of the kinds.
+// KindFolder is the one kind that the envelope knows, since metadata.folderId refers to it.
+const KindFolder = "Folder"
+
 const (
-	KindFolder              = "Folder"
-	KindAccessPolicy        = "AccessPolicy"
-	KindUser                = "User"
-	KindTransaction         = "Transaction"
-	KindUserToken           = "UserToken"
-	KindSSHPrivateKey       = "SshPrivateKey"
-	KindVpc                 = "Vpc"
-	KindVpcSubnet           = "VpcSubnet"
-	KindMachine             = "Machine"
-	KindEtcd                = "Etcd"
-	KindFloatingIP          = "FloatingIp"
-	KindOpenVpn             = "OpenVpn"
-	KindOpenVpnUserSettings = "OpenVpnUserSettings"
-	KindOpenVpnUser         = "OpenVpnUser"
+	// DefaultFolderID is the folder of a resource that names none. It is the same in
+	// every installation, so that what `get` prints on one can be applied on another.
+	DefaultFolderID = "00000000000000000000000001"
+	// MaxFolderDepth bounds how folders nest.
+	MaxFolderDepth = 32
 )
 
-// Kind describes one kind of resource.
+// Kind describes the data of one kind of resource. Package registry adds what the kind does.
 type Kind struct {
 	Name string
 	// Segment is the kind's part of a route.
 	Segment string
-	// Array is its field in a Transaction.
+	// Array is its field in a Group. A kind without one cannot be in a group.
 	Array   string
 	NewSpec func() Spec
+	// NewStatus returns a pointer to a struct for Status.Observed. It is nil if the kind adds nothing to the status.
+	NewStatus func() any
+
 	// Hosted says that the kind runs on hosts, and so can be paused.
 	Hosted bool
-}
-
-// Kinds lists the kinds so that each refers only to itself and to earlier ones.
-func Kinds() []Kind {
-	return []Kind{
-		{Name: KindFolder, Segment: "folder", Array: "folders", NewSpec: func() Spec { return new(Folder) }},
-		{Name: KindAccessPolicy, Segment: "access-policy", Array: "accessPolicies", NewSpec: func() Spec { return new(AccessPolicy) }},
-		{Name: KindUser, Segment: "user", Array: "users", NewSpec: func() Spec { return new(User) }},
-		{Name: KindUserToken, Segment: "user-token", Array: "userTokens", NewSpec: func() Spec { return new(UserToken) }},
-		{Name: KindSSHPrivateKey, Segment: "ssh-private-key", Array: "sshPrivateKeys", NewSpec: func() Spec { return new(SSHPrivateKey) }},
-		{Name: KindVpc, Segment: "vpc", Array: "vpcs", NewSpec: func() Spec { return new(Vpc) }},
-		{Name: KindVpcSubnet, Segment: "vpc-subnet", Array: "vpcSubnets", NewSpec: func() Spec { return new(VpcSubnet) }},
-		{Name: KindMachine, Segment: "machine", Array: "machines", NewSpec: func() Spec { return new(Machine) }},
-		{Name: KindEtcd, Segment: "etcd", Array: "etcds", NewSpec: func() Spec { return new(Etcd) }, Hosted: true},
-		{Name: KindFloatingIP, Segment: "floating-ip", Array: "floatingIps", NewSpec: func() Spec { return new(FloatingIP) }},
-		{Name: KindOpenVpn, Segment: "open-vpn", Array: "openVpns", NewSpec: func() Spec { return new(OpenVpn) }, Hosted: true},
-		{Name: KindOpenVpnUserSettings, Segment: "open-vpn-user-settings", Array: "openVpnUserSettings", NewSpec: func() Spec { return new(OpenVpnUserSettings) }},
-		{Name: KindOpenVpnUser, Segment: "open-vpn-user", Array: "openVpnUsers", NewSpec: func() Spec { return new(OpenVpnUser) }},
-		{Name: KindTransaction, Segment: "transaction", NewSpec: func() Spec { return new(Transaction) }},
-	}
-}
-
-// FindKind takes a kind's name or segment, in any case, singular or plural.
-func FindKind(text string) (Kind, error) {
-	wanted := strings.ToLower(strings.ReplaceAll(text, "-", ""))
-	for _, kind := range Kinds() {
-		if name := strings.ToLower(kind.Name); wanted == name || wanted == name+"s" || wanted != "" && strings.EqualFold(wanted, kind.Array) {
-			return kind, nil
-		}
-	}
-	if err := NotOffered(text); err != nil {
-		return Kind{}, err
-	}
-	if text == "" {
-		return Kind{}, fmt.Errorf("is required; the kinds are %s", kindNames())
-	}
-	return Kind{}, fmt.Errorf("unknown kind %.80q; the kinds are %s", text, kindNames())
-}
-
-// Rank is a kind's place in Kinds.
-func Rank(name string) int {
-	for i, kind := range Kinds() {
-		if kind.Name == name {
-			return i
-		}
-	}
-	return -1
+	// GrantsAccess says that whoever can change such a resource can gain rights, so a "*" in a policy does not cover it.
+	GrantsAccess bool
+	// KeepsHistory says that files outside of the store, such as snapshots, can outlive such a resource. The store
+	// then remembers for good whose it was.
+	KeepsHistory bool
+	// BuiltIn, if set, returns the resources that every store begins with.
+	BuiltIn func() []*Resource
+	// Addresses, if set, returns a range that the store indexes, to find overlaps within a scope. It may be invalid,
+	// for a resource that has no address yet.
+	Addresses func(*Resource) (scope string, addresses netip.Prefix)
+	// SetClaim is set for a kind that other resources claim. The store calls it on each resource that it reads, with
+	// empty texts for one that is free.
+	SetClaim func(r *Resource, holderID, purpose string)
 }
 
 // New returns an empty resource of the kind.
@@ -87,16 +51,58 @@ func (k Kind) New() *Resource {
 	return &Resource{APIVersion: APIVersion, Kind: k.Name, Spec: k.NewSpec()}
 }
 
-// plain is embedded by a spec that defines only some of Spec's methods.
-type plain struct{}
+// Kinds lists kinds so that each refers only to itself and to earlier ones.
+type Kinds []Kind
 
-func (plain) References() []Reference     { return nil }
-func (plain) Secrets() map[string]*string { return nil }
-func (plain) Validate(*Problems)          {}
+// Find takes a kind's name or segment, in any case, singular or plural.
+func (kinds Kinds) Find(text string) (Kind, error) {
+	if rank := kinds.Rank(text); rank >= 0 {
+		return kinds[rank], nil
+	}
+	if text == "" {
+		return Kind{}, fmt.Errorf("is required; the kinds are %s", kinds.names())
+	}
+	wanted := strings.ReplaceAll(text, "-", "")
+	for _, kind := range kinds {
+		for _, form := range []string{kind.Name, kind.Name + "s", kind.Array, strings.ReplaceAll(kind.Segment, "-", "")} {
+			if form != "" && strings.EqualFold(wanted, form) {
+				return kind, nil
+			}
+		}
+	}
+	if err := kinds.NotOffered(text); err != nil {
+		return Kind{}, err
+	}
+	return Kind{}, fmt.Errorf("unknown kind %.80q; the kinds are %s", text, kinds.names())
+}
 
-// DefaultFolderID is the folder of a resource that names none. It is the same in
-// every installation, so that what `get` prints on one can be applied on another.
-const DefaultFolderID = "00000000000000000000000001"
+// Named is for a name that is known to be right. It returns the zero Kind for any other.
+func (kinds Kinds) Named(name string) Kind {
+	if rank := kinds.Rank(name); rank >= 0 {
+		return kinds[rank]
+	}
+	return Kind{}
+}
 
-// Folder groups resources. Folders nest through metadata.folderId.
-type Folder struct{ plain }
+// Rank is a kind's place in the list, or -1.
+func (kinds Kinds) Rank(name string) int {
+	for i := range kinds {
+		if kinds[i].Name == name {
+			return i
+		}
+	}
+	return -1
+}
+
+// Hosted returns the kinds that run on hosts.
+func (kinds Kinds) Hosted() Kinds {
+	return slices.DeleteFunc(slices.Clone(kinds), func(kind Kind) bool { return !kind.Hosted })
+}
+
+func (kinds Kinds) names() string {
+	var names []string
+	for _, kind := range kinds {
+		names = append(names, kind.Name)
+	}
+	return strings.Join(names, ", ")
+}

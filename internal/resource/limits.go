@@ -1,35 +1,32 @@
 package resource
 
-import (
-	"reflect"
-	"strings"
-)
+import "reflect"
 
 const (
 	// MaxListLength bounds each list in a spec.
 	MaxListLength = 1000
 	// MaxSubmission bounds the resources of one request, those in its transactions included.
 	MaxSubmission = 5000
-	// maxText bounds each text in a spec, where its field has no tighter rule.
-	maxText = 64 << 10
+	// MaxText bounds each text in a spec, where its field has no tighter rule.
+	MaxText = 64 << 10
 )
 
 // CheckSizes comes before all other rules, whose work grows with what it bounds.
 func (r *Resource) CheckSizes(p *Problems) {
 	if len(r.Metadata.Labels) > maxLabels {
-		p.checkLabels("metadata.labels", r.Metadata.Labels)
+		p.CheckLabels("metadata.labels", r.Metadata.Labels)
 	}
 	spec := reflect.ValueOf(r.Spec).Elem()
 	for _, field := range reflect.VisibleFields(spec.Type()) {
-		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		name := jsonName(field)
 		switch value := spec.FieldByIndex(field.Index); {
 		case name == "":
 		case value.Kind() == reflect.Slice && value.Len() > MaxListLength:
 			p.Add("spec."+name, "has %d entries; %d is the most", value.Len(), MaxListLength)
 		case value.Kind() == reflect.Map && value.Len() > maxLabels:
 			p.Add("spec."+name, "has %d labels; %d is the most", value.Len(), maxLabels)
-		case value.Kind() == reflect.String && value.Len() > maxText:
-			p.Add("spec."+name, "has %d bytes; %d is the most", value.Len(), maxText)
+		case value.Kind() == reflect.String && value.Len() > MaxText:
+			p.Add("spec."+name, "has %d bytes; %d is the most", value.Len(), MaxText)
 		}
 	}
 }

@@ -1,5 +1,5 @@
-// Package resource defines the kinds of resource: their types, their defaults,
-// and the rules that need no other resource. It does no I/O.
+// Package resource defines the envelope that every kind of resource shares, and helpers to validate a spec.
+// It knows no kind and does no I/O.
 package resource
 
 import (
@@ -47,11 +47,28 @@ type Spec interface {
 	Validate(*Problems)
 }
 
+// PlainSpec is embedded by a spec that defines only some of Spec's methods.
+type PlainSpec struct{}
+
+// References implements Spec.
+func (PlainSpec) References() []Reference { return nil }
+
+// Secrets implements Spec.
+func (PlainSpec) Secrets() map[string]*string { return nil }
+
+// Validate implements Spec.
+func (PlainSpec) Validate(*Problems) {}
+
 // Reference is a field that holds the id, or in a request also the name, of another resource.
 type Reference struct {
 	Path  string
 	Kind  string
 	Value *string
+}
+
+// Ref returns a Reference.
+func Ref(path, kind string, value *string) Reference {
+	return Reference{Path: path, Kind: kind, Value: value}
 }
 
 // NewID returns a new ULID.
@@ -84,14 +101,15 @@ func (r *Resource) Protected() bool {
 func (r *Resource) References() []Reference {
 	references := r.Spec.References()
 	if r.Metadata.FolderID != "" {
-		references = append(references, Reference{"metadata.folderId", KindFolder, &r.Metadata.FolderID})
+		references = append(references, Ref("metadata.folderId", KindFolder, &r.Metadata.FolderID))
 	}
 	return references
 }
 
 // Secrets returns the secret fields of the spec and of the status that have a value, by path.
 func (r *Resource) Secrets() map[string]*string {
-	secrets := map[string]*string{"status.config": r.Status.Secret()}
+	path, value := r.Status.Secret()
+	secrets := map[string]*string{path: value}
 	maps.Copy(secrets, r.Spec.Secrets())
 	maps.DeleteFunc(secrets, func(_ string, secret *string) bool { return secret == nil || *secret == "" })
 	return secrets
@@ -109,8 +127,8 @@ func (r *Resource) Validate(p *Problems) {
 	if r.Metadata.ID != "" && !IsID(r.Metadata.ID) {
 		p.Add("metadata.id", "%q is not a ULID (26 characters of Crockford's base 32)", r.Metadata.ID)
 	}
-	p.requireText("metadata.name", r.Metadata.Name, 253)
-	p.limitText("metadata.description", r.Metadata.Description, 4096)
-	p.checkLabels("metadata.labels", r.Metadata.Labels)
+	p.RequireText("metadata.name", r.Metadata.Name, 253)
+	p.LimitText("metadata.description", r.Metadata.Description, 4096)
+	p.CheckLabels("metadata.labels", r.Metadata.Labels)
 	r.Spec.Validate(p)
 }

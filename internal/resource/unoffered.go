@@ -22,22 +22,14 @@ const unoffered = `
 	Volume VolumeAttachment VpcPeering VpcPeeringExternalPeer VpcPeeringPeer`
 
 // NotOffered returns an error if the text is the name, segment or array of a kind that only Kvindo Cloud has.
-func NotOffered(text string) error {
+func (kinds Kinds) NotOffered(text string) error {
 	wanted := strings.ReplaceAll(text, "-", "")
 	for name := range strings.FieldsSeq(unoffered) {
 		for _, form := range []string{name, name + "s", name + "es", strings.TrimSuffix(name, "y") + "ies"} {
-			if strings.EqualFold(wanted, form) {
-				return fmt.Errorf("the kind %s is not offered by Airlift; the kinds are %s", name, kindNames())
+			if strings.EqualFold(wanted, form) && kinds.Rank(name) < 0 {
+				return fmt.Errorf("the kind %s is not offered by Airlift; the kinds are %s", name, kinds.names())
 			}
 		}
 	}
 	return nil
-}
-
-func kindNames() string {
-	var names []string
-	for _, kind := range Kinds() {
-		names = append(names, kind.Name)
-	}
-	return strings.Join(names, ", ")
 }

@@ -28,8 +28,8 @@ type Bytes struct{}
 type object = map[string]any
 
 // OpenAPI returns the document of the routes.
-func OpenAPI(routes []Route) (map[string]any, error) {
-	d := &describer{prefix: "#/components/schemas/"}
+func OpenAPI(kinds resource.Kinds, routes []Route) (map[string]any, error) {
+	d := &describer{kinds: kinds, prefix: "#/components/schemas/"}
 	schemas := d.definitions()
 	schemas["Error"] = d.of(api.Error{}, "")
 	schemas["Error"].AdditionalProperties = nil

@@ -4,6 +4,7 @@ package schema
 import (
 	"encoding/json"
 	"errors"
+	"maps"
 	"reflect"
 	"strings"
 
@@ -18,6 +19,7 @@ const anyResource = "Resource"
 type describer struct {
 	// prefix begins such a reference.
 	prefix string
+	kinds  resource.Kinds
 	err    error
 }
 
@@ -63,38 +65,59 @@ func relax(s *jsonschema.Schema) {
 }
 
 func (d *describer) specOf(kind resource.Kind) *jsonschema.Schema {
-	if kind.Name != resource.KindTransaction {
+	if _, isGroup := kind.NewSpec().(*resource.Group); !isGroup {
 		return d.of(kind.NewSpec(), "")
 	}
 	s := d.of(struct{}{}, "")
 	s.Properties = map[string]*jsonschema.Schema{resource.CascadeField: {Type: "boolean"}}
-	for name, child := range resource.TransactionArrays() {
-		s.Properties[name] = &jsonschema.Schema{Type: "array", Items: d.ref(child.Name)}
+	for _, child := range d.kinds.InGroups() {
+		s.Properties[child.Array] = &jsonschema.Schema{Type: "array", Items: d.ref(child.Name)}
+	}
+	return s
+}
+
+// statusOf describes the status that all kinds share, with a kind's own fields if own is not nil.
+func (d *describer) statusOf(own any) *jsonschema.Schema {
+	s := d.of(resource.Status{}, "")
+	s.ReadOnly = true
+	s.AdditionalProperties = nil
+	if own != nil {
+		added := d.of(own, "")
+		maps.Copy(s.Properties, added.Properties)
+		s.PropertyOrder = append(s.PropertyOrder, added.PropertyOrder...)
 	}
 	return s
 }
 
 func (d *describer) definitions() map[string]*jsonschema.Schema {
-	one := &jsonschema.Schema{Required: []string{"kind"}}
-	all := map[string]*jsonschema.Schema{"Metadata": d.of(resource.Metadata{}, ""), "Status": d.of(resource.Status{}, ""), anyResource: one}
-	all["Metadata"].Required, all["Status"].ReadOnly, all["Status"].AdditionalProperties = []string{"name"}, true, nil
-	for _, kind := range resource.Kinds() {
+	metadata := d.of(resource.Metadata{}, "")
+	metadata.Required = []string{"name"}
+	anyKind := &jsonschema.Schema{Required: []string{"kind"}}
+	all := map[string]*jsonschema.Schema{"Metadata": metadata, "Status": d.statusOf(nil), anyResource: anyKind}
+	for _, kind := range d.kinds {
+		status := "Status"
+		if kind.NewStatus != nil {
+			status = kind.Name + "Status"
+			all[status] = d.statusOf(kind.NewStatus())
+		}
 		s := d.of(struct{}{}, "")
-		s.Required, s.Properties = []string{"metadata"}, map[string]*jsonschema.Schema{
+		s.Required = []string{"metadata"}
+		s.Properties = map[string]*jsonschema.Schema{
 			"apiVersion": {Enum: []any{resource.APIVersion}},
 			"kind":       {Enum: []any{kind.Name}},
 			"metadata":   d.ref("Metadata"),
 			"spec":       d.specOf(kind),
-			"status":     d.ref("Status"),
+			"status":     d.ref(status),
 		}
-		all[kind.Name], one.OneOf = s, append(one.OneOf, d.ref(kind.Name))
+		all[kind.Name] = s
+		anyKind.OneOf = append(anyKind.OneOf, d.ref(kind.Name))
 	}
 	return all
 }
 
 // Manifest returns the JSON Schema of one document of a manifest.
-func Manifest() (*jsonschema.Schema, error) {
-	d := &describer{prefix: "#/$defs/"}
+func Manifest(kinds resource.Kinds) (*jsonschema.Schema, error) {
+	d := &describer{kinds: kinds, prefix: "#/$defs/"}
 	s := &jsonschema.Schema{
 		Schema: "https://json-schema.org/draft/2020-12/schema", Title: "An Airlift manifest", Defs: d.definitions(),
 		AnyOf: []*jsonschema.Schema{d.ref(anyResource), {Type: "array", Items: d.ref(anyResource)}},

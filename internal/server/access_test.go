@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"airlift.example/airlift/internal/kinds/machine"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
 )
@@ -92,7 +93,7 @@ func TestPoolOffersOnlyTheMachinesThatTheSubmitterMayUse(t *testing.T) {
 	}
 	guest := plan(admin.as("guest", teamRule+`, {"action": ["read", "use"], "resources": ["VpcSubnet"]}`))
 	assert.Nil(t, guest["claims"])
-	assert.Equal(t, `too few free Machines in subnet "app": 1 needed, 0 free; register or mend 1 more`, guest["obstacle"])
+	assert.Equal(t, `too few free Machines in subnet "app": 1 needed, 0 free; register 1 more Machine`, guest["obstacle"])
 	tenant := plan(admin.as("tenant", teamRule+`, {"action": ["read", "use"], "resources": ["vpc-subnet", "machines"]}`))
 	assert.Equal(t, "vm-1", tenant["claims"].([]any)[0].(object)["machine"])
 }
@@ -206,13 +207,13 @@ func TestOnlyAnAdministratorNamesAKeyOfTheDaemonsAgent(t *testing.T) {
 		return "{kind: SshPrivateKey, metadata: {name: held, folderId: team}, spec: {" + spec + "}}"
 	}
 	stored := admin.one("SshPrivateKey", "ops")
-	held, private := "agentKey: "+stored.Status.PublicKey, fmt.Sprintf("privateKey: %q", stored.Spec.(*resource.SSHPrivateKey).PrivateKey)
+	held, private := "agentKey: "+resource.StatusOf[machine.KeyStatus](stored).PublicKey, fmt.Sprintf("privateKey: %q", stored.Spec.(*machine.KeySpec).PrivateKey)
 	assert.Contains(t, team.refusal(key(held)), "the agent's keys are the daemon's own")
 	assert.Contains(t, admin.refusal(key(held+", "+private)), "cannot be given together with privateKey")
 	team.mustApply(key(private))
 	admin.mustApply(key(held))
-	assert.Equal(t, &resource.SSHPrivateKey{AgentKey: stored.Status.PublicKey}, admin.one("SshPrivateKey", "held").Spec)
+	assert.Equal(t, &machine.KeySpec{AgentKey: resource.StatusOf[machine.KeyStatus](stored).PublicKey}, admin.one("SshPrivateKey", "held").Spec)
 	assert.Equal(t, "unchanged", team.mustApply(key("")))
 	team.mustApply(key(private))
-	assert.Empty(t, admin.one("SshPrivateKey", "held").Spec.(*resource.SSHPrivateKey).AgentKey)
+	assert.Empty(t, admin.one("SshPrivateKey", "held").Spec.(*machine.KeySpec).AgentKey)
 }

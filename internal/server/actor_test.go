@@ -9,6 +9,7 @@ import (
 
 	"airlift.example/airlift/internal/access"
 	"airlift.example/airlift/internal/admission"
+	"airlift.example/airlift/internal/kinds"
 	"airlift.example/airlift/internal/manifest"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
@@ -16,15 +17,15 @@ import (
 
 func TestRequestWithoutAnActorHasNoRights(t *testing.T) {
 	f := newFixture(t)
-	machine := f.one("Machine", "vm-1").Key()
+	machineID := f.one("Machine", "vm-1").Key()
 	for _, who := range []resource.Actor{{}, {Name: "admin"}, {ID: resource.NewID(), Name: "local"}} {
-		folder, err := manifest.Read("test", strings.NewReader("{kind: Folder, metadata: {name: f}}"))
+		folder, err := manifest.Read(kinds.All().Kinds(), "test", strings.NewReader("{kind: Folder, metadata: {name: f}}"))
 		require.NoError(t, err)
 		_, err = f.Admission.Submit(t.Context(), admission.Submission{Resources: folder, User: who})
 		require.ErrorContains(t, err, "no policy lets you create it")
-		_, err = f.Admission.Delete(t.Context(), admission.Deletion{Kind: "Machine", ID: machine, User: who})
+		_, err = f.Admission.Delete(t.Context(), admission.Deletion{Kind: "Machine", ID: machineID, User: who})
 		require.ErrorContains(t, err, "no Machine has the id")
-		_, _, err = f.Admission.Order(t.Context(), admission.Order{Kind: "Machine", ID: machine, Verb: "pause", User: who})
+		_, _, err = f.Admission.Order(t.Context(), admission.Order{Kind: "Machine", ID: machineID, Verb: "pause", User: who})
 		require.ErrorContains(t, err, "no Machine has the id")
 	}
 }

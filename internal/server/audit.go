@@ -3,8 +3,6 @@ package server
 import (
 	"context"
 	"errors"
-	"net/http"
-	"path"
 	"strings"
 	"sync"
 	"time"
@@ -22,38 +20,15 @@ const (
 	maxRefusalDetail  = 500
 )
 
-// auditedAction names what a route does in the audit log. It is empty for one that changes nothing and is no
-// request for a secret.
-func (s *Server) auditedAction(r route) string {
-	verb := path.Base(r.Path)
-	action, isAction := s.Actions[r.Kind][verb]
-	switch {
-	case r.Path == "/snapshots/{id}" && r.Method == http.MethodGet:
-		return "exportSnapshot"
-	case r.Path == "/snapshots/{id}":
-		return "deleteSnapshot"
-	case r.Method == http.MethodGet, verb == "plan", isAction && action.Needs == access.Read:
-		return ""
-	case r.Method == http.MethodPut:
-		return "apply"
-	case r.Method == http.MethodDelete:
-		return "delete"
-	case verb == "import":
-		return "importSnapshot"
-	}
-	return verb
-}
-
 // auditingRefusals records the requests to a route that do not succeed. A success is recorded with its change.
-func (s *Server) auditingRefusals(r route) handler {
-	action := s.auditedAction(r)
-	if action == "" {
-		return r.serve
+func (s *Server) auditingRefusals(r Route) Handler {
+	if r.Audit == "" {
+		return r.Serve
 	}
-	return func(c call) (any, error) {
-		reply, err := r.serve(c)
+	return func(c Call) (any, error) {
+		reply, err := r.Serve(c)
 		if err != nil {
-			s.auditRefusal(c.Context(), c.user, resource.AuditEntry{Action: action, Kind: c.kind, ResourceID: c.PathValue("id")}, err)
+			s.auditRefusal(c.Context(), c.User, resource.AuditEntry{Action: r.Audit, Kind: c.kind, ResourceID: c.PathValue("id")}, err)
 		}
 		return reply, err
 	}
@@ -72,7 +47,7 @@ func (s *Server) auditRefusal(ctx context.Context, who resource.Actor, entry res
 		entry.ResourceID = ""
 	}
 	// Hanging up must not keep a request out of the log.
-	ctx = store.Yielding(context.WithoutCancel(ctx))
+	ctx = store.LowPriority(context.WithoutCancel(ctx))
 	if err := s.Store.Write(ctx, func(tx *store.Tx) error { return tx.AuditRefusal(entry) }); err != nil {
 		s.Log.Error("cannot record a refused request in the audit log", "user", who.Name, "action", entry.Action, "error", err)
 	}
@@ -127,11 +102,4 @@ func (l *refusalLimiter) admit(user string, now time.Time) (omitted int64, recor
 	window.recorded++
 	omitted, window.omitted = window.omitted, 0
 	return omitted, true
-}
-
-// auditResult records a request whose work took place outside of the store, even if its client has gone.
-func (s *Server) auditResult(c call, action string, r *resource.Resource, detail string) error {
-	return s.Store.Write(context.WithoutCancel(c.Context()), func(tx *store.Tx) error {
-		return tx.Audit(c.user, action, r, detail)
-	})
 }

@@ -55,9 +55,9 @@ func TestLinkIsAuditedWithItsOutcome(t *testing.T) {
 	// A real link needs a host.
 	results := map[string]error{resource.AuditAccepted: nil, resource.AuditFailed: errors.New("a fault")}
 	for outcome, err := range results {
-		action := admin.Actions["OpenVpnUser"]["link"]
+		action := admin.APIs["OpenVpnUser"].Actions["link"]
 		action.Run = func(context.Context, *resource.Resource, []byte) (any, error) { return object{}, err }
-		admin.Actions["OpenVpnUser"]["link"] = action
+		admin.APIs["OpenVpnUser"].Actions["link"] = action
 		admin.handler = admin.Local()
 		assert.Equal(t, outcome, link(admin).Outcome)
 	}

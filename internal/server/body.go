@@ -32,26 +32,26 @@ type upload struct {
 }
 
 // body reads the arguments of an operation.
-func (c call) body() ([]byte, error) {
+func (c Call) body() ([]byte, error) {
 	text, err := c.readStart()
 	if err == nil && len(text) > smallBody {
-		return nil, c.refuseUnread(badData("the body is larger than %d KiB", smallBody>>10))
+		return nil, c.refuseUnread(BadData("the body is larger than %d KiB", smallBody>>10))
 	}
 	return text, err
 }
 
 // readStart returns more than smallBody bytes only if the body is not small.
-func (c call) readStart() ([]byte, error) {
+func (c Call) readStart() ([]byte, error) {
 	text, err := io.ReadAll(io.LimitReader(c.Body, smallBody+1))
 	if err != nil {
-		return nil, badData("read the body: %s", err)
+		return nil, BadData("read the body: %s", err)
 	}
 	return text, nil
 }
 
 // decodeResources reads a body that holds resources, and passes it to decode. Resources take many times the memory
 // of their text, so the request waits for a turn, which it keeps until its reply is sent.
-func (c call) decodeResources(decode func(text []byte) error) error {
+func (c Call) decodeResources(decode func(text []byte) error) error {
 	start, err := c.readStart()
 	if err != nil {
 		return err
@@ -61,16 +61,16 @@ func (c call) decodeResources(decode func(text []byte) error) error {
 	}
 	var shape resource.JSONLimits
 	if _, err := shape.Write(start); err != nil {
-		return c.refuseUnread(badData("%s", err))
+		return c.refuseUnread(BadData("%s", err))
 	}
 	lanes := c.upload.lanes
 	if len(start) <= smallBody && shape.Mappings() <= smallMappings {
-		if c.upload.release, err = lanes.small.enter(c.Context(), c.user.ID); err != nil {
+		if c.upload.release, err = lanes.small.enter(c.Context(), c.User.ID); err != nil {
 			return err
 		}
 		return decode(start)
 	}
-	if c.upload.release, err = lanes.large.enter(c.Context(), c.user.ID); err != nil {
+	if c.upload.release, err = lanes.large.enter(c.Context(), c.User.ID); err != nil {
 		return err
 	}
 	text, err := c.readRest(start, &shape)
@@ -85,12 +85,12 @@ func (c call) decodeResources(decode func(text []byte) error) error {
 }
 
 // readRest returns the whole body. It stops at the first part that breaks a limit.
-func (c call) readRest(start []byte, shape *resource.JSONLimits) ([]byte, error) {
+func (c Call) readRest(start []byte, shape *resource.JSONLimits) ([]byte, error) {
 	if len(start) <= smallBody {
 		return start, nil
 	}
 	// The wait for a turn is not the client's fault. A test's recorder has no deadlines.
-	_ = http.NewResponseController(c.writer).SetReadDeadline(time.Now().Add(transferTimeout))
+	_ = http.NewResponseController(c.Writer).SetReadDeadline(time.Now().Add(transferTimeout))
 	size := c.ContentLength
 	if size < 0 {
 		size = maxBody
@@ -103,18 +103,18 @@ func (c call) readRest(start []byte, shape *resource.JSONLimits) ([]byte, error)
 		return nil, errTooLarge()
 	}
 	if err != nil {
-		return nil, badData("read the body: %s", err)
+		return nil, BadData("read the body: %s", err)
 	}
 	return text.Bytes(), nil
 }
 
-func errTooLarge() error { return badData("the body is larger than %d MiB", maxBody>>20) }
+func errTooLarge() error { return BadData("the body is larger than %d MiB", maxBody>>20) }
 
 // refuseUnread lets the reply go out while the client is still sending.
-func (c call) refuseUnread(err error) error {
+func (c Call) refuseUnread(err error) error {
 	c.upload.cutShort = true
-	_ = http.NewResponseController(c.writer).EnableFullDuplex()
-	c.writer.Header().Set("Connection", "close")
+	_ = http.NewResponseController(c.Writer).EnableFullDuplex()
+	c.Writer.Header().Set("Connection", "close")
 	return err
 }
 

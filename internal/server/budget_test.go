@@ -10,6 +10,9 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"airlift.example/airlift/internal/admission"
+	"airlift.example/airlift/internal/kinds"
+	"airlift.example/airlift/internal/kinds/iam"
+	"airlift.example/airlift/internal/kinds/machine"
 	"airlift.example/airlift/internal/manifest"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
@@ -24,7 +27,7 @@ func TestKeysAreOpenedOutsideTheWriteLock(t *testing.T) {
 	f := newFixture(t)
 	private, public := newKeyPair(t, "right")
 	submission := func() admission.Submission {
-		resources, err := manifest.Read("test", strings.NewReader(lockedKey("locked", private, "right")))
+		resources, err := manifest.Read(kinds.All().Kinds(), "test", strings.NewReader(lockedKey("locked", private, "right")))
 		require.NoError(t, err)
 		return admission.Submission{Resources: resources, User: resource.LocalActor()}
 	}
@@ -37,12 +40,12 @@ func TestKeysAreOpenedOutsideTheWriteLock(t *testing.T) {
 		_, err = f.Admission.SubmitIn(tx, prepared)
 		return err
 	})
-	assert.Equal(t, public, f.one("SshPrivateKey", "locked").Status.PublicKey)
+	assert.Equal(t, public, resource.StatusOf[machine.KeyStatus](f.one("SshPrivateKey", "locked")).PublicKey)
 
 	// The passphrase that an update leaves out is the stored one.
 	private, public = newKeyPair(t, "right")
 	f.mustApply(lockedKey("locked", private, ""))
-	assert.Equal(t, public, f.one("SshPrivateKey", "locked").Status.PublicKey)
+	assert.Equal(t, public, resource.StatusOf[machine.KeyStatus](f.one("SshPrivateKey", "locked")).PublicKey)
 
 	problems := f.refusal("[" + lockedKey("a", private, "wrong") + "," + lockedKey("b", private, "other") + "]")
 	assert.Contains(t, problems, `"a": spec.privateKey: does not open with that passphrase`)
@@ -77,7 +80,7 @@ func TestCostlyConditionIsRefusedAndAStoredOneGrantsNothing(t *testing.T) {
 		require.Contains(t, problem, "rules[0].when: takes too much work", name)
 
 		stored := admin.one("AccessPolicy", "user")
-		stored.Spec = &resource.AccessPolicy{Content: content}
+		stored.Spec = &iam.PolicySpec{Content: content}
 		admin.write(func(tx *store.Tx) error { return tx.Put(stored, resource.LocalActor()) })
 		assert.Equal(t, []any{"site"}, user.call("GET", "/vpc/get-by-labels", "").names(), name)
 	}

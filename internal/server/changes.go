@@ -10,14 +10,13 @@ import (
 	"airlift.example/airlift/internal/admission"
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/resource"
-	"airlift.example/airlift/internal/store"
 )
 
-func (s *Server) put(c call) (any, error) {
+func (s *Server) put(c Call) (any, error) {
 	var r *resource.Resource
 	err := c.decodeResources(func(text []byte) (err error) {
-		if r, err = resource.Decode(text, c.kind); err != nil {
-			return badData("%s", err)
+		if r, err = s.Store.Kinds().Decode(text, c.kind); err != nil {
+			return BadData("%s", err)
 		}
 		return nil
 	})
@@ -33,11 +32,11 @@ func (s *Server) put(c call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, err = s.Admission.Submit(c.Context(), admission.Submission{Resources: []*resource.Resource{r}, User: c.user, IfMatch: generation})
+	_, err = s.Admission.Submit(c.Context(), admission.Submission{Resources: []*resource.Resource{r}, User: c.User, IfMatch: generation})
 	return accepted(r), err
 }
 
-func (s *Server) apply(c call) (any, error) {
+func (s *Server) apply(c Call) (any, error) {
 	submission, err := c.submission()
 	if err != nil {
 		return nil, err
@@ -56,7 +55,7 @@ func (s *Server) apply(c call) (any, error) {
 	return reply, nil
 }
 
-func (s *Server) plan(c call) (any, error) {
+func (s *Server) plan(c Call) (any, error) {
 	submission, err := c.submission()
 	if err != nil {
 		return nil, err
@@ -66,18 +65,18 @@ func (s *Server) plan(c call) (any, error) {
 }
 
 // submission reads an api.Apply.
-func (c call) submission() (admission.Submission, error) {
-	submission := admission.Submission{User: c.user, Whole: true}
+func (c Call) submission() (admission.Submission, error) {
+	submission := admission.Submission{User: c.User, Whole: true}
 	err := c.decodeResources(func(text []byte) (err error) {
-		if submission.Resources, err = decodeApply(text); err != nil {
-			return badData("%s", err)
+		if submission.Resources, err = decodeApply(c.server.Store.Kinds(), text); err != nil {
+			return BadData("%s", err)
 		}
 		return nil
 	})
 	return submission, err
 }
 
-func decodeApply(text []byte) ([]*resource.Resource, error) {
+func decodeApply(kinds resource.Kinds, text []byte) ([]*resource.Resource, error) {
 	var body api.Apply
 	if err := resource.DecodeStrictly(text, "", &body); err != nil {
 		return nil, err
@@ -88,14 +87,12 @@ func decodeApply(text []byte) ([]*resource.Resource, error) {
 	for i := 0; i < len(body.Resources) && !faults.Full(); i++ {
 		item := body.Resources[i]
 		body.Resources[i] = nil // so that the text can be freed once it is decoded
-		r, err := resource.Decode(item, "")
+		r, err := kinds.Decode(item, "")
 		if err != nil {
 			faults.Add(fmt.Errorf("resources[%d]: %w", i, err))
 			continue
 		}
-		if transaction, ok := r.Spec.(*resource.Transaction); ok {
-			count += len(transaction.Children)
-		}
+		count += len(resource.ChildrenOf(r))
 		if count > resource.MaxSubmission {
 			return nil, fmt.Errorf("the request has at least %d resources; %d is the most", count, resource.MaxSubmission)
 		}
@@ -104,13 +101,13 @@ func decodeApply(text []byte) ([]*resource.Resource, error) {
 	return resources, faults.Err()
 }
 
-func (s *Server) order(verb string) handler {
-	return func(c call) (any, error) {
+func (s *Server) order(verb string) Handler {
+	return func(c Call) (any, error) {
 		text, err := c.body()
 		if err != nil {
 			return nil, err
 		}
-		r, requestID, err := s.Admission.Order(c.Context(), admission.Order{Kind: c.kind, ID: c.PathValue("id"), Verb: verb, Body: text, User: c.user})
+		r, requestID, err := s.Admission.Order(c.Context(), admission.Order{Kind: c.kind, ID: c.PathValue("id"), Verb: verb, Body: text, User: c.User})
 		if err != nil {
 			return nil, err
 		}
@@ -118,17 +115,13 @@ func (s *Server) order(verb string) handler {
 	}
 }
 
-func (s *Server) act(name string, action Action) handler {
-	return func(c call) (any, error) {
+func (s *Server) act(name string, action Action) Handler {
+	return func(c Call) (any, error) {
 		text, err := c.body()
 		if err != nil {
 			return nil, err
 		}
-		var r *resource.Resource
-		err = s.Store.Read(c.Context(), c.withRights(func(tx *store.Tx, rights access.Rights) (err error) {
-			r, err = c.target(tx, rights, action.Needs)
-			return err
-		}))
+		r, err := c.FetchTarget(action.Needs)
 		if err != nil {
 			return nil, err
 		}
@@ -137,20 +130,20 @@ func (s *Server) act(name string, action Action) handler {
 			return reply, err
 		}
 		// No secret leaves without its entry.
-		if err := s.auditResult(c, name, r, ""); err != nil {
+		if err := c.AuditResult(name, r, ""); err != nil {
 			return nil, err
 		}
 		return reply, nil
 	}
 }
 
-func (s *Server) delete(c call) (any, error) {
+func (s *Server) delete(c Call) (any, error) {
 	generation, err := c.ifMatch()
 	if err != nil {
 		return nil, err
 	}
 	r, err := s.Admission.Delete(c.Context(), admission.Deletion{
-		Kind: c.kind, ID: c.PathValue("id"), User: c.user, IfMatch: generation, Abandon: c.URL.Query().Get("abandon") == "true",
+		Kind: c.kind, ID: c.PathValue("id"), User: c.User, IfMatch: generation, Abandon: c.URL.Query().Get("abandon") == "true",
 	})
 	if err != nil {
 		return nil, err
@@ -163,14 +156,14 @@ func accepted(r *resource.Resource) api.Accepted {
 }
 
 // ifMatch returns the generation in If-Match, or 0 without that header.
-func (c call) ifMatch() (int64, error) {
+func (c Call) ifMatch() (int64, error) {
 	header := c.Header.Get("If-Match")
 	if header == "" {
 		return 0, nil
 	}
 	generation, err := strconv.ParseInt(strings.Trim(header, `"`), 10, 64)
 	if err != nil || generation < 1 {
-		return 0, badData("If-Match: %q is not a generation, as the ETag of a GET gives it", header)
+		return 0, BadData("If-Match: %q is not a generation, as the ETag of a GET gives it", header)
 	}
 	return generation, nil
 }

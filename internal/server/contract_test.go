@@ -16,7 +16,8 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"airlift.example/airlift/internal/api"
-	"airlift.example/airlift/internal/hosting"
+	"airlift.example/airlift/internal/hosting/command"
+	"airlift.example/airlift/internal/kinds/network"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
 )
@@ -39,7 +40,7 @@ func (f fixture) resolve(text []byte) *jsonschema.Resolved {
 // Terraform fails unless each value that it sent comes back unchanged, and at an update it sends back all that it read.
 func TestWhatTerraformSendsComesBack(t *testing.T) {
 	f := newFixture(t)
-	f.Admission.Rules[resource.KindFloatingIP] = hosting.FloatingIPs{Service: &hosting.Service{Config: hosting.Config{Command: "cloud"}}}.Admit
+	f.runtime.Hosting.Command = command.Command{Run: command.Shell("false")} // it is never run
 	document := f.call("GET", "/openapi.json", "").body
 	ids := strings.NewReplacer("#", "01jz00000000000000000000")
 	for _, c := range [][3]string{
@@ -84,7 +85,7 @@ func TestWhatTerraformSendsComesBack(t *testing.T) {
 func TestWhatThePythonSDKAsks(t *testing.T) {
 	f := newFixture(t)
 	require.Equal(t, http.StatusOK, f.call("PUT", "/vpc", `{"id": "`+upperID+`", "name": "flat", "labels": {"a": "b"}, "ipv4Cidr": "10.0.0.0/8"}`).status)
-	assert.Equal(t, "10.0.0.0/8", f.one("Vpc", "flat").Spec.(*resource.Vpc).IPv4CIDR)
+	assert.Equal(t, "10.0.0.0/8", f.one("Vpc", "flat").Spec.(*network.VpcSpec).IPv4CIDR)
 	require.Equal(t, http.StatusOK, f.call("PUT", "/transaction", `{"metadata": {"id": "01JZ00000000000000000000A2", "name": "t"}, "spec": {"vms": [], "sshKeys": null}}`).status)
 
 	recorder := httptest.NewRecorder()

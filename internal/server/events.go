@@ -18,18 +18,15 @@ import (
 // heartbeat is how often an idle stream gets a comment, and has its token checked again.
 const heartbeat = 5 * time.Second
 
-// streamed is the reply of a handler that has written its own.
-type streamed struct{}
-
 func parseCursor(text string) (int64, error) {
 	cursor, err := strconv.ParseInt(cmp.Or(text, "0"), 10, 64)
 	if err != nil {
-		return 0, badData("after: %q is no cursor", text)
+		return 0, BadData("after: %q is no cursor", text)
 	}
 	return cursor, nil
 }
 
-func (s *Server) events(c call) (any, error) {
+func (s *Server) events(c Call) (any, error) {
 	var cursor int64
 	var err error
 	if after := cmp.Or(c.Header.Get("Last-Event-ID"), c.URL.Query().Get("after")); after == "now" {
@@ -42,15 +39,15 @@ func (s *Server) events(c call) (any, error) {
 	}
 	if c.URL.Query().Get("follow") == "true" {
 		s.stream(c, cursor)
-		return streamed{}, nil
+		return Streamed{}, nil
 	}
 	return s.eventsPast(c, cursor)
 }
 
 // eventsPast is empty only at the end of the log, however many of the events the caller may not read.
-func (s *Server) eventsPast(c call, cursor int64) (api.Events, error) {
+func (s *Server) eventsPast(c Call, cursor int64) (api.Events, error) {
 	page := api.Events{Events: []resource.Event{}, Cursor: cursor}
-	err := s.Store.Read(c.Context(), c.withRights(func(tx *store.Tx, rights access.Rights) error {
+	err := c.Read(func(tx *store.Tx, rights access.Rights) error {
 		reader := eventReader{tx: tx, rights: rights, judged: map[string]bool{}}
 		for len(page.Events) == 0 {
 			events, err := tx.Events(c.URL.Query().Get("resourceId"), page.Cursor)
@@ -69,7 +66,7 @@ func (s *Server) eventsPast(c call, cursor int64) (api.Events, error) {
 			}
 		}
 		return nil
-	}))
+	})
 	return page, err
 }
 
@@ -103,10 +100,10 @@ func (r eventReader) mayRead(e resource.Event) (bool, error) {
 }
 
 // stream sends server-sent events until anything fails. The client then connects again, and is told why.
-func (s *Server) stream(c call, cursor int64) {
-	c.writer.Header().Set("Content-Type", "text/event-stream")
-	c.writer.Header().Set("Cache-Control", "no-store")
-	for output := http.NewResponseController(c.writer); ; {
+func (s *Server) stream(c Call, cursor int64) {
+	c.Writer.Header().Set("Content-Type", "text/event-stream")
+	c.Writer.Header().Set("Cache-Control", "no-store")
+	for output := http.NewResponseController(c.Writer); ; {
 		next := s.Store.NextEvent()
 		_, authErr := c.authenticate(c.Request)
 		page, err := s.eventsPast(c, cursor)
@@ -116,7 +113,7 @@ func (s *Server) stream(c call, cursor int64) {
 		_ = output.SetWriteDeadline(time.Now().Add(time.Minute)) // a test's recorder has none
 		for _, e := range page.Events {
 			text, _ := json.Marshal(e) // it has only plain fields
-			fmt.Fprintf(c.writer, "id: %d\ndata: %s\n\n", e.Sequence, text)
+			fmt.Fprintf(c.Writer, "id: %d\ndata: %s\n\n", e.Sequence, text)
 		}
 		if cursor = page.Cursor; len(page.Events) > 0 {
 			continue
@@ -129,7 +126,7 @@ func (s *Server) stream(c call, cursor int64) {
 			return
 		case <-next:
 		case <-time.After(heartbeat):
-			fmt.Fprint(c.writer, ":\n\n")
+			fmt.Fprint(c.Writer, ":\n\n")
 		}
 	}
 }

@@ -20,11 +20,15 @@ import (
 	"airlift.example/airlift/bundle"
 	"airlift.example/airlift/internal/admission"
 	"airlift.example/airlift/internal/api"
-	"airlift.example/airlift/internal/daemon"
 	"airlift.example/airlift/internal/hosting"
+	"airlift.example/airlift/internal/hosting/command"
+	"airlift.example/airlift/internal/hosting/pool"
+	"airlift.example/airlift/internal/kinds"
+	"airlift.example/airlift/internal/kinds/network"
 	"airlift.example/airlift/internal/lab/postgres"
 	"airlift.example/airlift/internal/manifest"
-	"airlift.example/airlift/internal/reconcile"
+	"airlift.example/airlift/internal/preview"
+	"airlift.example/airlift/internal/registry"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/server"
 	"airlift.example/airlift/internal/service/addon"
@@ -39,6 +43,7 @@ func TestMain(m *testing.M) { os.Exit(postgres.Main(m)) }
 type fixture struct {
 	*testing.T
 	*server.Server
+	runtime *registry.Runtime
 	handler http.Handler
 	token   string
 }
@@ -53,7 +58,7 @@ func (r reply) text(key string) string { return fmt.Sprint(r.body[key]) }
 
 func newFixture(t *testing.T) fixture {
 	dir := t.TempDir()
-	s, err := store.Open(t.Context(), dir, filepath.Join(dir, "key"), postgres.URL(t, dir))
+	s, err := store.Open(t.Context(), store.Config{Dir: dir, KeyFile: filepath.Join(dir, "key"), DatabaseURL: postgres.URL(t, dir), Kinds: kinds.All().Kinds()})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, s.Close()) })
 	b := &bundle.Bundle{Manifest: bundle.Manifest{Components: []bundle.Component{
@@ -62,11 +67,20 @@ func newFixture(t *testing.T) fixture {
 	}}}
 	addons, err := addon.Load(roles.Files(), b.Manifest)
 	require.NoError(t, err)
-	hosts := hosting.New(t.Context(), hosting.Config{Store: s, Bundle: b})
-	routes := &server.Server{Store: s, Log: slog.New(slog.DiscardHandler), Admission: &admission.Service{Store: s, Accepted: func(*resource.Resource) {}}}
-	routes.Snapshots = snapshot.Shelf{Dir: filepath.Join(dir, "snapshots"), Passphrase: s.Passphrase()}
-	daemon.Register(&reconcile.Loop{}, routes, hosts, nil, addons)
-	f := fixture{T: t, Server: routes, handler: routes.Local()}
+	runtime := &registry.Runtime{
+		Store: s, Bundle: b, Addons: addons,
+		Admission: &admission.Service{Store: s, Accepted: func(*resource.Resource) {}},
+		Hosting:   hosting.New(t.Context(), hosting.Config{Store: s, Pool: pool.Pool{Store: s}, Command: command.Command{}}),
+		Snapshots: snapshot.Store{Dir: filepath.Join(dir, "snapshots"), Passphrase: s.Passphrase()},
+	}
+	behaviours := kinds.All().Build(runtime)
+	runtime.Admission.Rules = behaviours.Rules
+	routes := &server.Server{
+		Store: s, Admission: runtime.Admission, APIs: behaviours.APIs, NetworkOf: network.VpcOf,
+		Preview: &preview.Service{Admission: runtime.Admission, DryRuns: behaviours.DryRuns},
+		Log:     slog.New(slog.DiscardHandler),
+	}
+	f := fixture{T: t, Server: routes, runtime: runtime, handler: routes.Local()}
 
 	_, key, err := ed25519.GenerateKey(nil)
 	require.NoError(t, err)
@@ -98,7 +112,7 @@ func (f fixture) call(method, path, body string, headers ...string) reply {
 }
 
 func (f fixture) apply(yaml string) reply {
-	resources, err := manifest.Read("test", strings.NewReader(yaml))
+	resources, err := manifest.Read(kinds.All().Kinds(), "test", strings.NewReader(yaml))
 	require.NoError(f, err)
 	body, err := json.Marshal(map[string]any{"resources": resources})
 	require.NoError(f, err)

@@ -28,11 +28,11 @@ type listing struct {
 	Selectors []string          `json:"selectors,omitempty"`
 }
 
-func (s *Server) list(c call) (any, error) {
+func (s *Server) list(c Call) (any, error) {
 	// URL.Query would drop a filter that it cannot read, and so list too much.
 	query, err := url.ParseQuery(c.URL.RawQuery)
 	if err != nil {
-		return nil, badData("the query is not percent-encoded: %s", err)
+		return nil, BadData("the query is not percent-encoded: %s", err)
 	}
 	size, err := pageSize(query.Get("maxPageSize"))
 	if err != nil {
@@ -44,13 +44,13 @@ func (s *Server) list(c call) (any, error) {
 	}
 	var page api.Page
 	var shown showing
-	err = s.Store.Read(c.Context(), c.withRights(func(tx *store.Tx, rights access.Rights) (err error) {
+	err = c.Read(func(tx *store.Tx, rights access.Rights) (err error) {
 		page, err = l.page(tx, rights, c.kind, size)
 		for _, r := range page.Resources {
 			err = errors.Join(err, shown.add(c, tx, rights, r))
 		}
 		return err
-	}))
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +64,7 @@ func pageSize(text string) (int, error) {
 	}
 	size, err := strconv.Atoi(text)
 	if err != nil || size < 1 {
-		return 0, badData("maxPageSize: %q is not a number from 1 to %d", text, maxPageSize)
+		return 0, BadData("maxPageSize: %q is not a number from 1 to %d", text, maxPageSize)
 	}
 	if size > maxPageSize {
 		return 0, fail(http.StatusBadRequest, api.CodePageSizeTooBig, "maxPageSize: %d is the most", maxPageSize)
@@ -122,7 +122,7 @@ func (l listing) page(tx *store.Tx, rights access.Rights, kind string, size int)
 func (l listing) filter() (func(*resource.Resource) bool, error) {
 	labels, err := selector.Parse(l.Selectors...)
 	if err != nil {
-		return nil, badData("labelSelector: %s", err)
+		return nil, BadData("labelSelector: %s", err)
 	}
 	for key, pattern := range l.Labels {
 		labels = append(labels, selector.OneOf(key, pattern))

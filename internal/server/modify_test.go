@@ -9,6 +9,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"airlift.example/airlift/internal/kinds/etcd"
+	"airlift.example/airlift/internal/kinds/machine"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
 )
@@ -86,18 +88,18 @@ func TestReplaceIsOneStoredOperation(t *testing.T) {
 	f.write(func(tx *store.Tx) error { return tx.AddClaim(old) })
 	assert.Contains(t, replace(`{"instance": "a"}`).text("errorMessage"), "has nowhere to go: too few free Machines")
 
-	f.mustApply(machine("privateIpv4: 10.20.1.12, ssh: {privateKeyId: ops}"))
+	f.mustApply(machineAt("privateIpv4: 10.20.1.12, ssh: {privateKeyId: ops}"))
 	spare := f.one("Machine", "vm-2")
 	spare.Status.State = resource.Reconciled
 	f.write(func(tx *store.Tx) error { return tx.SetStatus(spare) })
 	first := replace(`{"instance": "a"}`)
 	require.Equal(t, http.StatusOK, first.status, first.body)
-	assert.Equal(t, id, f.one("Machine", "vm-2").Status.ClaimedBy)
+	assert.Equal(t, id, machine.StatusOf(f.one("Machine", "vm-2")).ClaimedBy)
 	assert.Equal(t, first.body, replace(`{"instance": "A"}`).body, "a repeat is harmless")
 	assert.Contains(t, replace(`{"instance": "b"}`).text("errorMessage"), "takes one operation at a time")
 
 	stuck := f.one("Etcd", "kv")
-	stuck.Status.EtcdStatus = &resource.EtcdStatus{Instances: []resource.EtcdInstanceStatus{{ID: "a", MachineID: spare.Key(), Health: resource.HealthUnknown}}}
+	stuck.Status.Observed = &etcd.Status{Instances: []etcd.InstanceStatus{{ID: "a", MachineID: spare.Key(), Health: etcd.HealthUnknown}}}
 	f.write(func(tx *store.Tx) error { return tx.SetStatus(stuck) })
 	assert.Contains(t, replace(`{"instance": "a"}`).text("errorMessage"), "has nowhere to go", "a successor that is lost in its turn can be replaced")
 

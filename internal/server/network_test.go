@@ -8,7 +8,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/kinds/network"
+	"airlift.example/airlift/internal/kinds/openvpn"
 	"airlift.example/airlift/internal/store"
 )
 
@@ -24,8 +25,8 @@ func TestSubnetsAreTheRangeOfAVpcWithoutOne(t *testing.T) {
 	vpc := f.one("Vpc", "open")
 	check := func(wantRanges string, wantGeneration int64) {
 		t.Helper()
-		ranges, err := store.Fetch(t.Context(), f.Store, func(tx *store.Tx) (resource.Ranges, error) {
-			return tx.RangesOf(vpc)
+		ranges, err := store.Fetch(t.Context(), f.Store, func(tx *store.Tx) (network.Ranges, error) {
+			return network.RangesOf(tx, vpc)
 		})
 		require.NoError(t, err)
 		assert.Equal(t, wantRanges, ranges.String())
@@ -33,7 +34,7 @@ func TestSubnetsAreTheRangeOfAVpcWithoutOne(t *testing.T) {
 	}
 	check("10.213.0.0/24 192.168.1.0/24", 1)
 	assert.Equal(t, object{}, f.call("GET", "/vpc/"+vpc.Key(), "").resource()["spec"])
-	assert.Equal(t, "172.29.240.0/20", f.one("OpenVpn", "inside").Spec.(*resource.OpenVpn).TunnelCIDR)
+	assert.Equal(t, "172.29.240.0/20", f.one("OpenVpn", "inside").Spec.(*openvpn.ServerSpec).TunnelCIDR)
 
 	assert.Contains(t, f.refusal(openSubnet("third", "172.29.0.0/16")), `the tunnelCidr of OpenVpn "inside"`)
 	assert.Contains(t, f.refusal(openSubnet("third", "192.168.0.0/16")), `the range of VpcSubnet "first"`)

@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"airlift.example/airlift/internal/access"
-	"airlift.example/airlift/internal/admission"
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
@@ -17,78 +16,89 @@ import (
 
 const auditPage = 1000
 
-func (s *Server) get(c call) (any, error) {
+func (s *Server) get(c Call) (any, error) {
 	var r *resource.Resource
 	var shown showing
-	err := s.Store.Read(c.Context(), c.withRights(func(tx *store.Tx, rights access.Rights) (err error) {
-		if r, err = c.target(tx, rights, access.Read); err != nil {
+	err := c.Read(func(tx *store.Tx, rights access.Rights) (err error) {
+		if r, err = c.Target(tx, rights, access.Read); err != nil {
 			return err
 		}
 		return shown.add(c, tx, rights, r)
-	}))
+	})
 	if err != nil {
 		return nil, err
 	}
-	c.writer.Header().Set("ETag", fmt.Sprintf(`"%d"`, r.Metadata.Generation))
+	c.Writer.Header().Set("ETag", fmt.Sprintf(`"%d"`, r.Metadata.Generation))
 	return api.One{Resource: r}, s.record(c, shown)
 }
 
-// target returns the resource that the route names. Existing clients want a 422 for one that is missing.
-func (c call) target(tx *store.Tx, rights access.Rights, action access.Action) (*resource.Resource, error) {
-	r, err := admission.Target(tx, rights, action, c.kind, c.PathValue("id"))
-	if refusal, ok := errors.AsType[*admission.Refusal](err); ok && refusal.Reason == admission.NotFound {
-		return nil, fail(http.StatusUnprocessableEntity, api.CodeNotFound, "%s", refusal.Message)
-	}
-	return r, err
+// showing holds those of a reply's resources for which something must be written before it is sent.
+type showing struct {
+	// secrets have their reading audited, and reveals are for API.Reveal.
+	secrets, reveals []*resource.Resource
 }
 
-// showing holds those of a reply's resources for which something must be written before it is sent.
-type showing struct{ secrets, tokens []*resource.Resource }
-
-// add leaves in r only what the caller may see, and fills in a transaction's children.
-func (shown *showing) add(c call, tx *store.Tx, rights access.Rights, r *resource.Resource) error {
+// add leaves in r only what the caller may see, and fills in a group's children.
+func (shown *showing) add(c Call, tx *store.Tx, rights access.Rights, r *resource.Resource) error {
+	own := c.server.APIs[r.Kind]
 	switch {
 	case c.URL.Query().Get("secrets") == "false" || !rights.Allow(access.ReadSecrets, r):
 		r.DropSecrets()
 	case len(r.Secrets()) > 0:
 		shown.secrets = append(shown.secrets, r)
-	case r.Kind == resource.KindUserToken:
-		shown.tokens = append(shown.tokens, r)
+	case own.Reveal != nil:
+		shown.reveals = append(shown.reveals, r)
 	}
-	transaction, ok := r.Spec.(*resource.Transaction)
-	if !ok {
-		return hideHolder(tx, rights, r)
-	}
-	children, err := tx.Children(r.Key())
-	for _, child := range children {
-		if rights.Allow(access.Read, child.Resource) {
-			transaction.Children = append(transaction.Children, child.Resource)
-			err = errors.Join(err, shown.add(c, tx, rights, child.Resource))
+	if own.Redact != nil {
+		if err := own.Redact(tx, rights, r); err != nil {
+			return err
 		}
 	}
-	return err
+	group, isGroup := r.Spec.(*resource.Group)
+	if !isGroup {
+		return nil
+	}
+	children, err := tx.Children(r.Key())
+	if err != nil {
+		return err
+	}
+	for _, child := range children {
+		if !rights.Allow(access.Read, child.Resource) {
+			continue
+		}
+		group.Add(tx.Kinds().Named(child.Kind), child.Resource)
+		if err := shown.add(c, tx, rights, child.Resource); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // record fails the reply if it cannot log it: no secret leaves without its entry.
-func (s *Server) record(c call, shown showing) error {
-	if len(shown.secrets)+len(shown.tokens) == 0 {
+func (s *Server) record(c Call, shown showing) error {
+	if len(shown.secrets)+len(shown.reveals) == 0 {
 		return nil
 	}
-	return s.Store.Write(c.Context(), func(tx *store.Tx) (err error) {
+	return s.Store.Write(c.Context(), func(tx *store.Tx) error {
 		for _, r := range shown.secrets {
-			err = errors.Join(err, tx.AuditRead(c.user, string(access.ReadSecrets), r, strings.Join(slices.Sorted(maps.Keys(r.Secrets())), ",")))
+			paths := strings.Join(slices.Sorted(maps.Keys(r.Secrets())), ",")
+			if err := tx.AuditRead(c.User, string(access.ReadSecrets), r, paths); err != nil {
+				return err
+			}
 		}
-		for _, token := range shown.tokens {
-			err = errors.Join(err, c.issueAtFirstSight(tx, token))
+		for _, r := range shown.reveals {
+			if err := s.APIs[r.Kind].Reveal(tx, c.User, r); err != nil {
+				return err
+			}
 		}
-		return err
+		return nil
 	})
 }
 
-func (s *Server) outcome(c call) (any, error) {
+func (s *Server) outcome(c Call) (any, error) {
 	id := c.PathValue("requestId")
 	var found store.Outcome
-	err := s.Store.Read(c.Context(), c.withRights(func(tx *store.Tx, rights access.Rights) error {
+	err := c.Read(func(tx *store.Tx, rights access.Rights) error {
 		outcome, err := tx.Request(c.kind, id)
 		if err != nil {
 			return err
@@ -97,12 +107,12 @@ func (s *Server) outcome(c call) (any, error) {
 		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return err
 		}
-		if outcome.UserID != c.user.ID && !rights.AllowOwner(access.Read, owner) {
+		if outcome.UserID != c.User.ID && !rights.AllowOwner(access.Read, owner) {
 			return store.ErrNotFound
 		}
 		found = outcome
 		return nil
-	}))
+	})
 	if errors.Is(err, store.ErrNotFound) {
 		err = fail(http.StatusUnprocessableEntity, api.CodeNotFound, "no request about a %s has the id %q", c.kind, id)
 	} else if found.State == resource.UnableToReconcile {
@@ -111,19 +121,19 @@ func (s *Server) outcome(c call) (any, error) {
 	return api.Outcome{Succeeded: found.State == resource.Reconciled, ResourceID: found.ResourceID}, err
 }
 
-func (s *Server) audit(c call) (any, error) {
+func (s *Server) audit(c Call) (any, error) {
 	var reply api.AuditLog
 	var err error
 	if reply.Cursor, err = parseCursor(c.URL.Query().Get("after")); err != nil {
 		return nil, err
 	}
-	err = s.Store.Read(c.Context(), c.withRights(func(tx *store.Tx, rights access.Rights) (err error) {
+	err = c.Read(func(tx *store.Tx, rights access.Rights) (err error) {
 		if !rights.AllowEverywhere(access.Audit) {
 			return fail(http.StatusForbidden, api.CodeUnauthorized, `no policy gives you the action audit on "*" without a condition`)
 		}
 		reply.Entries, err = tx.AuditLog(reply.Cursor, auditPage)
 		return err
-	}))
+	})
 	if len(reply.Entries) > 0 {
 		reply.Cursor = reply.Entries[len(reply.Entries)-1].Sequence
 	}

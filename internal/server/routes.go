@@ -1,80 +1,113 @@
 package server
 
 import (
-	"maps"
-	"slices"
+	"net/http"
 
+	"airlift.example/airlift/internal/access"
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/schema"
 )
 
-// route is one line of the API: what serves it, and what the OpenAPI document says of it.
-type route struct {
-	schema.Route
-	serve handler
+// table collects routes.
+type table struct {
+	// kind is zero for the routes that belong to none.
+	kind   resource.Kind
+	routes []Route
 }
 
-func (s *Server) routes() []route {
-	var all []route
-	for _, kind := range resource.Kinds() {
-		all = append(all, s.routesOf(kind)...)
+// line is a route's description, without the parts that its table adds.
+type line = schema.Route
+
+func (t *table) add(method, path, audit string, serve Handler, described line) {
+	described.Method = method
+	described.Path = path
+	if t.kind.Name != "" {
+		described.Path = "/" + t.kind.Segment + path
+		described.Kind = t.kind.Name
 	}
-	add := func(method, path, summary string, body, reply any, serve handler, parameters ...string) {
-		all = append(all, route{schema.Route{Method: method, Path: path, Summary: summary, Body: body, Reply: reply, Parameters: parameters}, serve})
+	t.routes = append(t.routes, Route{Route: described, Audit: audit, Serve: serve})
+}
+
+func (t *table) get(path string, serve Handler, described line) {
+	t.add(http.MethodGet, path, "", serve, described)
+}
+
+func (s *Server) routes() []Route {
+	kinds := s.Store.Kinds()
+	var t table
+	for _, kind := range kinds {
+		t.routes = append(t.routes, s.routesOf(kind)...)
 	}
-	add("POST", "/apply", "Create or update whole resources, all or none", api.Apply{}, api.Applied{}, s.apply)
-	add("POST", "/plan", "Tell what apply would do", api.Apply{}, api.Plans{}, s.plan)
-	add("GET", "/events", "List events, or with follow=true stream them as text/event-stream", nil, api.Events{}, s.events, "resourceId", "after", "follow")
-	add("GET", "/audit", "Read the audit log", nil, api.AuditLog{}, s.audit, "after")
-	add("GET", "/targets", "List the metrics endpoints of hosts, for Prometheus's http_sd_configs", nil, []api.TargetGroup{}, s.targets, "vpc")
-	add("GET", "/snapshots", "List snapshots", nil, api.Snapshots{}, s.listSnapshots, "clusterId")
-	add("GET", "/snapshots/{id}", "Export a snapshot", nil, schema.Bytes{}, s.exportSnapshot)
-	add("DELETE", "/snapshots/{id}", "Delete a snapshot", nil, struct{}{}, s.deleteSnapshot)
-	add("GET", "/internal/transaction-spec", "List the arrays of a transaction", nil, []string{}, func(call) (any, error) {
-		return slices.Sorted(maps.Keys(resource.TransactionArrays())), nil
+	t.add(http.MethodPost, "/apply", "apply", s.apply, line{
+		Summary: "Create or update whole resources, all or none", Body: api.Apply{}, Reply: api.Applied{},
 	})
-	add("GET", "/schema.json", "Get the JSON Schema of manifests", nil, map[string]any{}, func(call) (any, error) { return schema.Manifest() })
-	add("GET", "/openapi.json", "Get this document", nil, map[string]any{}, func(call) (any, error) {
+	t.add(http.MethodPost, "/plan", "", s.plan, line{
+		Summary: "Tell what apply would do", Body: api.Apply{}, Reply: api.Plans{},
+	})
+	t.get("/events", s.events, line{
+		Summary: "List events, or with follow=true stream them as text/event-stream",
+		Reply:   api.Events{}, Parameters: []string{"resourceId", "after", "follow"},
+	})
+	t.get("/audit", s.audit, line{Summary: "Read the audit log", Reply: api.AuditLog{}, Parameters: []string{"after"}})
+	t.get("/targets", s.targets, line{
+		Summary: "List the metrics endpoints of hosts, for Prometheus's http_sd_configs",
+		Reply:   []api.TargetGroup{}, Parameters: []string{"vpc"},
+	})
+
+	arrays := func(Call) (any, error) { return kinds.Arrays(), nil }
+	t.get("/internal/transaction-spec", arrays, line{Summary: "List the arrays of a transaction", Reply: []string{}})
+	manifests := func(Call) (any, error) { return schema.Manifest(kinds) }
+	t.get("/schema.json", manifests, line{Summary: "Get the JSON Schema of manifests", Reply: map[string]any{}})
+	document := func(Call) (any, error) {
 		var described []schema.Route
-		for _, r := range all {
+		for _, r := range t.routes {
 			described = append(described, r.Route)
 		}
-		return schema.OpenAPI(described)
-	})
-	for i, r := range all {
-		all[i].serve = s.auditingRefusals(r)
+		return schema.OpenAPI(kinds, described)
 	}
-	return all
+	t.get("/openapi.json", document, line{Summary: "Get this document", Reply: map[string]any{}})
+
+	for i, r := range t.routes {
+		t.routes[i].Serve = s.auditingRefusals(r)
+	}
+	return t.routes
 }
 
-func (s *Server) routesOf(kind resource.Kind) (all []route) {
-	add := func(method, path, summary string, body, reply any, serve handler, parameters ...string) {
-		all = append(all, route{schema.Route{
-			Method: method, Path: "/" + kind.Segment + path, Kind: kind.Name, Summary: summary, Body: body, Reply: reply, Parameters: parameters,
-		}, serve})
-	}
-	add("PUT", "", "Create or update by metadata.id", &resource.Resource{}, api.Accepted{}, s.put, "If-Match")
-	add("GET", "/{id}", "Get one", nil, api.One{}, s.get, "secrets")
-	add("DELETE", "/{id}", "Delete one", nil, api.Accepted{}, s.delete, "If-Match", "abandon")
-	add("GET", "/get-by-labels", "List them", nil, api.Page{}, s.list,
-		"labels", "labelSelector", "name", "folderId", "maxPageSize", "enumeratorId", "secrets")
-	add("GET", "/request/{requestId}", "Poll a request", nil, api.Outcome{}, s.outcome)
-	if kind.Name == resource.KindUserToken {
-		add("POST", "/{id}/issue", "Give it a new secret, and show that once", nil, api.One{}, s.issueToken)
-	}
-	if kind.Name == resource.KindEtcd {
-		add("POST", "/{id}/import", "Store a snapshot from elsewhere", schema.Bytes{}, resource.Snapshot{}, s.importSnapshot, "time")
+func (s *Server) routesOf(kind resource.Kind) []Route {
+	t := table{kind: kind}
+	t.add(http.MethodPut, "", "apply", s.put, line{
+		Summary: "Create or update by metadata.id",
+		Body:    &resource.Resource{}, Reply: api.Accepted{}, Parameters: []string{"If-Match"},
+	})
+	t.get("/{id}", s.get, line{Summary: "Get one", Reply: api.One{}, Parameters: []string{"secrets"}})
+	t.add(http.MethodDelete, "/{id}", "delete", s.delete, line{
+		Summary: "Delete one", Reply: api.Accepted{}, Parameters: []string{"If-Match", "abandon"},
+	})
+	t.get("/get-by-labels", s.list, line{
+		Summary: "List them", Reply: api.Page{},
+		Parameters: []string{"labels", "labelSelector", "name", "folderId", "maxPageSize", "enumeratorId", "secrets"},
+	})
+	t.get("/request/{requestId}", s.outcome, line{Summary: "Poll a request", Reply: api.Outcome{}})
+
+	operation := func(verb, summary string, body any) {
+		t.add(http.MethodPost, "/{id}/"+verb, verb, s.order(verb), line{Summary: summary, Body: body, Reply: api.Accepted{}})
 	}
 	if kind.Hosted {
-		add("POST", "/{id}/"+api.VerbPause, "Stop all work on its hosts", nil, api.Accepted{}, s.order(api.VerbPause))
-		add("POST", "/{id}/"+api.VerbResume, "Let that work go on", nil, api.Accepted{}, s.order(api.VerbResume))
+		operation(api.VerbPause, "Stop all work on its hosts", nil)
+		operation(api.VerbResume, "Let that work go on", nil)
 	}
-	for name, verb := range s.Admission.Verbs[kind.Name] {
-		add("POST", "/{id}/"+name, verb.Summary, verb.Body, api.Accepted{}, s.order(name))
+	for name, verb := range s.Admission.Rules[kind.Name].Verbs {
+		operation(name, verb.Summary, verb.Body)
 	}
-	for name, action := range s.Actions[kind.Name] {
-		add("POST", "/{id}/"+name, action.Summary, action.Body, action.Reply, s.act(name, action))
+	for name, action := range s.APIs[kind.Name].Actions {
+		audit := name
+		if action.Needs == access.Read {
+			audit = ""
+		}
+		t.add(http.MethodPost, "/{id}/"+name, audit, s.act(name, action), line{
+			Summary: action.Summary, Body: action.Body, Reply: action.Reply,
+		})
 	}
-	return all
+	return append(t.routes, s.APIs[kind.Name].Routes...)
 }

@@ -8,7 +8,10 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"airlift.example/airlift/internal/kinds/etcd"
+	"airlift.example/airlift/internal/kinds/machine"
 	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/service/addon"
 	"airlift.example/airlift/internal/store"
 )
 
@@ -16,7 +19,7 @@ const oneInstance = "instances: [{id: a, vpcSubnetId: app}]"
 
 func cluster(spec string) string { return "{kind: Etcd, metadata: {name: kv}, spec: {" + spec + "}}" }
 
-func machine(spec string) string {
+func machineAt(spec string) string {
 	return "{kind: Machine, metadata: {name: vm-2}, spec: {vpcSubnetId: app, " + spec + "}}"
 }
 
@@ -56,14 +59,14 @@ func TestRefusalsNameTheFieldAndTheRule(t *testing.T) {
 		{"{kind: Vpc, metadata: {name: site}, spec: {ipv4Cidr: 10.0.0.0/8}}", `spec.ipv4Cidr: cannot change while it is used by VpcSubnet "app", VpcSubnet "db"`},
 		{"{kind: VpcSubnet, metadata: {name: s}, spec: {vpcId: site, ipv4Cidr: 10.20.0.0/15}}", "is not inside 10.20.0.0/16"},
 		{"{kind: VpcSubnet, metadata: {name: s}, spec: {vpcId: site, ipv4Cidr: 10.20.1.128/25}}", `overlaps 10.20.1.0/24, the range of VpcSubnet "app"`},
-		{machine("privateIpv4: 10.20.2.5, ssh: {privateKeyId: ops}"), "spec.privateIpv4: 10.20.2.5 is not inside 10.20.1.0/24"},
-		{machine("privateIpv4: 10.20.1.11, ssh: {privateKeyId: ops}"), `is already the address of Machine "vm-1"`},
-		{machine("privateIpv4: 10.20.1.12"), "spec.ssh.privateKeyId: is required"},
-		{machine(`privateIpv4: 10.20.1.12, ssh: {privateKeyId: ops, address: "vm:ssh"}`), `spec.ssh.address: "vm:ssh" is not HOST or HOST:PORT`},
-		{machine(`privateIpv4: 10.20.1.12, ssh: {privateKeyId: ops, address: "root@vm"}`), "is not HOST or HOST:PORT"},
-		{machine(`privateIpv4: 10.20.1.12, ssh: {privateKeyId: ops, hostKey: "SHA256:abc"}`), "spec.ssh.hostKey: is not a public key"},
-		{machine("privateIpv4: 10.20.1.12, ssh: {privateKeyId: ops, jump: [{privateKeyId: ops}]}"), "spec.ssh.jump[0].address: is required"},
-		{"{kind: SshPrivateKey, metadata: {name: k}, spec: {privateKey: " + f.one("SshPrivateKey", "ops").Status.PublicKey + "}}", "is a public key"},
+		{machineAt("privateIpv4: 10.20.2.5, ssh: {privateKeyId: ops}"), "spec.privateIpv4: 10.20.2.5 is not inside 10.20.1.0/24"},
+		{machineAt("privateIpv4: 10.20.1.11, ssh: {privateKeyId: ops}"), `is already the address of Machine "vm-1"`},
+		{machineAt("privateIpv4: 10.20.1.12"), "spec.ssh.privateKeyId: is required"},
+		{machineAt(`privateIpv4: 10.20.1.12, ssh: {privateKeyId: ops, address: "vm:ssh"}`), `spec.ssh.address: "vm:ssh" is not HOST or HOST:PORT`},
+		{machineAt(`privateIpv4: 10.20.1.12, ssh: {privateKeyId: ops, address: "root@vm"}`), "is not HOST or HOST:PORT"},
+		{machineAt(`privateIpv4: 10.20.1.12, ssh: {privateKeyId: ops, hostKey: "SHA256:abc"}`), "spec.ssh.hostKey: is not a public key"},
+		{machineAt("privateIpv4: 10.20.1.12, ssh: {privateKeyId: ops, jump: [{privateKeyId: ops}]}"), "spec.ssh.jump[0].address: is required"},
+		{"{kind: SshPrivateKey, metadata: {name: k}, spec: {privateKey: " + resource.StatusOf[machine.KeyStatus](f.one("SshPrivateKey", "ops")).PublicKey + "}}", "is a public key"},
 		{"{kind: Folder, metadata: {id: one, name: f}}", `metadata.id: "one" is not a ULID`},
 		{"{kind: Folder, metadata: {id: " + f.one("Vpc", "site").Key() + ", name: f}}", `is the id of Vpc "site"`},
 		{"{kind: Folder, metadata: {id: " + resource.DefaultFolderID + ", name: default, folderId: default}}", "a folder cannot be inside itself"},
@@ -93,7 +96,7 @@ func TestDefaultsAreFixedAndAbsentFieldsKept(t *testing.T) {
 	f := newFixture(t)
 	require.Equal(t, "created", f.mustApply(cluster(oneInstance)))
 	first := f.one("Etcd", "kv")
-	spec := first.Spec.(*resource.Etcd)
+	spec := first.Spec.(*etcd.Spec)
 	assert.Equal(t, "3.6.17", spec.EtcdVersion)
 	assert.Equal(t, "standard", spec.Tier)
 	assert.Len(t, spec.RootPassword, 26)
@@ -102,14 +105,14 @@ func TestDefaultsAreFixedAndAbsentFieldsKept(t *testing.T) {
 	assert.Equal(t, first, f.one("Etcd", "kv"))
 
 	const extras = ", addons: [{name: node_exporter, version: v1.12.1}], machineSelector: {a: b}"
-	put := func(more string) *resource.Etcd {
+	put := func(more string) *etcd.Spec {
 		r := f.call("PUT", "/etcd", `{"metadata": {"id": "`+first.Key()+`", "name": "kv"},
 			"spec": {"rootPassword": "", "etcdVersion": "", "instances": [{"id": "a", "vpcSubnetId": "app"}]`+more+`}}`)
 		require.Equal(t, http.StatusOK, r.status, r.body)
-		return f.one("Etcd", "kv").Spec.(*resource.Etcd)
+		return f.one("Etcd", "kv").Spec.(*etcd.Spec)
 	}
 	assert.Equal(t, "updated", f.mustApply(cluster(oneInstance+extras)))
-	assert.Equal(t, []resource.Addon{{Name: "node_exporter", Version: "1.12.1"}}, put("").Addons)
+	assert.Equal(t, []addon.Addon{{Name: "node_exporter", Version: "1.12.1"}}, put("").Addons)
 	assert.Equal(t, map[string]string{"a": "b"}, put("").MachineSelector)
 	assert.EqualValues(t, 2, f.one("Etcd", "kv").Metadata.Generation)
 	assert.Equal(t, spec, put(`, "addons": [], "machineSelector": {}`))
@@ -118,9 +121,9 @@ func TestDefaultsAreFixedAndAbsentFieldsKept(t *testing.T) {
 	f.mustApply(cluster(oneInstance))
 	assert.Equal(t, spec, f.one("Etcd", "kv").Spec, "in a manifest, absent means none")
 
-	key := f.one("SshPrivateKey", "ops").Status.PublicKey
-	f.mustApply(machine("privateIpv4: 10.20.1.12, ssh: {privateKeyId: ops, hostKey: " + key + "}"))
-	assert.Equal(t, "unchanged", f.mustApply(machine("privateIpv4: 10.20.1.12, ssh: {privateKeyId: ops}")))
+	key := resource.StatusOf[machine.KeyStatus](f.one("SshPrivateKey", "ops")).PublicKey
+	f.mustApply(machineAt("privateIpv4: 10.20.1.12, ssh: {privateKeyId: ops, hostKey: " + key + "}"))
+	assert.Equal(t, "unchanged", f.mustApply(machineAt("privateIpv4: 10.20.1.12, ssh: {privateKeyId: ops}")))
 	assert.Equal(t, "unchanged", f.mustApply("{kind: SshPrivateKey, metadata: {name: ops}}"))
 }
 
@@ -130,7 +133,7 @@ func TestChangesWithoutStepsAreRefusedOnceAMachineIsClaimed(t *testing.T) {
 	f.mustApply(cluster(oneInstance))
 	claim := store.Claim{ID: "claim", ResourceID: f.one("Etcd", "kv").Key(), MachineID: f.one("Machine", "vm-1").Key(), Purpose: "kv"}
 	require.NoError(t, f.Store.Write(t.Context(), func(tx *store.Tx) error { return tx.AddClaim(claim) }))
-	assert.Contains(t, f.apply(strings.Replace(machine("privateIpv4: 10.20.1.99, ssh: {privateKeyId: ops}"), "vm-2", "vm-1", 1)).text("errorMessage"),
+	assert.Contains(t, f.apply(strings.Replace(machineAt("privateIpv4: 10.20.1.99, ssh: {privateKeyId: ops}"), "vm-2", "vm-1", 1)).text("errorMessage"),
 		"spec.privateIpv4: cannot change while the Machine is claimed for kv")
 	for field, spec := range map[string]string{
 		"clientAuth": oneInstance + ", clientAuth: certificate",

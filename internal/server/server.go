@@ -3,7 +3,6 @@ package server
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,7 +17,6 @@ import (
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/preview"
 	"airlift.example/airlift/internal/resource"
-	"airlift.example/airlift/internal/snapshot"
 	"airlift.example/airlift/internal/store"
 )
 
@@ -30,10 +28,11 @@ type Server struct {
 	Store     *store.Store
 	Admission *admission.Service
 	Preview   *preview.Service
-	Snapshots snapshot.Shelf
-	// Actions are by kind and then by verb.
-	Actions map[string]map[string]Action
-	Metrics http.Handler
+	// APIs are by kind.
+	APIs map[string]API
+	// NetworkOf returns the network that a subnet is in, for the labels of scrape targets.
+	NetworkOf func(tx *store.Tx, subnetID string) (*resource.Resource, error)
+	Metrics   http.Handler
 	// Working says that the daemon has its part in the work.
 	Working func() bool
 	Log     *slog.Logger
@@ -41,41 +40,7 @@ type Server struct {
 	refusals refusalLimiter
 }
 
-// Action answers POST /KIND/ID/VERB at once, where an operation is stored and polled.
-type Action struct {
-	// Needs is the right to it. One that needs readSecrets is audited.
-	Needs access.Action
-	// These describe the route. Body and Reply are values of their types.
-	Summary     string
-	Body, Reply any
-	Run         func(ctx context.Context, r *resource.Resource, body []byte) (any, error)
-}
-
 type authenticator func(*http.Request) (resource.Actor, error)
-
-// call is one authenticated request.
-type call struct {
-	*http.Request
-	writer       http.ResponseWriter
-	user         resource.Actor
-	authenticate authenticator
-	// kind is set on the routes of a kind.
-	kind   string
-	upload *upload
-}
-
-func (c call) withRights(body func(*store.Tx, access.Rights) error) func(*store.Tx) error {
-	return func(tx *store.Tx) error {
-		rights, err := access.Of(tx, c.user)
-		if err != nil {
-			return err
-		}
-		return body(tx, rights)
-	}
-}
-
-// handler returns a reply to encode, or an error.
-type handler func(call) (any, error)
 
 // statusError is an error with its form on the wire.
 type statusError struct {
@@ -100,23 +65,25 @@ func (s *Server) Remote() http.Handler { return s.handler(s.checkToken) }
 func (s *Server) handler(authenticate authenticator) http.Handler {
 	mux := http.NewServeMux()
 	lanes := newLanes()
-	handle := func(pattern, kind string, serve handler) {
+	handle := func(pattern, kind string, serve Handler) {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			body := &upload{lanes: lanes}
 			defer body.finish(w, r)
 			var reply any
 			user, err := authenticate(r)
 			if err == nil {
-				reply, err = serve(call{r, w, user, authenticate, kind, body})
+				reply, err = serve(Call{
+					Request: r, Writer: w, User: user, server: s, authenticate: authenticate, kind: kind, upload: body,
+				})
 			}
-			if _, done := reply.(streamed); !done {
+			if _, done := reply.(Streamed); !done {
 				body.limitReply(w)
 				s.respond(w, r, reply, err)
 			}
 		})
 	}
 	for _, r := range s.routes() {
-		handle(r.Method+" "+api.Prefix+r.Path, r.Kind, r.serve)
+		handle(r.Method+" "+api.Prefix+r.Path, r.Kind, r.Serve)
 	}
 	handle("GET /metrics", "", s.metrics)
 	mux.HandleFunc("GET /healthz", alive)
@@ -125,10 +92,10 @@ func (s *Server) handler(authenticate authenticator) http.Handler {
 	return mux
 }
 
-func noRoute(c call) (any, error) {
+func noRoute(c Call) (any, error) {
 	segment, _, _ := strings.Cut(strings.TrimPrefix(c.URL.Path, api.Prefix+"/"), "/")
 	message := fmt.Sprintf("there is no route %s %s", c.Method, c.URL.Path)
-	if err := resource.NotOffered(segment); err != nil {
+	if err := c.server.Store.Kinds().NotOffered(segment); err != nil {
 		message += ": " + err.Error()
 	}
 	return nil, fail(http.StatusNotFound, api.CodeBadData, "%s", message)
@@ -198,6 +165,12 @@ func (s *Server) classify(r *http.Request, err error) *statusError {
 	}
 }
 
-func badData(format string, args ...any) error {
+// BadData refuses a malformed request. Its message may quote the request, and so stays out of the audit log.
+func BadData(format string, args ...any) error {
 	return fail(http.StatusBadRequest, api.CodeBadData, format, args...)
+}
+
+// Unauthenticated refuses a token.
+func Unauthenticated(why string) error {
+	return fail(http.StatusUnauthorized, api.CodeUnauthorized, "%s", why)
 }

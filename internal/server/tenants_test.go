@@ -14,7 +14,9 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/ssh"
 
+	"airlift.example/airlift/internal/kinds/machine"
 	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/snapshot"
 	"airlift.example/airlift/internal/store"
 )
 
@@ -35,7 +37,7 @@ func newKeyPair(t *testing.T, passphrase string) (private, public string) {
 	require.NoError(t, err)
 	signer, err := ssh.NewSignerFromKey(key)
 	require.NoError(t, err)
-	return string(pem.EncodeToMemory(block)), resource.FormatPublicKey(signer.PublicKey())
+	return string(pem.EncodeToMemory(block)), machine.FormatPublicKey(signer.PublicKey())
 }
 
 // remove returns in a later millisecond, as a real deletion does.
@@ -93,8 +95,8 @@ func TestTakingADeletedIdGainsNothingThatOutlivedIt(t *testing.T) {
 
 func TestSnapshotOfALostStoreIsNotThatOfANewClusterWithItsId(t *testing.T) {
 	admin, team := newTeam(t)
-	about := resource.Snapshot{ID: resource.NewID(), ClusterID: resource.NewID()}
-	_, err := admin.Snapshots.Save(about, strings.NewReader(snapshotFile()))
+	about := snapshot.Info{ID: resource.NewID(), ClusterID: resource.NewID()}
+	_, err := admin.runtime.Snapshots.Save(about, strings.NewReader(snapshotFile()))
 	require.NoError(t, err)
 	admin.remove()
 	team.mustApply("{kind: Etcd, metadata: {id: " + about.ClusterID + ", name: kv, folderId: team}, spec: {instances: [{id: a, vpcSubnetId: own}]}}")

@@ -34,15 +34,15 @@ func set(fields ...string) string {
 
 // reconciling starts a loop in which only transactions and the given kinds have work to do, so that nothing is dialled.
 func (f fixture) reconciling(controllers map[string]reconcile.Controller) fixture {
-	controllers[resource.KindTransaction] = transaction.Controller{Store: f.Store}
+	controllers[transaction.Kind] = transaction.Controller{Store: f.Store}
 	log := slog.New(slog.DiscardHandler)
-	roster := reconcile.NewRoster(f.Store, time.Hour, log)
+	coordinator := reconcile.NewCoordinator(f.Store, time.Hour, log)
 	loop := reconcile.New(f.Context(), reconcile.Config{
-		Store: f.Store, Roster: roster, Workers: 1, Controllers: controllers, Resync: time.Minute, Patience: time.Minute, Log: log,
+		Store: f.Store, Coordinator: coordinator, Workers: 1, Controllers: controllers, Resync: time.Minute, FailureTimeout: time.Minute, Log: log,
 	})
 	f.Admission.Accepted = loop.Changed
 	var running sync.WaitGroup
-	running.Go(func() { assert.NoError(f, roster.Run(f.Context(), loop.Resume, loop.Heard)) })
+	running.Go(func() { assert.NoError(f, coordinator.Run(f.Context(), loop.Resume, loop.Heard)) })
 	f.Cleanup(loop.Wait)
 	f.Cleanup(running.Wait)
 	return f

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"airlift.example/airlift/internal/kinds/openvpn"
 	"airlift.example/airlift/internal/resource"
 )
 
@@ -70,8 +71,8 @@ func TestPutKeepsTheFieldsThatOtherClientsDoNotKnow(t *testing.T) {
 	}
 	server, user, address := f.one("OpenVpn", "gate"), f.one("OpenVpnUser", "u"), f.one("FloatingIp", "one")
 	assert.Equal(t, user.Spec, put("open-vpn-user", user, `"openVpnId": "gate"`))
-	assert.Nil(t, put("open-vpn-user", user, `"openVpnId": "gate", "expiresAt": ""`).(*resource.OpenVpnUser).ExpiresAt)
+	assert.Nil(t, put("open-vpn-user", user, `"openVpnId": "gate", "expiresAt": ""`).(*openvpn.UserSpec).ExpiresAt)
 	assert.Equal(t, address.Spec, put("floating-ip", address, ""))
-	server.Spec.(*resource.OpenVpn).FloatingIPID = ""
+	server.Spec.(*openvpn.ServerSpec).FloatingIPID = ""
 	assert.Equal(t, server.Spec, put("open-vpn", server, `"vpcSubnetId": "app"`), "only the floating IP is cleared by its absence")
 }

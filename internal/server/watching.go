@@ -3,13 +3,16 @@ package server
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
 	"airlift.example/airlift/internal/access"
 	"airlift.example/airlift/internal/api"
+	"airlift.example/airlift/internal/condition"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
 )
@@ -46,94 +49,92 @@ func (s *Server) showWriteFault(reply any) {
 		return
 	}
 	if fault := s.Store.WriteFault(); fault != nil {
-		markStalled(resources, fault)
+		s.markStalled(resources, fault)
 	}
 }
 
-func markStalled(resources []*resource.Resource, fault error) {
+func (s *Server) markStalled(resources []*resource.Resource, fault error) {
+	stalled := condition.New(condition.StoreFailed, "the daemon can change and repair nothing: %w", fault)
+	added := condition.Of(condition.Fault, stalled)
+	for i := range added {
+		added[i].Since = s.Store.WriteFaultSince()
+	}
 	for _, r := range resources {
-		message := "the daemon can change and repair nothing: " + fault.Error()
+		message := stalled.Error()
 		if r.Status.Message != "" {
 			message += "; last status: " + r.Status.Message
 		}
 		r.Status.Message = message
+		r.Status.Conditions = slices.Concat(added, r.Status.Conditions)
 		// Reconciled says that the service was recently seen to work, which nobody could now take back.
-		if resource.Kinds()[resource.Rank(r.Kind)].Hosted {
+		if s.Store.Kinds().Named(r.Kind).Hosted {
 			r.Status.State = resource.UnableToReconcile
 		}
-		if transaction, ok := r.Spec.(*resource.Transaction); ok {
-			markStalled(transaction.Children, fault)
-		}
+		s.markStalled(resource.ChildrenOf(r), fault)
 	}
 }
 
-func (s *Server) metrics(c call) (any, error) {
-	err := s.Store.Read(c.Context(), c.withRights(func(_ *store.Tx, rights access.Rights) error {
+func (s *Server) metrics(c Call) (any, error) {
+	err := c.Read(func(_ *store.Tx, rights access.Rights) error {
 		if !rights.AllowEverywhere(access.Read) {
 			return fail(http.StatusForbidden, api.CodeUnauthorized, `no policy gives you the action read on "*" without a condition`)
 		}
 		return nil
-	}))
+	})
 	// A store that is away is what the metrics are for, so the socket's user gets them even then.
-	if err != nil && !c.user.Privileged() {
+	if err != nil && !c.User.Privileged() {
 		return nil, err
 	}
-	s.Metrics.ServeHTTP(c.writer, c.Request)
-	return streamed{}, nil
+	s.Metrics.ServeHTTP(c.Writer, c.Request)
+	return Streamed{}, nil
 }
 
-func (s *Server) targets(c call) (any, error) {
-	groups, query := []api.TargetGroup{}, c.URL.Query()
-	err := s.Store.Read(c.Context(), c.withRights(func(tx *store.Tx, rights access.Rights) error {
+func (s *Server) targets(c Call) (any, error) {
+	groups := []api.TargetGroup{}
+	err := c.Read(func(tx *store.Tx, rights access.Rights) error {
 		services, err := tx.Services()
+		if err != nil {
+			return err
+		}
 		for _, r := range rights.Visible(services) {
-			subnetID, found := targetsOf(r)
-			vpc, err := tx.VpcOf(subnetID)
+			found, err := s.targetsOf(tx, rights, r, c.URL.Query().Get("vpc"))
 			if err != nil {
 				return err
 			}
-			for _, group := range found {
-				labels := group.Labels
-				labels["kind"], labels["name"], labels["id"], labels["vpc_id"] = r.Kind, r.Metadata.Name, r.Key(), vpc.Key()
-				if rights.Allow(access.Read, vpc) {
-					labels["vpc"] = vpc.Metadata.Name
-				}
-				if wanted := query.Get("vpc"); wanted == "" || wanted == labels["vpc"] || resource.Key(wanted) == vpc.Key() {
-					groups = append(groups, group)
-				}
-			}
+			groups = append(groups, found...)
 		}
-		return err
-	}))
+		return nil
+	})
 	return groups, err
 }
 
-// targetsOf goes by the spec and not by what answers: an endpoint that is down must stay listed, or no alert would fire.
-func targetsOf(r *resource.Resource) (subnetID string, groups []api.TargetGroup) {
-	add := func(job, machine, address string, port int) {
-		groups = append(groups, api.TargetGroup{
-			Targets: []string{net.JoinHostPort(address, strconv.Itoa(port))}, Labels: map[string]string{"job": job, "machine": machine},
-		})
+// targetsOf returns none for a service outside of the wanted network, which is a name, an id or empty for any.
+func (s *Server) targetsOf(
+	tx *store.Tx, rights access.Rights, r *resource.Resource, wanted string,
+) ([]api.TargetGroup, error) {
+	list := s.APIs[r.Kind].Targets
+	if list == nil {
+		return nil, nil
 	}
-	addExporter := func(addons []resource.Addon, machine, address string) {
-		for _, addon := range addons {
-			if addon.Name == resource.NodeExporter {
-				add(addon.Name, machine, address, resource.NodeExporterPort)
-			}
-		}
+	subnetID, targets := list(r)
+	network, err := s.NetworkOf(tx, subnetID)
+	if err != nil {
+		return nil, err
 	}
-	switch spec := r.Spec.(type) {
-	case *resource.Etcd:
-		if subnetID = spec.Instances[0].VpcSubnetID; r.Status.EtcdStatus != nil {
-			for _, instance := range r.Status.Instances {
-				add("etcd", instance.Machine, instance.PrivateIPv4, r.Status.MetricsPort)
-				addExporter(spec.Addons, instance.Machine, instance.PrivateIPv4)
-			}
-		}
-	case *resource.OpenVpn:
-		if subnetID = spec.VpcSubnetID; r.Status.VpnStatus != nil {
-			addExporter(spec.Addons, r.Status.Machine, r.Status.PrivateIPv4)
-		}
+	shared := map[string]string{"kind": r.Kind, "name": r.Metadata.Name, "id": r.Key(), "vpc_id": network.Key()}
+	if rights.Allow(access.Read, network) {
+		shared["vpc"] = network.Metadata.Name
 	}
-	return subnetID, groups
+	if wanted != "" && wanted != shared["vpc"] && resource.Key(wanted) != network.Key() {
+		return nil, nil
+	}
+	var groups []api.TargetGroup
+	for _, target := range targets {
+		labels := maps.Clone(shared)
+		labels["job"] = target.Job
+		labels["machine"] = target.Host
+		address := net.JoinHostPort(target.Address, strconv.Itoa(target.Port))
+		groups = append(groups, api.TargetGroup{Targets: []string{address}, Labels: labels})
+	}
+	return groups, nil
 }

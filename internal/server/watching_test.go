@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"airlift.example/airlift/internal/api"
-	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/kinds/etcd"
 	"airlift.example/airlift/internal/store"
 )
 
@@ -27,7 +27,7 @@ func TestWhoMayWatch(t *testing.T) {
 	admin.Metrics, admin.Working = http.RedirectHandler("/", http.StatusSeeOther), func() bool { return working }
 	admin.mustApply(cluster(instances("a")))
 	kv := admin.one("Etcd", "kv")
-	kv.Status.EtcdStatus = &resource.EtcdStatus{MetricsPort: 2381, Instances: []resource.EtcdInstanceStatus{{Machine: "vm-1", PrivateIPv4: "10.20.1.11"}}}
+	kv.Status.Observed = &etcd.Status{MetricsPort: 2381, Instances: []etcd.InstanceStatus{{Machine: "vm-1", PrivateIPv4: "10.20.1.11"}}}
 	admin.write(func(tx *store.Tx) error { return tx.SetStatus(kv) })
 	reader, stranger := admin.as("reader", `{"action": "read", "resources": "*"}`), team
 	stranger.token = ""

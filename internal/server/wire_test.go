@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"airlift.example/airlift/internal/kinds/iam"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
 )
@@ -157,7 +158,7 @@ func TestTCPNeedsAToken(t *testing.T) {
 	assert.Subset(t, remote.call("GET", "/folder/request/x", "").body, object{"succeeded": false, "scheduledResourceId": "", "errorCode": "Unauthorized"})
 
 	assert.Equal(t, http.StatusOK, remote.call("PUT", "/folder", folder(""), current).status)
-	assert.Equal(t, resource.Actor{ID: resource.AdminUserID, Name: "admin"}, local.one("Folder", "f").Status.CreatedByUser)
+	assert.Equal(t, resource.Actor{ID: iam.AdminUserID, Name: "admin"}, local.one("Folder", "f").Status.CreatedByUser)
 	local.call("DELETE", path, "")
 	assert.Equal(t, http.StatusUnauthorized, remote.call("GET", path, "", current).status)
 }

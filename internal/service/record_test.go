@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"airlift.example/airlift/internal/condition"
+	"airlift.example/airlift/internal/kinds/iam"
 	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
@@ -45,7 +46,7 @@ type fixture struct {
 
 func newFixture(t *testing.T) fixture {
 	dir := t.TempDir()
-	state, err := store.Open(t.Context(), dir, filepath.Join(dir, "key"), "")
+	state, err := store.Open(t.Context(), store.Config{Dir: dir, KeyFile: filepath.Join(dir, "key"), Kinds: resource.Kinds{iam.Folders().Kind}})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, state.Close()) })
 	return fixture{T: t, store: state, dir: dir}
@@ -64,7 +65,7 @@ func (f fixture) inPass(work func(context.Context, *Pass)) {
 	})
 	loop := reconcile.New(ctx, reconcile.Config{
 		Store: f.store, Controllers: map[string]reconcile.Controller{resource.KindFolder: controller},
-		Roster: reconcile.NewRoster(f.store, 0, nil), Workers: 1, Resync: time.Hour, Log: slog.New(slog.DiscardHandler),
+		Coordinator: reconcile.NewCoordinator(f.store, 0, nil), Workers: 1, Resync: time.Hour, Log: slog.New(slog.DiscardHandler),
 	})
 	loop.Wake(resource.KindFolder, resource.DefaultFolderID)
 	<-ctx.Done()

@@ -29,6 +29,7 @@ import (
 	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/service/addon"
+	"airlift.example/airlift/internal/snapshot"
 	"airlift.example/airlift/internal/store"
 )
 
@@ -50,6 +51,7 @@ type Env struct {
 	Bundle      *bundle.Bundle
 	Content     *agent.Content
 	Addons      *addon.Catalogue
+	Snapshots   snapshot.Store
 	// Wake asks for a pass over a resource.
 	Wake func(kind, id string)
 }
@@ -68,7 +70,8 @@ type Deployment interface {
 
 // Status is the service's own part of the resource's status.
 type Status struct {
-	Observed resource.Observed
+	// Observed is as resource.Status.Observed.
+	Observed any
 	Warnings []error
 }
 

@@ -28,8 +28,8 @@ const (
 // ErrNotFound is the cause when there is no snapshot with an id.
 var ErrNotFound = errors.New("no such snapshot")
 
-// Shelf is one directory of snapshots.
-type Shelf struct {
+// Store is one directory of snapshots.
+type Store struct {
 	Dir string
 	// Passphrase encrypts them, in the format of age.
 	Passphrase string
@@ -37,15 +37,15 @@ type Shelf struct {
 
 type description struct {
 	Format int `json:"format"`
-	resource.Snapshot
+	Info
 }
 
-func (s Shelf) path(id, extension string) string {
+func (s Store) path(id, extension string) string {
 	return filepath.Join(s.Dir, resource.Key(id)+extension)
 }
 
 // Save streams a snapshot to the disk and reads it back. Only then is it listed, with its size.
-func (s Shelf) Save(about resource.Snapshot, from io.Reader) (resource.Snapshot, error) {
+func (s Store) Save(about Info, from io.Reader) (Info, error) {
 	recipient, err := age.NewScryptRecipient(s.Passphrase)
 	if err := errors.Join(err, os.MkdirAll(s.Dir, 0o700)); err != nil {
 		return about, err
@@ -67,7 +67,7 @@ func (s Shelf) Save(about resource.Snapshot, from io.Reader) (resource.Snapshot,
 	return about, err
 }
 
-func (s Shelf) saveData(id string, recipient age.Recipient, from io.Reader) (size int64, err error) {
+func (s Store) saveData(id string, recipient age.Recipient, from io.Reader) (size int64, err error) {
 	err = atomicfile.Replace(s.path(id, ".age"), 0o600, func(file io.Writer) error {
 		sealed, err := age.Encrypt(file, recipient)
 		if err != nil {
@@ -80,7 +80,7 @@ func (s Shelf) saveData(id string, recipient age.Recipient, from io.Reader) (siz
 }
 
 // Copy writes a snapshot as etcdutl reads it. It fails with ErrDamaged, perhaps only at the very end.
-func (s Shelf) Copy(to io.Writer, id string) error {
+func (s Store) Copy(to io.Writer, id string) error {
 	identity, err := age.NewScryptIdentity(s.Passphrase)
 	if err != nil {
 		return err
@@ -110,28 +110,28 @@ func (d damageReader) Read(p []byte) (int, error) {
 }
 
 // Get describes one snapshot.
-func (s Shelf) Get(id string) (resource.Snapshot, error) {
+func (s Store) Get(id string) (Info, error) {
 	var found description
 	if !resource.IsID(id) {
-		return found.Snapshot, ErrNotFound
+		return found.Info, ErrNotFound
 	}
 	text, err := os.ReadFile(s.path(id, ".json"))
 	if errors.Is(err, fs.ErrNotExist) {
-		return found.Snapshot, ErrNotFound
+		return found.Info, ErrNotFound
 	}
 	if err == nil && (json.Unmarshal(text, &found) != nil || found.Format != format) {
 		err = fmt.Errorf("%w, or is from a later Airlift: %s cannot be read", ErrDamaged, s.path(id, ".json"))
 	}
-	return found.Snapshot, err
+	return found.Info, err
 }
 
 // List describes a cluster's snapshots, or with an empty id all, oldest first. One that is damaged hides no other.
-func (s Shelf) List(clusterID string) ([]resource.Snapshot, error) {
+func (s Store) List(clusterID string) ([]Info, error) {
 	entries, err := os.ReadDir(s.Dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	all := []resource.Snapshot{}
+	all := []Info{}
 	for _, entry := range entries {
 		if id, described := strings.CutSuffix(entry.Name(), ".json"); described {
 			if found, err := s.Get(id); err == nil && (clusterID == "" || found.ClusterID == resource.Key(clusterID)) {
@@ -139,25 +139,25 @@ func (s Shelf) List(clusterID string) ([]resource.Snapshot, error) {
 			}
 		}
 	}
-	slices.SortStableFunc(all, func(a, b resource.Snapshot) int { return a.Time.Compare(b.Time) })
+	slices.SortStableFunc(all, func(a, b Info) int { return a.Time.Compare(b.Time) })
 	return all, nil
 }
 
 // Remove deletes a snapshot, if it is there.
-func (s Shelf) Remove(id string) error {
+func (s Store) Remove(id string) error {
 	return errors.Join(os.RemoveAll(s.path(id, ".json")), os.RemoveAll(s.path(id, ".age")))
 }
 
 // Prune keeps the newest of those that were taken under a cluster id for one reason.
-func (s Shelf) Prune(clusterID, reason string, keep int) error {
+func (s Store) Prune(clusterID, reason string, keep int) error {
 	return s.PruneOwn(&resource.Resource{Metadata: resource.Metadata{ID: clusterID}}, reason, keep)
 }
 
 // PruneOwn keeps the newest of those that a cluster took for one reason.
 // It spares those of an earlier cluster with the same id, which may be another user's.
-func (s Shelf) PruneOwn(cluster *resource.Resource, reason string, keep int) error {
+func (s Store) PruneOwn(cluster *resource.Resource, reason string, keep int) error {
 	all, err := s.List(cluster.Key())
-	all = slices.DeleteFunc(all, func(found resource.Snapshot) bool {
+	all = slices.DeleteFunc(all, func(found Info) bool {
 		return found.Reason != reason || resource.TimeOfID(found.ID).Before(cluster.Status.CreateTime)
 	})
 	for _, old := range all[:max(0, len(all)-keep)] {

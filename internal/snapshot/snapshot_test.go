@@ -24,23 +24,23 @@ func whole() []byte {
 	return append(body, hash[:]...)
 }
 
-func save(t *testing.T, shelf snapshot.Shelf, about resource.Snapshot) string {
+func save(t *testing.T, snapshots snapshot.Store, about snapshot.Info) string {
 	about.ID = resource.NewID()
-	_, err := shelf.Save(about, bytes.NewReader(whole()))
+	_, err := snapshots.Save(about, bytes.NewReader(whole()))
 	require.NoError(t, err)
 	return about.ID
 }
 
 func TestOnlyTheKeyReadsASnapshot(t *testing.T) {
-	shelf := snapshot.Shelf{Dir: t.TempDir(), Passphrase: "key"}
-	id := save(t, shelf, resource.Snapshot{})
+	snapshots := snapshot.Store{Dir: t.TempDir(), Passphrase: "key"}
+	id := save(t, snapshots, snapshot.Info{})
 	var read bytes.Buffer
-	require.NoError(t, shelf.Copy(&read, id))
+	require.NoError(t, snapshots.Copy(&read, id))
 	assert.True(t, bytes.Equal(whole(), read.Bytes()))
 
-	shelf.Passphrase = "another"
-	require.ErrorContains(t, shelf.Copy(io.Discard, id), "another key")
-	_, err := shelf.Get("../" + id)
+	snapshots.Passphrase = "another"
+	require.ErrorContains(t, snapshots.Copy(io.Discard, id), "another key")
+	_, err := snapshots.Get("../" + id)
 	require.ErrorIs(t, err, snapshot.ErrNotFound)
 }
 
@@ -52,34 +52,34 @@ func TestDamageIsFoundBeforeAndAfterSaving(t *testing.T) {
 		"altered":   func(b []byte) []byte { return slices.Concat(b[:999], []byte{b[999] + 1}, b[1000:]) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			shelf := snapshot.Shelf{Dir: t.TempDir(), Passphrase: "key"}
-			_, err := shelf.Save(resource.Snapshot{ID: resource.NewID()}, bytes.NewReader(damage(whole())))
+			snapshots := snapshot.Store{Dir: t.TempDir(), Passphrase: "key"}
+			_, err := snapshots.Save(snapshot.Info{ID: resource.NewID()}, bytes.NewReader(damage(whole())))
 			require.ErrorIs(t, err, snapshot.ErrDamaged)
-			left, err := os.ReadDir(shelf.Dir)
+			left, err := os.ReadDir(snapshots.Dir)
 			require.NoError(t, err)
 			assert.Empty(t, left)
 
-			id := save(t, shelf, resource.Snapshot{})
-			path := filepath.Join(shelf.Dir, id+".age")
+			id := save(t, snapshots, snapshot.Info{})
+			path := filepath.Join(snapshots.Dir, id+".age")
 			sealed, err := os.ReadFile(path)
 			require.NoError(t, err)
 			require.NoError(t, os.WriteFile(path, damage(sealed), 0o600))
-			require.ErrorIs(t, shelf.Copy(io.Discard, id), snapshot.ErrDamaged)
+			require.ErrorIs(t, snapshots.Copy(io.Discard, id), snapshot.ErrDamaged)
 		})
 	}
 }
 
 func TestPruningSparesOtherReasonsAndClusters(t *testing.T) {
-	shelf := snapshot.Shelf{Dir: t.TempDir(), Passphrase: "key"}
+	snapshots := snapshot.Store{Dir: t.TempDir(), Passphrase: "key"}
 	var ids []string
 	for i, owner := range [][2]string{{"a", "scheduled"}, {"a", "manual"}, {"b", "scheduled"}, {"a", "scheduled"}, {"a", "scheduled"}} {
-		ids = append(ids, save(t, shelf, resource.Snapshot{ClusterID: owner[0], Reason: owner[1], Time: time.Unix(int64(i), 0)}))
+		ids = append(ids, save(t, snapshots, snapshot.Info{ClusterID: owner[0], Reason: owner[1], Time: time.Unix(int64(i), 0)}))
 	}
 	cluster := &resource.Resource{Metadata: resource.Metadata{ID: "a"}}
 	heir := &resource.Resource{Metadata: cluster.Metadata, Status: resource.Status{CreateTime: time.Now().Add(time.Hour)}}
-	require.NoError(t, shelf.PruneOwn(heir, "scheduled", 0))
-	require.NoError(t, shelf.PruneOwn(cluster, "scheduled", 2))
-	all, err := shelf.List("")
+	require.NoError(t, snapshots.PruneOwn(heir, "scheduled", 0))
+	require.NoError(t, snapshots.PruneOwn(cluster, "scheduled", 2))
+	all, err := snapshots.List("")
 	require.NoError(t, err)
 	var left []string
 	for _, about := range all {

@@ -14,7 +14,7 @@ import (
 
 // Sweep removes what daemons left that were killed while they saved a snapshot, and returns the paths. A file that
 // was written within the idle time stays, and so does one whose writer is known to live.
-func (s Shelf) Sweep(idle time.Duration) (removed []string, err error) {
+func (s Store) Sweep(idle time.Duration) (removed []string, err error) {
 	leftovers, err := atomicfile.Leftovers(s.Dir, idle)
 	if err != nil {
 		return nil, err
@@ -46,14 +46,14 @@ func (s Shelf) Sweep(idle time.Duration) (removed []string, err error) {
 }
 
 // isDescribed is false only if the description is known to be absent.
-func (s Shelf) isDescribed(id string) bool {
+func (s Store) isDescribed(id string) bool {
 	_, err := os.Stat(s.path(id, ".json"))
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
 // isBeingWritten tells whether any file of a snapshot is newer than the idle time, or another attempt to save it is
 // under way. A description is begun first and ended last, so its own age says little.
-func (s Shelf) isBeingWritten(id string, idle time.Duration) bool {
+func (s Store) isBeingWritten(id string, idle time.Duration) bool {
 	entries, err := os.ReadDir(s.Dir)
 	if err != nil {
 		return true

@@ -15,13 +15,13 @@ import (
 )
 
 func TestSweepTakesOnlyWhatADeadWriterLeft(t *testing.T) {
-	shelf := snapshot.Shelf{Dir: t.TempDir(), Passphrase: "key"}
+	snapshots := snapshot.Store{Dir: t.TempDir(), Passphrase: "key"}
 	file := func(name string) string {
-		path := filepath.Join(shelf.Dir, name)
+		path := filepath.Join(snapshots.Dir, name)
 		require.NoError(t, os.WriteFile(path, []byte("part"), 0o600))
 		return path
 	}
-	listed, copying, verifying := save(t, shelf, resource.Snapshot{}), resource.NewID(), resource.NewID()
+	listed, copying, verifying := save(t, snapshots, snapshot.Info{}), resource.NewID(), resource.NewID()
 	left := []string{
 		file("." + copying + ".json.1"), file("." + copying + ".age.2"),
 		file("." + verifying + ".json.3"), file(verifying + ".age"),
@@ -33,22 +33,22 @@ func TestSweepTakesOnlyWhatADeadWriterLeft(t *testing.T) {
 	stream, sender := io.Pipe()
 	saved := make(chan error)
 	go func() {
-		_, err := shelf.Save(resource.Snapshot{ID: resource.NewID()}, stream)
+		_, err := snapshots.Save(snapshot.Info{ID: resource.NewID()}, stream)
 		saved <- err
 	}()
 	_, err := sender.Write(whole())
 	require.NoError(t, err)
 
-	removed, err := shelf.Sweep(time.Hour)
+	removed, err := snapshots.Sweep(time.Hour)
 	require.NoError(t, err)
 	assert.Empty(t, removed, "their writers may be on a machine whose locks do not reach this one")
-	removed, err = shelf.Sweep(0)
+	removed, err = snapshots.Sweep(0)
 	require.NoError(t, err)
 	assert.ElementsMatch(t, left, removed)
 
 	require.NoError(t, sender.Close())
 	require.NoError(t, <-saved)
-	require.NoError(t, shelf.Copy(io.Discard, listed))
+	require.NoError(t, snapshots.Copy(io.Discard, listed))
 	for _, path := range others {
 		assert.FileExists(t, path)
 	}

@@ -2,7 +2,6 @@ package store
 
 import (
 	"encoding/binary"
-	"net/netip"
 
 	"airlift.example/airlift/internal/resource"
 )
@@ -13,38 +12,30 @@ type span struct {
 	low, high int64
 }
 
-func spanOf(r *resource.Resource) (found span, has bool) {
-	var text string
-	switch spec := r.Spec.(type) {
-	case *resource.VpcSubnet:
-		found.scope, text = resource.Key(spec.VpcID), spec.IPv4CIDR
-	case *resource.Machine:
-		found.scope, text = resource.Key(spec.VpcSubnetID), spec.PrivateIPv4+"/32"
-	case *resource.FloatingIP:
-		if r.Status.AddressStatus != nil {
-			text = r.Status.PublicIPv4 + "/32"
-		}
+func (tx *Tx) spanOf(r *resource.Resource) (found span, has bool) {
+	addressesOf := tx.Kinds().Named(r.Kind).Addresses
+	if addressesOf == nil {
+		return span{}, false
 	}
-	prefix, err := netip.ParsePrefix(text)
-	if err != nil || !prefix.Addr().Is4() {
-		return found, false
+	scope, prefix := addressesOf(r)
+	if !prefix.IsValid() || !prefix.Addr().Is4() {
+		return span{}, false
 	}
-	found.low = int64(binary.BigEndian.Uint32(prefix.Masked().Addr().AsSlice()))
-	found.high = found.low + 1<<(32-prefix.Bits()) - 1
-	return found, true
+	low := int64(binary.BigEndian.Uint32(prefix.Masked().Addr().AsSlice()))
+	return span{scope: resource.Key(scope), low: low, high: low + 1<<(32-prefix.Bits()) - 1}, true
 }
 
 func (tx *Tx) indexAddresses(r *resource.Resource) error {
-	s, has := spanOf(r)
+	s, has := tx.spanOf(r)
 	if !has {
 		return nil
 	}
 	return tx.exec("INSERT INTO addresses VALUES ($1, $2, $3, $4) ON CONFLICT (resource_id) DO UPDATE SET scope = $2, low = $3, high = $4", r.Key(), s.scope, s.low, s.high)
 }
 
-// Overlapping returns the others that have any of r's addresses: subnets of its VPC, Machines of its subnet, or floating IPs.
+// Overlapping returns the others that have any of r's addresses, within the scope that Kind.Addresses gives.
 func (tx *Tx) Overlapping(r *resource.Resource) ([]*resource.Resource, error) {
-	s, has := spanOf(r)
+	s, has := tx.spanOf(r)
 	if !has {
 		return nil, nil
 	}

@@ -17,13 +17,13 @@ import (
 func TestIndexOfAddressesAgreesWithComparingAll(t *testing.T) {
 	s := mustOpen(t, t.TempDir())
 	defer s.Close()
-	random, scopes := rand.New(rand.NewPCG(1, 2)), []string{resource.DefaultFolderID, resource.AdminUserID}
-	stored := map[string]*resource.VpcSubnet{}
+	random, scopes := rand.New(rand.NewPCG(1, 2)), []string{resource.DefaultFolderID, "other"}
+	stored := map[string]*subnetSpec{}
 	require.NoError(t, s.Write(t.Context(), func(tx *Tx) error {
 		for range 400 {
 			prefix := netip.PrefixFrom(netip.AddrFrom4([4]byte{200, 1, byte(random.IntN(8)), byte(random.IntN(256))}), 23+random.IntN(10)).Masked()
-			spec := &resource.VpcSubnet{VpcID: scopes[random.IntN(2)], IPv4CIDR: prefix.String()}
-			r := &resource.Resource{Kind: resource.KindVpcSubnet, Metadata: resource.Metadata{ID: fmt.Sprint(random.IntN(60))}, Spec: spec}
+			spec := &subnetSpec{VpcID: scopes[random.IntN(2)], IPv4CIDR: prefix.String()}
+			r := &resource.Resource{Kind: subnetKind, Metadata: resource.Metadata{ID: fmt.Sprint(random.IntN(60))}, Spec: spec}
 			var want, got []string
 			for id, other := range stored {
 				if id != r.Key() && other.VpcID == spec.VpcID && other.Range().Overlaps(prefix) {
@@ -50,8 +50,8 @@ func TestPruneKeepsWhatIsStillNeeded(t *testing.T) {
 	defer s.Close()
 	requests := map[string]string{}
 	require.NoError(t, s.Write(t.Context(), func(tx *Tx) (err error) {
-		for id, spec := range map[string]resource.Spec{"fine": &resource.Etcd{}, "failed": &resource.Etcd{}, "gone": &resource.Etcd{}, "folder": &resource.Folder{}, "busy": &resource.Etcd{}} {
-			r := &resource.Resource{Kind: resource.KindEtcd, Metadata: resource.Metadata{ID: id}, Spec: spec}
+		for id, spec := range map[string]resource.Spec{"fine": &clusterSpec{}, "failed": &clusterSpec{}, "gone": &clusterSpec{}, "folder": &resource.PlainSpec{}, "busy": &clusterSpec{}} {
+			r := &resource.Resource{Kind: clusterKind, Metadata: resource.Metadata{ID: id}, Spec: spec}
 			if id == "folder" {
 				r.Kind = resource.KindFolder
 			}

@@ -7,10 +7,13 @@ import (
 	"os"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"modernc.org/sqlite"
 	sqlite3 "modernc.org/sqlite/lib"
+
+	"airlift.example/airlift/internal/condition"
 )
 
 // minFreeSpace is about what one pass writes. With less, some writes still fit, and others do not.
@@ -18,13 +21,24 @@ const minFreeSpace = 256 << 10
 
 // WriteFault returns why the store cannot be written, or nil. It waits for no transaction.
 func (s *Store) WriteFault() error {
-	if err := s.checkFreeSpace(); err != nil {
-		return err
+	fault := s.checkFreeSpace()
+	if noted := s.writeFault.Load(); fault == nil && noted != nil {
+		fault = *noted
 	}
-	if fault := s.writeFault.Load(); fault != nil {
-		return *fault
+	if fault == nil {
+		s.writeFaultSince.Store(0)
+	} else {
+		s.writeFaultSince.CompareAndSwap(0, Now().UnixMilli())
 	}
-	return nil
+	return fault
+}
+
+// WriteFaultSince returns when WriteFault began to return a fault.
+func (s *Store) WriteFaultSince() time.Time {
+	if since := s.writeFaultSince.Load(); since != 0 {
+		return time.UnixMilli(since).UTC()
+	}
+	return Now()
 }
 
 // RetryWrite clears the fault of an earlier write, if a write succeeds now. Other writes prove nothing, since many
@@ -63,7 +77,11 @@ func (s *Store) checkFreeSpace() error {
 }
 
 func (s *Store) diskFull() error {
-	return fmt.Errorf("the disk of the state directory %s is full; free some space", s.dir)
+	return storageError("free some space", "the disk of the state directory %s is full", s.dir)
+}
+
+func storageError(remedy, format string, args ...any) error {
+	return condition.New(condition.StoreFailed, format, args...).WithRemedy("%s", remedy)
 }
 
 // noteWrite returns the outcome of a write. If the storage is at fault, it notes that, and adds the cause and remedy.
@@ -84,18 +102,18 @@ func (s *Store) storageFault(err error) error {
 		case sqlite3.SQLITE_FULL:
 			return s.diskFull()
 		case sqlite3.SQLITE_IOERR, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN:
-			return fmt.Errorf("the state directory %s cannot be written; check its disk, free space and quota", s.dir)
+			return storageError("check its disk, free space and quota", "the state directory %s cannot be written", s.dir)
 		}
 	}
 	if failure, ok := errors.AsType[*pgconn.PgError](err); ok {
 		const diskFull, readOnly, systemErrors = "53100", "25006", "58"
 		switch {
 		case failure.Code == diskFull:
-			return errors.New("the disk of the PostgreSQL server is full; free some space")
+			return storageError("free some space", "the disk of the PostgreSQL server is full")
 		case failure.Code == readOnly:
-			return errors.New("the PostgreSQL database is read-only; check that the URL names the primary")
+			return storageError("check that the URL names the primary", "the PostgreSQL database is read-only")
 		case strings.HasPrefix(failure.Code, systemErrors):
-			return errors.New("the PostgreSQL server cannot write its files; see its log")
+			return storageError("see its log", "the PostgreSQL server cannot write its files")
 		}
 	}
 	return nil

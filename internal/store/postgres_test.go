@@ -24,7 +24,7 @@ func ownServer(t *testing.T) *postgres.Server {
 
 func openAt(t *testing.T, url string) *Store {
 	dir := t.TempDir()
-	s, err := Open(t.Context(), dir, filepath.Join(dir, "key"), url)
+	s, err := Open(t.Context(), Config{Dir: dir, KeyFile: filepath.Join(dir, "key"), DatabaseURL: url, Kinds: testKinds()})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, s.Close()) })
 	return s

@@ -25,42 +25,52 @@ func (tx *Tx) scanResource(rows *sql.Rows) (*resource.Resource, error) {
 	var request resource.Request
 	var created int64
 	err := rows.Scan(&kindName, &metadata, &spec, &sealed, &status, &hidden,
-		&request.ID, &request.State, &request.ErrorMessage, &created, &request.CreatedByUser.ID, &request.CreatedByUser.Name,
-		&claimedBy, &claimedFor)
+		&request.ID, &request.State, &request.ErrorMessage, &created,
+		&request.CreatedByUser.ID, &request.CreatedByUser.Name, &claimedBy, &claimedFor)
 	if err != nil {
 		return nil, err
 	}
-	kind, err := resource.FindKind(kindName)
+	kind, err := tx.Kinds().Find(kindName)
 	if err != nil {
 		return nil, err
 	}
 	r := kind.New()
-	if err := errors.Join(json.Unmarshal(metadata, &r.Metadata), json.Unmarshal(spec, r.Spec), json.Unmarshal(status, &r.Status)); err != nil {
+	if err := json.Unmarshal(metadata, &r.Metadata); err != nil {
 		return nil, err
 	}
-	if sealed != nil {
+	if err := json.Unmarshal(spec, r.Spec); err != nil {
+		return nil, err
+	}
+	r.Status, err = kind.ReadStatus(status)
+	if err != nil {
+		return nil, err
+	}
+	if err := tx.openSecrets(r, sealed, hidden); err != nil {
+		return nil, err
+	}
+	request.CreateTime = time.UnixMilli(created).UTC()
+	r.Status.LastChangeRequest = request
+	if kind.SetClaim != nil {
+		kind.SetClaim(r, claimedBy, claimedFor)
+	}
+	return r, nil
+}
+
+func (tx *Tx) openSecrets(r *resource.Resource, ofSpec, ofStatus []byte) error {
+	if ofSpec != nil {
 		var secrets map[string]string
-		if err := tx.store.vault.open("secrets/"+r.Key(), sealed, &secrets); err != nil {
-			return nil, err
+		if err := tx.store.vault.open("secrets/"+r.Key(), ofSpec, &secrets); err != nil {
+			return err
 		}
 		for path, field := range r.Spec.Secrets() {
 			*field = secrets[path]
 		}
 	}
-	if secret := r.Status.Secret(); secret != nil && hidden != nil {
-		if err := tx.store.vault.open("hidden/"+r.Key(), hidden, secret); err != nil {
-			return nil, err
-		}
+	_, secret := r.Status.Secret()
+	if secret == nil || ofStatus == nil {
+		return nil
 	}
-	request.CreateTime = time.UnixMilli(created).UTC()
-	r.Status.LastChangeRequest = request
-	if r.Kind == resource.KindMachine {
-		if r.Status.MachineStatus == nil {
-			r.Status.MachineStatus = &resource.MachineStatus{}
-		}
-		r.Status.ClaimedBy, r.Status.ClaimedFor = claimedBy, claimedFor
-	}
-	return r, nil
+	return tx.store.vault.open("hidden/"+r.Key(), ofStatus, secret)
 }
 
 // Get returns the resource with the id, of whatever kind.
@@ -162,7 +172,7 @@ func (tx *Tx) relink(r *resource.Resource) error {
 // splitStatus encodes the status without its secret, which it seals, and without
 // the last request, which is read from its own table.
 func (tx *Tx) splitStatus(r *resource.Resource) (status string, sealed any, err error) {
-	if secret := r.Status.Secret(); secret != nil && *secret != "" {
+	if _, secret := r.Status.Secret(); secret != nil && *secret != "" {
 		kept := *secret
 		*secret = ""
 		defer func() { *secret = kept }()
@@ -183,19 +193,11 @@ func (tx *Tx) SetStatus(r *resource.Resource) error {
 		return err
 	}
 	err = tx.exec("UPDATE resources SET status = $1, hidden = $2, state = $3 WHERE id = $4", status, hidden, r.Status.State, r.Key())
-	if err != nil || r.Kind != resource.KindFloatingIP {
+	if err != nil {
 		return err
 	}
+	// An address can be in the status alone.
 	return tx.indexAddresses(r)
-}
-
-// VpcOf returns the Vpc of a VpcSubnet.
-func (tx *Tx) VpcOf(subnetID string) (*resource.Resource, error) {
-	subnet, err := tx.Get(subnetID)
-	if err != nil {
-		return nil, err
-	}
-	return tx.Get(subnet.Spec.(*resource.VpcSubnet).VpcID)
 }
 
 // Remove forgets a resource, and ends its pending requests as successes. Nothing may refer to it.

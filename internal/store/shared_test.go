@@ -31,7 +31,9 @@ func openTwo(t *testing.T) (a, b *Store) {
 	var errs [2]error
 	var opening sync.WaitGroup
 	for i, dir := range []string{t.TempDir(), t.TempDir()} {
-		opening.Go(func() { stores[i], errs[i] = Open(t.Context(), dir, keyFile, url) })
+		opening.Go(func() {
+			stores[i], errs[i] = Open(t.Context(), Config{Dir: dir, KeyFile: keyFile, DatabaseURL: url, Kinds: testKinds()})
+		})
 	}
 	opening.Wait()
 	require.NoError(t, errors.Join(errs[:]...), "both may be the first")
@@ -149,7 +151,7 @@ func TestAllDaemonsLookAgainAfterACommitWithoutAnAnswer(t *testing.T) {
 func TestMoveToPostgreSQLKeepsEverything(t *testing.T) {
 	url, dir := sharedURL(t), t.TempDir()
 	keyFile := filepath.Join(dir, "key")
-	s, err := Open(t.Context(), dir, keyFile, "")
+	s, err := Open(t.Context(), Config{Dir: dir, KeyFile: keyFile, Kinds: testKinds()})
 	require.NoError(t, err)
 	id, installation := putCluster(t, s), s.Installation
 	var token string
@@ -184,22 +186,22 @@ func TestMoveToPostgreSQLKeepsEverything(t *testing.T) {
 	_, err = Move(t.Context(), dir, url)
 	require.ErrorContains(t, err, "another daemon is using")
 	require.NoError(t, s.Close())
-	_, err = Open(t.Context(), dir, keyFile, url)
+	_, err = Open(t.Context(), Config{Dir: dir, KeyFile: keyFile, DatabaseURL: url, Kinds: testKinds()})
 	require.ErrorContains(t, err, "airlift migrate")
 
 	unmove := func() { require.NoError(t, os.Rename(filepath.Join(dir, movedFile), filepath.Join(dir, sqliteFile))) }
 	for try := range 2 {
 		moved, err := Move(t.Context(), dir, url)
 		require.NoError(t, err)
-		assert.Equal(t, 4, moved)
+		assert.Equal(t, 3, moved)
 		if try == 0 {
 			unmove() // as after a crash between the commit and the renaming
 		}
 	}
-	_, err = Open(t.Context(), dir, keyFile, "")
+	_, err = Open(t.Context(), Config{Dir: dir, KeyFile: keyFile, Kinds: testKinds()})
 	require.ErrorContains(t, err, "has moved to PostgreSQL")
 
-	s, err = Open(t.Context(), dir, keyFile, url)
+	s, err = Open(t.Context(), Config{Dir: dir, KeyFile: keyFile, DatabaseURL: url, Kinds: testKinds()})
 	require.NoError(t, err)
 	assert.Equal(t, Installation{ID: installation.ID, Epoch: installation.Epoch + 1}, s.Installation)
 	assert.Equal(t, before, content(s))
@@ -216,7 +218,7 @@ func TestMoveToPostgreSQLKeepsEverything(t *testing.T) {
 
 func TestPasswordOfTheDatabaseIsInNoError(t *testing.T) {
 	for _, url := range []string{"postgres://user:" + password + "@[broken/db", "postgres://user:" + password + "@/db?host=" + t.TempDir()} {
-		_, err := Open(t.Context(), t.TempDir(), "", url)
+		_, err := Open(t.Context(), Config{Dir: t.TempDir(), DatabaseURL: url, Kinds: testKinds()})
 		require.Error(t, err)
 		assert.NotContains(t, err.Error(), password)
 	}

@@ -22,18 +22,22 @@ var ErrNotFound = errors.New("not found")
 // Store is an open state directory, which only one process can have, and its database.
 type Store struct {
 	Installation
-	lock           *os.File
-	writer, reader *sql.DB
-	vault          vault
-	bell           bell
-	// yielders has room for the one write of a Yielding context that may wait for the writer.
-	yielders chan struct{}
+	kinds           resource.Kinds
+	interceptCommit func(commit func() error) error
+	lock            *os.File
+	writer, reader  *sql.DB
+	vault           vault
+	bell            bell
+	// lowPriority has room for the one write of a LowPriority context that may wait for the writer.
+	lowPriority chan struct{}
 	// shared is nil with SQLite.
 	shared *shared
 	// dir is the absolute path of the state directory.
 	dir string
 	// writeFault is set from a write that the storage refused, until RetryWrite succeeds.
 	writeFault atomic.Pointer[error]
+	// writeFaultSince is in Unix milliseconds, and 0 while there is no fault.
+	writeFaultSince atomic.Int64
 }
 
 // Installation identifies the store on hosts.
@@ -43,14 +47,27 @@ type Installation struct {
 	Epoch int64
 }
 
-// Open opens or creates the store, and migrates it. It is in dir, or with a databaseURL in PostgreSQL.
-func Open(ctx context.Context, dir, keyFile, databaseURL string) (*Store, error) {
-	s := &Store{yielders: make(chan struct{}, 1)}
-	if err := s.open(ctx, dir, keyFile, databaseURL); err != nil {
+// Config says where a store is, and what it holds.
+type Config struct {
+	// Dir is the state directory. It has the database too, unless DatabaseURL names one in PostgreSQL.
+	Dir, KeyFile, DatabaseURL string
+	Kinds                     resource.Kinds
+	// InterceptCommit, if set, is called in place of the commit of each write transaction. Its error counts as that of
+	// the commit, whether or not it has called commit.
+	InterceptCommit func(commit func() error) error
+}
+
+// Open opens or creates the store, and migrates it.
+func Open(ctx context.Context, config Config) (*Store, error) {
+	s := &Store{kinds: config.Kinds, interceptCommit: config.InterceptCommit, lowPriority: make(chan struct{}, 1)}
+	if err := s.open(ctx, config.Dir, config.KeyFile, config.DatabaseURL); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
+
+// Kinds returns those that the store can hold.
+func (s *Store) Kinds() resource.Kinds { return s.kinds }
 
 func (s *Store) open(ctx context.Context, dir, keyFile, databaseURL string) error {
 	if err := s.lockDir(dir); err != nil {
@@ -107,26 +124,35 @@ func (s *Store) beginEpoch(tx *Tx) error {
 	if err := tx.exec("INSERT INTO installation (id, epoch, key_check) VALUES ($1, $2, $3)", s.ID, s.Epoch, keyCheck); err != nil {
 		return err
 	}
-	builtIn := func(kind, id, name, folderID string, spec resource.Spec) error {
-		return tx.Put(&resource.Resource{
-			APIVersion: resource.APIVersion, Kind: kind, Spec: spec,
-			Metadata: resource.Metadata{ID: id, Name: name, FolderID: folderID, DeleteProtection: new(false), Generation: 1},
-		}, resource.DaemonActor())
-	}
-	return errors.Join(
-		builtIn(resource.KindFolder, resource.DefaultFolderID, "default", "", &resource.Folder{}),
-		builtIn(resource.KindAccessPolicy, resource.AdminPolicyID, "admin", resource.DefaultFolderID, &resource.AccessPolicy{Content: resource.AdminPolicy}),
-		builtIn(resource.KindUser, resource.AdminUserID, "admin", resource.DefaultFolderID, &resource.User{AccessPolicyIDs: []string{resource.AdminPolicyID}}))
+	return tx.putBuiltIns()
 }
 
-// ShelfMark returns the text by which daemons know the snapshot directory that they share.
-func (tx *Tx) ShelfMark() (mark string, err error) {
+func (tx *Tx) putBuiltIns() error {
+	for _, kind := range tx.Kinds() {
+		if kind.BuiltIn == nil {
+			continue
+		}
+		for _, r := range kind.BuiltIn() {
+			r.APIVersion = resource.APIVersion
+			r.Kind = kind.Name
+			r.Metadata.DeleteProtection = new(false)
+			r.Metadata.Generation = 1
+			if err := tx.Put(r, resource.DaemonActor()); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// SnapshotMark returns the text by which daemons know the snapshot directory that they share.
+func (tx *Tx) SnapshotMark() (mark string, err error) {
 	err = tx.row("SELECT shelf_mark FROM installation").Scan(&mark)
 	return mark, err
 }
 
-// SetShelfMark replaces it.
-func (tx *Tx) SetShelfMark(mark string) error {
+// SetSnapshotMark replaces it.
+func (tx *Tx) SetSnapshotMark(mark string) error {
 	return tx.exec("UPDATE installation SET shelf_mark = $1", mark)
 }
 

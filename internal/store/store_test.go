@@ -21,7 +21,7 @@ const password = "correct-horse-battery"
 func TestMain(m *testing.M) { os.Exit(postgres.Main(m)) }
 
 func openIn(t *testing.T, dir string) (*Store, error) {
-	return Open(t.Context(), dir, filepath.Join(dir, "key"), postgres.URL(t, dir))
+	return Open(t.Context(), Config{Dir: dir, KeyFile: filepath.Join(dir, "key"), DatabaseURL: postgres.URL(t, dir), Kinds: testKinds()})
 }
 
 func mustOpen(t *testing.T, dir string) *Store {
@@ -33,7 +33,7 @@ func mustOpen(t *testing.T, dir string) *Store {
 
 func putCluster(t *testing.T, s *Store) string {
 	t.Helper()
-	r := &resource.Resource{Kind: resource.KindEtcd, Metadata: resource.Metadata{ID: resource.NewID(), Name: "kv"}, Spec: &resource.Etcd{RootPassword: password}}
+	r := &resource.Resource{Kind: clusterKind, Metadata: resource.Metadata{ID: resource.NewID(), Name: "kv"}, Spec: &clusterSpec{RootPassword: password}}
 	require.NoError(t, s.Write(t.Context(), func(tx *Tx) error {
 		return errors.Join(tx.Put(r, resource.Actor{}), tx.SaveRecord(r.Key(), map[string]string{"key": password}))
 	}))
@@ -77,7 +77,7 @@ func TestSecretsAreEncryptedAndSurviveAReopen(t *testing.T) {
 	assert.Equal(t, Installation{ID: first.ID, Epoch: first.Epoch + 1}, s.Installation)
 	r, err := get(t, s, id)
 	require.NoError(t, err)
-	assert.Equal(t, password, r.Spec.(*resource.Etcd).RootPassword)
+	assert.Equal(t, password, r.Spec.(*clusterSpec).RootPassword)
 }
 
 func TestKeyIsNeverMadeAnewForAStoreWithSecrets(t *testing.T) {

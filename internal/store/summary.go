@@ -49,15 +49,22 @@ func (tx *Tx) Tallies() ([]Tally, error) {
 }
 
 // Services returns all resources of the kinds that run on hosts.
-func (tx *Tx) Services() (all []*resource.Resource, err error) {
-	for _, kind := range resource.Kinds() {
-		if kind.Hosted {
-			found, err := tx.resources("WHERE r.kind = $1 ORDER BY r.id", kind.Name)
-			if err != nil {
-				return nil, err
-			}
-			all = append(all, found...)
+func (tx *Tx) Services() ([]*resource.Resource, error) { return tx.services("") }
+
+// ServicesWithin returns the services that refer to something that refers to the id, as those in a network's subnets do.
+func (tx *Tx) ServicesWithin(id string) ([]*resource.Resource, error) {
+	return tx.services(`AND r.id IN (SELECT service.from_id FROM links service
+		JOIN links part ON part.from_id = service.to_id WHERE part.to_id = $2)`, resource.Key(id))
+}
+
+func (tx *Tx) services(condition string, args ...any) ([]*resource.Resource, error) {
+	var all []*resource.Resource
+	for _, kind := range tx.Kinds().Hosted() {
+		found, err := tx.resources("WHERE r.kind = $1 "+condition+" ORDER BY r.id", append([]any{kind.Name}, args...)...)
+		if err != nil {
+			return nil, err
 		}
+		all = append(all, found...)
 	}
 	return all, nil
 }

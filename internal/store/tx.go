@@ -1,11 +1,12 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"database/sql"
 	"errors"
 	"time"
+
+	"airlift.example/airlift/internal/resource"
 )
 
 // Tx is one transaction. It is valid only inside the function that was given it.
@@ -51,11 +52,16 @@ func (s *Store) Read(ctx context.Context, look func(*Tx) error) error {
 	return s.transact(ctx, s.reader, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}, sharedTimeout, look)
 }
 
-// Rehearse is Write, except that nothing is ever committed.
-func (s *Store) Rehearse(ctx context.Context, change func(*Tx) error) error {
-	rehearsed := errors.New("rehearsed")
-	err := s.Write(ctx, func(tx *Tx) error { return cmp.Or(change(tx), rehearsed) })
-	if errors.Is(err, rehearsed) {
+// DryRun is Write, except that nothing is ever committed.
+func (s *Store) DryRun(ctx context.Context, change func(*Tx) error) error {
+	rollBack := errors.New("the dry run is over")
+	err := s.Write(ctx, func(tx *Tx) error {
+		if err := change(tx); err != nil {
+			return err
+		}
+		return rollBack
+	})
+	if errors.Is(err, rollBack) {
 		return nil
 	}
 	return err
@@ -95,7 +101,7 @@ func (s *Store) transact(ctx context.Context, db *sql.DB, options *sql.TxOptions
 	if err != nil {
 		return err
 	}
-	if err := begun.Commit(); err != nil {
+	if err := s.commit(db, begun); err != nil {
 		if len(tx.afterCommit) > 0 {
 			s.Announce(doubtSignal)
 		}
@@ -110,6 +116,16 @@ func (s *Store) transact(ctx context.Context, db *sql.DB, options *sql.TxOptions
 	}
 	return nil
 }
+
+func (s *Store) commit(db *sql.DB, begun *sql.Tx) error {
+	if db == s.writer && s.interceptCommit != nil {
+		return s.interceptCommit(begun.Commit)
+	}
+	return begun.Commit()
+}
+
+// Kinds returns those that the store can hold.
+func (tx *Tx) Kinds() resource.Kinds { return tx.store.kinds }
 
 // Abort makes the transaction roll back and fail with cause, whatever its function returns.
 // It is for code that has no error to return.

@@ -2,11 +2,7 @@
 // other. docs/hosting.md is its specification.
 package protocol
 
-import (
-	"time"
-
-	"airlift.example/airlift/internal/resource"
-)
+import "time"
 
 // Version changes only when an existing program would misread a request.
 const Version = 1
@@ -68,12 +64,26 @@ type Place struct {
 // Reply is the command's standard output.
 type Reply struct {
 	// These answer Create, and PublicIPv4 also AllocateIP.
-	PrivateIPv4 string        `json:"privateIpv4,omitempty"`
-	PublicIPv4  string        `json:"publicIpv4,omitempty"`
-	SSH         *resource.SSH `json:"ssh,omitempty"`
+	PrivateIPv4 string `json:"privateIpv4,omitempty"`
+	PublicIPv4  string `json:"publicIpv4,omitempty"`
+	SSH         *SSH   `json:"ssh,omitempty"`
 	// State answers LookUp.
 	State string `json:"state,omitempty"`
 	Error *Error `json:"error,omitempty"`
+}
+
+// SSH is the way to a VM, as in the spec of a Machine.
+type SSH struct {
+	Hop
+	Jump []Hop `json:"jump,omitempty"`
+}
+
+// Hop is one sshd.
+type Hop struct {
+	Address      string `json:"address,omitempty"`
+	User         string `json:"user,omitempty"`
+	PrivateKeyID string `json:"privateKeyId"`
+	HostKey      string `json:"hostKey,omitempty"`
 }
 
 // Error is a failure. Retry says that it may pass by itself.

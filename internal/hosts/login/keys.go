@@ -11,14 +11,14 @@ import (
 	sshagent "golang.org/x/crypto/ssh/agent"
 
 	"airlift.example/airlift/internal/condition"
-	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/kinds/machine"
 )
 
 // agentTimeout bounds all use of ssh-agent for one connection.
 const agentTimeout = 2 * time.Minute
 
 // signer returns one that works until ctx ends.
-func (r *router) signer(ctx context.Context, key resource.SSHPrivateKey) (ssh.Signer, error) {
+func (r *router) signer(ctx context.Context, key machine.KeySpec) (ssh.Signer, error) {
 	if key.AgentKey == "" {
 		return r.signers.open(ctx, key)
 	}

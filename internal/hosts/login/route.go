@@ -12,7 +12,6 @@ import (
 	"airlift.example/airlift/agent"
 	"airlift.example/airlift/internal/hosts"
 	"airlift.example/airlift/internal/kinds/machine"
-	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
 )
 
@@ -34,7 +33,7 @@ type router struct {
 // hop is one sshd on the way. Its key is opened only to connect, since a passphrase makes that slow.
 type hop struct {
 	endpoint agent.Endpoint
-	key      resource.SSHPrivateKey
+	key      machine.KeySpec
 }
 
 // NewRouter returns a router that works until ctx ends.
@@ -52,7 +51,7 @@ func (r *router) load(tx *store.Tx, machineID string) (hosts.Route, error) {
 	}
 	var hops []hop
 	var settings []byte
-	specs := stored.Spec.(*resource.Machine).Route()
+	specs := stored.Spec.(*machine.Spec).Route()
 	for i, spec := range specs {
 		pinName := spec.Address
 		if i == len(specs)-1 {
@@ -66,7 +65,7 @@ func (r *router) load(tx *store.Tx, machineID string) (hosts.Route, error) {
 		if err != nil {
 			return hosts.Route{}, err
 		}
-		next := hop{endpoint: endpoint, key: *key.Spec.(*resource.SSHPrivateKey)}
+		next := hop{endpoint: endpoint, key: *key.Spec.(*machine.KeySpec)}
 		hops = append(hops, next)
 		settings = fmt.Appendf(settings, "%q %q\n", spec, next.key)
 	}
@@ -76,13 +75,13 @@ func (r *router) load(tx *store.Tx, machineID string) (hosts.Route, error) {
 	}, nil
 }
 
-func (r *router) endpoint(tx *store.Tx, machineID, pinName string, spec resource.Hop) (agent.Endpoint, error) {
+func (r *router) endpoint(tx *store.Tx, machineID, pinName string, spec machine.Hop) (agent.Endpoint, error) {
 	endpoint := agent.Endpoint{Address: spec.Address, User: spec.User}
 	known, err := machine.HostKey(tx, machineID, pinName, spec)
 	if errors.Is(err, store.ErrNotFound) {
 		endpoint.Pin = func(shown ssh.PublicKey) error {
 			return r.Store.Write(r.ctx, func(tx *store.Tx) error {
-				return tx.PinHostKey(machineID, pinName, resource.FormatPublicKey(shown))
+				return tx.PinHostKey(machineID, pinName, machine.FormatPublicKey(shown))
 			})
 		}
 		return endpoint, nil
@@ -90,7 +89,7 @@ func (r *router) endpoint(tx *store.Tx, machineID, pinName string, spec resource
 	if err != nil {
 		return agent.Endpoint{}, err
 	}
-	endpoint.HostKey, err = resource.ParseHostKey(known)
+	endpoint.HostKey, err = machine.ParseHostKey(known)
 	return endpoint, err
 }
 

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/kinds/machine"
 )
 
 // signerIdle is how long an opened key is kept after its last use.
@@ -30,7 +30,7 @@ type openingKey struct {
 }
 
 // open returns when ctx ends, although the work cannot be interrupted. The next caller gets its result.
-func (s *signers) open(ctx context.Context, key resource.SSHPrivateKey) (ssh.Signer, error) {
+func (s *signers) open(ctx context.Context, key machine.KeySpec) (ssh.Signer, error) {
 	opening := s.begin(key)
 	select {
 	case <-opening.ready:
@@ -40,7 +40,7 @@ func (s *signers) open(ctx context.Context, key resource.SSHPrivateKey) (ssh.Sig
 	}
 }
 
-func (s *signers) begin(key resource.SSHPrivateKey) *openingKey {
+func (s *signers) begin(key machine.KeySpec) *openingKey {
 	digest := sha256.Sum256(fmt.Appendf(nil, "%q %q", key.PrivateKey, key.Passphrase))
 	s.mu.Lock()
 	defer s.mu.Unlock()

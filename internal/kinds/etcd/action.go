@@ -26,17 +26,17 @@ const (
 	release   action = "wiping and releasing %s"
 	giveBack  action = "finding another VM in place of %s, which is unfit"
 
-	setPassword action = "changing the root password through %s"
-	snapshot    action = "saving a snapshot from %s"
-	backUp      action = "saving the scheduled snapshot from %s"
-	safeguard   action = "saving a snapshot before the upgrade, from %s"
-	upgrade     action = "changing the version of %s"
-	rotate      action = "making a new CA%.0s"
-	retireCA    action = "dropping the former CA%.0s"
-	move        action = "moving the instance on %s to a VM with the new offers"
-	compact     action = "dropping old revisions through %s"
-	defragment  action = "defragmenting %s"
-	disarm      action = "clearing the alarm NOSPACE through %s"
+	setPassword  action = "changing the root password through %s"
+	saveSnapshot action = "saving a snapshot from %s"
+	backUp       action = "saving the scheduled snapshot from %s"
+	safeguard    action = "saving a snapshot before the upgrade, from %s"
+	upgrade      action = "changing the version of %s"
+	rotate       action = "making a new CA%.0s"
+	retireCA     action = "dropping the former CA%.0s"
+	move         action = "moving the instance on %s to a VM with the new offers"
+	compact      action = "dropping old revisions through %s"
+	defragment   action = "defragmenting %s"
+	disarm       action = "clearing the alarm NOSPACE through %s"
 
 	rescue   action = "saving the data of %s"
 	check    action = "checking the snapshot%s"
@@ -53,7 +53,7 @@ func (a action) reconfigures() bool {
 
 // isChore says that the action is one of doChore's.
 func (a action) isChore() bool {
-	return slices.Contains([]action{setPassword, snapshot, backUp, safeguard, upgrade, rotate, retireCA, move, giveBack, compact, defragment, disarm, rescue, check, evacuate, stage}, a)
+	return slices.Contains([]action{setPassword, saveSnapshot, backUp, safeguard, upgrade, rotate, retireCA, move, giveBack, compact, defragment, disarm, rescue, check, evacuate, stage}, a)
 }
 
 func (a action) on(object string) string { return fmt.Sprintf(string(a), object) }

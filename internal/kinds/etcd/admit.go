@@ -7,7 +7,9 @@ import (
 	"strings"
 
 	"airlift.example/airlift/internal/admission"
+	"airlift.example/airlift/internal/kinds/network"
 	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/service"
 )
 
 // component is etcd's name in the bundle.
@@ -15,19 +17,19 @@ const component = "etcd"
 
 // Admit is the admission rule of an Etcd.
 func (c *Controller) Admit(change *admission.Change) error {
-	spec, old := change.New.Spec.(*resource.Etcd), &resource.Etcd{}
+	spec, old := change.New.Spec.(*Spec), &Spec{}
 	if change.Old != nil {
-		old = change.Old.Spec.(*resource.Etcd)
+		old = change.Old.Spec.(*Spec)
 	}
-	spec.Tier = resource.TierStandard
+	spec.Tier = service.TierStandard
 	spec.RootPassword = cmp.Or(spec.RootPassword, rand.Text())
 	spec.EtcdVersion = cmp.Or(spec.EtcdVersion, old.EtcdVersion, c.Bundle.DefaultVersion(component))
 	if !change.Whole {
 		keepAbsent(spec, old)
 	}
-	backup := *cmp.Or(spec.Backup, &resource.Backup{})
+	backup := *cmp.Or(spec.Backup, &Backup{})
 	backup.Interval, backup.Keep = cmp.Or(backup.Interval, "24h"), cmp.Or(backup.Keep, 7)
-	spec.Backup, spec.ClientAuth = &backup, cmp.Or(strings.ToLower(spec.ClientAuth), resource.AuthPassword)
+	spec.Backup, spec.ClientAuth = &backup, cmp.Or(strings.ToLower(spec.ClientAuth), AuthPassword)
 	spec.QuotaGiB, spec.DataDir = cmp.Or(spec.QuotaGiB, 2), cmp.Or(spec.DataDir, defaultDataDir)
 
 	if change.Old == nil || spec.EtcdVersion != old.EtcdVersion {
@@ -63,7 +65,7 @@ func (c *Controller) checkVersion(change *admission.Change, wanted string) error
 	return nil
 }
 
-func keepAbsent(spec, old *resource.Etcd) {
+func keepAbsent(spec, old *Spec) {
 	spec.Backup, spec.ClientAuth = cmp.Or(spec.Backup, old.Backup), cmp.Or(spec.ClientAuth, old.ClientAuth)
 	spec.QuotaGiB, spec.DataDir = cmp.Or(spec.QuotaGiB, old.QuotaGiB), cmp.Or(spec.DataDir, old.DataDir)
 	if spec.Addons == nil {
@@ -80,10 +82,10 @@ func keepAbsent(spec, old *resource.Etcd) {
 	}
 }
 
-func checkOneVpc(change *admission.Change, spec *resource.Etcd) error {
+func checkOneVpc(change *admission.Change, spec *Spec) error {
 	var first *resource.Resource
 	for i, instance := range spec.Instances {
-		vpc, err := change.Tx.VpcOf(instance.VpcSubnetID)
+		vpc, err := network.VpcOf(change.Tx, instance.VpcSubnetID)
 		if err != nil {
 			return err
 		}

@@ -56,7 +56,7 @@ func (s situation) choreStep() *step {
 	if s.choreFault != nil {
 		return when(s.scheduled, backUp)
 	}
-	next := cmp.Or(when(s.password, setPassword), when(s.snapshot, snapshot))
+	next := cmp.Or(when(s.password, setPassword), when(s.snapshot, saveSnapshot))
 	if behind := s.those(func(m seat) bool { return m.behind && s.veto == nil }); s.calm() {
 		next = cmp.Or(next,
 			when(s.full && s.compact, compact),

@@ -14,6 +14,7 @@ import (
 	"airlift.example/airlift/agent"
 	"airlift.example/airlift/internal/hosting"
 	"airlift.example/airlift/internal/hosts"
+	"airlift.example/airlift/internal/kinds/network"
 	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/service/addon"
@@ -25,8 +26,8 @@ type cluster struct {
 	*Controller
 	pass     *reconcile.Pass
 	resource *resource.Resource
-	spec     *resource.Etcd
-	vpc      resource.Ranges
+	spec     *Spec
+	vpc      network.Ranges
 	record   record
 	// saved is the record as the store has it.
 	saved   []byte
@@ -71,8 +72,8 @@ type member struct {
 
 // read takes from the store all but what the cluster holds, which it returns for seat.
 func (c *Controller) read(tx *store.Tx, r *resource.Resource) (*cluster, []hosting.Allocation, error) {
-	found := &cluster{Controller: c, resource: r, spec: r.Spec.(*resource.Etcd), done: map[string]int{}}
-	vpc, vpcErr := tx.RangesAround(found.spec.Instances[0].VpcSubnetID)
+	found := &cluster{Controller: c, resource: r, spec: r.Spec.(*Spec), done: map[string]int{}}
+	vpc, vpcErr := network.RangesAround(tx, found.spec.Instances[0].VpcSubnetID)
 	held, heldErr := hosting.Allocations(tx, r)
 	if err := errors.Join(vpcErr, heldErr, tx.LoadRecord(r.Key(), &found.record)); err != nil {
 		return nil, nil, err
@@ -196,7 +197,7 @@ func (c *cluster) save() error {
 }
 
 // vacancies describes the VMs that the cluster lacks.
-func vacancies(spec *resource.Etcd, held []hosting.Allocation) (wants []hosting.VMRequest) {
+func vacancies(spec *Spec, held []hosting.Allocation) (wants []hosting.VMRequest) {
 	for _, instance := range spec.Instances {
 		want := wantOf(spec, instance)
 		if !slices.ContainsFunc(held, func(h hosting.Allocation) bool { return h.Slot == want.Slot() && !h.Retired && h.Machine != nil }) {
@@ -206,12 +207,12 @@ func vacancies(spec *resource.Etcd, held []hosting.Allocation) (wants []hosting.
 	return wants
 }
 
-func wantOf(spec *resource.Etcd, instance resource.EtcdInstance) hosting.VMRequest {
+func wantOf(spec *Spec, instance Instance) hosting.VMRequest {
 	return hosting.VMRequest{
 		Instance: instance.ID, SubnetID: instance.VpcSubnetID, Selector: spec.MachineSelector, Public: spec.CreatePublicIPv4,
 		VMOfferID: spec.VMOfferID, VolumeOfferID: spec.VolumeOfferID, VolumeSizeGiB: spec.VolumeSizeGiB,
 	}
 }
 
-func (c *cluster) usesPassword() bool { return c.spec.ClientAuth == resource.AuthPassword }
+func (c *cluster) usesPassword() bool { return c.spec.ClientAuth == AuthPassword }
 func (c *cluster) dataDir() string    { return c.spec.DataDir }

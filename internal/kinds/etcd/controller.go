@@ -25,7 +25,7 @@ type Controller struct {
 	Bundle      *bundle.Bundle
 	Content     *agent.Content
 	Addons      *addon.Catalogue
-	Snapshots   shelf.Shelf
+	Snapshots   shelf.Store
 }
 
 // Reconcile implements reconcile.Controller.

@@ -10,10 +10,8 @@ import (
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 
-	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/hosting"
 	"airlift.example/airlift/internal/reconcile"
-	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
 )
 
@@ -45,10 +43,10 @@ func (c *cluster) listDuties(seen *situation) {
 		last = c.resource.Status.CreateTime
 	}
 	seen.scheduled = !backup.Disabled && !c.backedUp && time.Since(last) >= backup.Every()
-	_, seen.snapshot = c.operation(api.VerbSnapshot)
+	_, seen.snapshot = c.operation(VerbSnapshot)
 	seen.password = seen.listed && c.usesPassword() && c.password != c.spec.RootPassword
-	if asked, pending := c.operation(api.VerbRotateCA); pending && asked.ID != c.record.RotatedFor {
-		var how api.RotateCA
+	if asked, pending := c.operation(VerbRotateCA); pending && asked.ID != c.record.RotatedFor {
+		var how RotateCARequest
 		_ = json.Unmarshal([]byte(asked.Arguments), &how) // admission wrote it
 		seen.rotate, seen.retireCA = !how.Finish, how.Finish
 	}
@@ -121,7 +119,7 @@ type offer struct {
 	GiB    int    `json:"gib,omitempty"`
 }
 
-func offerOf(spec *resource.Etcd) offer {
+func offerOf(spec *Spec) offer {
 	return offer{spec.VMOfferID, spec.VolumeOfferID, spec.VolumeSizeGiB}
 }
 

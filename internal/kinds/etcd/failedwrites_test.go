@@ -14,6 +14,9 @@ import (
 
 	"airlift.example/airlift/internal/admission"
 	"airlift.example/airlift/internal/hosting"
+	"airlift.example/airlift/internal/hosting/command"
+	"airlift.example/airlift/internal/kinds/iam"
+	"airlift.example/airlift/internal/kinds/network"
 	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
@@ -30,7 +33,7 @@ func (f controllerFunc) Delete(ctx context.Context, pass *reconcile.Pass) error 
 // The member has no host, so a step that goes on to change it panics. It returns the status after the pass.
 func withFailingWrite(t *testing.T, statement string, work func(context.Context, *cluster) error) resource.Status {
 	ctx, dir := t.Context(), t.TempDir()
-	s, err := store.Open(ctx, dir, filepath.Join(dir, "key"), "")
+	s, err := store.Open(ctx, store.Config{Dir: dir, KeyFile: filepath.Join(dir, "key"), Kinds: resource.Kinds{iam.Folders().Kind, network.Vpcs().Kind, network.Subnets().Kind, Clusters().Kind}})
 	require.NoError(t, err)
 	db, err := sql.Open("sqlite", filepath.Join(dir, "airlift.db"))
 	require.NoError(t, err)
@@ -38,7 +41,7 @@ func withFailingWrite(t *testing.T, statement string, work func(context.Context,
 
 	// Any kind will do to get a pass.
 	r := &resource.Resource{
-		APIVersion: resource.APIVersion, Kind: resource.KindFolder, Spec: &resource.Folder{},
+		APIVersion: resource.APIVersion, Kind: resource.KindFolder, Spec: &iam.FolderSpec{},
 		Metadata: resource.Metadata{ID: resource.NewID(), Name: "kv"},
 	}
 	claim := store.Claim{ID: resource.NewID(), ResourceID: r.Key(), Slot: "a", Hosting: store.HostingCommand}
@@ -53,15 +56,15 @@ func withFailingWrite(t *testing.T, statement string, work func(context.Context,
 		m := &member{seat: seat{key: claim.ID, id: "a", wanted: true}}
 		m.Allocation = hosting.Allocation{Claim: claim, Machine: &hosting.VM{Name: "kv"}}
 		return work(ctx, &cluster{
-			Controller: &Controller{Store: s, Hosting: &hosting.Service{Config: hosting.Config{Store: s}}},
+			Controller: &Controller{Store: s, Hosting: &hosting.Service{Config: hosting.Config{Store: s, Command: command.Command{}}}},
 			pass:       pass, resource: pass.Resource, members: []*member{m}, done: map[string]int{},
-			spec:   &resource.Etcd{Instances: []resource.EtcdInstance{{ID: "a"}}},
+			spec:   &Spec{Instances: []Instance{{ID: "a"}}},
 			record: record{Seats: map[string]seatRecord{m.key: {}}},
 		})
 	})
 	loop := reconcile.New(ctx, reconcile.Config{
 		Store: s, Controllers: map[string]reconcile.Controller{resource.KindFolder: controller},
-		Roster: reconcile.NewRoster(s, 0, nil), Workers: 1, Resync: time.Hour, Patience: time.Hour,
+		Coordinator: reconcile.NewCoordinator(s, 0, nil), Workers: 1, Resync: time.Hour, FailureTimeout: time.Hour,
 		Log: slog.New(slog.DiscardHandler),
 	})
 	t.Cleanup(func() {

@@ -34,7 +34,7 @@ func (s situation) after(taken step) situation {
 		s.secured = true
 	case release:
 		s.seats = slices.DeleteFunc(s.seats, func(m seat) bool { return taken.has(m.key) })
-	case setPassword, snapshot, backUp, safeguard, compact, disarm, rotate, retireCA:
+	case setPassword, saveSnapshot, backUp, safeguard, compact, disarm, rotate, retireCA:
 		s.finish(taken.action)
 	case move, evacuate, giveBack:
 		for _, old := range taken.seats {
@@ -82,7 +82,7 @@ func (m *seat) undergo(a action) {
 
 func (s *situation) finish(a action) {
 	due := map[action]*bool{
-		setPassword: &s.password, snapshot: &s.snapshot, backUp: &s.scheduled, safeguard: &s.safeguard,
+		setPassword: &s.password, saveSnapshot: &s.snapshot, backUp: &s.scheduled, safeguard: &s.safeguard,
 		compact: &s.compact, disarm: &s.full, rotate: &s.rotate, retireCA: &s.retireCA,
 	}
 	if *due[a] = false; a == disarm {

@@ -54,7 +54,7 @@ func (c *cluster) observeSpares(ctx context.Context, seen *situation) {
 			continue
 		}
 		// A shortage is a no, and a failure of the store ends the pass.
-		err := c.Store.Rehearse(ctx, func(tx *store.Tx) error {
+		err := c.Store.DryRun(ctx, func(tx *store.Tx) error {
 			return c.Hosting.Replace(tx, c.resource, c.successorOf(m))
 		})
 		seen.seats[i].spare = err == nil

@@ -11,7 +11,7 @@ import (
 
 	"airlift.example/airlift/agent"
 	"airlift.example/airlift/internal/hosts"
-	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/kinds/openvpn"
 )
 
 // These repeat roles/etcd/vars/main.yml and its templates.
@@ -159,11 +159,11 @@ func (c *cluster) planRun(m *member) {
 	var openings []hosts.Opening
 	for _, port := range slices.Sorted(maps.Keys(m.needs.Ports)) {
 		for _, source := range c.vpc {
-			openings = append(openings, hosts.Opening{Protocol: resource.TCP, Source: source.String(), Port: port})
+			openings = append(openings, hosts.Opening{Protocol: openvpn.TCP, Source: source.String(), Port: port})
 		}
 	}
 	for _, source := range c.outsiders(m) {
-		openings = append(openings, hosts.Opening{Protocol: resource.TCP, Source: source, Port: clientPort})
+		openings = append(openings, hosts.Opening{Protocol: openvpn.TCP, Source: source, Port: clientPort})
 	}
 	m.run.Vars["host_firewall_openings"] = openings
 }

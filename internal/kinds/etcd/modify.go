@@ -14,7 +14,7 @@ import (
 const largestSize = 7
 
 // checkModify compares a spec with the last accepted one.
-func checkModify(change *admission.Change, spec, old *resource.Etcd) error {
+func checkModify(change *admission.Change, spec, old *Spec) error {
 	checkInstances(&change.Problems, spec, old)
 	if spec.CreatePublicIPv4 != old.CreatePublicIPv4 {
 		change.Add("spec.createPublicIpv4", "cannot change; set it back to %t, or create a new cluster", old.CreatePublicIPv4)
@@ -46,12 +46,12 @@ func checkModify(change *admission.Change, spec, old *resource.Etcd) error {
 }
 
 // checkReturns is about ids that were dropped and come back. Until its removal has begun, such an id is the same member.
-func checkReturns(p *resource.Problems, spec, old *resource.Etcd, held []hosting.Allocation, rec record) {
+func checkReturns(p *resource.Problems, spec, old *Spec, held []hosting.Allocation, rec record) {
 	const remedy = "wait until it has ended, or use another id"
 	for i, instance := range spec.Instances {
 		slot := resource.Key(instance.ID)
 		at := slices.IndexFunc(held, func(h hosting.Allocation) bool { return h.Slot == slot && !h.Retired })
-		if at < 0 || slices.ContainsFunc(old.Instances, func(other resource.EtcdInstance) bool { return resource.Key(other.ID) == slot }) {
+		if at < 0 || slices.ContainsFunc(old.Instances, func(other Instance) bool { return resource.Key(other.ID) == slot }) {
 			continue
 		}
 		switch h := held[at]; {
@@ -63,7 +63,7 @@ func checkReturns(p *resource.Problems, spec, old *resource.Etcd, held []hosting
 	}
 }
 
-func checkInstances(p *resource.Problems, spec, old *resource.Etcd) {
+func checkInstances(p *resource.Problems, spec, old *Spec) {
 	from, to := len(old.Instances), len(spec.Instances)
 	if max(from-to, to-from) > 2 {
 		p.Add("spec.instances", "cannot go from %d to %d instances in one request; apply %s", from, to, route(from, to))

@@ -38,7 +38,7 @@ func short(s situation) (string, error) {
 		claim: "claim", prepare: "prepare", mark: "mark", bootstrap: "found", start: "start", restart: "restart", secure: "secure", open: "open",
 		add: "add", launch: "launch", promote: "promote", handOver: "hand-over", remove: "remove", release: "release",
 		giveBack:    "give-back",
-		setPassword: "password", snapshot: "snapshot", backUp: "back-up", safeguard: "safeguard", upgrade: "upgrade", rotate: "rotate", retireCA: "retire",
+		setPassword: "password", saveSnapshot: "snapshot", backUp: "back-up", safeguard: "safeguard", upgrade: "upgrade", rotate: "rotate", retireCA: "retire",
 		move: "move", compact: "compact", defragment: "defragment", disarm: "disarm",
 		check: "check", rescue: "rescue", evacuate: "evacuate", stage: "stage", silence: "silence", install: "install",
 	}

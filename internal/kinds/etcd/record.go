@@ -91,7 +91,7 @@ func authorityName(cluster *resource.Resource) string {
 
 // complete makes the record of a cluster that has none yet, and follows the spec's version.
 func (r *record) complete(cluster *resource.Resource, offered []string) (err error) {
-	spec := cluster.Spec.(*resource.Etcd)
+	spec := cluster.Spec.(*Spec)
 	switch r.Format {
 	case recordFormat:
 	case 0:
@@ -113,7 +113,7 @@ func (r *record) complete(cluster *resource.Resource, offered []string) (err err
 }
 
 // equip brings a seat's part of the record up to date. Its certificates are issued anew when they are due, or would differ.
-func (r *record) equip(key string, spec *resource.Etcd, vm *hosting.VM, public string) (err error) {
+func (r *record) equip(key string, spec *Spec, vm *hosting.VM, public string) (err error) {
 	kept := r.Seats[key]
 	// A joiner takes the oldest version in use, since only that is sure to be let in. It is upgraded in its turn.
 	if version := r.joinersVersion(); !kept.Admitted && kept.Version != version {

@@ -12,8 +12,8 @@ import (
 	"airlift.example/airlift/internal/store"
 )
 
-// Rehearse is the preview.Rehearsal of an Etcd.
-func (c *Controller) Rehearse(tx *store.Tx, r *resource.Resource) (preview.Forecaster, error) {
+// DryRun is the preview.DryRun of an Etcd.
+func (c *Controller) DryRun(tx *store.Tx, r *resource.Resource) (preview.Forecaster, error) {
 	cluster, before, err := c.read(tx, r)
 	if err != nil {
 		return nil, err

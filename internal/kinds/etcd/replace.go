@@ -16,14 +16,14 @@ import (
 // Replace reads the operation that moves an instance to another VM. It only retires the
 // instance's claim: to the planner that is one seat to fill and one to clear.
 func (c *Controller) Replace(body []byte) (admission.Operation, error) {
-	var asked api.Replace
+	var asked ReplaceRequest
 	if err := resource.DecodeStrictly(body, "", &asked); err != nil {
 		return admission.Operation{}, admission.Refuse(admission.Invalid, "%s", err)
 	}
 	slot := resource.Key(asked.Instance)
 	var caller access.Rights
 	return admission.Operation{
-		Arguments: api.Replace{Instance: slot},
+		Arguments: ReplaceRequest{Instance: slot},
 		Authorize: func(_ *store.Tx, rights access.Rights) error {
 			caller = rights
 			return nil
@@ -37,16 +37,16 @@ func (c *Controller) Replace(body []byte) (admission.Operation, error) {
 func isDown(tx *store.Tx, r *resource.Resource, slot string) (bool, error) {
 	claims, err := tx.ClaimsOf(r.Key())
 	at := slices.IndexFunc(claims, func(claim store.Claim) bool { return claim.Slot == slot && !claim.Retired })
-	if at < 0 || r.Status.EtcdStatus == nil {
+	if at < 0 {
 		return false, err
 	}
-	return slices.ContainsFunc(r.Status.Instances, func(i resource.EtcdInstanceStatus) bool {
-		return resource.Key(i.MachineID) == claims[at].MachineID && (i.Health == resource.HealthUnknown || i.Health == resource.Unhealthy && i.Transition == "")
+	return slices.ContainsFunc(resource.StatusOrZero[Status](r).Instances, func(i InstanceStatus) bool {
+		return resource.Key(i.MachineID) == claims[at].MachineID && (i.Health == HealthUnknown || i.Health == Unhealthy && i.Transition == "")
 	}), err
 }
 
 func (c *Controller) retire(tx *store.Tx, caller access.Rights, r *resource.Resource, slot string) error {
-	spec := r.Spec.(*resource.Etcd)
+	spec := r.Spec.(*Spec)
 	var ids []string
 	for _, instance := range spec.Instances {
 		ids = append(ids, resource.Key(instance.ID))
@@ -61,7 +61,7 @@ func (c *Controller) retire(tx *store.Tx, caller access.Rights, r *resource.Reso
 // completeOperations keeps trouble elsewhere in the cluster from failing an operation that is done.
 func completeOperations(pass *reconcile.Pass, seen situation) {
 	for _, o := range pass.Operations {
-		var asked api.Replace
+		var asked ReplaceRequest
 		switch {
 		case o.Verb == api.VerbRestore:
 			completeRestore(pass, seen, o)

@@ -37,7 +37,7 @@ type restoreRecord struct {
 }
 
 // restoring returns the snapshot of the pending restore. A survivor's is saved under the operation's id.
-func (c *cluster) restoring() (asked api.Restore, snapshotID string, pending bool) {
+func (c *cluster) restoring() (asked RestoreRequest, snapshotID string, pending bool) {
 	o, pending := c.operation(api.VerbRestore)
 	if !pending || json.Unmarshal([]byte(o.Arguments), &asked) != nil {
 		return asked, "", false

@@ -7,13 +7,13 @@ import (
 
 	"airlift.example/airlift/internal/condition"
 	"airlift.example/airlift/internal/pki"
-	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/service"
 	"airlift.example/airlift/internal/service/addon"
 )
 
 // status claims only what the last observation showed.
-func (c *cluster) status(seen situation) resource.Observed {
-	status := &resource.EtcdStatus{
+func (c *cluster) status(seen situation) any {
+	status := &Status{
 		HTTPPort: c.httpPort(), MetricsPort: metricsPort, CAExpiresAt: expiry(c.record.Authority.Certificate),
 		FormerCATrusted: c.record.Authority.Former != "", LastSnapshot: c.record.LastSnapshot,
 	}
@@ -25,7 +25,7 @@ func (c *cluster) status(seen situation) resource.Observed {
 		if m.vacant {
 			continue
 		}
-		status.Instances = append(status.Instances, resource.EtcdInstanceStatus{
+		status.Instances = append(status.Instances, InstanceStatus{
 			ID: m.instanceID, Machine: m.Machine.Name, MachineID: m.Machine.ID,
 			PrivateIPv4: m.address, PublicIPv4: m.publicAddress,
 			Role: seen.role(m.seat), Health: m.health(), Version: m.version, Transition: seen.transition(m.seat),
@@ -34,12 +34,13 @@ func (c *cluster) status(seen situation) resource.Observed {
 		})
 	}
 	if len(status.Instances) == 0 {
-		return resource.Observed{}
+		return nil
 	}
-	service := c.Addons.Status(c.spec.Addons, sightings...)
-	service.Warnings = c.warnings()
-	service.CACert, service.Port = c.record.Authority.Trusted(), clientPort
-	return resource.Observed{ServiceStatus: service, EtcdStatus: status}
+	status.CommonStatus = service.CommonStatus{
+		CACert: c.record.Authority.Trusted(), Port: clientPort,
+		Status: c.Addons.Status(c.spec.Addons, sightings...), Warnings: c.warnings(),
+	}
+	return status
 }
 
 func (c *cluster) warnings() (all []string) {
@@ -85,19 +86,19 @@ func (s situation) role(m seat) string {
 func (m seat) health() string {
 	switch {
 	case m.healthy:
-		return resource.Healthy
+		return Healthy
 	case m.fault != nil && !m.running:
-		return resource.HealthUnknown
+		return HealthUnknown
 	}
-	return resource.Unhealthy
+	return Unhealthy
 }
 
 func (s situation) transition(m seat) string {
 	switch {
 	case !m.wanted:
-		return resource.Leaving
+		return Leaving
 	case !m.Admitted, s.listed && !m.votes():
-		return resource.Joining
+		return Joining
 	}
 	return ""
 }

@@ -16,7 +16,7 @@ import (
 	"airlift.example/airlift/internal/hosts"
 	"airlift.example/airlift/internal/parallel"
 	"airlift.example/airlift/internal/reconcile"
-	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/snapshot"
 )
 
 const python = "/opt/airlift/current/ansible/bin/python3"
@@ -103,7 +103,7 @@ func (s situation) restoreAdvice() string {
 // and the copy is run as a cluster of one. So its log counts too, and the original is not touched.
 func (c *cluster) rescue(ctx context.Context, m *member) error {
 	_, snapshotID, _ := c.restoring()
-	about := resource.Snapshot{ID: snapshotID, Reason: resource.SnapshotRescued, Version: c.record.Seats[m.key].Version}
+	about := snapshot.Info{ID: snapshotID, Reason: snapshot.Rescued, Version: c.record.Seats[m.key].Version}
 	save := func(client *clientv3.Client) error {
 		_, err := c.saveSnapshot(ctx, client, about)
 		return err

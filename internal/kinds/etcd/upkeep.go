@@ -11,9 +11,9 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/hosting"
 	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/snapshot"
 	"airlift.example/airlift/internal/store"
 )
 
@@ -105,7 +105,7 @@ func (c *cluster) setPassword(ctx context.Context, client *clientv3.Client) erro
 }
 
 func (c *cluster) changeAuthority(a action) (err error) {
-	asked, _ := c.operation(api.VerbRotateCA)
+	asked, _ := c.operation(VerbRotateCA)
 	c.record.RotatedFor = asked.ID
 	if a == retireCA {
 		c.record.Authority = c.record.Authority.Alone()
@@ -116,7 +116,7 @@ func (c *cluster) changeAuthority(a action) (err error) {
 }
 
 func (c *cluster) wantFor(m *member) hosting.VMRequest {
-	return wantOf(c.spec, c.spec.Instances[slices.IndexFunc(c.spec.Instances, func(i resource.EtcdInstance) bool { return resource.Key(i.ID) == m.Slot })])
+	return wantOf(c.spec, c.spec.Instances[slices.IndexFunc(c.spec.Instances, func(i Instance) bool { return resource.Key(i.ID) == m.Slot })])
 }
 
 // move gives an instance another VM. It returns errAgain if it did.
@@ -173,20 +173,20 @@ func disarmNoSpace(ctx context.Context, client *clientv3.Client) error {
 }
 
 func (c *cluster) takeSnapshot(ctx context.Context, a action, client *clientv3.Client, m *member) error {
-	about := resource.Snapshot{ID: resource.NewID(), Reason: resource.SnapshotScheduled, Version: m.version}
-	asked, _ := c.operation(api.VerbSnapshot)
+	about := snapshot.Info{ID: resource.NewID(), Reason: snapshot.Scheduled, Version: m.version}
+	asked, _ := c.operation(VerbSnapshot)
 	switch a {
-	case snapshot:
-		about.ID, about.Reason = asked.ID, resource.SnapshotManual
+	case saveSnapshot:
+		about.ID, about.Reason = asked.ID, snapshot.Manual
 	case safeguard:
-		about.Reason = resource.SnapshotUpgrade
+		about.Reason = snapshot.Upgrade
 	}
 	about, err := c.saveSnapshot(ctx, client, about)
 	if err != nil {
 		return err
 	}
 	switch c.record.LastSnapshot = about.Time; a {
-	case snapshot:
+	case saveSnapshot:
 		c.pass.Complete(asked)
 		return c.save()
 	case safeguard:
@@ -200,7 +200,7 @@ func (c *cluster) takeSnapshot(ctx context.Context, a action, client *clientv3.C
 	return c.Snapshots.PruneOwn(c.resource, about.Reason, c.spec.Backup.Keep)
 }
 
-func (c *cluster) saveSnapshot(ctx context.Context, client *clientv3.Client, about resource.Snapshot) (resource.Snapshot, error) {
+func (c *cluster) saveSnapshot(ctx context.Context, client *clientv3.Client, about snapshot.Info) (snapshot.Info, error) {
 	// Linearizable, so the member has every write that was acknowledged before now.
 	read, err := client.Get(ctx, "airlift", clientv3.WithCountOnly())
 	if err != nil {

@@ -8,7 +8,6 @@ import (
 
 	"airlift.example/airlift/internal/access"
 	"airlift.example/airlift/internal/admission"
-	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/resource"
 	shelf "airlift.example/airlift/internal/snapshot"
 	"airlift.example/airlift/internal/store"
@@ -42,7 +41,7 @@ func (c *Controller) Snapshot([]byte) (admission.Operation, error) {
 
 // RotateCA reads the operation that begins or finishes a change of the CA.
 func (c *Controller) RotateCA(body []byte) (admission.Operation, error) {
-	var asked api.RotateCA
+	var asked RotateCARequest
 	err := readBody(body, &asked)
 	return admission.Operation{Arguments: asked, Begin: func(tx *store.Tx, r *resource.Resource) error {
 		switch rec, err := foundedRecord(tx, r); {
@@ -59,7 +58,7 @@ func (c *Controller) RotateCA(body []byte) (admission.Operation, error) {
 
 // Restore reads the operation that rebuilds a cluster from a snapshot or from a survivor.
 func (c *Controller) Restore(body []byte) (admission.Operation, error) {
-	var asked api.Restore
+	var asked RestoreRequest
 	err := readBody(body, &asked)
 	asked.Snapshot, asked.FromMember = resource.Key(asked.Snapshot), resource.Key(asked.FromMember)
 	switch {
@@ -75,15 +74,15 @@ func (c *Controller) Restore(body []byte) (admission.Operation, error) {
 			if asked.Snapshot == "" {
 				return nil
 			}
-			_, err := admission.Snapshot(tx, rights, access.ReadSecrets, c.Snapshots, asked.Snapshot)
+			_, err := authorizeSnapshot(tx, rights, access.ReadSecrets, c.Snapshots, asked.Snapshot)
 			return err
 		},
 		Begin: func(tx *store.Tx, r *resource.Resource) error { return c.checkRestore(tx, r, asked) },
 	}, err
 }
 
-func (c *Controller) checkRestore(tx *store.Tx, r *resource.Resource, asked api.Restore) error {
-	spec := r.Spec.(*resource.Etcd)
+func (c *Controller) checkRestore(tx *store.Tx, r *resource.Resource, asked RestoreRequest) error {
+	spec := r.Spec.(*Spec)
 	var rec record
 	if err := tx.LoadRecord(r.Key(), &rec); err != nil {
 		return err
@@ -93,7 +92,7 @@ func (c *Controller) checkRestore(tx *store.Tx, r *resource.Resource, asked api.
 		return admission.Refuse(admission.InUse, "the bundle lacks etcd or %s %s, which a restore needs", toolsComponent, cmp.Or(release, spec.EtcdVersion))
 	}
 	if asked.FromMember != "" {
-		if !slices.ContainsFunc(spec.Instances, func(i resource.EtcdInstance) bool { return resource.Key(i.ID) == asked.FromMember }) {
+		if !slices.ContainsFunc(spec.Instances, func(i Instance) bool { return resource.Key(i.ID) == asked.FromMember }) {
 			return admission.Refuse(admission.Invalid, "%s has no instance %q", r, asked.FromMember)
 		}
 		return nil
@@ -110,14 +109,14 @@ func (c *Controller) checkRestore(tx *store.Tx, r *resource.Resource, asked api.
 	return err
 }
 
-// ClientCert issues a certificate, and returns an api.ClientCert.
+// ClientCert issues a certificate, and returns an ClientCert.
 func (c *Controller) ClientCert(ctx context.Context, r *resource.Resource, body []byte) (any, error) {
-	asked := api.ClientCertRequest{Name: rootUser}
+	asked := ClientCertRequest{Name: rootUser}
 	if err := readBody(body, &asked); err != nil {
 		return nil, err
 	}
 	switch {
-	case r.Spec.(*resource.Etcd).ClientAuth != resource.AuthCertificate:
+	case r.Spec.(*Spec).ClientAuth != AuthCertificate:
 		return nil, admission.Refuse(admission.Invalid, "%s takes a password and no client certificate; create a cluster with clientAuth: certificate", r)
 	case !plainWord.MatchString(asked.Name) || len(asked.Name) > 64 || asked.Name == peerName:
 		return nil, admission.Refuse(admission.Invalid, "name: %q must be up to 64 letters, digits and - _ . and cannot be a peer's", asked.Name)
@@ -127,5 +126,5 @@ func (c *Controller) ClientCert(ctx context.Context, r *resource.Resource, body 
 		return nil, err
 	}
 	pair, err := rec.Authority.Issue(asked.Name)
-	return api.ClientCert{CACert: rec.Authority.Trusted(), Certificate: pair.Certificate, Key: pair.Key}, err
+	return ClientCert{CACert: rec.Authority.Trusted(), Certificate: pair.Certificate, Key: pair.Key}, err
 }

@@ -27,7 +27,7 @@ func (c Controller) Reassess(ctx context.Context, r *resource.Resource) error {
 	return c.noteFitness(ctx, r, fitness)
 }
 
-func (c Controller) assess(ctx context.Context, host hosts.Host, r *resource.Resource) ([]resource.Fitness, error) {
+func (c Controller) assess(ctx context.Context, host hosts.Host, r *resource.Resource) ([]Fitness, error) {
 	err := c.checkUnowned(ctx, host)
 	switch {
 	case err == nil:
@@ -50,30 +50,30 @@ func (c Controller) checkUnowned(ctx context.Context, host hosts.Host) error {
 	return err
 }
 
-func (c Controller) assessServices(ctx context.Context, host hosts.Host, r *resource.Resource) ([]resource.Fitness, error) {
-	var fitness []resource.Fitness
+func (c Controller) assessServices(ctx context.Context, host hosts.Host, r *resource.Resource) ([]Fitness, error) {
+	var fitness []Fitness
 	for _, kind := range slices.Sorted(maps.Keys(c.Services)) {
-		err := c.Services[kind](ctx, host, r.Spec.(*resource.Machine).PrivateIPv4)
+		err := c.Services[kind](ctx, host, r.Spec.(*Spec).PrivateIPv4)
 		if err != nil && interrupted(ctx, host) {
 			return nil, err
 		}
 		_, portsOnly := errors.AsType[hosts.PortsError](err)
-		fitness = append(fitness, resource.Fitness{Kind: kind, Problem: oneLine(err), PortsOnly: portsOnly})
+		fitness = append(fitness, Fitness{Kind: kind, Problem: oneLine(err), PortsOnly: portsOnly})
 	}
 	return fitness, nil
 }
 
-func (c Controller) unfitForAll(problem error) []resource.Fitness {
-	var fitness []resource.Fitness
+func (c Controller) unfitForAll(problem error) []Fitness {
+	var fitness []Fitness
 	for _, kind := range slices.Sorted(maps.Keys(c.Services)) {
-		fitness = append(fitness, resource.Fitness{Kind: kind, Problem: oneLine(problem)})
+		fitness = append(fitness, Fitness{Kind: kind, Problem: oneLine(problem)})
 	}
 	return fitness
 }
 
 // noteFitness drops the verdicts if the Machine was claimed, changed or deleted while its host was examined.
-func (c Controller) noteFitness(ctx context.Context, r *resource.Resource, fitness []resource.Fitness) error {
-	if slices.Equal(r.Status.Fitness, fitness) {
+func (c Controller) noteFitness(ctx context.Context, r *resource.Resource, fitness []Fitness) error {
+	if slices.Equal(StatusOf(r).Fitness, fitness) {
 		return nil
 	}
 	return c.Store.Write(ctx, func(tx *store.Tx) error {
@@ -84,10 +84,10 @@ func (c Controller) noteFitness(ctx context.Context, r *resource.Resource, fitne
 		if err != nil {
 			return err
 		}
-		if current.Status.ClaimedBy != "" || current.Metadata.Generation != r.Metadata.Generation {
+		if StatusOf(current).ClaimedBy != "" || current.Metadata.Generation != r.Metadata.Generation {
 			return nil
 		}
-		current.Status.Fitness = fitness
+		StatusOf(current).Fitness = fitness
 		return tx.SetStatus(current)
 	})
 }

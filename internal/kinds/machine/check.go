@@ -7,17 +7,34 @@ import (
 	"strings"
 
 	"airlift.example/airlift/agent"
-	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/hosts"
 	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
 )
 
-// Check logs in anew and runs the preflight. It returns an api.Check, and changes nothing on the host.
+// Check answers a Machine's check. Problem is what makes it unfit for every service.
+type Check struct {
+	OS                 string  `json:"os,omitempty"`
+	Architecture       string  `json:"architecture,omitempty"`
+	ClockOffsetSeconds float64 `json:"clockOffsetSeconds"`
+	Problem            string  `json:"problem,omitempty"`
+	// Warnings need attention, though they keep no service from the host.
+	Warnings []string `json:"warnings,omitempty"`
+	// Services is empty for a Machine that is claimed or has a Problem.
+	Services []ServiceCheck `json:"services"`
+}
+
+// ServiceCheck has no Problem if the Machine is fit for a resource of the kind.
+type ServiceCheck struct {
+	Kind    string `json:"kind"`
+	Problem string `json:"problem,omitempty"`
+}
+
+// Check logs in anew and runs the preflight. It returns a Check, and changes nothing on the host.
 // What it finds of a free Machine goes in the status too, so that the pool goes by what the user was just told.
 func (c Controller) Check(ctx context.Context, r *resource.Resource, _ []byte) (any, error) {
-	found := api.Check{Services: []api.ServiceCheck{}}
+	found := Check{Services: []ServiceCheck{}}
 	host, err := c.Connections.Fresh(ctx, r.Key())
 	if err == nil {
 		defer host.Close()
@@ -27,13 +44,13 @@ func (c Controller) Check(ctx context.Context, r *resource.Resource, _ []byte) (
 	return found, nil
 }
 
-func (c Controller) checkHost(ctx context.Context, host hosts.Host, r *resource.Resource, found *api.Check) error {
+func (c Controller) checkHost(ctx context.Context, host hosts.Host, r *resource.Resource, found *Check) error {
 	facts, unfit := host.Preflight(ctx, c.needs(r))
 	found.OS, found.Architecture, found.ClockOffsetSeconds = facts.OS, facts.Architecture, seconds(facts.ClockOffset)
 	found.Warnings = warnings(facts)
 	duplicate := c.Store.Read(ctx, func(tx *store.Tx) error { return checkIdentity(tx, r, facts.Identity) })
 	problem := errors.Join(unfit, duplicate)
-	if r.Status.ClaimedBy != "" {
+	if StatusOf(r).ClaimedBy != "" {
 		c.Connections.ExpirePreflight(r.Key()) // so that the next resync brings the status into line with this answer
 		return problem
 	}
@@ -51,7 +68,7 @@ func (c Controller) checkHost(ctx context.Context, host hosts.Host, r *resource.
 		return err
 	}
 	for _, verdict := range fitness {
-		found.Services = append(found.Services, api.ServiceCheck{Kind: verdict.Kind, Problem: verdict.Problem})
+		found.Services = append(found.Services, ServiceCheck{Kind: verdict.Kind, Problem: verdict.Problem})
 	}
 	return c.noteFitness(ctx, r, fitness)
 }

@@ -1,4 +1,3 @@
-// Package machine is the kind Machine: a VM that Airlift may use.
 package machine
 
 import (
@@ -12,6 +11,7 @@ import (
 	"airlift.example/airlift/internal/condition"
 	"airlift.example/airlift/internal/hosts"
 	"airlift.example/airlift/internal/reconcile"
+	"airlift.example/airlift/internal/registry"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
 )
@@ -25,15 +25,22 @@ type Controller struct {
 	Services map[string]hosts.Fitness
 }
 
+// NewController returns the controller of Machines.
+func NewController(runtime *registry.Runtime) Controller {
+	return Controller{
+		Store: runtime.Store, Connections: runtime.Connections, Bundle: runtime.Bundle, Services: runtime.Fitness,
+	}
+}
+
 // Reconcile implements reconcile.Controller.
 func (c Controller) Reconcile(ctx context.Context, pass *reconcile.Pass) error {
-	pass.SkipHastening()
+	pass.KeepBackoff()
 	return condition.OnHost(pass.Resource.Metadata.Name, Label(pass.Resource), c.check(ctx, pass))
 }
 
 // Label names a Machine in messages.
 func Label(machine *resource.Resource) string {
-	return fmt.Sprintf("%s (%s)", machine.Metadata.Name, machine.Spec.(*resource.Machine).PrivateIPv4)
+	return fmt.Sprintf("%s (%s)", machine.Metadata.Name, machine.Spec.(*Spec).PrivateIPv4)
 }
 
 func (c Controller) check(ctx context.Context, pass *reconcile.Pass) error {
@@ -43,14 +50,14 @@ func (c Controller) check(ctx context.Context, pass *reconcile.Pass) error {
 		return c.unreachable(ctx, r, err)
 	}
 	// A service checks its hosts at each resync itself, so for those the open connection is proof enough.
-	settled := r.Status.State == resource.Reconciled && len(pass.Operations) == 0 && r.Status.ClaimedBy != ""
+	settled := r.Status.State == resource.Reconciled && len(pass.Operations) == 0 && StatusOf(r).ClaimedBy != ""
 	// The status also follows a host that has a warning, so that the warning goes when its cause does.
-	settled = settled && r.Status.Fitness == nil && r.Status.HostWarnings == nil
+	settled = settled && StatusOf(r).Fitness == nil && StatusOf(r).HostWarnings == nil
 	if settled && !c.Connections.PreflightDue(r.Key()) {
 		return nil
 	}
 	key, err := store.Fetch(ctx, c.Store, func(tx *store.Tx) (string, error) {
-		return HostKey(tx, r.Key(), OwnPin, r.Spec.(*resource.Machine).SSH.Hop)
+		return HostKey(tx, r.Key(), OwnPin, r.Spec.(*Spec).SSH.Hop)
 	})
 	if err != nil {
 		return err
@@ -63,19 +70,19 @@ func (c Controller) check(ctx context.Context, pass *reconcile.Pass) error {
 	if facts == (agent.Facts{}) {
 		return err
 	}
-	status := &resource.MachineStatus{
+	status := &Status{
 		// These two are derived, and are repeated so that an unchanged status is not written.
-		ClaimedBy: r.Status.ClaimedBy, ClaimedFor: r.Status.ClaimedFor,
+		ClaimedBy: StatusOf(r).ClaimedBy, ClaimedFor: StatusOf(r).ClaimedFor,
 		OS: facts.OS, Architecture: facts.Architecture, HostKey: key, ClockOffsetSeconds: seconds(facts.ClockOffset),
 		HostWarnings: warnings(facts),
 	}
 	if err != nil {
 		// It may have been sent to the wrong host, and must not keep the right Machine from that one.
 		facts.Identity = ""
-	} else if r.Status.ClaimedBy == "" {
+	} else if StatusOf(r).ClaimedBy == "" {
 		status.Fitness, err = c.assess(ctx, host, r)
 	}
-	observation := reconcile.Observation{Status: resource.Observed{MachineStatus: status}}
+	observation := reconcile.Observation{Status: status}
 	for _, warning := range status.HostWarnings {
 		observation.Warnings = append(observation.Warnings, condition.OnHost(r.Metadata.Name, Label(r), hosts.Warning(warning)))
 	}
@@ -88,7 +95,7 @@ func (c Controller) check(ctx context.Context, pass *reconcile.Pass) error {
 
 // unreachable takes a host that hangs for a busy one only if it has answered before.
 func (c Controller) unreachable(ctx context.Context, r *resource.Resource, cause error) error {
-	if errors.Is(cause, agent.ErrNoHandshake) && r.Status.HostKey == "" {
+	if errors.Is(cause, agent.ErrNoHandshake) && StatusOf(r).HostKey == "" {
 		cause = condition.New(condition.Unreachable, "%w", cause).NeedsOperator()
 	}
 	if r.Status.LastChangeRequest.Pending() { // its address may have changed
@@ -99,8 +106,8 @@ func (c Controller) unreachable(ctx context.Context, r *resource.Resource, cause
 
 // needs leaves the room and the architecture of a claimed Machine to its service, which may not use this bundle yet.
 func (c Controller) needs(r *resource.Resource) agent.Needs {
-	needs := hosts.Needs(c.Bundle, r.Spec.(*resource.Machine).PrivateIPv4)
-	if r.Status.ClaimedBy != "" {
+	needs := hosts.Needs(c.Bundle, r.Spec.(*Spec).PrivateIPv4)
+	if StatusOf(r).ClaimedBy != "" {
 		needs.Bundle = nil
 	}
 	return needs

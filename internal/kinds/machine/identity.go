@@ -16,7 +16,7 @@ const DuplicateHost condition.Reason = "DuplicateHost"
 const OwnPin = ""
 
 // HostKey returns the key that a hop must show: that of the spec, or else the one that was pinned under pinName.
-func HostKey(tx *store.Tx, machineID, pinName string, hop resource.Hop) (string, error) {
+func HostKey(tx *store.Tx, machineID, pinName string, hop Hop) (string, error) {
 	if hop.HostKey != "" {
 		return hop.HostKey, nil
 	}
@@ -30,7 +30,7 @@ func checkIdentity(tx *store.Tx, r *resource.Resource, identity string) error {
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		return nil
-	case err != nil || other.Key() == r.Key() || r.Status.ClaimedBy != "" && other.Status.ClaimedBy == "":
+	case err != nil || other.Key() == r.Key() || StatusOf(r).ClaimedBy != "" && StatusOf(other).ClaimedBy == "":
 		return err
 	}
 	name := "a Machine of another folder"

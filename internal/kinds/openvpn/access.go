@@ -66,7 +66,7 @@ func (t tunnel) address(number int) string {
 func netmask(p netip.Prefix) string { return net.IP(net.CIDRMask(p.Bits(), 32)).String() }
 
 // grant takes the union of what the settings allow and of what they deny. The keeper lets a denial win.
-func (t tunnel) grant(user *resource.Resource, number int, settings []*resource.OpenVpnUserSettings) grant {
+func (t tunnel) grant(user *resource.Resource, number int, settings []*SettingsSpec) grant {
 	var allowed, denied []netip.Prefix
 	g := grant{ID: user.Key(), Addresses: []string{t.address(number)}, AllowedNames: []string{}, DeniedNames: []string{}}
 	for _, s := range settings {
@@ -81,7 +81,7 @@ func (t tunnel) grant(user *resource.Resource, number int, settings []*resource.
 	for _, guarded := range t.guarded() {
 		denied = append(denied, without(guarded, allowed)...)
 	}
-	if expiry := user.Spec.(*resource.OpenVpnUser).Expiry(); !expiry.IsZero() {
+	if expiry := user.Spec.(*UserSpec).Expiry(); !expiry.IsZero() {
 		g.Expires = expiry.Unix()
 	}
 	allowed = outermost(allowed)

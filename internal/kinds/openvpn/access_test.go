@@ -10,11 +10,11 @@ import (
 )
 
 func user(id string) *resource.Resource {
-	return &resource.Resource{Metadata: resource.Metadata{ID: id}, Spec: &resource.OpenVpnUser{}}
+	return &resource.Resource{Metadata: resource.Metadata{ID: id}, Spec: &UserSpec{}}
 }
 
 func TestGrant(t *testing.T) {
-	type settings = resource.OpenVpnUserSettings
+	type settings = SettingsSpec
 	const address = "ifconfig-push 10.8.1.4 255.255.240.0"
 	const addressIPv6 = "ifconfig-ipv6-push fd00::1:104/64 fd00::1"
 	network := tunnel{ipv4: netip.MustParsePrefix("10.8.0.0/20"), ipv6: "fd00::", publicAddress: "203.0.113.10", dnsServers: []string{"10.20.1.1", "10.20.1.200"}}

@@ -18,7 +18,7 @@ func (d *deployment) RecordObservation(ctx context.Context) error {
 		return nil // this host is not the one that the users reach yet
 	}
 	inForce := d.accessInForce()
-	news := map[*resource.Resource]resource.Observed{}
+	news := map[*resource.Resource]any{}
 	for _, user := range d.users {
 		status, known := d.statusOf(user, inForce)
 		if known && !reflect.DeepEqual(status, user.Status.Observed) {
@@ -27,7 +27,7 @@ func (d *deployment) RecordObservation(ctx context.Context) error {
 	}
 	for _, settings := range d.settings {
 		if inForce && appliedOn(settings, d.Resource) != settings.Metadata.Generation {
-			news[settings] = resource.Observed{AccessStatus: d.applied(settings)}
+			news[settings] = &SettingsStatus{AppliedOn: d.applied(settings)}
 		}
 	}
 	if len(news) == 0 {
@@ -50,7 +50,7 @@ func (d *deployment) accessInForce() bool {
 	return d.enforces() && d.serves() && !changePending
 }
 
-func (d *deployment) acknowledge(tx *store.Tx, r *resource.Resource, status resource.Observed) error {
+func (d *deployment) acknowledge(tx *store.Tx, r *resource.Resource, status any) error {
 	current, err := tx.Get(r.Key())
 	if errors.Is(err, store.ErrNotFound) {
 		return nil
@@ -59,10 +59,10 @@ func (d *deployment) acknowledge(tx *store.Tx, r *resource.Resource, status reso
 		return err
 	}
 	// Settings may serve other servers too.
-	if others := current.Status.AccessStatus; others != nil && r.Kind == resource.KindOpenVpnUserSettings {
-		merged := maps.Clone(others.AppliedOn)
-		maps.Copy(merged, status.AppliedOn)
-		status.AppliedOn = merged
+	if others := resource.StatusOrZero[SettingsStatus](current).AppliedOn; others != nil {
+		merged := maps.Clone(others)
+		maps.Copy(merged, status.(*SettingsStatus).AppliedOn)
+		status = &SettingsStatus{AppliedOn: merged}
 	}
 	current.Status.Observed = status
 	tx.AfterCommit(func() {
@@ -72,24 +72,24 @@ func (d *deployment) acknowledge(tx *store.Tx, r *resource.Resource, status reso
 	return tx.SetStatus(current)
 }
 
-func (s *server) applied(r *resource.Resource) *resource.AccessStatus {
-	return &resource.AccessStatus{AppliedOn: map[string]int64{s.Resource.Key(): r.Metadata.Generation}}
+func (s *server) applied(r *resource.Resource) map[string]int64 {
+	return map[string]int64{s.Resource.Key(): r.Metadata.Generation}
 }
 
 func appliedOn(r, server *resource.Resource) int64 {
-	if r.Status.AccessStatus == nil {
-		return 0
+	if r.Kind == SettingsKind {
+		return resource.StatusOrZero[SettingsStatus](r).AppliedOn[server.Key()]
 	}
-	return r.Status.AppliedOn[server.Key()]
+	return resource.StatusOrZero[UserStatus](r).AppliedOn[server.Key()]
 }
 
 // statusOf has nothing to tell until the user's access is seen to be as it should.
-func (d *deployment) statusOf(user *resource.Resource, inForce bool) (status resource.Observed, known bool) {
+func (d *deployment) statusOf(user *resource.Resource, inForce bool) (status *UserStatus, known bool) {
 	entry := d.record.Get().Users[user.Key()]
 	access := d.accessOf(user)
-	status = resource.Observed{VpnUserStatus: &resource.VpnUserStatus{Access: access}, AccessStatus: d.applied(user)}
+	status = &UserStatus{Access: access, AppliedOn: d.applied(user)}
 	shutOut := d.isInstalled() && !d.host.Facts.Says("admitted", user.Key())
-	if access == resource.AccessRevoked {
+	if access == AccessRevoked {
 		revocationInForce := shutOut && d.isPublished(d.crl())
 		return status, entry.Certificate == "" && (!entry.Revoked || revocationInForce)
 	}
@@ -97,7 +97,7 @@ func (d *deployment) statusOf(user *resource.Resource, inForce bool) (status res
 		return status, false
 	}
 	status.Config = d.profile(entry)
-	if access != resource.AccessActive {
+	if access != AccessActive {
 		return status, shutOut
 	}
 	granted := d.grants[user.Key()]

@@ -7,7 +7,9 @@ import (
 	"strings"
 
 	"airlift.example/airlift/internal/admission"
+	"airlift.example/airlift/internal/kinds/network"
 	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/service"
 )
 
 const (
@@ -18,31 +20,31 @@ const (
 
 // Admit is the admission rule of an OpenVpn.
 func (c Controller) Admit(change *admission.Change) error {
-	spec := change.New.Spec.(*resource.OpenVpn)
-	old := &resource.OpenVpn{}
+	spec := change.New.Spec.(*ServerSpec)
+	old := &ServerSpec{}
 	if change.Old != nil {
-		old = change.Old.Spec.(*resource.OpenVpn)
+		old = change.Old.Spec.(*ServerSpec)
 	}
 	if !change.Whole {
 		keepAbsent(spec, old)
 	}
-	vpc, err := change.Tx.VpcOf(spec.VpcSubnetID)
+	vpc, err := network.VpcOf(change.Tx, spec.VpcSubnetID)
 	if err != nil {
 		return err
 	}
-	within, err := change.Tx.RangesOf(vpc)
+	within, err := network.RangesOf(change.Tx, vpc)
 	if err != nil {
 		return err
 	}
-	spec.Tier = resource.TierStandard
+	spec.Tier = service.TierStandard
 	spec.Port = cmp.Or(spec.Port, defaultPort)
-	spec.Protocol = cmp.Or(strings.ToLower(spec.Protocol), resource.UDP)
+	spec.Protocol = cmp.Or(strings.ToLower(spec.Protocol), UDP)
 	spec.TunnelCIDR = cmp.Or(spec.TunnelCIDR, defaultTunnel(within))
 	if within.Overlaps(netip.MustParsePrefix(spec.TunnelCIDR)) {
 		change.Add("spec.tunnelCidr", "%s overlaps %s, the range of %s", spec.TunnelCIDR, within, change.Rights.Name(vpc))
 	}
 	c.Addons.Admit(&change.Problems, spec.Addons, old.Addons)
-	if spec.Protocol == resource.TCP && slices.Contains(c.Addons.Ports(spec.Addons), spec.Port) {
+	if spec.Protocol == TCP && slices.Contains(c.Addons.Ports(spec.Addons), spec.Port) {
 		change.Add("spec.port", "%d is an addon's port", spec.Port)
 	}
 
@@ -60,14 +62,14 @@ func (c Controller) Admit(change *admission.Change) error {
 	}
 	holders, err := change.Tx.Referrers(spec.FloatingIPID)
 	for _, holder := range holders {
-		if holder.Kind == resource.KindOpenVpn && holder.Key() != change.New.Key() {
+		if holder.Kind == ServerKind && holder.Key() != change.New.Key() {
 			change.Add("spec.floatingIpId", "it serves %s, and a floating IP serves one resource", change.Rights.Name(holder))
 		}
 	}
 	return err
 }
 
-func keepAbsent(spec, old *resource.OpenVpn) {
+func keepAbsent(spec, old *ServerSpec) {
 	spec.Port = cmp.Or(spec.Port, old.Port)
 	spec.Protocol = cmp.Or(spec.Protocol, old.Protocol)
 	spec.TunnelCIDR = cmp.Or(spec.TunnelCIDR, old.TunnelCIDR)
@@ -83,7 +85,7 @@ func keepAbsent(spec, old *resource.OpenVpn) {
 }
 
 // defaultTunnel has two candidates from different halves of the address space, so one is apart from any VPC.
-func defaultTunnel(vpc resource.Ranges) string {
+func defaultTunnel(vpc network.Ranges) string {
 	const usual, other = "10.213.0.0/20", "172.29.240.0/20"
 	if vpc.Overlaps(netip.MustParsePrefix(usual)) {
 		return other
@@ -93,9 +95,9 @@ func defaultTunnel(vpc resource.Ranges) string {
 
 // AdmitUser is the admission rule of an OpenVpnUser.
 func AdmitUser(change *admission.Change) error {
-	spec := change.New.Spec.(*resource.OpenVpnUser)
+	spec := change.New.Spec.(*UserSpec)
 	if change.Old != nil {
-		old := change.Old.Spec.(*resource.OpenVpnUser)
+		old := change.Old.Spec.(*UserSpec)
 		if resource.Key(spec.OpenVpnID) != resource.Key(old.OpenVpnID) {
 			change.Add("spec.openVpnId", "cannot change, since a profile is of one server; create another user")
 		}

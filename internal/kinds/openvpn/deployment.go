@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"airlift.example/airlift/internal/condition"
-	"airlift.example/airlift/internal/hosting"
+	"airlift.example/airlift/internal/kinds/network"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/service"
 	"airlift.example/airlift/internal/service/addon"
@@ -113,21 +113,20 @@ func (d *deployment) Status() service.Status {
 		return service.Status{}
 	}
 	warnings := d.host.Warnings()
-	common := d.Addons.Status(d.spec.Addons, d.addons)
-	common.CACert = d.record.Get().Authority.Certificate
-	common.Port = d.spec.Port
-	common.Warnings = condition.Texts(warnings)
-	return service.Status{Warnings: warnings, Observed: resource.Observed{
-		ServiceStatus: common,
-		AddressStatus: &resource.AddressStatus{PublicIPv4: d.publicAddress},
-		AccessStatus:  &resource.AccessStatus{UnresolvedDomains: d.host.Facts["unresolved"]},
-		VpnStatus: &resource.VpnStatus{
-			Machine:        vm.Name,
-			MachineID:      vm.ID,
-			PrivateIPv4:    vm.PrivateIPv4,
-			Serving:        d.serves(),
-			ConnectedUsers: d.host.Facts.Int("connected"),
+	return service.Status{Warnings: warnings, Observed: &ServerStatus{
+		CommonStatus: service.CommonStatus{
+			CACert:   d.record.Get().Authority.Certificate,
+			Port:     d.spec.Port,
+			Status:   d.Addons.Status(d.spec.Addons, d.addons),
+			Warnings: condition.Texts(warnings),
 		},
+		PublicIPv4:        d.publicAddress,
+		Machine:           vm.Name,
+		MachineID:         vm.ID,
+		PrivateIPv4:       vm.PrivateIPv4,
+		Serving:           d.serves(),
+		ConnectedUsers:    d.host.Facts.Int("connected"),
+		UnresolvedDomains: d.host.Facts["unresolved"],
 	}}
 }
 
@@ -151,12 +150,12 @@ func (d *deployment) decideAccess() error {
 	tunnel := d.tunnel()
 	d.grants = map[string]grant{}
 	for _, user := range d.users {
-		if d.accessOf(user) != resource.AccessActive {
+		if d.accessOf(user) != AccessActive {
 			continue
 		}
-		var settings []*resource.OpenVpnUserSettings
-		for _, id := range user.Spec.(*resource.OpenVpnUser).SettingsIDs {
-			settings = append(settings, d.settings[resource.Key(id)].Spec.(*resource.OpenVpnUserSettings))
+		var settings []*SettingsSpec
+		for _, id := range user.Spec.(*UserSpec).SettingsIDs {
+			settings = append(settings, d.settings[resource.Key(id)].Spec.(*SettingsSpec))
 		}
 		d.grants[user.Key()] = tunnel.grant(user, d.record.Get().Users[user.Key()].Number, settings)
 	}
@@ -172,7 +171,7 @@ func (d *deployment) decideAccess() error {
 
 // attachment is what the hosting command should route. It is zero for an address that the operator routes.
 func (d *deployment) attachment() attachment {
-	if d.floating == nil || !hosting.IsAllocated(d.floating) {
+	if d.floating == nil || !network.IsAllocated(d.floating) {
 		return attachment{}
 	}
 	return attachment{FloatingID: d.floating.Key(), ClaimID: d.host.ID, Done: true}

@@ -13,7 +13,6 @@ import (
 	"github.com/cloudflare/cfssl/helpers"
 
 	"airlift.example/airlift/internal/admission"
-	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/hosts"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
@@ -24,14 +23,14 @@ const (
 	longestTTL = 7 * 24 * time.Hour
 )
 
-// Link puts a user's profile on its server, and returns an api.Link. The link is a secret, and is stored nowhere else.
+// Link puts a user's profile on its server, and returns a Link. The link is a secret, and is stored nowhere else.
 func (c Controller) Link(ctx context.Context, user *resource.Resource, body []byte) (any, error) {
 	ttl, err := readTTL(body)
 	if err != nil {
 		return nil, err
 	}
 	d, err := store.Fetch(ctx, c.Store, func(tx *store.Tx) (*deployment, error) {
-		r, err := tx.Get(user.Spec.(*resource.OpenVpnUser).OpenVpnID)
+		r, err := tx.Get(user.Spec.(*UserSpec).OpenVpnID)
 		if err != nil {
 			return nil, err
 		}
@@ -57,7 +56,7 @@ func (c Controller) Link(ctx context.Context, user *resource.Resource, body []by
 	if port := linksPort(d.spec); port != httpsPort {
 		authority += ":" + strconv.Itoa(port)
 	}
-	return api.Link{
+	return Link{
 		URL:       fmt.Sprintf("https://%s/%s", authority, path),
 		ExpiresAt: time.Now().Add(ttl).UTC().Truncate(time.Second),
 		PublicKey: "sha256//" + base64.StdEncoding.EncodeToString(pin[:]),
@@ -65,7 +64,7 @@ func (c Controller) Link(ctx context.Context, user *resource.Resource, body []by
 }
 
 func readTTL(body []byte) (time.Duration, error) {
-	asked := api.LinkRequest{TTL: defaultTTL.String()}
+	asked := LinkRequest{TTL: defaultTTL.String()}
 	if len(body) > 0 {
 		if err := resource.DecodeStrictly(body, "", &asked); err != nil {
 			return 0, admission.Refuse(admission.Invalid, "%s", err)
@@ -80,7 +79,7 @@ func readTTL(body []byte) (time.Duration, error) {
 
 func (d *deployment) linkObstacle(user *resource.Resource) string {
 	r := d.record.Get()
-	userReady := user.Status.VpnUserStatus != nil && r.Users[user.Key()] != nil
+	userReady := enforcedAccess(user) != "" && r.Users[user.Key()] != nil
 	serverReady := d.host.Machine != nil && r.LinksAddress == d.publicAddress
 	switch {
 	case user.Deleting():
@@ -91,7 +90,7 @@ func (d *deployment) linkObstacle(user *resource.Resource) string {
 		return fmt.Sprintf("%s has no floating IP", d.Resource)
 	case !userReady || !serverReady:
 		return fmt.Sprintf("%s is not ready for it yet", d.Resource)
-	case d.accessOf(user) != resource.AccessActive || user.Status.Access != resource.AccessActive:
+	case d.accessOf(user) != AccessActive || enforcedAccess(user) != AccessActive:
 		return "its access is not active"
 	}
 	return ""

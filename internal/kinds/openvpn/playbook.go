@@ -3,7 +3,6 @@ package openvpn
 import (
 	"airlift.example/airlift/agent"
 	"airlift.example/airlift/internal/hosts"
-	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/service"
 )
 
@@ -13,8 +12,8 @@ const (
 )
 
 // linksPort gives way to a VPN that poses as HTTPS.
-func linksPort(spec *resource.OpenVpn) int {
-	if spec.Protocol == resource.TCP && spec.Port == httpsPort {
+func linksPort(spec *ServerSpec) int {
+	if spec.Protocol == TCP && spec.Port == httpsPort {
 		return alternateHTTPSPort
 	}
 	return httpsPort
@@ -53,7 +52,7 @@ func (d *deployment) needs() agent.Needs {
 	if d.publicAddress != "" {
 		needs.Ports[linksPort(d.spec)] = holder(linksUnit(), vpnUnit())
 	}
-	if d.spec.Protocol == resource.TCP {
+	if d.spec.Protocol == TCP {
 		needs.Ports[d.spec.Port] = holder(vpnUnit(), linksUnit())
 	} else {
 		needs.UDPPorts = map[int]string{d.spec.Port: vpnUnit() + ".service"}
@@ -73,10 +72,10 @@ func (s *server) openings() []hosts.Opening {
 		openToVpc(s.spec.Protocol, s.spec.Port)
 	} else {
 		all = append(all, hosts.Opening{Protocol: s.spec.Protocol, Source: anywhere, Port: s.spec.Port})
-		all = append(all, hosts.Opening{Protocol: resource.TCP, Source: anywhere, Port: linksPort(s.spec)})
+		all = append(all, hosts.Opening{Protocol: TCP, Source: anywhere, Port: linksPort(s.spec)})
 	}
 	for _, port := range s.Addons.Ports(s.spec.Addons) {
-		openToVpc(resource.TCP, port)
+		openToVpc(TCP, port)
 	}
 	return all
 }

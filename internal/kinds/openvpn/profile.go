@@ -3,8 +3,6 @@ package openvpn
 import (
 	"cmp"
 	"fmt"
-
-	"airlift.example/airlift/internal/resource"
 )
 
 // A profile holds no text of a user's own: a name could smuggle in a directive.
@@ -29,7 +27,7 @@ verb 3
 
 func (d *deployment) profile(user *userRecord) string {
 	exitNotify := ""
-	if d.spec.Protocol == resource.UDP {
+	if d.spec.Protocol == UDP {
 		exitNotify = "explicit-exit-notify\n"
 	}
 	remote := cmp.Or(d.publicAddress, d.privateAddress())

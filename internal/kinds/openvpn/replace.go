@@ -190,7 +190,7 @@ func (d *deployment) callOff(ctx context.Context, cause error) error {
 
 // published returns the deployment that the users reach: that on a retired VM, if the status still names that.
 func (d *deployment) published() *deployment {
-	status := d.Resource.Status.VpnStatus
+	status := resource.StatusOf[ServerStatus](d.Resource)
 	for _, host := range d.retired {
 		if status != nil && host.Machine != nil && host.MachineID == resource.Key(status.MachineID) {
 			return d.onRetired(host)

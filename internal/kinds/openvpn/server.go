@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"airlift.example/airlift/internal/hosting"
+	"airlift.example/airlift/internal/kinds/network"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/service"
 	"airlift.example/airlift/internal/store"
@@ -14,9 +15,9 @@ import (
 type server struct {
 	*service.Pass
 	now    time.Time
-	spec   *resource.OpenVpn
+	spec   *ServerSpec
 	record *service.Record[record]
-	vpc    resource.Ranges
+	vpc    network.Ranges
 	// floating is nil for a server without a floating IP, and publicAddress is empty until that has an address.
 	floating      *resource.Resource
 	publicAddress string
@@ -28,8 +29,8 @@ type server struct {
 }
 
 func readServer(tx *store.Tx, pass *service.Pass) (s *server, err error) {
-	s = &server{Pass: pass, now: time.Now(), spec: pass.Resource.Spec.(*resource.OpenVpn)}
-	s.vpc, err = tx.RangesAround(s.spec.VpcSubnetID)
+	s = &server{Pass: pass, now: time.Now(), spec: pass.Resource.Spec.(*ServerSpec)}
+	s.vpc, err = network.RangesAround(tx, s.spec.VpcSubnetID)
 	if err != nil {
 		return nil, err
 	}
@@ -44,15 +45,15 @@ func readServer(tx *store.Tx, pass *service.Pass) (s *server, err error) {
 	return s, s.readUsers(tx)
 }
 
-func readFloatingIP(tx *store.Tx, spec *resource.OpenVpn) (floating *resource.Resource, address string, err error) {
+func readFloatingIP(tx *store.Tx, spec *ServerSpec) (floating *resource.Resource, address string, err error) {
 	if spec.FloatingIPID == "" {
 		return nil, "", nil
 	}
 	floating, err = tx.Get(spec.FloatingIPID)
-	if err != nil || floating.Status.AddressStatus == nil {
-		return floating, "", err
+	if err != nil {
+		return nil, "", err
 	}
-	return floating, floating.Status.PublicIPv4, nil
+	return floating, resource.StatusOrZero[network.FloatingIPStatus](floating).PublicIPv4, nil
 }
 
 func (s *server) readUsers(tx *store.Tx) error {
@@ -62,7 +63,7 @@ func (s *server) readUsers(tx *store.Tx) error {
 	}
 	s.settings = map[string]*resource.Resource{}
 	for _, r := range referrers {
-		user, isUser := r.Spec.(*resource.OpenVpnUser)
+		user, isUser := r.Spec.(*UserSpec)
 		if !isUser {
 			continue
 		}
@@ -82,13 +83,13 @@ func (s *server) readUsers(tx *store.Tx) error {
 }
 
 func vmRequests(tx *store.Tx, r *resource.Resource) ([]hosting.VMRequest, error) {
-	spec := r.Spec.(*resource.OpenVpn)
+	spec := r.Spec.(*ServerSpec)
 	_, publicAddress, err := readFloatingIP(tx, spec)
 	return []hosting.VMRequest{{
 		SubnetID:  spec.VpcSubnetID,
 		Selector:  spec.MachineSelector,
 		Preferred: publicAddress,
-		OwnPorts:  spec.Port != defaultPort || spec.Protocol != resource.UDP,
+		OwnPorts:  spec.Port != defaultPort || spec.Protocol != UDP,
 	}}, err
 }
 
@@ -112,19 +113,19 @@ func (s *server) tunnelRange() netip.Prefix { return netip.MustParsePrefix(s.spe
 
 // accessOf is what a user should have.
 func (s *server) accessOf(user *resource.Resource) string {
-	spec := user.Spec.(*resource.OpenVpnUser)
+	spec := user.Spec.(*UserSpec)
 	expiry := spec.Expiry()
 	switch {
 	case user.Deleting():
-		return resource.AccessRevoked
+		return AccessRevoked
 	case spec.Disabled != nil && *spec.Disabled:
-		return resource.AccessDisabled
+		return AccessDisabled
 	case !expiry.IsZero() && !expiry.After(s.now):
-		return resource.AccessExpired
+		return AccessExpired
 	case s.record.Get().Users[user.Key()].Number == 0:
-		return resource.AccessNoRoom
+		return AccessNoRoom
 	}
-	return resource.AccessActive
+	return AccessActive
 }
 
 // awaitsAddress says that the floating IP has no address yet.

@@ -20,7 +20,7 @@ type Dependents struct{ *service.Env }
 func (d Dependents) Reconcile(ctx context.Context, pass *reconcile.Pass) error {
 	pass.SkipResyncs()
 	r := pass.Resource
-	noRoom := r.Status.VpnUserStatus != nil && r.Status.Access == resource.AccessNoRoom
+	noRoom := enforcedAccess(r) == AccessNoRoom
 	err := d.await(ctx, r, func(server *resource.Resource) bool {
 		// A change of the server that is under way may make room.
 		return appliedOn(r, server) == r.Metadata.Generation && (!noRoom || !server.Status.LastChangeRequest.Pending())
@@ -34,9 +34,8 @@ func (d Dependents) Reconcile(ctx context.Context, pass *reconcile.Pass) error {
 
 // Delete implements reconcile.Controller. Settings get here only once no user has them.
 func (d Dependents) Delete(ctx context.Context, pass *reconcile.Pass) error {
-	status := pass.Resource.Status
 	return d.await(ctx, pass.Resource, func(*resource.Resource) bool {
-		return status.VpnUserStatus != nil && status.Access == resource.AccessRevoked
+		return enforcedAccess(pass.Resource) == AccessRevoked
 	})
 }
 
@@ -57,7 +56,7 @@ func (d Dependents) await(ctx context.Context, r *resource.Resource, done func(s
 		case status.State != resource.UnableToReconcile:
 			errs = append(errs, reconcile.Waiting("%s", server))
 		// A server that serves, or that was just woken, may get to this despite its trouble.
-		case r.Status.State == resource.Scheduled || r.Deleting() || status.VpnStatus != nil && status.Serving:
+		case r.Status.State == resource.Scheduled || r.Deleting() || resource.StatusOrZero[ServerStatus](server).Serving:
 			errs = append(errs, condition.New(ServerFailing, "%s: %s", server, status.Message))
 		default:
 			errs = append(errs, condition.New(ServerFailing, "%s: %s", server, status.Message).NeedsOperator())
@@ -68,14 +67,14 @@ func (d Dependents) await(ctx context.Context, r *resource.Resource, done func(s
 
 func serversOf(tx *store.Tx, r *resource.Resource) (servers []*resource.Resource, err error) {
 	users := []*resource.Resource{r}
-	if r.Kind == resource.KindOpenVpnUserSettings {
+	if r.Kind == SettingsKind {
 		if users, err = tx.Referrers(r.Key()); err != nil {
 			return nil, err
 		}
 	}
 	ids := map[string]bool{}
 	for _, user := range users {
-		if spec, ok := user.Spec.(*resource.OpenVpnUser); ok {
+		if spec, ok := user.Spec.(*UserSpec); ok {
 			ids[resource.Key(spec.OpenVpnID)] = true
 		}
 	}

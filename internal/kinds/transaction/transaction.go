@@ -4,14 +4,34 @@ package transaction
 import (
 	"context"
 	"errors"
-	"fmt"
 
+	"airlift.example/airlift/internal/condition"
 	"airlift.example/airlift/internal/reconcile"
+	"airlift.example/airlift/internal/registry"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
 )
 
+// Kind is the kind's name. Its spec is a resource.Group.
+const Kind = "Transaction"
+
+// ChildFailed says that one of a Transaction's resources is UnableToReconcile.
+const ChildFailed condition.Reason = "ChildFailed"
+
 const failuresShown = 10
+
+// Transactions describes the kind.
+func Transactions() registry.Descriptor {
+	return registry.Descriptor{
+		Kind: resource.Kind{
+			Name: Kind, Segment: "transaction",
+			NewSpec: func() resource.Spec { return new(resource.Group) },
+		},
+		Behaviour: func(runtime *registry.Runtime) registry.Behaviour {
+			return registry.Behaviour{Controller: Controller{Store: runtime.Store}}
+		},
+	}
+}
 
 // Controller is the reconcile.Controller of the kind Transaction.
 type Controller struct{ Store *store.Store }
@@ -30,7 +50,7 @@ func (c Controller) Reconcile(ctx context.Context, pass *reconcile.Pass) error {
 
 // Delete implements reconcile.Controller. A child that is gone is no longer listed.
 func (c Controller) Delete(ctx context.Context, pass *reconcile.Pass) error {
-	if !pass.Resource.Spec.(*resource.Transaction).Cascade {
+	if !pass.Resource.Spec.(*resource.Group).Cascade {
 		return nil
 	}
 	return c.await(ctx, pass, func(_ *store.Tx, child store.Child) (store.Outcome, error) {
@@ -49,7 +69,7 @@ func (c Controller) await(ctx context.Context, pass *reconcile.Pass, outcomeOf f
 			case err != nil:
 				return err
 			case outcome.State == resource.UnableToReconcile:
-				failures = append(failures, fmt.Errorf("%s: %s", child.Resource, outcome.Error))
+				failures = append(failures, condition.New(ChildFailed, "%s: %s", child.Resource, outcome.Error).NeedsOperator())
 			case outcome.State != resource.Reconciled:
 				pending++
 			}
@@ -62,9 +82,8 @@ func (c Controller) await(ctx context.Context, pass *reconcile.Pass, outcomeOf f
 	case pending > 0:
 		return reconcile.Waiting("its resources")
 	case len(failures) > failuresShown:
-		return reconcile.NeedsOperator("%w; and %d more", errors.Join(failures[:failuresShown]...), len(failures)-failuresShown)
-	case len(failures) > 0:
-		return reconcile.NeedsOperator("%w", errors.Join(failures...))
+		rest := condition.New(ChildFailed, "and %d more", len(failures)-failuresShown)
+		failures = append(failures[:failuresShown], rest)
 	}
-	return nil
+	return errors.Join(failures...)
 }

@@ -24,6 +24,37 @@ import (
 
 const rolePrefix = "addon_"
 
+// NodeExporter is the addon that Prometheus can scrape. Its endpoints have a status field of their own.
+const NodeExporter = "node_exporter"
+
+// Addon is a program that runs beside a service, on each of its hosts.
+type Addon struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+}
+
+func (a Addon) String() string { return a.Name + "@" + a.Version }
+
+// Status is the addons' part of a service's status.
+type Status struct {
+	Addons                []string `json:"addons"`
+	NodeExporterEndpoints []string `json:"nodeExporterEndpoints"`
+}
+
+// Validate checks spec.addons by itself.
+func Validate(p *resource.Problems, addons []Addon) {
+	listed := map[string]bool{}
+	for i, a := range addons {
+		path := fmt.Sprintf("spec.addons[%d]", i)
+		p.RequireText(path+".name", a.Name, 32)
+		p.RequireText(path+".version", a.Version, 16)
+		if listed[a.Name] {
+			p.Add(path+".name", "%q is listed twice", a.Name)
+		}
+		listed[a.Name] = true
+	}
+}
+
 // Catalogue holds the addons that the roles define.
 type Catalogue struct {
 	manifest bundle.Manifest
@@ -64,11 +95,11 @@ func Load(roles fs.FS, manifest bundle.Manifest) (*Catalogue, error) {
 
 // Admit checks that the addons are offered. One that is installed already stays
 // acceptable even if the bundle no longer has it.
-func (c *Catalogue) Admit(p *resource.Problems, wanted, installed []resource.Addon) {
-	var offered []resource.Addon
+func (c *Catalogue) Admit(p *resource.Problems, wanted, installed []Addon) {
+	var offered []Addon
 	for _, name := range slices.Sorted(maps.Keys(c.services)) {
 		for _, version := range c.manifest.Versions(name) {
-			offered = append(offered, resource.Addon{Name: name, Version: version})
+			offered = append(offered, Addon{Name: name, Version: version})
 		}
 	}
 	for i := range wanted {
@@ -79,7 +110,7 @@ func (c *Catalogue) Admit(p *resource.Problems, wanted, installed []resource.Add
 	}
 }
 
-func describe(addons []resource.Addon) string {
+func describe(addons []Addon) string {
 	if len(addons) == 0 {
 		return "no addons"
 	}
@@ -91,10 +122,10 @@ func describe(addons []resource.Addon) string {
 }
 
 // Extend adds the addons to a service's run, and their ports to its needs.
-func (c *Catalogue) Extend(run *agent.Run, needs *agent.Needs, addons []resource.Addon) {
+func (c *Catalogue) Extend(run *agent.Run, needs *agent.Needs, addons []Addon) {
 	names := []string{}
 	// Sorted, so that their order in the spec is no input of the run.
-	for _, a := range slices.SortedFunc(slices.Values(addons), func(a, b resource.Addon) int { return strings.Compare(a.Name, b.Name) }) {
+	for _, a := range slices.SortedFunc(slices.Values(addons), func(a, b Addon) int { return strings.Compare(a.Name, b.Name) }) {
 		names = append(names, a.Name)
 		run.Layers = append(run.Layers, agent.LayerRef{Name: a.Name, Version: a.Version})
 		needs.Ports[c.services[a.Name].port] = c.services[a.Name].unit
@@ -103,8 +134,11 @@ func (c *Catalogue) Extend(run *agent.Run, needs *agent.Needs, addons []resource
 	needs.Layers = run.Layers
 }
 
+// Port returns the one on which an addon listens.
+func (c *Catalogue) Port(name string) int { return c.services[name].port }
+
 // Ports returns those on which the addons listen.
-func (c *Catalogue) Ports(addons []resource.Addon) []int {
+func (c *Catalogue) Ports(addons []Addon) []int {
 	ports := []int{}
 	for _, a := range addons {
 		ports = append(ports, c.services[a.Name].port)
@@ -120,7 +154,7 @@ type Sighting struct {
 }
 
 // Observe asks each addon at a host's private address. Its error tells of all that do not answer.
-func (c *Catalogue) Observe(ctx context.Context, client *http.Client, addons []resource.Addon, address string) (Sighting, error) {
+func (c *Catalogue) Observe(ctx context.Context, client *http.Client, addons []Addon, address string) (Sighting, error) {
 	seen := Sighting{address, map[string]bool{}}
 	var errs []error
 	for _, a := range addons {
@@ -132,16 +166,16 @@ func (c *Catalogue) Observe(ctx context.Context, client *http.Client, addons []r
 }
 
 // Status lists the addons that answer on all of a service's hosts, and each exporter that does.
-func (c *Catalogue) Status(addons []resource.Addon, hosts ...Sighting) *resource.ServiceStatus {
-	status := &resource.ServiceStatus{Addons: []string{}, NodeExporterEndpoints: []string{}}
+func (c *Catalogue) Status(addons []Addon, hosts ...Sighting) Status {
+	status := Status{Addons: []string{}, NodeExporterEndpoints: []string{}}
 	for _, a := range addons {
 		if !slices.ContainsFunc(hosts, func(host Sighting) bool { return !host.up[a.Name] }) {
 			status.Addons = append(status.Addons, a.String())
 		}
 	}
 	for _, host := range hosts {
-		if host.up[resource.NodeExporter] {
-			status.NodeExporterEndpoints = append(status.NodeExporterEndpoints, c.endpoint(resource.NodeExporter, host.address))
+		if host.up[NodeExporter] {
+			status.NodeExporterEndpoints = append(status.NodeExporterEndpoints, c.endpoint(NodeExporter, host.address))
 		}
 	}
 	return status

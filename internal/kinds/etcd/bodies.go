@@ -1,0 +1,43 @@
+package etcd
+
+import "airlift.example/airlift/internal/snapshot"
+
+// The verbs of a cluster's own operations.
+const (
+	VerbSnapshot = "snapshot"
+	VerbRotateCA = "rotate-ca"
+)
+
+// ReplaceRequest is the body of replace.
+type ReplaceRequest struct {
+	Instance string `json:"instance"`
+}
+
+// RestoreRequest is the body of restore. It names a snapshot's id or an instance.
+type RestoreRequest struct {
+	Snapshot   string `json:"snapshot,omitempty"`
+	FromMember string `json:"fromMember,omitempty"`
+	Confirm    bool   `json:"confirm"`
+}
+
+// RotateCARequest is the body of rotate-ca.
+type RotateCARequest struct {
+	Finish bool `json:"finish"`
+}
+
+// ClientCertRequest is the body of client-cert.
+type ClientCertRequest struct {
+	Name string `json:"name"`
+}
+
+// ClientCert answers a ClientCertRequest, in PEM.
+type ClientCert struct {
+	CACert      string `json:"caCert"`
+	Certificate string `json:"certificate"`
+	Key         string `json:"key"`
+}
+
+// SnapshotList answers GET snapshots.
+type SnapshotList struct {
+	Snapshots []snapshot.Info `json:"snapshots"`
+}

@@ -1,0 +1,40 @@
+package etcd
+
+import (
+	"airlift.example/airlift/internal/access"
+	"airlift.example/airlift/internal/admission"
+	"airlift.example/airlift/internal/api"
+	"airlift.example/airlift/internal/registry"
+	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/server"
+	"airlift.example/airlift/internal/service"
+)
+
+// Kind is the kind's name.
+const Kind = "Etcd"
+
+// Clusters describes the kind.
+func Clusters() registry.Descriptor {
+	kind := resource.Kind{Name: Kind, Segment: "etcd", Array: "etcds", KeepsHistory: true}
+	return service.Describe[Spec, Status](kind, func(env *service.Env) (service.Service, service.Extras) {
+		c := &Controller{
+			Store: env.Store, Hosting: env.Hosting, Connections: env.Connections, Bundle: env.Bundle,
+			Content: env.Content, Addons: env.Addons, Snapshots: env.Snapshots,
+		}
+		return c, service.Extras{
+			Verbs: map[string]admission.Verb{
+				api.VerbReplace: {Summary: "Move an instance to another VM", Body: ReplaceRequest{}, Read: c.Replace},
+				VerbSnapshot:    {Summary: "Save a snapshot, which gets the request's id", Read: c.Snapshot},
+				api.VerbRestore: {Summary: "Rebuild it from a snapshot or a survivor", Body: RestoreRequest{}, Read: c.Restore},
+				VerbRotateCA:    {Summary: "Roll to a new CA, or finish that", Body: RotateCARequest{}, Read: c.RotateCA},
+			},
+			Actions: map[string]server.Action{"client-cert": {
+				Summary: "Issue a client certificate", Needs: access.ReadSecrets,
+				Body: ClientCertRequest{}, Reply: ClientCert{}, Run: c.ClientCert,
+			}},
+			Routes:  snapshotRoutes(env.Snapshots),
+			Metrics: reportMetrics,
+			Scrape:  scrape,
+		}
+	})
+}

@@ -1,0 +1,71 @@
+package openvpn
+
+import (
+	"airlift.example/airlift/internal/access"
+	"airlift.example/airlift/internal/admission"
+	"airlift.example/airlift/internal/api"
+	"airlift.example/airlift/internal/registry"
+	"airlift.example/airlift/internal/resource"
+	apiserver "airlift.example/airlift/internal/server"
+	"airlift.example/airlift/internal/service"
+)
+
+// The names of the kinds.
+const (
+	ServerKind   = "OpenVpn"
+	SettingsKind = "OpenVpnUserSettings"
+	UserKind     = "OpenVpnUser"
+)
+
+// Servers describes the kind OpenVpn.
+func Servers() registry.Descriptor {
+	kind := resource.Kind{Name: ServerKind, Segment: "open-vpn", Array: "openVpns"}
+	descriptor := service.Describe[ServerSpec, ServerStatus](kind, newService)
+	// A server can be deleted only after its users, and has no other data.
+	descriptor.DeleteWarning = nil
+	return descriptor
+}
+
+func newService(env *service.Env) (service.Service, service.Extras) {
+	c := NewController(env)
+	return c, service.Extras{
+		Verbs:   map[string]admission.Verb{api.VerbReplace: {Summary: "Move the server to another VM", Read: c.Replace}},
+		Metrics: reportMetrics,
+	}
+}
+
+// Settings describes the kind OpenVpnUserSettings.
+func Settings() registry.Descriptor {
+	return registry.Descriptor{
+		Kind: resource.Kind{
+			Name: SettingsKind, Segment: "open-vpn-user-settings", Array: "openVpnUserSettings",
+			NewSpec:   func() resource.Spec { return new(SettingsSpec) },
+			NewStatus: func() any { return new(SettingsStatus) },
+		},
+		Behaviour: func(runtime *registry.Runtime) registry.Behaviour {
+			return registry.Behaviour{Controller: Dependents{service.NewEnv(runtime)}}
+		},
+	}
+}
+
+// Users describes the kind OpenVpnUser.
+func Users() registry.Descriptor {
+	return registry.Descriptor{
+		Kind: resource.Kind{
+			Name: UserKind, Segment: "open-vpn-user", Array: "openVpnUsers",
+			NewSpec:   func() resource.Spec { return new(UserSpec) },
+			NewStatus: func() any { return new(UserStatus) },
+		},
+		Behaviour: func(runtime *registry.Runtime) registry.Behaviour {
+			env := service.NewEnv(runtime)
+			return registry.Behaviour{
+				Rules:      admission.Rules{Admit: AdmitUser},
+				Controller: Dependents{env},
+				API: apiserver.API{Actions: map[string]apiserver.Action{"link": {
+					Summary: "Make a link to its profile", Needs: access.ReadSecrets,
+					Body: LinkRequest{}, Reply: Link{}, Run: NewController(env).Link,
+				}}},
+			}
+		},
+	}
+}

@@ -1,0 +1,141 @@
+// Package registry defines the descriptor of a kind, which is all that generic code may know of one.
+//
+// A descriptor has two halves. The static one, with the kind's names and types, is all that a client needs. The other
+// is made from a daemon's Runtime: admission rules, routes, a controller and so on. Package kinds lists the
+// descriptors, and service.Describe makes one for a kind that runs on hosts.
+package registry
+
+import (
+	"fmt"
+	"strings"
+
+	"airlift.example/airlift/agent"
+	"airlift.example/airlift/bundle"
+	"airlift.example/airlift/internal/admission"
+	"airlift.example/airlift/internal/hosting"
+	"airlift.example/airlift/internal/hosts"
+	"airlift.example/airlift/internal/metrics"
+	"airlift.example/airlift/internal/preview"
+	"airlift.example/airlift/internal/reconcile"
+	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/server"
+	"airlift.example/airlift/internal/service/addon"
+	"airlift.example/airlift/internal/snapshot"
+	"airlift.example/airlift/internal/store"
+)
+
+// Descriptor is one kind.
+type Descriptor struct {
+	resource.Kind
+	// DeleteWarning, if set, tells what deleting a resource destroys. A client then asks before it does so.
+	DeleteWarning func(*resource.Resource) string
+	// Behaviour is called once, as a daemon starts. A kind without it is only stored.
+	Behaviour func(*Runtime) Behaviour
+}
+
+// Runtime is what a daemon gives to the kinds.
+type Runtime struct {
+	Store       *store.Store
+	Admission   *admission.Service
+	Hosting     *hosting.Service
+	Connections *hosts.Connections
+	Bundle      *bundle.Bundle
+	Content     *agent.Content
+	Addons      *addon.Catalogue
+	Snapshots   snapshot.Store
+	// Wake asks for a pass over a resource.
+	Wake func(kind, id string)
+	// Fitness is by kind of service. Build fills it, so it is complete only once that has returned.
+	Fitness map[string]hosts.Fitness
+}
+
+// Behaviour is what one kind does in a daemon. Each part is optional.
+type Behaviour struct {
+	Rules admission.Rules
+	API   server.API
+	// Controller is nil for a kind that is done once it is stored.
+	Controller reconcile.Controller
+
+	// The rest is for kinds that run on hosts. See service.Describe.
+	DryRun  preview.DryRun
+	Fitness hosts.Fitness
+	Metrics metrics.Reporter
+}
+
+// Descriptors lists kinds in the order of resource.Kinds.
+type Descriptors []Descriptor
+
+// Kinds returns the part of each that describes its data.
+func (all Descriptors) Kinds() resource.Kinds {
+	kinds := make(resource.Kinds, len(all))
+	for i, descriptor := range all {
+		kinds[i] = descriptor.Kind
+	}
+	return kinds
+}
+
+// Named is for a name that is known to be right. It returns the zero Descriptor for any other.
+func (all Descriptors) Named(name string) Descriptor {
+	for _, descriptor := range all {
+		if descriptor.Name == name {
+			return descriptor
+		}
+	}
+	return Descriptor{}
+}
+
+// Validate refuses a list with which a daemon would mix two kinds up.
+func (all Descriptors) Validate() error {
+	owners := map[string]int{}
+	for i, d := range all {
+		if d.Name == "" || d.Segment == "" || d.NewSpec == nil {
+			return fmt.Errorf("the kind %q needs a Name, a Segment and a NewSpec", d.Name)
+		}
+		for _, name := range []string{d.Name, d.Segment, d.Array} {
+			key := strings.ToLower(strings.ReplaceAll(name, "-", ""))
+			if owner, taken := owners[key]; taken && owner != i && key != "" {
+				return fmt.Errorf("the kinds %s and %s both have the name %q", all[owner].Name, d.Name, name)
+			}
+			owners[key] = i
+		}
+	}
+	return nil
+}
+
+// Behaviours holds the parts of all kinds' Behaviour, each by kind, as the generic packages take them.
+type Behaviours struct {
+	Rules       map[string]admission.Rules
+	APIs        map[string]server.API
+	Controllers map[string]reconcile.Controller
+	DryRuns     map[string]preview.DryRun
+	Metrics     map[string]metrics.Reporter
+}
+
+// Build asks each kind for its behaviour.
+func (all Descriptors) Build(runtime *Runtime) Behaviours {
+	if runtime.Fitness == nil {
+		runtime.Fitness = map[string]hosts.Fitness{}
+	}
+	built := Behaviours{
+		Rules:       map[string]admission.Rules{},
+		APIs:        map[string]server.API{},
+		Controllers: map[string]reconcile.Controller{},
+		DryRuns:     map[string]preview.DryRun{},
+		Metrics:     map[string]metrics.Reporter{},
+	}
+	for _, d := range all {
+		if d.Behaviour == nil {
+			continue
+		}
+		b := d.Behaviour(runtime)
+		built.Rules[d.Name] = b.Rules
+		built.APIs[d.Name] = b.API
+		built.Controllers[d.Name] = b.Controller
+		built.DryRuns[d.Name] = b.DryRun
+		built.Metrics[d.Name] = b.Metrics
+		if b.Fitness != nil {
+			runtime.Fitness[d.Name] = b.Fitness
+		}
+	}
+	return built
+}
