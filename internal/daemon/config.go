@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"io/fs"
 	"log/slog"
@@ -44,7 +45,7 @@ type Config struct {
 	// RunHostingCommand stands in for running HostingCommand, which may then be empty.
 	RunHostingCommand command.Runner
 	// InterceptCommit is as in store.Config.
-	InterceptCommit func(commit func() error) error
+	InterceptCommit func(ctx context.Context, commit func() error) error
 }
 
 func (c Config) withDefaults() Config {

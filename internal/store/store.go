@@ -23,7 +23,7 @@ var ErrNotFound = errors.New("not found")
 type Store struct {
 	Installation
 	kinds           resource.Kinds
-	interceptCommit func(commit func() error) error
+	interceptCommit func(ctx context.Context, commit func() error) error
 	lock            *os.File
 	writer, reader  *sql.DB
 	vault           vault
@@ -54,7 +54,7 @@ type Config struct {
 	Kinds                     resource.Kinds
 	// InterceptCommit, if set, is called in place of the commit of each write transaction. Its error counts as that of
 	// the commit, whether or not it has called commit.
-	InterceptCommit func(commit func() error) error
+	InterceptCommit func(ctx context.Context, commit func() error) error
 }
 
 // Open opens or creates the store, and migrates it.

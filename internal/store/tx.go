@@ -101,7 +101,7 @@ func (s *Store) transact(ctx context.Context, db *sql.DB, options *sql.TxOptions
 	if err != nil {
 		return err
 	}
-	if err := s.commit(db, begun); err != nil {
+	if err := s.commit(caller, db, begun); err != nil {
 		if len(tx.afterCommit) > 0 {
 			s.Announce(doubtSignal)
 		}
@@ -117,9 +117,9 @@ func (s *Store) transact(ctx context.Context, db *sql.DB, options *sql.TxOptions
 	return nil
 }
 
-func (s *Store) commit(db *sql.DB, begun *sql.Tx) error {
+func (s *Store) commit(ctx context.Context, db *sql.DB, begun *sql.Tx) error {
 	if db == s.writer && s.interceptCommit != nil {
-		return s.interceptCommit(begun.Commit)
+		return s.interceptCommit(ctx, begun.Commit)
 	}
 	return begun.Commit()
 }

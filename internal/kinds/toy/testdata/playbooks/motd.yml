@@ -1,0 +1,4 @@
+---
+- name: Show a message of the day
+  hosts: localhost
+  roles: [motd]
