@@ -1,21 +1,16 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"airlift.example/airlift/internal/admission"
 	"airlift.example/airlift/internal/api"
-	"airlift.example/airlift/internal/client"
-	"airlift.example/airlift/internal/manifest"
 )
 
-const fileUsage = "a manifest, a directory of them, or - for stdin; may be repeated"
-
-func (a *app) newApply() *cobra.Command {
-	var files []string
-	var waiting waitFlags
+func (a *App) newApply() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "apply -f FILE|DIR|-",
 		Short: "Create or update resources",
@@ -23,30 +18,30 @@ func (a *app) newApply() *cobra.Command {
 
 A document is its resource's whole spec. One without an id is matched by kind,
 name and folder. Resources that the input leaves out are never deleted.`,
-		Args: arguments(0, 0),
-		RunE: a.withClient(func(cmd *cobra.Command, daemon *client.Client, _ []string) error {
-			resources, err := manifest.Load(knownKinds(), files, cmd.InOrStdin())
-			if err != nil {
-				return err
-			}
-			return waiting.follow(cmd, daemon, func() ([]api.Result, error) {
-				results, err := daemon.Apply(cmd.Context(), resources...)
-				for _, result := range results {
-					printResult(cmd, result)
-				}
-				return results, err
-			})
-		}),
+		Args: Arguments(0, 0),
 	}
-	cmd.Flags().StringArrayVarP(&files, "file", "f", nil, fileUsage)
-	waiting.register(cmd)
-	requireFlags(cmd, "file")
-	return cmd
+	files := fileFlag(cmd)
+	waiting := a.WaitFlags(cmd)
+	RequireFlags(cmd, "file")
+	return a.WithDaemon(cmd, func(ctx context.Context, _ []string) error {
+		resources, err := a.loadManifests(*files)
+		if err != nil {
+			return err
+		}
+		return waiting.Follow(ctx, func() ([]api.Result, error) {
+			results, err := a.Daemon.Apply(ctx, resources...)
+			for _, result := range results {
+				a.PrintResult(result)
+			}
+			return results, err
+		})
+	})
 }
 
-func printResult(cmd *cobra.Command, result api.Result) {
-	fmt.Fprintf(cmd.OutOrStdout(), "%s %q %s\n", result.Kind, result.Name, result.Action)
+// PrintResult tells what a request has done to a resource.
+func (a *App) PrintResult(result api.Result) {
+	fmt.Fprintf(a.Stdout, "%s %q %s\n", result.Kind, result.Name, result.Action)
 	if result.Paused && result.Action != string(admission.Unchanged) {
-		fmt.Fprintf(cmd.ErrOrStderr(), "%s %q is paused, so its hosts wait for `airlift resume`\n", result.Kind, result.Name)
+		fmt.Fprintf(a.Stderr, "%s %q is paused, so its hosts wait for `airlift resume`\n", result.Kind, result.Name)
 	}
 }

@@ -1,54 +1,60 @@
-// Package cli holds the commands of `airlift`. Results go to stdout; progress
-// and errors go to stderr.
+// Package cli runs the client commands of `airlift`, and holds those that work on any kind. Results go to stdout;
+// progress and errors go to stderr.
+//
+// A command reaches the outside only through an Env, and knows kinds only by their descriptors. So a daemon can run
+// one for a remote caller, and a test can run one on kinds of its own. Package kindcmd has the commands of single
+// kinds.
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/signal"
 	"runtime"
 	"runtime/debug"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"airlift.example/airlift/internal/api"
-	"airlift.example/airlift/internal/client"
-	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/registry"
 )
 
-const (
-	defaultStateDir = "/var/lib/airlift"
-	defaultServer   = "unix://" + defaultStateDir + "/" + api.SocketName
-)
+// DefaultStateDir is where a daemon keeps its state and its socket, unless it is told otherwise.
+const DefaultStateDir = "/var/lib/airlift"
 
-// Main runs the process's command line, and returns its exit status.
-func Main() int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	defer stop()
-	// A second signal ends a command that is slow to stop.
-	context.AfterFunc(ctx, stop)
-	err := newRoot().ExecuteContext(ctx)
+const defaultServer = "unix://" + DefaultStateDir + "/" + api.SocketName
+
+// Program is a set of commands. It can be run any number of times, also concurrently.
+type Program struct {
+	Kinds registry.Descriptors
+	// More adds commands to the generic ones.
+	More []Commands
+	// Completion adds shell completion, which is only for a process that runs one command. For it, cobra uses the
+	// process's environment and stderr, and keeps each run's flags in a global table.
+	Completion bool
+}
+
+// Commands makes commands for one run.
+type Commands func(*App) []*cobra.Command
+
+// Run runs one command line, without the program's name, and returns its exit status.
+func (p Program) Run(ctx context.Context, env Env, args ...string) int {
+	app := &App{Env: env, Kinds: p.Kinds, completion: p.Completion}
+	root := app.newRoot(p.More)
+	// Given nil, cobra would take the process's arguments.
+	root.SetArgs(append([]string{}, args...))
+	err := root.ExecuteContext(ctx)
 	if err == nil {
 		return 0
 	}
 	for line := range strings.SplitSeq(strings.TrimSpace(err.Error()), "\n") {
-		fmt.Fprintln(os.Stderr, "airlift:", printable(line))
+		fmt.Fprintln(env.Stderr, "airlift:", Printable(line))
 	}
 	return 1
 }
 
-// app holds the flags that all commands share.
-type app struct {
-	server string
-}
-
-func newRoot() *cobra.Command {
-	a := &app{}
+func (a *App) newRoot(more []Commands) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "airlift",
 		Short: "Turn bare VMs with no internet into etcd clusters and VPN servers, and keep them that way",
@@ -65,82 +71,65 @@ Environment:
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
+	root.SetIn(a.Stdin)
+	root.SetOut(a.Stdout)
+	root.SetErr(a.Stderr)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.PersistentFlags().StringVar(&a.server, "server", "", "the daemon: unix://PATH or a URL (default $AIRLIFT_SERVER, then "+defaultServer+")")
-	root.AddCommand(newBundle(), newServe(), newMigrate(), a.newApply(), a.newPlan(), a.newGet(), a.newDescribe(), a.newDelete(),
-		a.newPause(), a.newResume(), a.newCheck(), a.newMachine(), a.newSSHKey(), a.newToken(), a.newAudit(), newSchema(), a.newEtcd(), a.newVpn(),
-		&cobra.Command{
-			Use:   "version",
-			Short: "Print Airlift's version",
-			Args:  arguments(0, 0),
-			Run: func(cmd *cobra.Command, _ []string) {
-				fmt.Fprintf(cmd.OutOrStdout(), "airlift %s (%s, %s/%s)\n", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
-			},
-		})
+	root.PersistentFlags().StringVar(&a.server, "server", "",
+		"the daemon: unix://PATH or a URL (default $AIRLIFT_SERVER, then "+defaultServer+")")
+	root.AddCommand(a.newApply(), a.newPlan(), a.newGet(), a.newDescribe(), a.newDelete(), a.newPause(), a.newResume())
+	root.AddCommand(a.newAudit(), a.newSchema(), a.newVersion())
+	for _, commands := range more {
+		root.AddCommand(commands(a)...)
+	}
+	a.addHelp(root)
+	if !a.completion {
+		root.CompletionOptions.DisableDefaultCmd = true
+		root.PersistentPreRunE = refuseCompletion
+	}
 	return root
 }
 
+// addHelp takes an unknown topic out of cobra's hands, which would write to stdout and end the process if that failed.
+func (a *App) addHelp(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	help, _, err := root.Find([]string{"help"})
+	must(err)
+	showTopic := help.Run
+	help.Run = func(cmd *cobra.Command, args []string) {
+		if _, _, err := root.Find(args); err != nil {
+			fmt.Fprintf(a.Stderr, "Unknown help topic %#q\n%s", args, root.UsageString())
+			return
+		}
+		showTopic(cmd, args)
+	}
+}
+
+// refuseCompletion is needed because cobra has no switch for its hidden command.
+func refuseCompletion(cmd *cobra.Command, _ []string) error {
+	if cmd.Name() == cobra.ShellCompRequestCmd {
+		return errors.New("shell completion is not offered here")
+	}
+	return nil
+}
+
+func (a *App) newVersion() *cobra.Command {
+	return &cobra.Command{
+		Use:   "version",
+		Short: "Print Airlift's version",
+		Args:  Arguments(0, 0),
+		Run: func(*cobra.Command, []string) {
+			fmt.Fprintf(a.Stdout, "airlift %s (%s, %s/%s)\n", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+		},
+	}
+}
+
 func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && strings.HasPrefix(info.Main.Version, "v") {
+	info, ok := debug.ReadBuildInfo()
+	if ok && strings.HasPrefix(info.Main.Version, "v") {
 		return info.Main.Version
 	}
 	return "devel"
-}
-
-func (a *app) client() (*client.Client, error) {
-	return client.New(client.Config{
-		Server: cmp.Or(a.server, os.Getenv("AIRLIFT_SERVER"), defaultServer),
-		Token:  os.Getenv("AIRLIFT_TOKEN"),
-		CAFile: os.Getenv("AIRLIFT_CA_FILE"),
-		Kinds:  knownKinds(),
-	})
-}
-
-// withClient makes the body of a command that needs the daemon.
-func (a *app) withClient(run func(*cobra.Command, *client.Client, []string) error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		daemon, err := a.client()
-		if err != nil {
-			return err
-		}
-		return run(cmd, daemon, args)
-	}
-}
-
-// about completes a command whose first argument names a resource of the kind.
-func (a *app) about(kind string, cmd *cobra.Command, run func(*client.Client, *resource.Resource, []string) error) *cobra.Command {
-	folder := cmd.Flags().StringP("folder", "n", "", folderUsage)
-	cmd.ValidArgsFunction = a.completeName(kind)
-	cmd.RunE = a.withClient(func(cmd *cobra.Command, daemon *client.Client, args []string) error {
-		r, err := find(cmd.Context(), daemon, kind, args[0], *folder)
-		if err != nil {
-			return err
-		}
-		return run(daemon, r, args[1:])
-	})
-	return cmd
-}
-
-// group makes a command that only holds others. By default cobra would take a mistyped one for a success.
-func group(name, short string, commands ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs, RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() }}
-	cmd.AddCommand(commands...)
-	return cmd
-}
-
-func arguments(least, most int) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if len(args) < least || len(args) > most {
-			return errors.New("usage: " + cmd.UseLine())
-		}
-		return nil
-	}
-}
-
-func requireFlags(cmd *cobra.Command, names ...string) {
-	for _, name := range names {
-		cobra.CheckErr(cmd.MarkFlagRequired(name))
-	}
 }

@@ -2,25 +2,24 @@ package cli
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"strings"
-
-	"github.com/spf13/cobra"
 )
 
-// confirm asks at a terminal before data is destroyed, and elsewhere needs --yes.
-func confirm(cmd *cobra.Command, yes bool, warning, verb string) error {
+// Confirm asks at a terminal before data is destroyed, and elsewhere needs --yes. The warning must be printable.
+func (a *App) Confirm(ctx context.Context, yes bool, warning, verb string) error {
 	if yes {
 		return nil
 	}
-	if _, ok := terminal(cmd.InOrStdin()); !ok {
+	if !a.Interactive {
 		return errors.New(warning + "; confirm with --yes")
 	}
-	fmt.Fprintf(cmd.ErrOrStderr(), "%s\n%s? [y/N] ", warning, verb)
+	fmt.Fprintf(a.Stderr, "%s\n%s? [y/N] ", warning, verb)
 	answers := make(chan string, 1)
 	go func() {
-		line, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // no answer is a no
+		line, _ := bufio.NewReader(a.Stdin).ReadString('\n') // no answer is a no
 		answers <- strings.ToLower(strings.TrimSpace(line))
 	}()
 	select {
@@ -28,7 +27,7 @@ func confirm(cmd *cobra.Command, yes bool, warning, verb string) error {
 		if answer == "y" || answer == "yes" {
 			return nil
 		}
-	case <-cmd.Context().Done():
+	case <-ctx.Done():
 	}
 	return errors.New("nothing was " + verb + "d")
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,77 +11,73 @@ import (
 
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/client"
-	"airlift.example/airlift/internal/kinds"
-	"airlift.example/airlift/internal/manifest"
 	"airlift.example/airlift/internal/resource"
 )
 
-type deleteFlags struct {
-	files        []string
-	folder       string
-	yes, abandon bool
-	waitFlags
-}
-
-func (a *app) newDelete() *cobra.Command {
-	var f deleteFlags
+func (a *App) newDelete() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "delete KIND NAME|ID | -f FILE",
 		Short:             "Delete resources, and remove them from their hosts",
-		Args:              arguments(0, 2),
+		Args:              Arguments(0, 2),
 		ValidArgsFunction: a.completeKindThenName,
-		RunE:              a.withClient(f.run),
 	}
-	cmd.Flags().StringArrayVarP(&f.files, "file", "f", nil, fileUsage)
-	cmd.Flags().StringVarP(&f.folder, "folder", "n", "", folderUsage)
-	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "destroy a cluster's data without asking")
-	cmd.Flags().BoolVar(&f.abandon, "abandon", false, "forget a Machine whose host will never return, without cleaning it")
+	files := fileFlag(cmd)
+	folder := FolderFlag(cmd)
+	yes := cmd.Flags().BoolP("yes", "y", false, "destroy a cluster's data without asking")
+	abandon := cmd.Flags().Bool("abandon", false, "forget a Machine whose host will never return, without cleaning it")
 	cmd.MarkFlagsMutuallyExclusive("file", "folder")
 	cmd.MarkFlagsMutuallyExclusive("file", "abandon")
-	f.register(cmd)
-	return cmd
-}
+	waiting := a.WaitFlags(cmd)
 
-func (f *deleteFlags) run(cmd *cobra.Command, daemon *client.Client, args []string) (err error) {
-	targets := make([]*resource.Resource, 1)
-	switch {
-	case len(args) == 2 && len(f.files) == 0:
-		targets[0], err = find(cmd.Context(), daemon, args[0], args[1], f.folder)
-	case len(args) == 0 && len(f.files) > 0:
-		targets, err = f.findListed(cmd, daemon)
-	default:
-		err = errors.New("usage: " + cmd.UseLine())
-	}
-	if err != nil {
-		return err
-	}
-	if err := f.confirm(cmd, targets); err != nil {
-		return err
-	}
-	return f.follow(cmd, daemon, func() (requests []api.Result, err error) {
-		for _, r := range targets {
-			accepted, err := daemon.Delete(cmd.Context(), kindNamed(r.Kind), r.Metadata.ID, f.abandon)
-			if err != nil {
-				return nil, err
-			}
-			requests = append(requests, api.Result{Kind: r.Kind, Name: r.Metadata.Name, Action: "is being deleted", Paused: r.Status.Paused, Accepted: accepted})
-			printResult(cmd, requests[len(requests)-1])
+	findTargets := func(ctx context.Context, args []string) ([]*resource.Resource, error) {
+		switch {
+		case len(args) == 2 && len(*files) == 0:
+			r, err := a.Find(ctx, args[0], args[1], *folder)
+			return []*resource.Resource{r}, err
+		case len(args) == 0 && len(*files) > 0:
+			return a.findListed(ctx, *files)
 		}
-		return requests, nil
+		return nil, usageError(cmd)
+	}
+	return a.WithDaemon(cmd, func(ctx context.Context, args []string) error {
+		targets, err := findTargets(ctx, args)
+		if err != nil {
+			return err
+		}
+		if losses := a.lossesOf(targets); len(losses) > 0 {
+			if err := a.Confirm(ctx, *yes, strings.Join(losses, "\n"), "delete"); err != nil {
+				return err
+			}
+		}
+		return waiting.Follow(ctx, func() ([]api.Result, error) { return a.deleteAll(ctx, targets, *abandon) })
 	})
 }
 
+func (a *App) deleteAll(ctx context.Context, targets []*resource.Resource, abandon bool) ([]api.Result, error) {
+	var results []api.Result
+	for _, r := range targets {
+		accepted, err := a.Daemon.Delete(ctx, a.Kind(r.Kind), r.Metadata.ID, abandon)
+		if err != nil {
+			return nil, err
+		}
+		result := resultOf(r, "is being deleted", accepted)
+		a.PrintResult(result)
+		results = append(results, result)
+	}
+	return results, nil
+}
+
 // findListed returns the stored resources that the manifests describe, users before what they use.
-func (f *deleteFlags) findListed(cmd *cobra.Command, daemon *client.Client) ([]*resource.Resource, error) {
-	listed, err := manifest.Load(knownKinds(), f.files, cmd.InOrStdin())
+func (a *App) findListed(ctx context.Context, files []string) ([]*resource.Resource, error) {
+	listed, err := a.loadManifests(files)
 	if err != nil {
 		return nil, err
 	}
 	var targets []*resource.Resource
 	for _, document := range slices.Backward(listed) {
-		r, err := findDocument(cmd.Context(), daemon, document)
+		r, err := a.findDocument(ctx, document)
 		if client.HasCode(err, api.CodeNotFound) {
-			fmt.Fprintf(cmd.ErrOrStderr(), "%s does not exist\n", document)
+			fmt.Fprintf(a.Stderr, "%s does not exist\n", document)
 			continue
 		}
 		if err != nil {
@@ -90,38 +85,44 @@ func (f *deleteFlags) findListed(cmd *cobra.Command, daemon *client.Client) ([]*
 		}
 		targets = append(targets, r)
 	}
-	order := knownKinds()
-	slices.SortStableFunc(targets, func(a, b *resource.Resource) int { return order.Rank(b.Kind) - order.Rank(a.Kind) })
+	order := a.Kinds.Kinds()
+	slices.SortStableFunc(targets, func(x, y *resource.Resource) int { return order.Rank(y.Kind) - order.Rank(x.Kind) })
 	return targets, nil
 }
 
-// findDocument matches as apply does: a namesake in another folder is another resource.
-func findDocument(ctx context.Context, daemon *client.Client, document *resource.Resource) (*resource.Resource, error) {
+// findDocument matches as apply does: one of the same name in another folder is another resource.
+func (a *App) findDocument(ctx context.Context, document *resource.Resource) (*resource.Resource, error) {
 	metadata := document.Metadata
 	if metadata.ID != "" {
-		return daemon.Get(ctx, kindNamed(document.Kind), metadata.ID)
+		return a.Daemon.Get(ctx, a.Kind(document.Kind), metadata.ID)
 	}
 	if document.Kind != resource.KindFolder {
-		return find(ctx, daemon, document.Kind, metadata.Name, cmp.Or(metadata.FolderID, resource.DefaultFolderID))
+		return a.Find(ctx, document.Kind, metadata.Name, cmp.Or(metadata.FolderID, resource.DefaultFolderID))
 	}
-	folder, err := find(ctx, daemon, document.Kind, metadata.Name, metadata.FolderID)
-	if err == nil && metadata.FolderID == "" && folder.Metadata.FolderID != "" {
+	folder, err := a.Find(ctx, document.Kind, metadata.Name, metadata.FolderID)
+	if err != nil {
+		return nil, err
+	}
+	wantsTopLevel := metadata.FolderID == ""
+	if wantsTopLevel && folder.Metadata.FolderID != "" {
 		return nil, &client.Error{Code: api.CodeNotFound}
 	}
-	return folder, err
+	return folder, nil
 }
 
-func (f *deleteFlags) confirm(cmd *cobra.Command, targets []*resource.Resource) error {
+// lossesOf returns a printable warning for each resource whose data would go, also with the group that holds it.
+func (a *App) lossesOf(targets []*resource.Resource) []string {
+	deleted := slices.Clone(targets)
+	for _, r := range targets {
+		if group, ok := r.Spec.(*resource.Group); ok && group.Cascade {
+			deleted = append(deleted, group.Children...)
+		}
+	}
 	var losses []string
-	for _, r := range targets {
-		if transaction, ok := r.Spec.(*resource.Group); ok && transaction.Cascade {
-			targets = append(slices.Clone(targets), transaction.Children...)
+	for _, r := range deleted {
+		if warn := a.Kinds.Named(r.Kind).DeleteWarning; warn != nil {
+			losses = append(losses, Printable(warn(r)))
 		}
 	}
-	for _, r := range targets {
-		if warn := kinds.All().Named(r.Kind).DeleteWarning; warn != nil {
-			losses = append(losses, printable(warn(r)))
-		}
-	}
-	return confirm(cmd, f.yes || len(losses) == 0, strings.Join(losses, "\n"), "delete")
+	return losses
 }

@@ -1,25 +1,26 @@
 package cli
 
 import (
+	"context"
 	"encoding/json"
 
 	"github.com/spf13/cobra"
 
-	"airlift.example/airlift/internal/client"
 	"airlift.example/airlift/internal/schema"
 )
 
-func (a *app) newAudit() *cobra.Command {
+func (a *App) newAudit() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "audit",
 		Short: "Print who asked for each change or secret, and the outcome, as lines of JSON",
-		Args:  arguments(0, 0),
+		Args:  Arguments(0, 0),
 	}
 	after := cmd.Flags().Int64("after", 0, "begin past this sequence number")
-	cmd.RunE = a.withClient(func(cmd *cobra.Command, daemon *client.Client, _ []string) error {
-		lines := json.NewEncoder(cmd.OutOrStdout())
-		for cursor := *after; ; {
-			page, err := daemon.AuditLog(cmd.Context(), cursor)
+	return a.WithDaemon(cmd, func(ctx context.Context, _ []string) error {
+		lines := json.NewEncoder(a.Stdout)
+		cursor := *after
+		for {
+			page, err := a.Daemon.AuditLog(ctx, cursor)
 			if err != nil || len(page.Entries) == 0 {
 				return err
 			}
@@ -31,18 +32,19 @@ func (a *app) newAudit() *cobra.Command {
 			cursor = page.Cursor
 		}
 	})
-	return cmd
 }
 
-func newSchema() *cobra.Command {
+func (a *App) newSchema() *cobra.Command {
 	return &cobra.Command{
-		Use: "schema", Short: "Print the JSON Schema of manifests, for an editor", Args: arguments(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			described, err := schema.Manifest(knownKinds())
+		Use:   "schema",
+		Short: "Print the JSON Schema of manifests, for an editor",
+		Args:  Arguments(0, 0),
+		RunE: func(*cobra.Command, []string) error {
+			described, err := schema.Manifest(a.Kinds.Kinds())
 			if err != nil {
 				return err
 			}
-			return writeJSON(cmd.OutOrStdout(), described)
+			return writeJSON(a.Stdout, described)
 		},
 	}
 }

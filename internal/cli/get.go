@@ -1,11 +1,9 @@
 package cli
 
 import (
-	"cmp"
-	"encoding/json"
+	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
@@ -16,76 +14,93 @@ import (
 	"airlift.example/airlift/internal/resource"
 )
 
-type getFlags struct {
-	output, folder string
-	labels         []string
-	showSecrets    bool
+type getCommand struct {
+	*App
+	output      string
+	folder      *string
+	labels      []string
+	showSecrets bool
 }
 
 func outputFormats() []string { return []string{"table", "wide", "json", "yaml"} }
 
-func (a *app) newGet() *cobra.Command {
-	var f getFlags
+func (a *App) newGet() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "get KIND [NAME|ID]",
 		Short:             "Show one resource, or all of a kind",
-		Args:              arguments(1, 2),
+		Args:              Arguments(1, 2),
 		ValidArgsFunction: a.completeKindThenName,
-		RunE:              a.withClient(f.run),
 	}
-	cmd.Flags().StringVarP(&f.output, "output", "o", "table", strings.Join(outputFormats(), ", "))
-	cmd.Flags().StringArrayVarP(&f.labels, "label", "l", nil,
-		"a label selector, as in kubectl: K=V, K!=V, 'K in (A,B)', 'K notin (A,B)', K or !K; * in a value matches anything")
-	cmd.Flags().StringVarP(&f.folder, "folder", "n", "", folderUsage)
-	cmd.Flags().BoolVar(&f.showSecrets, "show-secrets", false, "include keys and passwords in json and yaml")
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(outputFormats(), cobra.ShellCompDirectiveNoFileComp)))
-	return cmd
+	return a.WithDaemon(cmd, a.getFlags(cmd).run)
 }
 
-func (f *getFlags) run(cmd *cobra.Command, daemon *client.Client, args []string) error {
-	kind, err := knownKinds().Find(args[0])
-	if err != nil {
-		return err
-	}
-	if !slices.Contains(outputFormats(), f.output) {
-		return fmt.Errorf("--output %q is none of %s", f.output, strings.Join(outputFormats(), ", "))
-	}
-	if f.showSecrets {
-		daemon = daemon.WithSecrets()
-	}
-	one := len(args) == 2
-	resources := make([]*resource.Resource, 1)
-	switch {
-	case one && len(f.labels) > 0:
-		err = errors.New("give a name or --label, not both")
-	case one:
-		resources[0], err = find(cmd.Context(), daemon, kind.Name, args[1], f.folder)
-	default:
-		resources, err = list(cmd.Context(), daemon, kind, f.folder, client.Filter{Selectors: f.labels})
-	}
-	if err != nil {
-		return err
-	}
-	slices.SortStableFunc(resources, func(a, b *resource.Resource) int { return cmp.Compare(a.Metadata.Name, b.Metadata.Name) })
+// NewList makes a command `list`, which is `get` with its KIND filled in.
+func (a *App) NewList(kind, short string) *cobra.Command {
+	cmd := &cobra.Command{Use: "list", Short: short, Args: Arguments(0, 0), ValidArgsFunction: cobra.NoFileCompletions}
+	get := a.getFlags(cmd)
+	return a.WithDaemon(cmd, func(ctx context.Context, _ []string) error { return get.run(ctx, []string{kind}) })
+}
 
-	switch out := cmd.OutOrStdout(); {
-	case f.output == "yaml":
-		return manifest.WriteYAML(out, resources...)
-	case f.output == "json" && one:
-		return writeJSON(out, resources[0])
-	case f.output == "json":
-		return writeJSON(out, resources)
+func (a *App) getFlags(cmd *cobra.Command) *getCommand {
+	g := &getCommand{App: a, folder: FolderFlag(cmd)}
+	cmd.Flags().StringVarP(&g.output, "output", "o", "table", strings.Join(outputFormats(), ", "))
+	cmd.Flags().StringArrayVarP(&g.labels, "label", "l", nil,
+		"a label selector, as in kubectl: K=V, K!=V, 'K in (A,B)', 'K notin (A,B)', K or !K; "+
+			"* in a value matches anything")
+	cmd.Flags().BoolVar(&g.showSecrets, "show-secrets", false, "include keys and passwords in json and yaml")
+	if a.completion {
+		formats := cobra.FixedCompletions(outputFormats(), cobra.ShellCompDirectiveNoFileComp)
+		must(cmd.RegisterFlagCompletionFunc("output", formats))
+	}
+	return g
+}
+
+func (g *getCommand) run(ctx context.Context, args []string) error {
+	kind, err := g.Kinds.Kinds().Find(args[0])
+	if err != nil {
+		return err
+	}
+	if !slices.Contains(outputFormats(), g.output) {
+		return fmt.Errorf("--output %q is none of %s", g.output, strings.Join(outputFormats(), ", "))
+	}
+	if g.showSecrets {
+		g.Daemon = g.Daemon.WithSecrets()
+	}
+	if len(args) == 2 {
+		return g.showOne(ctx, kind, args[1])
+	}
+	resources, err := g.List(ctx, kind, *g.folder, client.Filter{Selectors: g.labels})
+	if err != nil {
+		return err
+	}
+	SortByName(resources)
+	return g.write(kind, resources)
+}
+
+func (g *getCommand) showOne(ctx context.Context, kind resource.Kind, nameOrID string) error {
+	if len(g.labels) > 0 {
+		return errors.New("give a name or --label, not both")
+	}
+	r, err := g.Find(ctx, kind.Name, nameOrID, *g.folder)
+	if err != nil {
+		return err
+	}
+	if g.output == "json" {
+		return writeJSON(g.Stdout, r)
+	}
+	return g.write(kind, []*resource.Resource{r})
+}
+
+func (g *getCommand) write(kind resource.Kind, resources []*resource.Resource) error {
+	switch {
+	case g.output == "yaml":
+		return manifest.WriteYAML(g.Stdout, resources...)
+	case g.output == "json":
+		return writeJSON(g.Stdout, resources)
 	case len(resources) == 0:
-		fmt.Fprintf(cmd.ErrOrStderr(), "no %s found\n", kind.Name)
+		fmt.Fprintf(g.Stderr, "no %s found\n", kind.Name)
 		return nil
 	default:
-		return writeTable(out, "", tableOf(resources, f.output == "wide"))
+		return WriteTable(g.Stdout, g.Kinds.Named(kind.Name).View.Table(resources, g.output == "wide"))
 	}
-}
-
-func writeJSON(w io.Writer, value any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(value)
 }

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -13,65 +12,74 @@ import (
 	"airlift.example/airlift/internal/resource"
 )
 
-func (a *app) newPause() *cobra.Command {
-	return a.newSwitch(api.VerbPause, "Stop all work on a resource's hosts, for maintenance", `Stop all work on a resource's hosts, for maintenance.
+func (a *App) newPause() *cobra.Command {
+	cmd := a.newPauseOrResume(api.VerbPause, "Stop all work on a resource's hosts, for maintenance")
+	cmd.Long = `Stop all work on a resource's hosts, for maintenance.
 
 The command returns once the step under way has ended. The resource is still
 observed and shows its pending steps. It stays paused through apply and through
-a restart of the daemon, until "airlift resume".`)
-}
-
-func (a *app) newResume() *cobra.Command {
-	return a.newSwitch(api.VerbResume, "Let the work on a paused resource go on", "")
-}
-
-func (a *app) newSwitch(verb, short, long string) *cobra.Command {
-	var folder string
-	var all bool
-	waiting := waitFlags{wait: true, quiet: true}
-	cmd := &cobra.Command{
-		Use: verb + " KIND NAME|ID | --all", Short: short, Long: long,
-		Args:              arguments(0, 2),
-		ValidArgsFunction: a.completeKindThenName,
-		RunE: a.withClient(func(cmd *cobra.Command, daemon *client.Client, args []string) error {
-			if all != (len(args) == 0) || len(args) == 1 {
-				return errors.New("usage: " + cmd.UseLine())
-			}
-			targets, err := findHosted(cmd.Context(), daemon, args, folder)
-			if err != nil {
-				return err
-			}
-			for _, r := range targets {
-				if r.Status.Step != "" {
-					fmt.Fprintf(cmd.ErrOrStderr(), "%s is still %s\n", r, printable(r.Status.Step))
-				}
-			}
-			return waiting.orderAll(cmd, daemon, targets, verb, verb+"d")
-		}),
-	}
-	cmd.Flags().StringVarP(&folder, "folder", "n", "", folderUsage)
-	cmd.Flags().BoolVar(&all, "all", false, "every resource that runs on hosts")
-	cmd.Flags().DurationVar(&waiting.timeout, "timeout", 10*time.Minute, "how long to wait for the step under way")
+a restart of the daemon, until "airlift resume".`
 	return cmd
 }
 
-// findHosted returns the resource that KIND and NAME name, or without them all that run on hosts.
-func findHosted(ctx context.Context, daemon *client.Client, args []string, folder string) (targets []*resource.Resource, err error) {
-	if len(args) > 0 {
-		r, err := find(ctx, daemon, args[0], args[1], folder)
-		if err == nil && !kindNamed(r.Kind).Hosted {
-			err = fmt.Errorf("%s runs nothing on hosts, so it cannot be paused; pause the service that uses it", r)
-		}
-		return []*resource.Resource{r}, err
+func (a *App) newResume() *cobra.Command {
+	return a.newPauseOrResume(api.VerbResume, "Let the work on a paused resource go on")
+}
+
+func (a *App) newPauseOrResume(verb, short string) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:               verb + " KIND NAME|ID | --all",
+		Short:             short,
+		Args:              Arguments(0, 2),
+		ValidArgsFunction: a.completeKindThenName,
 	}
-	for _, kind := range knownKinds() {
-		if kind.Hosted {
-			found, err := list(ctx, daemon, kind, folder, client.Filter{})
-			if err != nil {
-				return nil, err
+	folder := FolderFlag(cmd)
+	all := cmd.Flags().Bool("all", false, "every resource that runs on hosts")
+	waiting := a.AlwaysWait(cmd, 10*time.Minute, "how long to wait for the step under way")
+
+	findTargets := func(ctx context.Context, args []string) ([]*resource.Resource, error) {
+		switch {
+		case *all && len(args) == 0:
+			return a.listHosted(ctx, *folder)
+		case !*all && len(args) == 2:
+			r, err := a.findHosted(ctx, args[0], args[1], *folder)
+			return []*resource.Resource{r}, err
+		}
+		return nil, usageError(cmd)
+	}
+	return a.WithDaemon(cmd, func(ctx context.Context, args []string) error {
+		targets, err := findTargets(ctx, args)
+		if err != nil {
+			return err
+		}
+		for _, r := range targets {
+			if r.Status.Step != "" {
+				fmt.Fprintf(a.Stderr, "%s is still %s\n", r, Printable(r.Status.Step))
 			}
-			targets = append(targets, found...)
 		}
+		return waiting.OperateAll(ctx, targets, verb, verb+"d")
+	})
+}
+
+func (a *App) findHosted(ctx context.Context, kindName, nameOrID, folder string) (*resource.Resource, error) {
+	r, err := a.Find(ctx, kindName, nameOrID, folder)
+	if err != nil {
+		return nil, err
 	}
-	return targets, nil
+	if !a.Kind(r.Kind).Hosted {
+		return nil, fmt.Errorf("%s runs nothing on hosts, so it cannot be paused; pause the service that uses it", r)
+	}
+	return r, nil
+}
+
+func (a *App) listHosted(ctx context.Context, folder string) ([]*resource.Resource, error) {
+	var all []*resource.Resource
+	for _, kind := range a.Kinds.Kinds().Hosted() {
+		found, err := a.List(ctx, kind, folder, client.Filter{})
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, found...)
+	}
+	return all, nil
 }

@@ -3,12 +3,9 @@ package cli
 import (
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 	"time"
-
-	"golang.org/x/term"
 
 	"airlift.example/airlift/agent"
 	"airlift.example/airlift/internal/api"
@@ -29,18 +26,13 @@ type progress struct {
 	drawn int
 }
 
-func newProgress(out io.Writer, requests []api.Result) *progress {
-	p := &progress{out: out, start: time.Now(), titles: map[string]string{}}
+func (a *App) newProgress(requests []api.Result) *progress {
+	p := &progress{out: a.Stderr, start: time.Now(), titles: map[string]string{}}
 	for _, request := range requests {
-		p.titles[resource.Key(request.ResourceID)] = kindNamed(request.Kind).Segment + "/" + request.Name
+		p.titles[resource.Key(request.ResourceID)] = a.Kind(request.Kind).Segment + "/" + request.Name
 	}
-	if fd, ok := terminal(out); ok && os.Getenv("TERM") != "dumb" {
-		p.size = func() (int, int) {
-			if width, height, err := term.GetSize(fd); err == nil && width > 1 && height > 1 {
-				return width, height
-			}
-			return 80, 24
-		}
+	if a.Getenv("TERM") != "dumb" {
+		p.size = a.ScreenSize
 	}
 	return p
 }
@@ -70,11 +62,13 @@ func (p *progress) show(events []resource.Event) {
 
 func (p *progress) line(e resource.Event) string {
 	subject := strings.TrimSpace(p.titles[e.ResourceID] + " " + e.Host)
-	return fmt.Sprintf("%6.1fs  %s\n", time.Since(p.start).Seconds(), printable(subject+": "+e.Message))
+	return fmt.Sprintf("%6.1fs  %s\n", time.Since(p.start).Seconds(), Printable(subject+": "+e.Message))
 }
 
 func (p *progress) track(e resource.Event) {
-	i, found := slices.BinarySearchFunc(p.hosts, e.Host, func(known resource.Event, host string) int { return strings.Compare(known.Host, host) })
+	i, found := slices.BinarySearchFunc(p.hosts, e.Host, func(known resource.Event, host string) int {
+		return strings.Compare(known.Host, host)
+	})
 	if found {
 		p.hosts[i] = e
 	} else {
@@ -85,6 +79,9 @@ func (p *progress) track(e resource.Event) {
 // drawHosts stays within the screen, since a line that wraps or scrolls away cannot be redrawn.
 func (p *progress) drawHosts(text *strings.Builder) {
 	width, height := p.size()
+	if width <= 1 || height <= 1 {
+		width, height = 80, 24
+	}
 	hosts := p.hosts[:min(len(p.hosts), height-1)]
 	nameWidth := 0
 	for _, e := range hosts {
@@ -98,7 +95,8 @@ func (p *progress) drawHosts(text *strings.Builder) {
 		case resource.EventFailed:
 			state = "!!"
 		}
-		fmt.Fprintf(text, "%.*s\n", width-1, printable(fmt.Sprintf("     %s  %-*s  %s", state, nameWidth, e.Host, e.Message)))
+		line := fmt.Sprintf("     %s  %-*s  %s", state, nameWidth, e.Host, e.Message)
+		fmt.Fprintf(text, "%.*s\n", width-1, Printable(line))
 	}
 	p.drawn = len(hosts)
 }

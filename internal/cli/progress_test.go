@@ -8,14 +8,17 @@ import (
 	"github.com/stretchr/testify/assert"
 
 	"airlift.example/airlift/internal/api"
-	"airlift.example/airlift/internal/kinds/etcd"
+	"airlift.example/airlift/internal/registry"
 	"airlift.example/airlift/internal/resource"
 )
 
 func showTwice(size func() (int, int)) string {
 	var out strings.Builder
-	p := newProgress(&out, []api.Result{{Kind: etcd.Kind, Name: "kv", Accepted: api.Accepted{ResourceID: "ID"}}})
-	p.size = size
+	app := &App{
+		Env:   Env{Stderr: &out, ScreenSize: size, Getenv: func(string) string { return "" }},
+		Kinds: registry.Descriptors{{Kind: resource.Kind{Name: "Cache", Segment: "cache"}}},
+	}
+	p := app.newProgress([]api.Result{{Kind: "Cache", Name: "kv", Accepted: api.Accepted{ResourceID: "ID"}}})
 	p.show([]resource.Event{
 		{ResourceID: "id", Message: "preparing"},
 		{ResourceID: "another", Message: "not followed"},
@@ -27,15 +30,15 @@ func showTwice(size func() (int, int)) string {
 }
 
 func TestProgressInAPipeIsPlainLines(t *testing.T) {
-	assert.Equal(t, `etcd/kv: preparing
-etcd/kv vm-2: a task with a rather long name
-etcd/kv vm-1: \x1b[2J
-etcd/kv vm-2: prepared
+	assert.Equal(t, `cache/kv: preparing
+cache/kv vm-2: a task with a rather long name
+cache/kv vm-1: \x1b[2J
+cache/kv vm-2: prepared
 `, showTwice(nil))
 }
 
 func TestProgressOnATerminalRedrawsOneLinePerHost(t *testing.T) {
-	assert.Equal(t, `etcd/kv: preparing
+	assert.Equal(t, `cache/kv: preparing
      ..  vm-1  \x1b[2J
      ..  vm-2  a task with a 
 `+"\x1b[2A\x1b[J"+`     ..  vm-1  \x1b[2J

@@ -1,31 +1,26 @@
-// Package client calls the daemon's REST API.
+// Package client calls the daemon's REST API. It names no kind, and opens no connection or file by itself.
 package client
 
 import (
 	"bytes"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
-	"syscall"
 	"time"
 
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/resource"
 )
 
-const (
-	startGrace  = 3 * time.Second
-	callTimeout = 2 * time.Minute
-)
+// SocketScheme begins the name of a daemon that is reached through its unix socket.
+const SocketScheme = "unix://"
+
+const callTimeout = 2 * time.Minute
 
 // ErrUnreachable is the cause when the daemon gave no answer.
 var ErrUnreachable = errors.New("cannot reach the daemon")
@@ -35,8 +30,8 @@ type Config struct {
 	// Server is unix://PATH, or an http or https URL.
 	Server string
 	Token  string
-	// CAFile, if set, is trusted in place of the system's authorities.
-	CAFile string
+	// Transport returns the way to that server. It is called once, with a name that has one of those forms.
+	Transport func(server string) (http.RoundTripper, error)
 	// Kinds are those that replies may hold.
 	Kinds resource.Kinds
 }
@@ -62,51 +57,41 @@ func HasCode(err error, code string) bool {
 
 // New returns a client, and makes no call yet.
 func New(config Config) (*Client, error) {
-	transport := &http.Transport{}
-	c := &Client{Config: config, base: strings.TrimRight(config.Server, "/"), http: &http.Client{Transport: transport}}
-	if path, ok := strings.CutPrefix(config.Server, "unix://"); ok {
-		c.base = "http://airlift"
-		transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) { return dialSocket(ctx, path) }
-		return c, nil
+	base, err := baseURL(config.Server)
+	if err != nil {
+		return nil, err
 	}
-	server, err := url.Parse(config.Server)
-	if err != nil || server.Host == "" || (server.Scheme != "http" && server.Scheme != "https") {
-		return nil, fmt.Errorf("the server %q is none of unix://PATH, http://HOST:PORT and https://HOST:PORT", config.Server)
+	transport, err := config.Transport(config.Server)
+	if err != nil {
+		return nil, err
 	}
-	if config.CAFile != "" {
-		text, err := os.ReadFile(config.CAFile)
-		if err != nil {
-			return nil, err
-		}
-		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool(), MinVersion: tls.VersionTLS12}
-		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(text) {
-			return nil, fmt.Errorf("%s holds no PEM certificate", config.CAFile)
-		}
-	}
-	return c, nil
+	return &Client{Config: config, base: base, http: &http.Client{Transport: transport}}, nil
 }
 
-// dialSocket allows a moment for a daemon that was started just now, and is still verifying its bundle.
-func dialSocket(ctx context.Context, path string) (net.Conn, error) {
-	for deadline := time.Now().Add(startGrace); ; time.Sleep(25 * time.Millisecond) {
-		conn, err := new(net.Dialer).DialContext(ctx, "unix", path)
-		if absent := errors.Is(err, syscall.ENOENT) || errors.Is(err, syscall.ECONNREFUSED); !absent || time.Now().After(deadline) {
-			return conn, err
-		}
+func baseURL(server string) (string, error) {
+	if strings.HasPrefix(server, SocketScheme) {
+		return "http://airlift", nil
 	}
+	parsed, err := url.Parse(server)
+	valid := err == nil && parsed.Host != "" && (parsed.Scheme == "http" || parsed.Scheme == "https")
+	if !valid {
+		return "", fmt.Errorf("the server %q is none of unix://PATH, http://HOST:PORT and https://HOST:PORT", server)
+	}
+	return strings.TrimRight(server, "/"), nil
 }
 
 // WithSecrets returns a client whose replies hold the secrets that it may read. Each such reading is audited.
 func (c *Client) WithSecrets() *Client {
-	bolder := *c
-	bolder.secrets = true
-	return &bolder
+	revealing := *c
+	revealing.secrets = true
+	return &revealing
 }
 
-func (c *Client) call(ctx context.Context, method, path string, body, reply any) error {
+// Call sends a request to a path below the API's prefix, and decodes the JSON reply.
+func (c *Client) Call(ctx context.Context, method, path string, body, reply any) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	answer, err := c.open(ctx, method, path, body)
+	answer, err := c.Open(ctx, method, path, body)
 	if err != nil {
 		return err
 	}
@@ -118,8 +103,8 @@ func (c *Client) call(ctx context.Context, method, path string, body, reply any)
 	return json.Unmarshal(text, reply)
 }
 
-// open returns the body of a successful reply. body is an io.Reader, or is sent as JSON.
-func (c *Client) open(ctx context.Context, method, path string, body any) (io.ReadCloser, error) {
+// Open is Call for a transfer of any length, and returns the reply's body. body is an io.Reader, or is sent as JSON.
+func (c *Client) Open(ctx context.Context, method, path string, body any) (io.ReadCloser, error) {
 	input, raw := body.(io.Reader)
 	if body != nil && !raw {
 		text, err := json.Marshal(body)
@@ -138,7 +123,8 @@ func (c *Client) open(ctx context.Context, method, path string, body any) (io.Re
 	}
 	response, err := c.http.Do(request)
 	if err != nil {
-		return nil, fmt.Errorf("%w at %s: %w; check that it runs, and --server or AIRLIFT_SERVER", ErrUnreachable, c.Server, errors.Unwrap(err))
+		return nil, fmt.Errorf("%w at %s: %w; check that it runs, and --server or AIRLIFT_SERVER",
+			ErrUnreachable, c.Server, errors.Unwrap(err))
 	}
 	if response.StatusCode == http.StatusOK {
 		return response.Body, nil
@@ -146,7 +132,7 @@ func (c *Client) open(ctx context.Context, method, path string, body any) (io.Re
 	defer response.Body.Close()
 	text, _ := io.ReadAll(response.Body) // the status is told with or without it
 	var problem api.Error
-	if json.Unmarshal(text, &problem) != nil || problem.Code == "" {
+	if err := json.Unmarshal(text, &problem); err != nil || problem.Code == "" {
 		return nil, fmt.Errorf("%s answers %s: %.200s", c.Server, response.Status, bytes.TrimSpace(text))
 	}
 	return nil, &Error{problem.Code, problem.Message}

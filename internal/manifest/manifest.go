@@ -1,4 +1,4 @@
-// Package manifest reads resources from YAML or JSON files, and writes them as YAML.
+// Package manifest reads resources from YAML or JSON, and writes them as YAML.
 package manifest
 
 import (
@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -21,61 +19,6 @@ import (
 )
 
 const maxFileSize = 16 << 20
-
-// Load reads files, the manifests directly in directories, and "-" for stdin.
-// Its error tells all that is wrong in all of them.
-func Load(kinds resource.Kinds, paths []string, stdin io.Reader) ([]*resource.Resource, error) {
-	var all []*resource.Resource
-	var errs []error
-	for _, path := range paths {
-		files, err := expand(path)
-		errs = append(errs, err)
-		for _, file := range files {
-			resources, err := readFile(kinds, file, stdin)
-			all = append(all, resources...)
-			errs = append(errs, err)
-		}
-	}
-	if err := errors.Join(errs...); err != nil {
-		return nil, err
-	}
-	if len(all) == 0 {
-		return nil, fmt.Errorf("%s holds no resources", strings.Join(paths, ", "))
-	}
-	return all, nil
-}
-
-func expand(path string) ([]string, error) {
-	if path == "-" {
-		return []string{path}, nil
-	}
-	if info, err := os.Stat(path); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, errors.Unwrap(err))
-	} else if !info.IsDir() {
-		return []string{path}, nil
-	}
-	entries, err := os.ReadDir(path)
-	var files []string
-	for _, entry := range entries {
-		name := entry.Name()
-		if !entry.IsDir() && name[0] != '.' && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))) {
-			files = append(files, filepath.Join(path, name))
-		}
-	}
-	return files, err
-}
-
-func readFile(kinds resource.Kinds, path string, stdin io.Reader) ([]*resource.Resource, error) {
-	if path == "-" {
-		return Read(kinds, "stdin", stdin)
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return Read(kinds, path, file)
-}
 
 // Read returns the resources of a stream of documents. A document is a resource
 // or a list of them. The name is for errors.

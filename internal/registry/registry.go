@@ -22,11 +22,14 @@ import (
 	"airlift.example/airlift/internal/service/addon"
 	"airlift.example/airlift/internal/snapshot"
 	"airlift.example/airlift/internal/store"
+	"airlift.example/airlift/internal/view"
 )
 
 // Descriptor is one kind.
 type Descriptor struct {
 	resource.Kind
+	// View is what the kind adds to its table and its detail page. It may be left out.
+	View view.View
 	// DeleteWarning, if set, tells what deleting a resource destroys. A client then asks before it does so.
 	DeleteWarning func(*resource.Resource) string
 	// Behaviour is called once, as a daemon starts. A kind without it is only stored.

@@ -43,8 +43,8 @@ type Extras struct {
 }
 
 // Describe returns the descriptor of a service whose spec is an S and whose own status is a T. The kind needs only its
-// names. The service then can be planned and paused, has scrape targets and metrics, and is not deleted without a
-// question. One that keeps no data may set the descriptor's DeleteWarning to nil.
+// names. The service then can be planned and paused, has a view, scrape targets and metrics, and is not deleted without
+// a question. One that keeps no data may set the descriptor's DeleteWarning to nil.
 func Describe[S, T any, PS specPointer[S], PT statusPointer[T]](
 	kind resource.Kind, build func(*Env) (Service, Extras),
 ) registry.Descriptor {
@@ -53,6 +53,7 @@ func Describe[S, T any, PS specPointer[S], PT statusPointer[T]](
 	kind.NewStatus = func() any { return PT(new(T)) }
 	return registry.Descriptor{
 		Kind:          kind,
+		View:          DefaultView(),
 		DeleteWarning: deleteWarning,
 		Behaviour: func(runtime *registry.Runtime) registry.Behaviour {
 			env := NewEnv(runtime)

@@ -16,7 +16,7 @@ const Kind = "Etcd"
 // Clusters describes the kind.
 func Clusters() registry.Descriptor {
 	kind := resource.Kind{Name: Kind, Segment: "etcd", Array: "etcds", KeepsHistory: true}
-	return service.Describe[Spec, Status](kind, func(env *service.Env) (service.Service, service.Extras) {
+	descriptor := service.Describe[Spec, Status](kind, func(env *service.Env) (service.Service, service.Extras) {
 		c := &Controller{
 			Store: env.Store, Hosting: env.Hosting, Connections: env.Connections, Bundle: env.Bundle,
 			Content: env.Content, Addons: env.Addons, Snapshots: env.Snapshots,
@@ -37,4 +37,6 @@ func Clusters() registry.Descriptor {
 			Scrape:  scrape,
 		}
 	})
+	descriptor.View = clusterView()
+	return descriptor
 }

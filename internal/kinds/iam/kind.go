@@ -69,6 +69,7 @@ func Tokens() registry.Descriptor {
 			NewSpec:   func() resource.Spec { return new(TokenSpec) },
 			NewStatus: func() any { return new(TokenStatus) },
 		},
+		View: tokenView(),
 		Behaviour: func(*registry.Runtime) registry.Behaviour {
 			return registry.Behaviour{
 				Rules: admission.Rules{Admit: admitToken},

@@ -26,6 +26,7 @@ func Keys() registry.Descriptor {
 			NewSpec:   func() resource.Spec { return new(KeySpec) },
 			NewStatus: func() any { return new(KeyStatus) },
 		},
+		View: keyView(),
 		Behaviour: func(*registry.Runtime) registry.Behaviour {
 			return registry.Behaviour{Rules: admission.Rules{Prepare: prepareKey, Admit: admitKey}}
 		},
@@ -45,6 +46,7 @@ func Machines() registry.Descriptor {
 				return spec.VpcSubnetID, network.HostRange(spec.PrivateIPv4)
 			},
 		},
+		View:      machineView(),
 		Behaviour: behaviour,
 	}
 }

@@ -23,6 +23,7 @@ func Vpcs() registry.Descriptor {
 			Name: VpcKind, Segment: "vpc", Array: "vpcs",
 			NewSpec: func() resource.Spec { return new(VpcSpec) },
 		},
+		View: vpcView(),
 		Behaviour: func(*registry.Runtime) registry.Behaviour {
 			return registry.Behaviour{Rules: admission.Rules{Admit: admitVpc}}
 		},
@@ -40,6 +41,7 @@ func Subnets() registry.Descriptor {
 				return spec.VpcID, spec.Range()
 			},
 		},
+		View: subnetView(),
 		Behaviour: func(runtime *registry.Runtime) registry.Behaviour {
 			rules := subnets{admission: runtime.Admission}
 			return registry.Behaviour{Rules: admission.Rules{Admit: rules.admit, AfterDelete: rules.afterDelete}}
@@ -58,6 +60,7 @@ func FloatingIPs() registry.Descriptor {
 				return "", HostRange(resource.StatusOrZero[FloatingIPStatus](r).PublicIPv4)
 			},
 		},
+		View: floatingIPView(),
 		Behaviour: func(runtime *registry.Runtime) registry.Behaviour {
 			controller := floatingIPs{hosting: runtime.Hosting}
 			return registry.Behaviour{Rules: admission.Rules{Admit: controller.admit}, Controller: controller}

@@ -21,6 +21,7 @@ const (
 func Servers() registry.Descriptor {
 	kind := resource.Kind{Name: ServerKind, Segment: "open-vpn", Array: "openVpns"}
 	descriptor := service.Describe[ServerSpec, ServerStatus](kind, newService)
+	descriptor.View = serverView()
 	// A server can be deleted only after its users, and has no other data.
 	descriptor.DeleteWarning = nil
 	return descriptor
@@ -42,6 +43,7 @@ func Settings() registry.Descriptor {
 			NewSpec:   func() resource.Spec { return new(SettingsSpec) },
 			NewStatus: func() any { return new(SettingsStatus) },
 		},
+		View: settingsView(),
 		Behaviour: func(runtime *registry.Runtime) registry.Behaviour {
 			return registry.Behaviour{Controller: Dependents{service.NewEnv(runtime)}}
 		},
@@ -56,6 +58,7 @@ func Users() registry.Descriptor {
 			NewSpec:   func() resource.Spec { return new(UserSpec) },
 			NewStatus: func() any { return new(UserStatus) },
 		},
+		View: userView(),
 		Behaviour: func(runtime *registry.Runtime) registry.Behaviour {
 			env := service.NewEnv(runtime)
 			return registry.Behaviour{

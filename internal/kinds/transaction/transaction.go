@@ -27,6 +27,7 @@ func Transactions() registry.Descriptor {
 			Name: Kind, Segment: "transaction",
 			NewSpec: func() resource.Spec { return new(resource.Group) },
 		},
+		View: transactionView(),
 		Behaviour: func(runtime *registry.Runtime) registry.Behaviour {
 			return registry.Behaviour{Controller: Controller{Store: runtime.Store}}
 		},

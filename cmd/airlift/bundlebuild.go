@@ -1,4 +1,4 @@
-package cli
+package main
 
 import (
 	"cmp"
@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"airlift.example/airlift/internal/bundlebuild"
+	"airlift.example/airlift/internal/cli"
 )
 
 // recipeFlags are those that `bundle lock` and `bundle build` share.
@@ -20,7 +21,8 @@ type recipeFlags struct {
 func (f *recipeFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.recipe, "recipe", "", "a recipe in place of the built-in one")
 	cmd.Flags().StringVar(&f.lock, "lock", "", "the lock file (default NAME.lock beside the recipe NAME.yaml)")
-	cmd.Flags().StringVar(&f.cacheDir, "cache-dir", "", "where downloads and built layers are kept (default ~/.cache/airlift/bundle)")
+	cmd.Flags().StringVar(&f.cacheDir, "cache-dir", "",
+		"where downloads and built layers are kept (default ~/.cache/airlift/bundle)")
 }
 
 func (f *recipeFlags) load(cmd *cobra.Command) (bundlebuild.Builder, bundlebuild.Recipe, error) {
@@ -41,7 +43,7 @@ func newLock() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "lock [--recipe FILE] [--lock FILE]",
 		Short: "Write the version and digest of all that a recipe takes today to its lock file; needs the internet",
-		Args:  arguments(0, 0),
+		Args:  cli.Arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			builder, recipe, err := flags.load(cmd)
 			if err != nil {
@@ -72,7 +74,7 @@ func newBuild() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "build --key NAME --out FILE",
 		Short: "Build and sign a bundle from a recipe and its lock; needs the internet",
-		Args:  arguments(0, 0),
+		Args:  cli.Arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			key, keyErr := os.ReadFile(keyFile)
 			builder, recipe, recipeErr := flags.load(cmd)
@@ -94,7 +96,8 @@ func newBuild() *cobra.Command {
 	flags.register(cmd)
 	cmd.Flags().StringVar(&keyFile, "key", "", "the signing key from keygen")
 	cmd.Flags().StringVar(&out, "out", "", "the bundle to write")
-	cmd.Flags().BoolVar(&refreshStale, "refresh-stale", false, "where the lock is stale, warn and take today's inputs; the lock file stays as it is")
-	requireFlags(cmd, "key", "out")
+	cmd.Flags().BoolVar(&refreshStale, "refresh-stale", false,
+		"where the lock is stale, warn and take today's inputs; the lock file stays as it is")
+	cli.RequireFlags(cmd, "key", "out")
 	return cmd
 }

@@ -1,4 +1,4 @@
-package cli
+package kindcmd
 
 import (
 	"testing"
@@ -12,7 +12,8 @@ import (
 )
 
 func TestPromptShowsHowFarEachSurvivorIsBehind(t *testing.T) {
-	r, now := &resource.Resource{Kind: etcd.Kind}, time.Now()
+	r := &resource.Resource{Kind: etcd.Kind}
+	now := time.Now()
 	r.Status.Observed = &etcd.Status{Instances: []etcd.InstanceStatus{
 		{ID: "a", Health: etcd.HealthUnknown},
 		{ID: "b", LastWrite: now, RaftIndex: 95, Role: "learner"},
@@ -22,7 +23,8 @@ func TestPromptShowsHowFarEachSurvivorIsBehind(t *testing.T) {
 	}}
 	text, err := describeSurvivor(r, "e")
 	require.NoError(t, err)
-	assert.Equal(t, "the data of instance e, which is 50 raft entries behind d (d is the newest known, at raft index 90; "+
+	assert.Equal(t, "the data of instance e, which is 50 raft entries behind d "+
+		"(d is the newest known, at raft index 90; "+
 		"c is behind by an unknown amount; b has not finished joining, and may lack any key)", text)
 
 	_, err = describeSurvivor(r, "a")

@@ -1,7 +1,6 @@
-package cli
+package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -16,12 +15,14 @@ import (
 	"airlift.example/airlift/bundle"
 	"airlift.example/airlift/internal/atomicfile"
 	"airlift.example/airlift/internal/bundlebuild"
+	"airlift.example/airlift/internal/cli"
+	"airlift.example/airlift/internal/view"
 )
 
 const trustUsage = "the public key that must have signed the bundle, NAME.pub"
 
 func newBundle() *cobra.Command {
-	return group("bundle", "Build and check the signed file that holds all that hosts need",
+	return cli.Group("bundle", "Build and check the signed file that holds all that hosts need",
 		newKeygen(), newLock(), newBuild(), newVerify(), newInspect(), newShow(), newExtract())
 }
 
@@ -30,11 +31,15 @@ func newKeygen() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "keygen --out NAME",
 		Short: "Make a signing key, NAME, and its public key, NAME.pub",
-		Args:  arguments(0, 0),
+		Args:  cli.Arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			for _, path := range []string{out, out + ".pub"} {
-				if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
-					return cmp.Or(err, fmt.Errorf("%s exists, and a key is never overwritten; choose another name", path))
+				_, err := os.Lstat(path)
+				if err == nil {
+					return fmt.Errorf("%s exists, and a key is never overwritten; choose another name", path)
+				}
+				if !errors.Is(err, fs.ErrNotExist) {
+					return err
 				}
 			}
 			private, public, err := bundle.GenerateKey()
@@ -55,7 +60,7 @@ func newKeygen() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&out, "out", "", "the path of the signing key")
-	requireFlags(cmd, "out")
+	cli.RequireFlags(cmd, "out")
 	return cmd
 }
 
@@ -72,7 +77,7 @@ func newVerify() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "verify FILE --trust NAME.pub",
 		Short: "Check a bundle's signature and every layer",
-		Args:  arguments(1, 1),
+		Args:  cli.Arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			b, err := openBundle(args[0], trust)
 			if err != nil {
@@ -83,7 +88,7 @@ func newVerify() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&trust, "trust", "", trustUsage)
-	requireFlags(cmd, "trust")
+	cli.RequireFlags(cmd, "trust")
 	return cmd
 }
 
@@ -92,7 +97,7 @@ func newInspect() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "inspect FILE",
 		Short: "List a bundle's components; with --trust, verify it first",
-		Args:  arguments(1, 1),
+		Args:  cli.Arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if trust != "" {
 				b, err := openBundle(args[0], trust)
@@ -105,14 +110,14 @@ func newInspect() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			rows := [][]string{{"COMPONENT", "VERSION", "PLATFORM", "SIZE", "DIGEST"}}
+			table := view.Table{Headings: []string{"COMPONENT", "VERSION", "PLATFORM", "SIZE", "DIGEST"}}
 			for _, c := range manifest.Components {
 				if c.Default {
 					c.Version += " (default)"
 				}
-				rows = append(rows, []string{c.Name, c.Version, c.Platform(), fmt.Sprintf("%.1f MB", float64(c.Size)/1e6), c.Digest})
+				table.Rows = append(table.Rows, []string{c.Name, c.Version, c.Platform(), view.Size(c.Size), c.Digest})
 			}
-			return writeTable(cmd.OutOrStdout(), "", rows)
+			return cli.WriteTable(cmd.OutOrStdout(), table)
 		},
 	}
 	cmd.Flags().StringVar(&trust, "trust", "", trustUsage)
@@ -121,12 +126,16 @@ func newInspect() *cobra.Command {
 
 func newShow() *cobra.Command {
 	var trust string
-	documents := map[string]string{"sbom": bundlebuild.SBOMName, "licenses": bundlebuild.LicensesName, "lock": bundlebuild.LockName}
+	documents := map[string]string{
+		"sbom":     bundlebuild.SBOMName,
+		"licenses": bundlebuild.LicensesName,
+		"lock":     bundlebuild.LockName,
+	}
 	cmd := &cobra.Command{
 		Use:     "show FILE sbom|licenses|lock --trust NAME.pub",
 		Short:   "Print a bundle's CycloneDX bill of materials, its licences, or the lock that it was built from",
 		Example: "  airlift bundle show bundle.tar sbom --trust site.pub >sbom.cdx.json",
-		Args:    arguments(2, 2),
+		Args:    cli.Arguments(2, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			name, ok := documents[args[1]]
 			if !ok {
@@ -146,7 +155,7 @@ func newShow() *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&trust, "trust", "", trustUsage)
-	requireFlags(cmd, "trust")
+	cli.RequireFlags(cmd, "trust")
 	return cmd
 }
 
@@ -156,7 +165,7 @@ func newExtract() *cobra.Command {
 		Use:     "extract FILE COMPONENT[@VERSION] --trust NAME.pub --out DIR",
 		Short:   "Unpack one component for use on this machine",
 		Example: "  airlift bundle extract bundle.tar etcd-tools --trust site.pub --out tools   # gives tools/bin/etcdctl",
-		Args:    arguments(2, 2),
+		Args:    cli.Arguments(2, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			b, err := openBundle(args[0], trust)
 			if err != nil {
@@ -172,7 +181,9 @@ func newExtract() *cobra.Command {
 				return err
 			}
 			tar := exec.CommandContext(cmd.Context(), "tar", "-xzmf", "-", "--no-same-owner", "--exclude=.sha256sums")
-			tar.Dir, tar.Stdin, tar.Stderr = out, layer.Reader(), cmd.ErrOrStderr()
+			tar.Dir = out
+			tar.Stdin = layer.Reader()
+			tar.Stderr = cmd.ErrOrStderr()
 			if err := tar.Run(); err != nil {
 				return fmt.Errorf("tar: %w", err)
 			}
@@ -182,6 +193,6 @@ func newExtract() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&trust, "trust", "", trustUsage)
 	cmd.Flags().StringVar(&out, "out", "", "the directory to unpack into")
-	requireFlags(cmd, "trust", "out")
+	cli.RequireFlags(cmd, "trust", "out")
 	return cmd
 }

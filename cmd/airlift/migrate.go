@@ -1,4 +1,4 @@
-package cli
+package main
 
 import (
 	"fmt"
@@ -6,10 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"airlift.example/airlift/internal/cli"
 	"airlift.example/airlift/internal/store"
 )
 
-func newMigrate() *cobra.Command {
+func newMigrate(env cli.Env) *cobra.Command {
 	var stateDir, urlFile string
 	cmd := &cobra.Command{
 		Use:   "migrate --database-url-file FILE",
@@ -18,31 +19,36 @@ func newMigrate() *cobra.Command {
 
 Stop the daemon first. The key file and the snapshots stay where they are, and
 the old database is kept as airlift.db.migrated.`,
-		Args: arguments(0, 0),
+		Args: cli.Arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			url, err := readDatabaseURL(cmd, urlFile)
+			url, err := readDatabaseURL(env, urlFile)
 			if err != nil {
 				return err
 			}
 			moved, err := store.Move(cmd.Context(), stateDir, url)
-			if err == nil {
-				fmt.Fprintf(cmd.OutOrStdout(), "moved %d resources; now start the daemon with --database-url-file %s\n", moved, urlFile)
+			if err != nil {
+				return err
 			}
-			return err
+			fmt.Fprintf(env.Stdout, "moved %d resources; now start the daemon with --database-url-file %s\n",
+				moved, urlFile)
+			return nil
 		},
 	}
-	cmd.Flags().StringVar(&stateDir, "state-dir", defaultStateDir, "the daemon's state directory")
+	cmd.Flags().StringVar(&stateDir, "state-dir", cli.DefaultStateDir, "the daemon's state directory")
 	cmd.Flags().StringVar(&urlFile, "database-url-file", "", "a file that holds the database's postgres:// URL")
-	requireFlags(cmd, "database-url-file")
+	cli.RequireFlags(cmd, "database-url-file")
 	return cmd
 }
 
 // readDatabaseURL takes nothing but a URL: for any other text the driver would fall back on a local server.
-func readDatabaseURL(cmd *cobra.Command, path string) (string, error) {
-	text, err := readInput(cmd, path)
-	url := strings.TrimSpace(strings.TrimPrefix(text, "\uFEFF"))
-	if err == nil && !strings.HasPrefix(url, "postgres://") && !strings.HasPrefix(url, "postgresql://") {
-		err = fmt.Errorf("%s must hold a URL such as postgres://USER:PASSWORD@HOST/DATABASE", path)
+func readDatabaseURL(env cli.Env, path string) (string, error) {
+	text, err := env.ReadInput(path)
+	if err != nil {
+		return "", err
 	}
-	return url, err
+	url := strings.TrimSpace(strings.TrimPrefix(text, "\uFEFF"))
+	if !strings.HasPrefix(url, "postgres://") && !strings.HasPrefix(url, "postgresql://") {
+		return "", fmt.Errorf("%s must hold a URL such as postgres://USER:PASSWORD@HOST/DATABASE", path)
+	}
+	return url, nil
 }

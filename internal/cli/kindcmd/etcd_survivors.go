@@ -1,4 +1,4 @@
-package cli
+package kindcmd
 
 import (
 	"cmp"
@@ -39,10 +39,8 @@ func describeSurvivor(r *resource.Resource, id string) (string, error) {
 
 // survivorsOf returns the instances that were seen with their data: voters first, and of those the newest first.
 func survivorsOf(r *resource.Resource) []etcd.InstanceStatus {
-	if resource.StatusOf[etcd.Status](r) == nil {
-		return nil
-	}
-	survivors := slices.DeleteFunc(slices.Clone(resource.StatusOf[etcd.Status](r).Instances), func(i etcd.InstanceStatus) bool {
+	instances := slices.Clone(resource.StatusOrZero[etcd.Status](r).Instances)
+	survivors := slices.DeleteFunc(instances, func(i etcd.InstanceStatus) bool {
 		return i.Health != etcd.Healthy && i.LastWrite.IsZero()
 	})
 	rank := func(i etcd.InstanceStatus) int {

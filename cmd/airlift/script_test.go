@@ -1,4 +1,4 @@
-package cli
+package main
 
 import (
 	"bytes"
@@ -19,7 +19,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"airlift": func() { os.Exit(Main()) }})
+	testscript.Main(m, map[string]func(){"airlift": main})
 }
 
 // TestScripts drives the real commands. The scripts register no Machine, so the daemon connects to nothing.
@@ -39,10 +39,11 @@ func TestScripts(t *testing.T) {
 func writeFixtures(ts *testscript.TestScript, _ bool, _ []string) {
 	ts.Check(ts.Exec("airlift", "bundle", "keygen", "--out", "site"))
 	var layer, archive bytes.Buffer
-	c, err := bundle.Pack(&layer, bundle.Component{Name: "etcd", Version: "3.6.17", Architecture: runtime.GOARCH, Default: true},
-		fstest.MapFS{"bin/etcd": {Data: []byte("not quite etcd")}})
+	component := bundle.Component{Name: "etcd", Version: "3.6.17", Architecture: runtime.GOARCH, Default: true}
+	component, err := bundle.Pack(&layer, component, fstest.MapFS{"bin/etcd": {Data: []byte("not quite etcd")}})
 	ts.Check(err)
-	ts.Check(bundle.Write(&archive, []byte(ts.ReadFile("site")), []bundle.Layer{{Component: c, Data: bytes.NewReader(layer.Bytes())}}))
+	layers := []bundle.Layer{{Component: component, Data: bytes.NewReader(layer.Bytes())}}
+	ts.Check(bundle.Write(&archive, []byte(ts.ReadFile("site")), layers))
 
 	_, key, err := ed25519.GenerateKey(nil)
 	ts.Check(err)

@@ -1,0 +1,121 @@
+package kindcmd
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"airlift.example/airlift/internal/api"
+	"airlift.example/airlift/internal/cli"
+	"airlift.example/airlift/internal/client"
+	"airlift.example/airlift/internal/kinds/etcd"
+	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/service"
+	"airlift.example/airlift/internal/snapshot"
+	"airlift.example/airlift/internal/view"
+)
+
+func (c commands) newEtcdRestore() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "restore CLUSTER --from SNAPSHOT|FILE | --from-member INSTANCE",
+		Short: "Rebuild a cluster from a snapshot, or from a survivor's data",
+		Long: `Rebuild a cluster from a snapshot, or from a survivor's data.
+
+The data is restored and verified on one host before anything is stopped. The
+other instances then join it. Those whose hosts do not answer move to other VMs.`,
+		Args: cli.Arguments(1, 1),
+	}
+	from := cmd.Flags().String("from", "", "a snapshot's id, or a file from `etcdctl snapshot save`")
+	survivor := cmd.Flags().String("from-member", "", "the instance whose data to use")
+	yes := cmd.Flags().BoolP("yes", "y", false, "replace the cluster's data without asking")
+	cmd.MarkFlagsOneRequired("from", "from-member")
+	cmd.MarkFlagsMutuallyExclusive("from", "from-member")
+	waiting := c.WaitFlags(cmd)
+	return c.ForResource(etcd.Kind, cmd, func(ctx context.Context, r *resource.Resource, _ []string) error {
+		request := etcd.RestoreRequest{Snapshot: *from, FromMember: *survivor, Confirm: true}
+		source, err := c.findSource(ctx, r, request)
+		if err != nil {
+			return err
+		}
+		cluster := cli.Printable(service.WithHosts(r))
+		warning := fmt.Sprintf("this replaces all data of %s with %s", cluster, source.description)
+		if err := c.Confirm(ctx, *yes, warning, "restore"); err != nil {
+			return err
+		}
+		if *yes {
+			fmt.Fprintln(c.Stderr, "restoring", source.description)
+		}
+		if source.file != nil {
+			request.Snapshot, err = c.importFile(ctx, r, *from, source.file.ModTime())
+			if err != nil {
+				return err
+			}
+		}
+		return waiting.Operate(ctx, r, api.VerbRestore, request, "is being restored")
+	})
+}
+
+// restoreSource is where a restore takes its data from.
+type restoreSource struct {
+	// description tells how old the data is.
+	description string
+	// file is set if the source is one.
+	file fs.FileInfo
+}
+
+func (c commands) findSource(
+	ctx context.Context, r *resource.Resource, request etcd.RestoreRequest,
+) (restoreSource, error) {
+	if request.FromMember != "" {
+		description, err := describeSurvivor(r, request.FromMember)
+		return restoreSource{description: description}, err
+	}
+	all, err := c.snapshots(ctx)
+	if err != nil {
+		return restoreSource{}, err
+	}
+	for _, s := range all {
+		if s.ID == resource.Key(request.Snapshot) {
+			description := fmt.Sprintf("the snapshot of %q from %s ago", s.ClusterName, view.Age(s.Time))
+			return restoreSource{description: description}, nil
+		}
+	}
+	file, err := c.Files.Stat(request.Snapshot)
+	if err != nil {
+		return restoreSource{}, fmt.Errorf("%q is no snapshot's id, and no file: %w", request.Snapshot, err)
+	}
+	description := fmt.Sprintf("the file %s, last modified %s ago", request.Snapshot, view.Age(file.ModTime()))
+	return restoreSource{description: description, file: file}, nil
+}
+
+// importFile stores a file among the cluster's snapshots, and returns its id.
+func (c commands) importFile(ctx context.Context, r *resource.Resource, path string, taken time.Time) (string, error) {
+	file, err := c.Files.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	id, err := c.upload(ctx, r, file, taken)
+	if err != nil {
+		return "", fmt.Errorf("%s: %w", path, err)
+	}
+	return id, nil
+}
+
+func (c commands) upload(ctx context.Context, r *resource.Resource, data io.Reader, taken time.Time) (string, error) {
+	route := client.Path(c.Kind(r.Kind), r.Metadata.ID) + "/import?time=" + taken.UTC().Format(time.RFC3339)
+	reply, err := c.Daemon.Open(ctx, http.MethodPost, route, data)
+	if err != nil {
+		return "", err
+	}
+	defer reply.Close()
+	var stored snapshot.Info
+	err = json.NewDecoder(reply).Decode(&stored)
+	return stored.ID, err
+}

@@ -1,0 +1,68 @@
+package kindcmd
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"airlift.example/airlift/internal/cli"
+	"airlift.example/airlift/internal/client"
+	"airlift.example/airlift/internal/kinds/machine"
+	"airlift.example/airlift/internal/resource"
+)
+
+func (c commands) newMachine() *cobra.Command {
+	return cli.Group("machine", "Work with Machines", c.newMachineAccept())
+}
+
+func (c commands) newMachineAccept() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "accept MACHINE...",
+		Short: "Go on with hosts that are ahead of a store from an old backup",
+		Long: `Go on with hosts that are ahead of a store from an old backup.
+
+Their services are then brought to the specs that this store has, so apply the
+current manifests first.`,
+		Args:              cobra.MinimumNArgs(1),
+		ValidArgsFunction: c.CompleteName(machine.Kind),
+	}
+	folder := cli.FolderFlag(cmd)
+	waiting := c.AlwaysWait(cmd, 10*time.Minute, "how long to wait for the hosts")
+	return c.WithDaemon(cmd, func(ctx context.Context, args []string) error {
+		machines, err := c.findMachines(ctx, args, *folder)
+		if err != nil {
+			return err
+		}
+		return waiting.OperateAll(ctx, machines, machine.VerbAccept, "accepted")
+	})
+}
+
+// findMachines returns the named ones, or without names all.
+func (c commands) findMachines(ctx context.Context, names []string, folder string) ([]*resource.Resource, error) {
+	if len(names) == 0 {
+		return c.allMachines(ctx, folder)
+	}
+	var machines []*resource.Resource
+	for _, name := range names {
+		r, err := c.Find(ctx, machine.Kind, name, folder)
+		if err != nil {
+			return nil, err
+		}
+		machines = append(machines, r)
+	}
+	return machines, nil
+}
+
+func (c commands) allMachines(ctx context.Context, folder string) ([]*resource.Resource, error) {
+	machines, err := c.List(ctx, c.Kind(machine.Kind), folder, client.Filter{})
+	if err != nil {
+		return nil, err
+	}
+	if len(machines) == 0 {
+		return nil, errors.New("no Machine is registered; describe them to `airlift apply`")
+	}
+	cli.SortByName(machines)
+	return machines, nil
+}

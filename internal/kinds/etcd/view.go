@@ -1,0 +1,100 @@
+package etcd
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/service"
+	"airlift.example/airlift/internal/snapshot"
+	"airlift.example/airlift/internal/view"
+)
+
+func clusterView() view.View {
+	v := service.DefaultView()
+	v.Columns = []view.Column{
+		{Heading: "HEALTHY", Value: healthyCell},
+		{Heading: "VERSION", Value: view.OfSpec(func(s *Spec) string { return s.EtcdVersion })},
+		service.AddonsColumn(),
+		{Heading: "ENDPOINTS", Value: view.OfStatus(func(s Status) string { return s.ClientURLs(false) }), Wide: true},
+	}
+	v.Details = clusterDetails
+	v.Sections = clusterSections
+	return v
+}
+
+func healthyCell(r *resource.Resource) string {
+	instances := resource.StatusOrZero[Status](r).Instances
+	count := 0
+	for _, instance := range instances {
+		if instance.Health == Healthy {
+			count++
+		}
+	}
+	return fmt.Sprintf("%d/%d", count, max(len(r.Spec.(*Spec).Instances), len(instances)))
+}
+
+// ClientURLs lists the private or the public endpoints, as etcdctl takes them. It leaves out the instances that are
+// joining or leaving, unless all are.
+func (s *Status) ClientURLs(public bool) string {
+	instances := slices.DeleteFunc(slices.Clone(s.Instances), func(i InstanceStatus) bool { return i.Transition != "" })
+	if len(instances) == 0 {
+		instances = s.Instances
+	}
+	var urls []string
+	for _, instance := range instances {
+		address := instance.PrivateIPv4
+		if public {
+			address = instance.PublicIPv4
+		}
+		if address != "" {
+			urls = append(urls, fmt.Sprintf("https://%s:%d", address, s.Port))
+		}
+	}
+	return view.List(urls)
+}
+
+func clusterDetails(r *resource.Resource) []view.Field {
+	status := resource.StatusOf[Status](r)
+	if status == nil {
+		return nil
+	}
+	fields := []view.Field{{Name: "public endpoints", Value: status.ClientURLs(true)}}
+	fields = append(fields, service.CommonDetails(r)...)
+	fields = append(fields, view.Field{Name: "ca expires", Value: status.CAExpiresAt.Format(time.DateOnly)})
+	if status.FormerCATrusted {
+		const until = "trusted until `airlift etcd rotate-ca --finish`"
+		fields = append(fields, view.Field{Name: "former ca", Value: until})
+	}
+	if !status.LastSnapshot.IsZero() {
+		fields = append(fields, view.Field{Name: "last snapshot", Value: view.Age(status.LastSnapshot) + " ago"})
+	}
+	return fields
+}
+
+func clusterSections(r *resource.Resource) []view.Section {
+	status := resource.StatusOf[Status](r)
+	if status == nil {
+		return nil
+	}
+	table := view.Table{Headings: []string{"ID", "MACHINE", "ADDRESS", "ROLE", "HEALTH", "VERSION", ""}}
+	for _, i := range status.Instances {
+		table.Rows = append(table.Rows, []string{i.ID, i.Machine, i.PrivateIPv4, i.Role, i.Health, i.Version, i.Transition})
+	}
+	return []view.Section{{Title: "Instances", Table: table}}
+}
+
+// SnapshotTable has a row for each snapshot, in the order given.
+func SnapshotTable(snapshots []snapshot.Info) view.Table {
+	table := view.Table{Headings: []string{"ID", "CLUSTER", "AGE", "SIZE", "REVISION", "VERSION", "REASON"}}
+	for _, s := range snapshots {
+		revision := ""
+		if s.Revision != 0 {
+			revision = fmt.Sprint(s.Revision)
+		}
+		row := []string{s.ID, s.ClusterName, view.Age(s.Time), view.Size(s.Size), revision, s.Version, s.Reason}
+		table.Rows = append(table.Rows, row)
+	}
+	return table
+}

@@ -1,0 +1,10 @@
+package iam
+
+import "airlift.example/airlift/internal/view"
+
+func tokenView() view.View {
+	return view.View{Columns: []view.Column{
+		{Heading: "USER", Value: view.OfSpec(func(s *TokenSpec) string { return s.UserID })},
+		{Heading: "EXPIRES", Value: view.OfSpec(func(s *TokenSpec) string { return view.Optional(s.ExpiresAt) })},
+	}}
+}
