@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"net/http"
+	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -57,7 +58,7 @@ func defaultConfig(t *testing.T) daemon.Config {
 			bundle.Component{Name: name, Version: version, Digest: text, Default: version != "3.7.4"})
 	}
 	return daemon.Config{
-		StateDir:  t.TempDir(),
+		StateDir:  memoryDir(t),
 		Bundle:    &bundle.Bundle{Manifest: bundle.Manifest{Components: components}},
 		Playbooks: fstest.MapFS{},
 		Roles:     fstest.MapFS{addonVars: {Data: vars}},
@@ -66,6 +67,14 @@ func defaultConfig(t *testing.T) daemon.Config {
 		Retention: 7 * 24 * time.Hour,
 		Workers:   4,
 	}
+}
+
+// memoryDir spares each of the many commits its wait for a disk.
+func memoryDir(t *testing.T) string {
+	dir, err := os.MkdirTemp("/dev/shm", "airlift-sim-")
+	require.NoError(t, err)
+	t.Cleanup(func() { assert.NoError(t, os.RemoveAll(dir)) })
+	return dir
 }
 
 func (s *Site) startDaemon() {

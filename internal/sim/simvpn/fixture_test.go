@@ -3,6 +3,8 @@ package simvpn_test
 import (
 	"fmt"
 
+	"github.com/stretchr/testify/require"
+
 	"airlift.example/airlift/internal/sim"
 	"airlift.example/airlift/internal/sim/simvpn"
 )
@@ -94,6 +96,16 @@ func (s site) change(work func()) {
 		s.AwaitReconciled(gate())
 	})
 	s.AwaitReconciled(gate())
+}
+
+// replace does not ask twice. The move goes on even if faults have lasted long enough to fail its request.
+func (s site) replace() {
+	former := s.status().PrivateIPv4
+	_, failure := s.TryOperation(gate(), "replace", nil)
+	if s.Fault == sim.NoFault {
+		require.Empty(s, failure)
+	}
+	s.Await("the move", func() bool { return s.status().PrivateIPv4 != former })
 }
 
 func (s site) deleteAll(users ...string) {

@@ -59,7 +59,7 @@ func lifeInThePool(base *sim.Site) {
 	assert.Equal(s, []string{"node_exporter@1.12.1"}, s.status().Addons)
 
 	first := s.status().Machine
-	s.change(func() { s.Operate(gate(), "replace", nil) })
+	s.change(s.replace)
 	assert.NotEqual(s, first, s.status().Machine)
 	require.NoError(s, s.connect(ann), "the first profile still works")
 	require.ErrorIs(s, s.connect(bob), simvpn.ErrRevoked)
@@ -73,7 +73,7 @@ func lifeInACloud(base *sim.Site) {
 	ann := s.profile("ann")
 	require.NoError(s, s.connect(ann))
 
-	s.change(func() { s.Operate(gate(), "replace", nil) })
+	s.change(s.replace)
 	require.NoError(s, s.connect(ann))
 
 	lost := s.status().PrivateIPv4
