@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	pollInterval = 2 * time.Second
+	pollInterval = 4 * time.Second
 	// awaitTimeout counts from the last fault.
 	awaitTimeout = 15 * time.Minute
 	// mostSubmissions is how often Operate asks again for what has failed, as an operator would.

@@ -44,7 +44,7 @@ var errInjected = errors.New("the disk has failed")
 // gets past the point or has had its effect.
 type injector struct {
 	fault Fault
-	// dense has a sweep leave out no point.
+	// dense has the fault begin at each step's first point, and a sweep leave out none.
 	dense bool
 	// suspended counts the reasons why no fault may strike now.
 	suspended int
@@ -75,6 +75,7 @@ type failedWrite struct {
 // inject has the fault strike every step from now on.
 func (w *World) inject(fault Fault, dense bool) {
 	in := &w.injector
+	in.stepEnds()
 	in.fault = fault
 	in.dense = dense
 	in.armed = false
@@ -86,6 +87,7 @@ func (in *injector) sweeps() bool { return in.fault == Kill || in.fault == Faile
 
 func (w *World) stepBegins(begun step) {
 	in := &w.injector
+	in.stepEnds()
 	w.Logf("step %s: %s", begun.name, begun.text)
 	in.begun[begun.name] = true
 	in.step = begun
@@ -94,10 +96,17 @@ func (w *World) stepBegins(begun step) {
 		limit = mostStrikes
 	}
 	in.armed = in.fault != NoFault && in.strikes[begun.text] < limit
-	if _, known := in.next[begun.text]; !known && !(in.dense && in.sweeps()) {
+	if _, known := in.next[begun.text]; !known && !in.dense {
 		in.next[begun.text] = w.random.IntN(3)
 	}
 	in.countdown = in.next[begun.text]
+}
+
+// stepEnds counts a step as covered if it had no point at all for the fault, as one that calls no host has for a cut.
+func (in *injector) stepEnds() {
+	if in.armed && in.dense && in.countdown == 0 && !in.sweeps() {
+		in.struck[in.step.name] = true
+	}
 }
 
 // due counts a point, and reports whether the fault is to strike there.

@@ -49,11 +49,12 @@ func Run(t *testing.T, history func(*Site)) {
 	runHistory(t, NoFault, 0, history, Coverage{})
 }
 
-// Coverage holds the names of the steps that each fault has struck. For NoFault it holds all that were taken.
+// Coverage holds the names of the steps that each fault has struck, or that have no point at which it could.
+// For NoFault it holds all that were taken.
 type Coverage map[Fault]map[string]bool
 
 // Histories runs a history for each kind of fault and each seed. SIM_SEEDS=N runs N seeds in place of two.
-// With seed 0 a sweep leaves out no point of a step.
+// With seed 0 each fault begins at a step's first point, and a sweep leaves out none.
 //
 // A seed fixes where the faults strike, but not how goroutines are scheduled, so a failure also prints its trace.
 func (c Coverage) Histories(t *testing.T, history func(*Site)) {

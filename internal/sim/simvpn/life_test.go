@@ -32,7 +32,7 @@ func TestFaultsAtEveryStep(t *testing.T) {
 
 func lifeInThePool(base *sim.Site) {
 	s := inPool(base, 3)
-	s.change(func() { s.create("ann", "bob") })
+	s.change(func() { s.create("ann", "bob", "eve") })
 	ann, bob := s.profile("ann"), s.profile("bob")
 	require.NoError(s, s.connect(ann))
 	require.NoError(s, s.connect(bob))
@@ -49,6 +49,9 @@ func lifeInThePool(base *sim.Site) {
 	})
 	require.NoError(s, s.connect(bob))
 	s.change(func() {
+		// A wipe during the first revocation makes its later steps needless, so it takes two to strike them all.
+		s.Delete(user("eve"))
+		s.AwaitReconciled(gate())
 		s.Delete(user("bob"))
 		require.Error(s, s.connect(bob), "the request has succeeded")
 	})
