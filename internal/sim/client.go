@@ -69,11 +69,16 @@ func (s *Site) Request(method, path string, body any) (int, []byte) {
 	if !strings.HasPrefix(path, "/metrics") {
 		path = api.Prefix + path
 	}
+	recorder := httptest.NewRecorder()
+	s.ServeHTTP(recorder, httptest.NewRequestWithContext(s.Context(), method, path, bytes.NewReader(text)))
+	return recorder.Code, recorder.Body.Bytes()
+}
+
+// ServeHTTP is the socket of whichever daemon runs.
+func (s *Site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	handler, done := s.borrowDaemon()
 	defer done()
-	recorder := httptest.NewRecorder()
-	handler.ServeHTTP(recorder, httptest.NewRequestWithContext(s.Context(), method, path, bytes.NewReader(text)))
-	return recorder.Code, recorder.Body.Bytes()
+	handler.ServeHTTP(w, r)
 }
 
 // Call is Request for one that must succeed. It decodes the reply, unless that is nil.

@@ -10,6 +10,7 @@ import (
 
 	"airlift.example/airlift/agent"
 	"airlift.example/airlift/internal/api"
+	"airlift.example/airlift/internal/cli/clitest"
 	"airlift.example/airlift/internal/hosts"
 	"airlift.example/airlift/internal/kinds"
 	"airlift.example/airlift/internal/kinds/machine"
@@ -84,6 +85,26 @@ func TestNewServiceGetsAllThatIsGeneric(t *testing.T) {
 		s.Operate(hello(), "resume", nil)
 		s.AwaitReconciled(hello())
 		assert.Equal(s, "goodbye", shown())
+	})
+}
+
+func TestGenericCommandsKnowANewService(t *testing.T) {
+	sim.Run(t, func(s *sim.Site) {
+		shown := start(s)
+		s.Apply(manifest, "welcome")
+		s.AwaitReconciled(hello())
+		shell := clitest.Shell{Kinds: s.Config.Kinds, Daemon: s}
+
+		assert.Regexp(s, `STATE .*HOSTS.*\nhello +Reconciled +vm-1`, shell.Run(s.Context(), "get", "motds").Stdout)
+		assert.Regexp(s, `vm-1 +10.20.1.11`, shell.Run(s.Context(), "describe", "motd", "hello").Stdout)
+
+		refused := shell.Run(s.Context(), "delete", "motd", "hello")
+		assert.Contains(s, refused.Stderr, `this destroys all data of Motd "hello" on vm-1 (10.20.1.11); confirm with --yes`)
+		s.RequireIdle()
+		assert.Equal(s, "welcome", shown())
+
+		assert.Zero(s, shell.Run(s.Context(), "delete", "motd", "hello", "--yes").Status)
+		s.RequireBare()
 	})
 }
 
