@@ -46,7 +46,10 @@ type fixture struct {
 
 func newFixture(t *testing.T) fixture {
 	dir := t.TempDir()
-	state, err := store.Open(t.Context(), store.Config{Dir: dir, KeyFile: filepath.Join(dir, "key"), Kinds: resource.Kinds{iam.Folders().Kind}})
+	state, err := store.Open(
+		t.Context(),
+		store.Config{Dir: dir, KeyFile: filepath.Join(dir, "key"), Kinds: resource.Kinds{iam.Folders().Kind}},
+	)
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, state.Close()) })
 	return fixture{T: t, store: state, dir: dir}
@@ -64,8 +67,16 @@ func (f fixture) inPass(work func(context.Context, *Pass)) {
 		return nil
 	})
 	loop := reconcile.New(ctx, reconcile.Config{
-		Store: f.store, Controllers: map[string]reconcile.Controller{resource.KindFolder: controller},
-		Coordinator: reconcile.NewCoordinator(f.store, 0, nil), Workers: 1, Resync: time.Hour, Log: slog.New(slog.DiscardHandler),
+		Store:       f.store,
+		Controllers: map[string]reconcile.Controller{resource.KindFolder: controller},
+		Coordinator: reconcile.NewCoordinator(
+			f.store,
+			0,
+			nil,
+		),
+		Workers: 1,
+		Resync:  time.Hour,
+		Log:     slog.New(slog.DiscardHandler),
 	})
 	loop.Wake(resource.KindFolder, resource.DefaultFolderID)
 	<-ctx.Done()

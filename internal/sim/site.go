@@ -154,8 +154,10 @@ func (s *Site) Register(n int, more string) {
 			s.AddMachine(name, address)
 		}
 	})
-	s.Apply(`- {kind: Machine, metadata: {name: %s}, spec: {vpcSubnetId: app, privateIpv4: %s, ssh: {privateKeyId: ops}%s}}`,
-		name, address, more)
+	s.Apply(`
+- kind: Machine
+  metadata: {name: %s}
+  spec: {vpcSubnetId: app, privateIpv4: %s, ssh: {privateKeyId: ops}%s}`, name, address, more)
 	s.AwaitReconciled(Ref{"machine", name})
 }
 

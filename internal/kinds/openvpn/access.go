@@ -146,7 +146,8 @@ func (t tunnel) guarded() []netip.Prefix {
 
 // without returns what is left of a range once those of the holes that lie within it are taken out.
 func without(whole netip.Prefix, holes []netip.Prefix) []netip.Prefix {
-	holes = slices.DeleteFunc(slices.Clone(holes), func(hole netip.Prefix) bool { return !whole.Overlaps(hole) || hole.Bits() < whole.Bits() })
+	notWithin := func(hole netip.Prefix) bool { return !whole.Overlaps(hole) || hole.Bits() < whole.Bits() }
+	holes = slices.DeleteFunc(slices.Clone(holes), notWithin)
 	switch {
 	case len(holes) == 0:
 		return []netip.Prefix{whole}

@@ -63,7 +63,8 @@ func (s *signing) issue(name, use string, days int, options ...string) error {
 	request, key, err := pki.NewRequest(name)
 	s.put("pki/reqs/"+name+".req", request)
 	s.keys[name] = key
-	s.commands = append(s.commands, fmt.Sprintf("--days=%d %s sign-req %s %s", days, strings.Join(options, " "), use, name))
+	command := fmt.Sprintf("--days=%d %s sign-req %s %s", days, strings.Join(options, " "), use, name)
+	s.commands = append(s.commands, command)
 	return err
 }
 

@@ -137,7 +137,7 @@ func (d *deployment) giveBack(ctx context.Context) (bool, error) {
 	cause := unfit.Attribute(errors.Join(unfit.Fault, unfit.Unfit))
 	request := d.Requests()[0]
 	request.Avoid = d.record.Get().GivenBack.MachineIDs
-	err := d.Pass.Replace(ctx, request)
+	err := d.Replace(ctx, request)
 	if _, refused := errors.AsType[*admission.Refusal](err); refused {
 		if len(d.retired) == 0 {
 			return false, nil

@@ -87,7 +87,8 @@ type UserSpec struct {
 func (u *UserSpec) References() []resource.Reference {
 	references := []resource.Reference{resource.Ref("spec.openVpnId", ServerKind, &u.OpenVpnID)}
 	for i := range u.SettingsIDs {
-		references = append(references, resource.Ref(fmt.Sprintf("spec.openVpnSettingsIds[%d]", i), SettingsKind, &u.SettingsIDs[i]))
+		path := fmt.Sprintf("spec.openVpnSettingsIds[%d]", i)
+		references = append(references, resource.Ref(path, SettingsKind, &u.SettingsIDs[i]))
 	}
 	return references
 }

@@ -13,7 +13,8 @@ import (
 	"airlift.example/airlift/internal/store"
 )
 
-// Dependents is the controller of OpenVpnUser and of OpenVpnUserSettings. It waits for their servers to acknowledge them.
+// Dependents is the controller of OpenVpnUser and of OpenVpnUserSettings.
+// It waits for their servers to acknowledge them.
 type Dependents struct{ *service.Env }
 
 // Reconcile implements reconcile.Controller.

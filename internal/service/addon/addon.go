@@ -105,7 +105,8 @@ func (c *Catalogue) Admit(p *resource.Problems, wanted, installed []Addon) {
 	for i := range wanted {
 		wanted[i].Version = strings.TrimPrefix(wanted[i].Version, "v")
 		if !slices.Contains(offered, wanted[i]) && !slices.Contains(installed, wanted[i]) {
-			p.Add(fmt.Sprintf("spec.addons[%d]", i), "%q is not offered; the bundle has %s", wanted[i].String(), describe(offered))
+			path := fmt.Sprintf("spec.addons[%d]", i)
+			p.Add(path, "%q is not offered; the bundle has %s", wanted[i].String(), describe(offered))
 		}
 	}
 }
@@ -125,7 +126,8 @@ func describe(addons []Addon) string {
 func (c *Catalogue) Extend(run *agent.Run, needs *agent.Needs, addons []Addon) {
 	names := []string{}
 	// Sorted, so that their order in the spec is no input of the run.
-	for _, a := range slices.SortedFunc(slices.Values(addons), func(a, b Addon) int { return strings.Compare(a.Name, b.Name) }) {
+	byName := func(a, b Addon) int { return strings.Compare(a.Name, b.Name) }
+	for _, a := range slices.SortedFunc(slices.Values(addons), byName) {
 		names = append(names, a.Name)
 		run.Layers = append(run.Layers, agent.LayerRef{Name: a.Name, Version: a.Version})
 		needs.Ports[c.services[a.Name].port] = c.services[a.Name].unit
@@ -154,7 +156,9 @@ type Sighting struct {
 }
 
 // Observe asks each addon at a host's private address. Its error tells of all that do not answer.
-func (c *Catalogue) Observe(ctx context.Context, client *http.Client, addons []Addon, address string) (Sighting, error) {
+func (c *Catalogue) Observe(
+	ctx context.Context, client *http.Client, addons []Addon, address string,
+) (Sighting, error) {
 	seen := Sighting{address, map[string]bool{}}
 	var errs []error
 	for _, a := range addons {
