@@ -249,7 +249,8 @@ func TestSnapshotsPassThroughTheCallersFiles(t *testing.T) {
 	out := c.run("etcd restore kv --from old.db --yes", 0)
 	assert.Equal(t, "restoring the file old.db, last modified 3h ago\n", out.Stderr)
 
-	listed := regexp.MustCompile(`\n(\w+) +kv +3h +0.3 MB .* imported\n`).FindStringSubmatch(c.succeed("etcd snapshots list"))
+	row := regexp.MustCompile(`\n(\w+) +kv +3h +0.3 MB .* imported\n`)
+	listed := row.FindStringSubmatch(c.succeed("etcd snapshots list"))
 	require.NotNil(t, listed)
 	c.succeed("etcd snapshots export " + listed[1] + " --out copy.db")
 	assert.Equal(t, saved, c.file("copy.db", 0o600))
