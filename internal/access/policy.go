@@ -40,7 +40,10 @@ func actionsNamed(name string) []Action {
 	case "write":
 		return []Action{Create, Update, Delete, Use}
 	}
-	return slices.DeleteFunc(all, func(a Action) bool { return !strings.EqualFold(string(a), strings.ReplaceAll(name, "-", "")) })
+	return slices.DeleteFunc(
+		all,
+		func(a Action) bool { return !strings.EqualFold(string(a), strings.ReplaceAll(name, "-", "")) },
+	)
 }
 
 // subject is what a `when` expression sees of a resource.

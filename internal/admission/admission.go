@@ -107,7 +107,14 @@ func (s *Service) SubmitIn(tx *store.Tx, sub Submission) ([]Outcome, error) {
 	if sub.results == nil {
 		sub.results = &Results{}
 	}
-	b := &batch{Service: s, Submission: sub, tx: tx, rights: rights, admitted: map[string]Action{}, refused: map[[2]string]bool{}}
+	b := &batch{
+		Service:    s,
+		Submission: sub,
+		tx:         tx,
+		rights:     rights,
+		admitted:   map[string]Action{},
+		refused:    map[[2]string]bool{},
+	}
 	all := b.unpackGroups()
 	if len(all) > resource.MaxSubmission {
 		return nil, Refuse(Invalid, "the request has %d resources; %d is the most", len(all), resource.MaxSubmission)

@@ -103,12 +103,16 @@ func (b *batch) admit(c *Change) (Action, error) {
 func (b *batch) identify(c *Change) (err error) {
 	metadata := &c.New.Metadata
 	if metadata.FolderID != "" {
-		if err := b.resolve(c, resource.Reference{Path: "metadata.folderId", Kind: resource.KindFolder, Value: &metadata.FolderID}); err != nil {
+		if err := b.resolve(
+			c,
+			resource.Reference{Path: "metadata.folderId", Kind: resource.KindFolder, Value: &metadata.FolderID},
+		); err != nil {
 			return err
 		}
 	}
 	if metadata.ID != "" {
-		if c.Old, err = b.tx.Get(metadata.ID); err != nil && !errors.Is(err, store.ErrNotFound) {
+		c.Old, err = b.tx.Get(metadata.ID)
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
 			return err
 		}
 	} else {
@@ -117,7 +121,10 @@ func (b *batch) identify(c *Change) (err error) {
 			return err
 		}
 		folder := resource.Key(folderOf(c.New))
-		matches = slices.DeleteFunc(b.rights.Visible(matches), func(r *resource.Resource) bool { return resource.Key(r.Metadata.FolderID) != folder })
+		matches = slices.DeleteFunc(
+			b.rights.Visible(matches),
+			func(r *resource.Resource) bool { return resource.Key(r.Metadata.FolderID) != folder },
+		)
 		if len(matches) > 1 {
 			c.Add("metadata.name", "matches several in its folder (%s); set metadata.id", joinIDs(matches))
 		} else if len(matches) == 1 {
@@ -225,7 +232,13 @@ func checkGeneration(stored *resource.Resource, ifMatch int64) error {
 	case stored == nil:
 		return Refuse(Outdated, "If-Match asks for generation %d, and the resource does not exist", ifMatch)
 	case stored.Metadata.Generation != ifMatch:
-		return Refuse(Outdated, "%s is at generation %d, not the %d of If-Match; read it again", stored, stored.Metadata.Generation, ifMatch)
+		return Refuse(
+			Outdated,
+			"%s is at generation %d, not the %d of If-Match; read it again",
+			stored,
+			stored.Metadata.Generation,
+			ifMatch,
+		)
 	}
 	return nil
 }

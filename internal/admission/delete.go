@@ -29,7 +29,8 @@ func (s *Service) Delete(ctx context.Context, d Deletion) (r *resource.Resource,
 		if err != nil {
 			return err
 		}
-		if r, err = Target(tx, rights, access.Delete, d.Kind, d.ID); err != nil {
+		r, err = Target(tx, rights, access.Delete, d.Kind, d.ID)
+		if err != nil {
 			return err
 		}
 		children, err := cascade(tx, r)
@@ -65,7 +66,10 @@ func (s *Service) schedule(tx *store.Tx, r *resource.Resource, d Deletion) error
 		return err
 	}
 	const overtaken = "the resource was deleted before this request had finished"
-	if err := errors.Join(tx.AdvanceRequests(r.Key(), resource.UnableToReconcile, overtaken), tx.EndOperations(r.Key(), resource.UnableToReconcile, overtaken)); err != nil {
+	if err := tx.AdvanceRequests(r.Key(), resource.UnableToReconcile, overtaken); err != nil {
+		return err
+	}
+	if err := tx.EndOperations(r.Key(), resource.UnableToReconcile, overtaken); err != nil {
 		return err
 	}
 	if !r.Deleting() {

@@ -3,7 +3,6 @@ package admission
 import (
 	"context"
 	"encoding/json"
-	"errors"
 
 	"airlift.example/airlift/internal/access"
 	"airlift.example/airlift/internal/api"
@@ -49,7 +48,8 @@ func (s *Service) Order(ctx context.Context, o Order) (r *resource.Resource, req
 		if err != nil {
 			return err
 		}
-		if r, err = Target(tx, rights, access.Update, o.Kind, o.ID); err != nil {
+		r, err = Target(tx, rights, access.Update, o.Kind, o.ID)
+		if err != nil {
 			return err
 		}
 		tx.AfterCommit(func() { s.Accepted(r) })
@@ -106,11 +106,21 @@ func (s *Service) beginOperation(tx *store.Tx, rights access.Rights, r *resource
 			return other.ID, nil
 		case other.Verb == api.VerbPause || other.Verb == api.VerbResume:
 		case asked.Overtakes:
-			if err := tx.EndOperation(other.ID, resource.UnableToReconcile, "a "+o.Verb+" has gone ahead of this request"); err != nil {
+			if err := tx.EndOperation(
+				other.ID,
+				resource.UnableToReconcile,
+				"a "+o.Verb+" has gone ahead of this request",
+			); err != nil {
 				return "", err
 			}
 		default:
-			return "", Refuse(InUse, "%s is busy with %s %s, and takes one operation at a time; ask again when that has ended", r, other.Verb, other.Arguments)
+			return "", Refuse(
+				InUse,
+				"%s is busy with %s %s, and takes one operation at a time; ask again when that has ended",
+				r,
+				other.Verb,
+				other.Arguments,
+			)
 		}
 	}
 	if err := asked.Begin(tx, r); err != nil {
@@ -120,5 +130,8 @@ func (s *Service) beginOperation(tx *store.Tx, rights access.Rights, r *resource
 }
 
 func addOperation(tx *store.Tx, r *resource.Resource, operation store.Operation, who resource.Actor) error {
-	return errors.Join(tx.AddOperation(r, operation, who), tx.Audit(who, operation.Verb, r, operation.Arguments))
+	if err := tx.AddOperation(r, operation, who); err != nil {
+		return err
+	}
+	return tx.Audit(who, operation.Verb, r, operation.Arguments)
 }

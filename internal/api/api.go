@@ -70,7 +70,8 @@ type Apply struct {
 	Resources []json.RawMessage `json:"resources"`
 }
 
-// Applied answers POST apply, with one result for each resource, in their order, and then for each child of a transaction.
+// Applied answers POST apply, with one result for each resource, in their order, and then for each child of a
+// transaction.
 type Applied struct {
 	Results []Result `json:"results"`
 }

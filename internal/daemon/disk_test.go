@@ -1,6 +1,7 @@
 package daemon_test
 
 import (
+	"encoding/json"
 	"io"
 	"net/http"
 	"os"
@@ -12,6 +13,9 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"airlift.example/airlift/internal/condition"
+	"airlift.example/airlift/internal/resource"
 )
 
 const (
@@ -60,11 +64,25 @@ func (d *process) checkFault(want string) {
 	require.ErrorContains(d, err, want)
 	assert.Regexp(d, "UnableToReconcile .*"+want, d.run("", "get", "etcd"))
 	assert.Contains(d, d.run("", "get", "vpc", "site"), want)
+	conditions := d.conditions()
+	require.NotEmpty(d, conditions)
+	first := conditions[0]
+	assert.Equal(d, condition.StoreFailed, first.Reason)
+	assert.Contains(d, first.Message, want)
+	assert.Contains(d, first.Remedy, "space")
+	assert.False(d, first.Since.IsZero())
 	status, reply, err := d.request("", "GET", "/readyz", nil)
 	require.NoError(d, err)
 	assert.Equal(d, http.StatusServiceUnavailable, status)
 	assert.Contains(d, reply, want)
 	d.awaitLog(`level=ERROR msg="the store cannot be written.*` + want)
+}
+
+// conditions returns those of the Vpc, which has no faults of its own.
+func (d *process) conditions() []condition.Condition {
+	var vpc struct{ Status resource.Status }
+	require.NoError(d, json.Unmarshal([]byte(d.run("", "get", "vpc", "site", "-o", "json")), &vpc))
+	return vpc.Status.Conditions
 }
 
 func (d *process) checkRecovery() {
@@ -73,6 +91,7 @@ func (d *process) checkRecovery() {
 	require.NoError(d, err)
 	assert.Equal(d, http.StatusOK, status)
 	assert.NotContains(d, d.run("", "get", "etcd"), d.stateDir)
+	assert.Empty(d, d.conditions())
 	d.run(folder, "apply", "-f", "-", "--wait")
 }
 

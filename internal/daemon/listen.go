@@ -53,7 +53,11 @@ func listen(ctx context.Context, config Config, localHandler, remoteHandler http
 func listenUnix(ctx context.Context, stateDir string) (net.Listener, error) {
 	path := filepath.Join(stateDir, api.SocketName)
 	if len(path) > maxSocketPath {
-		return nil, fmt.Errorf("%s is longer than the %d bytes that a socket's path may have; choose a shorter --state-dir", path, maxSocketPath)
+		return nil, fmt.Errorf(
+			"%s is longer than the %d bytes that a socket's path may have; choose a shorter --state-dir",
+			path,
+			maxSocketPath,
+		)
 	}
 	// The store's lock is held, so a socket that is there is a dead daemon's.
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -75,7 +79,9 @@ func listenTCP(ctx context.Context, config Config) (l net.Listener, scheme strin
 	}
 	if config.TLSCert == "" {
 		if !address.IP.IsLoopback() {
-			return nil, "", errors.New("tokens and secrets would cross the network in the clear; give --tls-cert and --tls-key, or listen on loopback")
+			return nil, "", errors.New(
+				"tokens and secrets would cross the network in the clear; give --tls-cert and --tls-key, or listen on loopback",
+			)
 		}
 		l, err = new(net.ListenConfig).Listen(ctx, "tcp", address.String())
 		return l, "http", err
@@ -84,7 +90,11 @@ func listenTCP(ctx context.Context, config Config) (l net.Listener, scheme strin
 	if err != nil {
 		return nil, "", err
 	}
-	l, err = tls.Listen("tcp", address.String(), &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12})
+	l, err = tls.Listen(
+		"tcp",
+		address.String(),
+		&tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12},
+	)
 	return l, "https", err
 }
 

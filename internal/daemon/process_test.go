@@ -77,7 +77,8 @@ func (p program) start(t *testing.T, stateDir string, wrapper ...string) *proces
 	args := append(wrapper, p.path, "serve", "--state-dir", stateDir, "--listen", "127.0.0.1:0",
 		"--bundle", "bundle.tar", "--trust", "site.pub")
 	d.cmd = exec.CommandContext(t.Context(), args[0], args[1:]...)
-	d.cmd.Dir, d.cmd.Stderr = p.dir, d
+	d.cmd.Dir = p.dir
+	d.cmd.Stderr = d
 	require.NoError(t, d.cmd.Start())
 	t.Cleanup(func() { _ = d.cmd.Wait() }) // the end of the test's context has killed it
 	d.url = d.awaitLog(`url=(http://\S+)\n`)[1]

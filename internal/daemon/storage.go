@@ -52,7 +52,11 @@ func checkShared(ctx context.Context, state *store.Store, dir string) error {
 			return err
 		}
 		if len(others) > 0 {
-			return fmt.Errorf("%s is not the snapshot directory of the other daemons, so a restore could miss a snapshot; give all the same --snapshot-dir", dir)
+			return fmt.Errorf(
+				"%s is not the snapshot directory of the other daemons, so a restore could miss a snapshot; "+
+					"give all the same --snapshot-dir",
+				dir,
+			)
 		}
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return err

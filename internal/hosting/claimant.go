@@ -24,7 +24,8 @@ func (c Claimant) MayClaim(machine *resource.Resource) bool {
 	return c.rights.Allow(access.Read, machine) && c.rights.Allow(access.Use, machine)
 }
 
-// ClaimantOf is the caller of a pending operation that moves the requested slots, or else the resource's last submitter.
+// ClaimantOf is the caller of a pending operation that moves the requested slots, or else the resource's last
+// submitter.
 func ClaimantOf(tx *store.Tx, r *resource.Resource, requests []VMRequest) (Claimant, error) {
 	operationID, err := movingOperation(tx, r, requests)
 	if err != nil {
@@ -34,7 +35,8 @@ func ClaimantOf(tx *store.Tx, r *resource.Resource, requests []VMRequest) (Claim
 	role := "who last submitted " + r.String()
 	if operationID != "" {
 		role = "who asked for the operation"
-		if user, err = tx.Caller(operationID); err != nil {
+		user, err = tx.Caller(operationID)
+		if err != nil {
 			return Claimant{}, err
 		}
 	}
@@ -62,7 +64,10 @@ func movingOperation(tx *store.Tx, r *resource.Resource, requests []VMRequest) (
 		return "", err
 	}
 	for _, request := range requests {
-		if !slices.ContainsFunc(claims, func(claim store.Claim) bool { return claim.Slot == request.Slot() && claim.Retired }) {
+		if !slices.ContainsFunc(
+			claims,
+			func(claim store.Claim) bool { return claim.Slot == request.Slot() && claim.Retired },
+		) {
 			return "", nil
 		}
 	}

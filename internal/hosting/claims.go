@@ -15,7 +15,11 @@ import (
 
 // Acquire gives each requested slot, none of which has a Machine yet, a claim with one.
 func (s *Service) Acquire(ctx context.Context, pass *reconcile.Pass, requests []VMRequest) error {
-	source, err := store.Fetch(ctx, s.Store, func(tx *store.Tx) (Provider, error) { return s.providerOf(tx, pass.Resource) })
+	source, err := store.Fetch(
+		ctx,
+		s.Store,
+		func(tx *store.Tx) (Provider, error) { return s.providerOf(tx, pass.Resource) },
+	)
 	if err != nil {
 		return err
 	}
@@ -36,7 +40,8 @@ func (s *Service) Reserve(tx *store.Tx, r *resource.Resource, requests []VMReque
 }
 
 // Replace retires a slot's claim, which the resource keeps until it releases it. From the pool
-// its successor is claimed at once, so that the slot cannot get the same VM back. It may fail with an *admission.Refusal.
+// its successor is claimed at once, so that the slot cannot get the same VM back. It may fail with an
+// *admission.Refusal.
 func (s *Service) Replace(tx *store.Tx, r *resource.Resource, request VMRequest) error {
 	source, err := s.retire(tx, r, request)
 	if err != nil {

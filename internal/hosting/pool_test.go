@@ -24,8 +24,13 @@ func TestPoolClaimsOnlyFitHosts(t *testing.T) {
 	s := newSite(t)
 	s.addMachine(1, "team", unfitFor(openvpn.ServerKind))
 	const shortage = "1 needed, 0 free (vm-1 (10.20.1.11): no tun)"
-	server, request := s.server(), s.request()
-	assert.ErrorContains(t, s.write(func(tx *store.Tx) error { return s.Reserve(tx, server, []hosting.VMRequest{request}) }), shortage)
+	server := s.server()
+	request := s.request()
+	assert.ErrorContains(
+		t,
+		s.write(func(tx *store.Tx) error { return s.Reserve(tx, server, []hosting.VMRequest{request}) }),
+		shortage,
+	)
 	assert.ErrorContains(t, s.acquire(request), shortage)
 
 	s.addMachine(2, "team", unfitFor(etcd.Kind))
@@ -35,7 +40,11 @@ func TestPoolClaimsOnlyFitHosts(t *testing.T) {
 
 	assert.ErrorContains(t, s.write(func(tx *store.Tx) error { return s.Replace(tx, server, request) }), "nowhere to go")
 	request.Avoid = []string{s.addMachine(3, "team").Key()}
-	assert.ErrorContains(t, s.write(func(tx *store.Tx) error { return s.Replace(tx, server, request) }), "vm-3 was given back")
+	assert.ErrorContains(
+		t,
+		s.write(func(tx *store.Tx) error { return s.Replace(tx, server, request) }),
+		"vm-3 was given back",
+	)
 }
 
 func TestTakenDefaultPortDoesNotBarAServiceWithItsOwn(t *testing.T) {
@@ -77,7 +86,8 @@ func TestShortageSaysThatRightsAreTheCause(t *testing.T) {
 }
 
 func (s site) replaceAs(who resource.Actor) error {
-	server, request := s.server(), s.request()
+	server := s.server()
+	request := s.request()
 	return s.write(func(tx *store.Tx) error {
 		rights, err := access.Of(tx, who)
 		require.NoError(s, err)
@@ -94,7 +104,8 @@ func TestOperationClaimsWithItsCallersRights(t *testing.T) {
 	for n := 2; n <= 4; n++ {
 		s.addMachine(n, "infra")
 	}
-	server, request := s.server(), s.request()
+	server := s.server()
+	request := s.request()
 	require.NoError(t, s.acquire(request))
 	require.ErrorContains(t, s.replaceAs(s.team), "other Machines are free, but no policy lets you use them")
 
@@ -113,7 +124,10 @@ func TestCallerDoesNotBorrowTheSubmittersRights(t *testing.T) {
 	s := newSite(t)
 	s.addMachine(1, "team")
 	s.addMachine(2, "infra")
-	s.submit(resource.LocalActor(), "{kind: OpenVpn, metadata: {name: gate, folderId: team, description: x}, spec: {vpcSubnetId: app}}")
+	s.submit(
+		resource.LocalActor(),
+		"{kind: OpenVpn, metadata: {name: gate, folderId: team, description: x}, spec: {vpcSubnetId: app}}",
+	)
 	require.NoError(t, s.acquire(s.request()))
 	assert.ErrorContains(t, s.replaceAs(s.team), "no policy lets you use them")
 }

@@ -47,7 +47,8 @@ func (d *decoder) follow(node *yaml.Node) *yaml.Node {
 	if node == nil {
 		return nil
 	}
-	if d.budget--; d.budget == 0 {
+	d.budget--
+	if d.budget == 0 {
 		d.fail(node, "", "with its aliases expanded, the file has more than %d values", maxNodes)
 	}
 	if node.Kind == yaml.AliasNode {
@@ -60,7 +61,8 @@ func (d *decoder) follow(node *yaml.Node) *yaml.Node {
 }
 
 func (d *decoder) decode(node *yaml.Node, path string, into reflect.Value) {
-	if node = d.follow(node); node == nil {
+	node = d.follow(node)
+	if node == nil {
 		return
 	}
 	// YAML would drop the "!x" of `password: !x y`, and keep the rest without a word.
@@ -165,7 +167,8 @@ func (d *decoder) pairs(node *yaml.Node, path string, fold func(string) string, 
 }
 
 func (d *decoder) merge(source *yaml.Node, path string, fold func(string) string, depth int) (merged []pair) {
-	switch source = d.follow(source); {
+	source = d.follow(source)
+	switch {
 	case source == nil:
 	case depth > maxMergeDepth:
 		d.fail(source, path, "merges nest more than %d deep", maxMergeDepth)

@@ -79,16 +79,19 @@ func (r *jsonReader) value() (*yaml.Node, error) {
 		node.Tag = "!!null"
 		return node, nil
 	case json.Delim('{'):
-		node.Kind, node.Tag = yaml.MappingNode, "!!map"
+		node.Kind = yaml.MappingNode
+		node.Tag = "!!map"
 	case json.Delim('['):
-		node.Kind, node.Tag = yaml.SequenceNode, "!!seq"
+		node.Kind = yaml.SequenceNode
+		node.Tag = "!!seq"
 	default:
 		if lostCharacter(string(source), node.Value) {
 			return nil, fmt.Errorf(`line %d: a \u escape is half of a surrogate pair; write both halves`, r.line)
 		}
 		return node, nil
 	}
-	if node.Content, err = r.values(); err != nil {
+	node.Content, err = r.values()
+	if err != nil {
 		return nil, err
 	}
 	_, err = r.tokens.Token()

@@ -56,7 +56,23 @@ func TestWholeNumberMayHaveAPoint(t *testing.T) {
 
 func TestWhatIsWrittenKeepsEveryCharacter(t *testing.T) {
 	texts := []string{"<<", "null", "~", "yes", "1e3", "---", "...", "a\n---\nb", "=", strings.Repeat("long key ", 200)}
-	parts := []string{"", "a", " ", "\n", "\t", "\r", "#", ": ", "'", `\`, "\u007f", "\u0085", "\u00a0", "\u2028", "\ufeff"}
+	parts := []string{
+		"",
+		"a",
+		" ",
+		"\n",
+		"\t",
+		"\r",
+		"#",
+		": ",
+		"'",
+		`\`,
+		"\u007f",
+		"\u0085",
+		"\u00a0",
+		"\u2028",
+		"\ufeff",
+	}
 	for _, a := range parts {
 		for _, b := range parts {
 			for _, c := range parts {

@@ -93,7 +93,8 @@ func syntaxHint(text []byte) string {
 // resource returns nil for an empty document, and for one whose kind is unknown.
 // In a transaction, prefix begins each path and kindName is the kind of the array.
 func (d *decoder) resource(node *yaml.Node, prefix, kindName string) *resource.Resource {
-	if node = d.follow(node); node == nil {
+	node = d.follow(node)
+	if node == nil {
 		return nil
 	}
 	if node.Kind != yaml.MappingNode {
@@ -137,7 +138,8 @@ func (d *decoder) withoutUnoffered(spec *yaml.Node) *yaml.Node {
 	rest := *spec
 	rest.Content = nil
 	for entry := range slices.Chunk(spec.Content, 2) {
-		key, array := entry[0], entry[1]
+		key := entry[0]
+		array := entry[1]
 		err := d.kinds.NotOffered(key.Value)
 		empty := array.ShortTag() == "!!null" || array.Kind == yaml.SequenceNode && len(array.Content) == 0
 		if err == nil {

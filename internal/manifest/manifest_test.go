@@ -57,10 +57,11 @@ func TestFormsThatMeanTheSame(t *testing.T) {
 		"UTF-16":          wide.String(),
 		"empty documents": "---\n# nothing\n---\n" + clean + "---\n",
 		"letter case":     strings.NewReplacer("Etcd", "ETCD", "vpcSubnetId", "vpcSubnetID", "kind", "Kind").Replace(clean),
-		"anchors":         strings.NewReplacer(`- {id: "1"`, `- &first {id: "1"`, "{id: b, vpcSubnetId: app}", "{<<: *first, id: b}").Replace(clean),
-		"nulls, status":   clean + "  addons:\nstatus: {anything: [at, all]}\n",
-		"a JSON list":     string(list),
-		"written back":    written.String(),
+		"anchors": strings.NewReplacer(`- {id: "1"`, `- &first {id: "1"`, "{id: b, vpcSubnetId: app}",
+			"{<<: *first, id: b}").Replace(clean),
+		"nulls, status": clean + "  addons:\nstatus: {anything: [at, all]}\n",
+		"a JSON list":   string(list),
+		"written back":  written.String(),
 	} {
 		resources, err := read(text)
 		require.NoError(t, err, name)
@@ -70,7 +71,9 @@ func TestFormsThatMeanTheSame(t *testing.T) {
 
 func TestTransactionIsReadLikeItsDocuments(t *testing.T) {
 	child := strings.ReplaceAll(strings.SplitN(clean, "\n", 3)[2], "\n", "\n    ")
-	resources, err := read("kind: transaction\nspec:\n  DeleteResourcesOnTransactionDelete: yes\n  vpcs:\n  ETCDS:\n  - " + child)
+	resources, err := read(
+		"kind: transaction\nspec:\n  DeleteResourcesOnTransactionDelete: yes\n  vpcs:\n  ETCDS:\n  - " + child,
+	)
 	require.NoError(t, err)
 	want := &resource.Group{Cascade: true}
 	want.Add(etcd.Clusters().Kind, cleanResource())
@@ -79,24 +82,28 @@ func TestTransactionIsReadLikeItsDocuments(t *testing.T) {
 
 func TestErrorsGiveFileLineAndCause(t *testing.T) {
 	for text, want := range map[string]string{
-		clean + "  adons: []\n":                                     `f.yaml:10: spec: unknown field "adons"; did you mean "addons"?`,
-		clean + "  zzz: 1\n":                                        "the fields here are addons, allowedClientCidrs,",
-		clean + "  etcdversion: 3.6\n":                              `f.yaml:10: spec: "etcdversion" is repeated from line 5`,
-		clean + clean:                                               "separate resources with a line of ---",
-		clean + "  volumeSizeGiB: 10Gi\n":                           "f.yaml:10: spec.volumeSizeGiB: expected a whole number",
-		clean + "  createPublicIpv4: maybe\n":                       "expected true or false",
-		clean + "  addons: node_exporter\n":                         "spec.addons: expected a list",
-		clean + "  tier: !x y\n":                                    "quote a value that begins with !",
-		clean + "  machineSelector: {{ a }}\n":                      "quote a value that begins with {",
-		clean + "  machineSelector: &a {<<: *a}\n":                  "merges nest more than 16 deep",
-		clean + "\ttier: x\n":                                       "line 10 is indented with a tab",
-		"kind:\u00a0Etcd\n" + clean:                                 "line 1 holds a no-break space",
-		"```yaml\n" + clean:                                         "line 1 is a Markdown fence",
-		"metadata: {name: x}":                                       "f.yaml:1: kind: is required",
-		"kind: Cluster":                                             `f.yaml:1: kind: unknown kind "Cluster"; the kinds are Folder,`,
-		"kind: Folder\napiVersion: v2":                              `"v2" is not served`,
-		"kind: Transaction\nspec: {etcd: []}":                       `f.yaml:2: spec: unknown field "etcd"; did you mean "etcds"?`,
-		"kind: Transaction\nspec:\n  vpcs:\n  - spec: {ipv4cdr: x}": `f.yaml:4: spec.vpcs[0].spec: unknown field "ipv4cdr"; did you mean "ipv4Cidr"?`,
+		clean + "  adons: []\n": `f.yaml:10: spec: unknown field "adons"; ` +
+			`did you mean "addons"?`,
+		clean + "  zzz: 1\n":                       "the fields here are addons, allowedClientCidrs,",
+		clean + "  etcdversion: 3.6\n":             `f.yaml:10: spec: "etcdversion" is repeated from line 5`,
+		clean + clean:                              "separate resources with a line of ---",
+		clean + "  volumeSizeGiB: 10Gi\n":          "f.yaml:10: spec.volumeSizeGiB: expected a whole number",
+		clean + "  createPublicIpv4: maybe\n":      "expected true or false",
+		clean + "  addons: node_exporter\n":        "spec.addons: expected a list",
+		clean + "  tier: !x y\n":                   "quote a value that begins with !",
+		clean + "  machineSelector: {{ a }}\n":     "quote a value that begins with {",
+		clean + "  machineSelector: &a {<<: *a}\n": "merges nest more than 16 deep",
+		clean + "\ttier: x\n":                      "line 10 is indented with a tab",
+		"kind:\u00a0Etcd\n" + clean:                "line 1 holds a no-break space",
+		"```yaml\n" + clean:                        "line 1 is a Markdown fence",
+		"metadata: {name: x}":                      "f.yaml:1: kind: is required",
+		"kind: Cluster": `f.yaml:1: kind: unknown kind "Cluster"; ` +
+			`the kinds are Folder,`,
+		"kind: Folder\napiVersion: v2": `"v2" is not served`,
+		"kind: Transaction\nspec: {etcd: []}": `f.yaml:2: spec: unknown field "etcd"; ` +
+			`did you mean "etcds"?`,
+		"kind: Transaction\nspec:\n  vpcs:\n  - spec: {ipv4cdr: x}": `f.yaml:4: spec.vpcs[0].spec: unknown field ` +
+			`"ipv4cdr"; did you mean "ipv4Cidr"?`,
 		"kind: Transaction\nspec: &s {vpcs: [{kind: Transaction, spec: *s}]}": "this array takes a Vpc, not a Transaction",
 		"status: " + strings.Repeat("[", 10001):                               "exceeded max depth of 10000",
 		"just text":                                                           "expected a resource",
@@ -118,8 +125,13 @@ func TestAliasExpansionIsBounded(t *testing.T) {
 // Whatever is read can be written and read again, and means the same.
 func FuzzRead(f *testing.F) {
 	f.Add(clean)
-	f.Add(`[{kind: machine, metadata: {name: " a\n", deleteProtection: yes, labels: {"<<": "null"}}, spec: {ssh: &s {user: "😀"}}}]`)
-	f.Add(`{kind: Transaction, spec: {openVpnUsers: [{metadata: {name: u}, spec: {expiresAt: 2030-01-01}}], folders: [{}]}}`)
+	f.Add(
+		`[{kind: machine, metadata: {name: " a\n", deleteProtection: yes, labels: {"<<": "null"}}, ` +
+			`spec: {ssh: &s {user: "😀"}}}]`,
+	)
+	f.Add(
+		`{kind: Transaction, spec: {openVpnUsers: [{metadata: {name: u}, spec: {expiresAt: 2030-01-01}}], folders: [{}]}}`,
+	)
 	f.Fuzz(func(t *testing.T, text string) {
 		first, err := read(text)
 		if err != nil {

@@ -3,7 +3,6 @@ package manifest
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -30,7 +29,10 @@ func WriteYAML[T any](w io.Writer, values ...T) error {
 		}
 		encoder := yaml.NewEncoder(w)
 		encoder.SetIndent(2)
-		if err := errors.Join(encoder.Encode(node), encoder.Close()); err != nil {
+		if err := encoder.Encode(node); err != nil {
+			return err
+		}
+		if err := encoder.Close(); err != nil {
 			return err
 		}
 	}

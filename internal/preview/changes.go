@@ -29,11 +29,19 @@ func changes(tx *store.Tx, rights access.Rights, old, next *resource.Resource) (
 	maps.Copy(both, after)
 	var found []api.FieldChange
 	for _, path := range slices.Sorted(maps.Keys(both)) {
-		from, to := before[path], after[path]
+		from := before[path]
+		to := after[path]
 		if _, secret := next.Spec.Secrets()[path]; from != to && secret {
 			found = append(found, api.FieldChange{Path: path, Secret: true})
 		} else if from != to {
-			found = append(found, api.FieldChange{Path: path, From: json.RawMessage(cmp.Or(names[from], from)), To: json.RawMessage(cmp.Or(names[to], to))})
+			found = append(
+				found,
+				api.FieldChange{
+					Path: path,
+					From: json.RawMessage(cmp.Or(names[from], from)),
+					To:   json.RawMessage(cmp.Or(names[to], to)),
+				},
+			)
 		}
 	}
 	return found, nil
@@ -62,7 +70,8 @@ func flatten(r *resource.Resource) (fields, error) {
 		return flat, nil
 	}
 	metadata := r.Metadata
-	metadata.ID, metadata.Generation = "", 0
+	metadata.ID = ""
+	metadata.Generation = 0
 	text, err := json.Marshal(map[string]any{"metadata": metadata, "spec": r.Spec})
 	if err != nil {
 		return nil, err

@@ -64,11 +64,13 @@ func (s *Service) Plan(ctx context.Context, sub admission.Submission) ([]api.Pla
 			}
 			r := outcome.New
 			plans[i] = api.Plan{Kind: r.Kind, Name: r.Metadata.Name, Action: string(outcome.Action), Paused: r.Status.Paused}
-			if plans[i].Changes, err = changes(tx, rights, outcome.Old, r); err != nil {
+			plans[i].Changes, err = changes(tx, rights, outcome.Old, r)
+			if err != nil {
 				return err
 			}
 			if dryRun := s.DryRuns[r.Kind]; dryRun != nil {
-				if forecasters[i], err = dryRun(tx, r); err != nil {
+				forecasters[i], err = dryRun(tx, r)
+				if err != nil {
 					return err
 				}
 			}

@@ -17,7 +17,7 @@ const (
 	membersSignal = "roster"
 )
 
-// Coordinator divides the work among the daemons that share a store. Each key is due to one of the living, by a
+// Coordinator divides the work among the daemons that share a store. Each key belongs to one of the living, by a
 // hash of both, so that a change moves few. What keeps two from working on it at once is its lease.
 type Coordinator struct {
 	store *store.Store
@@ -52,15 +52,16 @@ func (c *Coordinator) Run(ctx context.Context, resume func(context.Context) erro
 	exchange.Go(func() {
 		c.store.Exchange(ctx, func(signal string) {
 			if signal == membersSignal {
-				c.hurry()
+				c.beatNow()
 			} else {
 				heard(signal)
 			}
-		}, c.hurry)
+		}, c.beatNow)
 	})
 	for due := true; ; {
 		changed, err := c.beat(ctx)
-		if due = due || changed; due && err == nil {
+		due = due || changed
+		if due && err == nil {
 			err = resume(ctx)
 			due = err != nil
 		}
@@ -77,7 +78,7 @@ func (c *Coordinator) Run(ctx context.Context, resume func(context.Context) erro
 	}
 }
 
-func (c *Coordinator) hurry() {
+func (c *Coordinator) beatNow() {
 	select {
 	case c.recall <- struct{}{}:
 	default:
@@ -95,15 +96,19 @@ func (c *Coordinator) beat(ctx context.Context) (changed bool, err error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if changed = !slices.Equal(living, c.living); c.lapse != nil && c.lapse.Stop() {
+	changed = !slices.Equal(living, c.living)
+	if c.lapse != nil && c.lapse.Stop() {
 		c.lapse.Reset(time.Until(until))
 	} else {
 		term, end := context.WithCancel(ctx)
-		changed, c.term, c.lapse = true, term, time.AfterFunc(time.Until(until), end)
+		changed = true
+		c.term = term
+		c.lapse = time.AfterFunc(time.Until(until), end)
 		// Others may have taken it for dead, or given work to it, between two of their own heartbeats.
 		c.store.Announce(membersSignal)
 	}
-	if c.living = living; changed {
+	c.living = living
+	if changed {
 		c.log.Info("sharing the work", "daemon", c.store.DaemonID(), "daemons", len(living))
 	}
 	return changed, nil
@@ -134,24 +139,26 @@ func (c *Coordinator) Daemons() int {
 	return len(c.living)
 }
 
-func (c *Coordinator) dueToUs(key string) (term context.Context, ours bool) {
+func (c *Coordinator) isOurs(key string) (term context.Context, ours bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.term == nil || c.term.Err() != nil || len(c.living) == 0 {
 		return nil, false
 	}
 	return c.term, c.store.DaemonID() == slices.MaxFunc(c.living, func(a, b string) int {
-		first, second := sha256.Sum256([]byte(a+key)), sha256.Sum256([]byte(b+key))
+		first := sha256.Sum256([]byte(a + key))
+		second := sha256.Sum256([]byte(b + key))
 		return slices.Compare(first[:], second[:])
 	})
 }
 
-// Hold calls work under the key's lease, if the key is this daemon's. If it has become another's, Hold hands it over and announces signal.
+// Hold calls work under the key's lease, if the key is this daemon's. If it has become another's, Hold hands it over
+// and announces signal.
 func (c *Coordinator) Hold(ctx context.Context, key, signal string, work func(context.Context) Result) Result {
 	if !c.store.Shared() {
 		return work(ctx)
 	}
-	term, ours := c.dueToUs(key)
+	term, ours := c.isOurs(key)
 	if term == nil {
 		return Forget // the next term begins with every key
 	}

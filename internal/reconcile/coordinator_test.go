@@ -21,15 +21,15 @@ import (
 	"airlift.example/airlift/internal/store"
 )
 
-// crew is several loops on one store. It remembers who last worked on each resource.
-type crew struct {
+// daemons is several loops on one store. It remembers who last worked on each resource.
+type daemons struct {
 	*testing.T
 	url, keyFile string
 	busy, lastBy sync.Map
 }
 
 type member struct {
-	*crew
+	*daemons
 	*admission.Service
 	name  string
 	leave func()
@@ -47,14 +47,24 @@ func (m *member) Reconcile(_ context.Context, pass *reconcile.Pass) error {
 func (*member) Delete(context.Context, *reconcile.Pass) error { return nil }
 
 // join uses so long a lease and resync that only announcements can move any work.
-func (c *crew) join(name string) *member {
-	s, err := store.Open(c.Context(), store.Config{Dir: c.TempDir(), KeyFile: c.keyFile, DatabaseURL: c.url, Kinds: kinds.All().Kinds()})
+func (c *daemons) join(name string) *member {
+	s, err := store.Open(
+		c.Context(),
+		store.Config{Dir: c.TempDir(), KeyFile: c.keyFile, DatabaseURL: c.url, Kinds: kinds.All().Kinds()},
+	)
 	require.NoError(c, err)
 	ctx, stop := context.WithCancel(c.Context())
-	log, m := slog.New(slog.DiscardHandler), &member{crew: c, name: name}
+	log := slog.New(slog.DiscardHandler)
+	m := &member{daemons: c, name: name}
 	coordinator := reconcile.NewCoordinator(s, time.Hour, log)
 	loop := reconcile.New(ctx, reconcile.Config{
-		Store: s, Coordinator: coordinator, Controllers: map[string]reconcile.Controller{network.VpcKind: m}, Workers: 1, Resync: time.Hour, FailureTimeout: failureTimeout, Log: log,
+		Store:          s,
+		Coordinator:    coordinator,
+		Controllers:    map[string]reconcile.Controller{network.VpcKind: m},
+		Workers:        1,
+		Resync:         time.Hour,
+		FailureTimeout: failureTimeout,
+		Log:            log,
 	})
 	var running sync.WaitGroup
 	running.Go(func() { assert.NoError(c, coordinator.Run(ctx, loop.Resume, loop.Heard)) })
@@ -75,7 +85,10 @@ func (m *member) change(description string) map[any]int {
 	var all []*resource.Resource
 	for n := range 40 {
 		all = append(all, &resource.Resource{
-			APIVersion: "v1", Kind: network.VpcKind, Metadata: resource.Metadata{Name: fmt.Sprint(n), Description: description}, Spec: &network.VpcSpec{IPv4CIDR: "10.0.0.0/8"},
+			APIVersion: "v1",
+			Kind:       network.VpcKind,
+			Metadata:   resource.Metadata{Name: fmt.Sprint(n), Description: description},
+			Spec:       &network.VpcSpec{IPv4CIDR: "10.0.0.0/8"},
 		})
 	}
 	_, err := m.Submit(m.Context(), admission.Submission{Resources: all, User: resource.LocalActor()})
@@ -83,7 +96,11 @@ func (m *member) change(description string) map[any]int {
 	shares := map[any]int{}
 	for _, r := range all {
 		require.Eventually(m, func() bool {
-			outcome, _ := store.Fetch(m.Context(), m.Store, func(tx *store.Tx) (store.Outcome, error) { return tx.Request(r.Kind, r.Status.LastChangeRequest.ID) })
+			outcome, _ := store.Fetch(
+				m.Context(),
+				m.Store,
+				func(tx *store.Tx) (store.Outcome, error) { return tx.Request(r.Kind, r.Status.LastChangeRequest.ID) },
+			)
 			return outcome.State == resource.Reconciled
 		}, time.Minute, 5*time.Millisecond)
 		name, _ := m.lastBy.Load(r.Key())
@@ -94,7 +111,7 @@ func (m *member) change(description string) map[any]int {
 
 func TestDaemonsDivideTheWorkAndTakeItOver(t *testing.T) {
 	server := postgres.For(t)
-	c := &crew{T: t, url: server.Database(t, "crew"), keyFile: filepath.Join(t.TempDir(), "key")}
+	c := &daemons{T: t, url: server.Database(t, "daemons"), keyFile: filepath.Join(t.TempDir(), "key")}
 	a := c.join("a")
 	assert.Equal(t, map[any]int{"a": 40}, a.change("alone"))
 
@@ -105,10 +122,20 @@ func TestDaemonsDivideTheWorkAndTakeItOver(t *testing.T) {
 
 	require.NoError(t, server.Disconnect(t.Context()))
 	// A connection that died in the pool fails one use.
-	require.Eventually(t, func() bool { return a.Store.Write(t.Context(), func(*store.Tx) error { return nil }) == nil }, time.Minute, 5*time.Millisecond)
+	require.Eventually(
+		t,
+		func() bool { return a.Store.Write(t.Context(), func(*store.Tx) error { return nil }) == nil },
+		time.Minute,
+		5*time.Millisecond,
+	)
 	assert.Len(t, a.change("after the database has dropped all connections"), 2)
 
 	a.leave()
-	require.Eventually(t, func() bool { return b.Store.Write(t.Context(), func(*store.Tx) error { return nil }) == nil }, time.Minute, 5*time.Millisecond)
+	require.Eventually(
+		t,
+		func() bool { return b.Store.Write(t.Context(), func(*store.Tx) error { return nil }) == nil },
+		time.Minute,
+		5*time.Millisecond,
+	)
 	assert.Equal(t, map[any]int{"b": 40}, b.change("left behind"))
 }

@@ -114,11 +114,13 @@ func (l *Loop) work(ctx context.Context, id string) Result {
 }
 
 func isFault(failure error) bool {
-	return failure != nil && !errors.Is(failure, errWaiting) && !errors.Is(failure, ErrPaused) && !errors.Is(failure, errSuperseded)
+	return failure != nil && !errors.Is(failure, errWaiting) && !errors.Is(failure, ErrPaused) &&
+		!errors.Is(failure, errSuperseded)
 }
 
 func (l *Loop) wakeWaiters(ctx context.Context, id string) {
-	waiters, _ := store.Fetch(ctx, l.Store, func(tx *store.Tx) ([]store.Brief, error) { return tx.Waiters(id) }) // they also retry by themselves
+	// They also retry by themselves, so a failure here loses nothing.
+	waiters, _ := store.Fetch(ctx, l.Store, func(tx *store.Tx) ([]store.Brief, error) { return tx.Waiters(id) })
 	for _, waiter := range waiters {
 		l.Wake(waiter.Kind, waiter.ID)
 	}
@@ -161,19 +163,24 @@ func (l *Loop) attempt(ctx context.Context, pass *Pass) (err error) {
 		return nil
 	}
 	if pass.Resource.Status.State == resource.Scheduled {
-		pass.logFailure(pass.update(pass.progress))
+		pass.abortOn(pass.update(pass.progress))
 	}
 	return controller.Reconcile(ctx, pass)
 }
 
 func (l *Loop) remove(ctx context.Context, pass *Pass, controller Controller) error {
 	id := pass.Resource.Key()
-	referrers, err := store.Fetch(ctx, l.Store, func(tx *store.Tx) ([]*resource.Resource, error) { return tx.Referrers(id) })
+	referrers, err := store.Fetch(
+		ctx,
+		l.Store,
+		func(tx *store.Tx) ([]*resource.Resource, error) { return tx.Referrers(id) },
+	)
 	if err != nil {
 		return err
 	}
 	if len(referrers) > 0 {
-		if i := slices.IndexFunc(referrers, func(r *resource.Resource) bool { return r.Status.State == resource.UnableToReconcile || !r.Deleting() }); i >= 0 {
+		stays := func(r *resource.Resource) bool { return r.Status.State == resource.UnableToReconcile || !r.Deleting() }
+		if i := slices.IndexFunc(referrers, stays); i >= 0 {
 			return fmt.Errorf("it is still used by a resource of kind %s, which is not gone yet", referrers[i].Kind)
 		}
 		return Waiting("what uses it to be deleted")
@@ -185,10 +192,16 @@ func (l *Loop) remove(ctx context.Context, pass *Pass, controller Controller) er
 	}
 	return l.Store.Write(ctx, func(tx *store.Tx) error {
 		waiters, err := tx.Waiters(id)
+		if err != nil {
+			return err
+		}
 		for _, waiter := range waiters {
 			tx.AfterCommit(func() { l.Wake(waiter.Kind, waiter.ID) })
 		}
-		return errors.Join(err, tx.Remove(id), tx.AddEvents(id, resource.Event{Time: store.Now(), Type: resource.EventDone, Message: "deleted"}))
+		if err := tx.Remove(id); err != nil {
+			return err
+		}
+		return tx.AddEvents(id, resource.Event{Time: store.Now(), Type: resource.EventDone, Message: "deleted"})
 	})
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"airlift.example/airlift/internal/admission"
+	"airlift.example/airlift/internal/condition"
 	"airlift.example/airlift/internal/kinds"
 	"airlift.example/airlift/internal/kinds/iam"
 	"airlift.example/airlift/internal/parallel"
@@ -53,12 +54,25 @@ type rig struct {
 func withRig(t *testing.T, test func(rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()
-		s, err := store.Open(t.Context(), store.Config{Dir: dir, KeyFile: filepath.Join(dir, "key"), Kinds: kinds.All().Kinds()})
+		s, err := store.Open(
+			t.Context(),
+			store.Config{Dir: dir, KeyFile: filepath.Join(dir, "key"), Kinds: kinds.All().Kinds()},
+		)
 		require.NoError(t, err)
-		controller, log := make(scripted), new(strings.Builder)
+		controller := make(scripted)
+		log := new(strings.Builder)
 		loop := reconcile.New(t.Context(), reconcile.Config{
-			Store: s, Controllers: map[string]reconcile.Controller{resource.KindFolder: controller},
-			Coordinator: reconcile.NewCoordinator(s, 0, nil), Workers: 1, Resync: time.Minute, FailureTimeout: failureTimeout, Log: slog.New(slog.NewTextHandler(log, nil)),
+			Store:       s,
+			Controllers: map[string]reconcile.Controller{resource.KindFolder: controller},
+			Coordinator: reconcile.NewCoordinator(
+				s,
+				0,
+				nil,
+			),
+			Workers:        1,
+			Resync:         time.Minute,
+			FailureTimeout: failureTimeout,
+			Log:            slog.New(slog.NewTextHandler(log, nil)),
 		})
 		t.Cleanup(func() {
 			loop.Wait()
@@ -69,8 +83,16 @@ func withRig(t *testing.T, test func(rig)) {
 }
 
 func (r rig) submit(description string) (requestID string) {
-	folder := &resource.Resource{APIVersion: "v1", Kind: resource.KindFolder, Metadata: resource.Metadata{ID: id, Name: "f", Description: description}, Spec: &iam.FolderSpec{}}
-	_, err := r.Submit(r.Context(), admission.Submission{Resources: []*resource.Resource{folder}, User: resource.LocalActor()})
+	folder := &resource.Resource{
+		APIVersion: "v1",
+		Kind:       resource.KindFolder,
+		Metadata:   resource.Metadata{ID: id, Name: "f", Description: description},
+		Spec:       &iam.FolderSpec{},
+	}
+	_, err := r.Submit(
+		r.Context(),
+		admission.Submission{Resources: []*resource.Resource{folder}, User: resource.LocalActor()},
+	)
 	require.NoError(r, err)
 	synctest.Wait()
 	return folder.Status.LastChangeRequest.ID
@@ -90,7 +112,10 @@ func (r rig) order(verb string) (requestID string) {
 		return admission.Operation{Begin: func(*store.Tx, *resource.Resource) error { return nil }}, nil
 	}
 	r.Rules = map[string]admission.Rules{resource.KindFolder: {Verbs: map[string]admission.Verb{verb: {Read: read}}}}
-	_, requestID, err := r.Order(r.Context(), admission.Order{Kind: resource.KindFolder, ID: id, Verb: verb, User: resource.LocalActor()})
+	_, requestID, err := r.Order(
+		r.Context(),
+		admission.Order{Kind: resource.KindFolder, ID: id, Verb: verb, User: resource.LocalActor()},
+	)
 	require.NoError(r, err)
 	synctest.Wait()
 	return requestID
@@ -103,14 +128,19 @@ func (r rig) status() resource.Status {
 }
 
 func (r rig) outcome(requestID string) store.Outcome {
-	found, err := store.Fetch(r.Context(), r.Store, func(tx *store.Tx) (store.Outcome, error) { return tx.Request(resource.KindFolder, requestID) })
+	found, err := store.Fetch(
+		r.Context(),
+		r.Store,
+		func(tx *store.Tx) (store.Outcome, error) { return tx.Request(resource.KindFolder, requestID) },
+	)
 	require.NoError(r, err)
 	return found
 }
 
 func TestPassingFaultFailsTheRequestOnlyAfterThePatience(t *testing.T) {
 	withRig(t, func(r rig) {
-		request, start := r.submit(""), time.Now()
+		request := r.submit("")
+		start := time.Now()
 		for r.endPass(errors.New("no answer")); time.Since(start) < failureTimeout; r.endPass(errors.New("no answer")) {
 			assert.Equal(r, resource.Reconciling, r.status().State)
 			assert.Equal(r, "no answer", r.status().Message)
@@ -132,10 +162,11 @@ func TestPassingFaultFailsTheRequestOnlyAfterThePatience(t *testing.T) {
 
 func TestOlderRequestSharesTheNewerOnesOutcome(t *testing.T) {
 	withRig(t, func(r rig) {
-		older, newer := r.submit("one"), r.submit("two")
+		older := r.submit("one")
+		newer := r.submit("two")
 		r.endPass(nil)
 		assert.Equal(r, resource.Reconciling, r.outcome(older).State, "the pass that ended was for the old spec")
-		r.endPass(reconcile.NeedsOperator("no tar"))
+		r.endPass(condition.New(condition.Failed, "no tar").NeedsOperator())
 		assert.Equal(r, "no tar", r.outcome(older).Error)
 		assert.Equal(r, "no tar", r.outcome(newer).Error)
 		assert.EqualValues(r, 2, r.status().ObservedGeneration)
@@ -145,7 +176,10 @@ func TestOlderRequestSharesTheNewerOnesOutcome(t *testing.T) {
 func TestDeleteInterruptsAndItsRequestOutlivesTheResource(t *testing.T) {
 	withRig(t, func(r rig) {
 		create := r.submit("")
-		deleted, err := r.Delete(r.Context(), admission.Deletion{Kind: resource.KindFolder, ID: id, User: resource.LocalActor()})
+		deleted, err := r.Delete(
+			r.Context(),
+			admission.Deletion{Kind: resource.KindFolder, ID: id, User: resource.LocalActor()},
+		)
 		require.NoError(r, err)
 		synctest.Wait()
 		r.endPass(nil)
@@ -188,7 +222,7 @@ func TestPauseEndsThePassAtItsNextStepAndFailsNoRequest(t *testing.T) {
 		r.finishPass(step)
 		assert.Contains(r, r.status().Message, "paused before painting")
 		for start := time.Now(); time.Since(start) < 2*failureTimeout; {
-			r.endPass(reconcile.NeedsOperator("the host is in pieces"))
+			r.endPass(condition.New(condition.Failed, "the host is in pieces").NeedsOperator())
 		}
 		assert.Equal(r, "paused; the host is in pieces", r.status().Message)
 		r.submit("a new spec")
@@ -221,7 +255,7 @@ func TestOutdatedPassCannotWriteTheRecord(t *testing.T) {
 func TestOperationHasItsOwnPatience(t *testing.T) {
 	withRig(t, func(r rig) {
 		r.submit("")
-		r.endPass(reconcile.NeedsOperator("the host is gone"))
+		r.endPass(condition.New(condition.Failed, "the host is gone").NeedsOperator())
 		operation := r.order("replace")
 		for start := time.Now(); time.Since(start) < 2*failureTimeout; {
 			r.finishPass(func(pass *reconcile.Pass) error {

@@ -12,7 +12,12 @@ import (
 )
 
 func (p *Pass) succeed() error {
-	return p.conclude(resource.Reconciled, "", nil, resource.Event{Type: resource.EventDone, Message: string(resource.Reconciled)})
+	return p.conclude(
+		resource.Reconciled,
+		"",
+		nil,
+		resource.Event{Type: resource.EventDone, Message: string(resource.Reconciled)},
+	)
 }
 
 func (p *Pass) fail(failure error, overdue bool) error {
@@ -37,7 +42,12 @@ func (p *Pass) hold(cause error) error {
 	if isFault(cause) {
 		fault = cause
 	}
-	return p.conclude(resource.Reconciling, message, fault, resource.Event{Type: string(agent.EventWait), Message: message})
+	return p.conclude(
+		resource.Reconciling,
+		message,
+		fault,
+		resource.Event{Type: string(agent.EventWait), Message: message},
+	)
 }
 
 func oneLine(err error) string { return strings.ReplaceAll(err.Error(), "\n", "; ") }
@@ -63,13 +73,18 @@ func (p *Pass) conclude(state resource.State, message string, fault error, event
 		if status.State == state && status.Message == message {
 			return nil
 		}
-		status.State, status.Message, status.ObservedGeneration = state, message, p.Resource.Metadata.Generation
+		status.State = state
+		status.Message = message
+		status.ObservedGeneration = p.Resource.Metadata.Generation
 		p.log.Log(p.ctx, levelOf(state, event), "state", "state", state, "message", message)
 		if state != resource.UnableToReconcile {
 			message = ""
 		}
 		event.Time = store.Now()
-		return errors.Join(tx.AdvanceRequests(p.Resource.Key(), state, message), tx.AddEvents(p.Resource.Key(), event))
+		if err := tx.AdvanceRequests(p.Resource.Key(), state, message); err != nil {
+			return err
+		}
+		return tx.AddEvents(p.Resource.Key(), event)
 	})
 }
 

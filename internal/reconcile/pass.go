@@ -15,7 +15,7 @@ import (
 	"airlift.example/airlift/internal/store"
 )
 
-// Pass is one go at one resource.
+// Pass is one attempt to reconcile one resource.
 //
 // The first failure of the store ends it, whether in one of its methods or in any other transaction in the
 // controller's context. That context is then cancelled, so no later write, command on a host or call to a service
@@ -43,7 +43,8 @@ func beginPass(ctx context.Context, s *store.Store, log *slog.Logger, id string)
 	p.ctx, p.cancel = context.WithCancelCause(ctx)
 	p.ctx = store.OnFailure(p.ctx, p.abort)
 	err := s.Read(ctx, func(tx *store.Tx) (err error) {
-		if p.Resource, err = tx.Get(id); err == nil {
+		p.Resource, err = tx.Get(id)
+		if err == nil {
 			p.Operations, err = tx.Operations(id)
 		}
 		return err
@@ -53,7 +54,7 @@ func beginPass(ctx context.Context, s *store.Store, log *slog.Logger, id string)
 	}
 	p.log = p.log.With("kind", p.Resource.Kind, "name", p.Resource.Metadata.Name)
 	if p.Resource.Status.Step != "" { // left by a daemon that was killed
-		p.logFailure(p.update(func(_ *store.Tx, status *resource.Status) error {
+		p.abortOn(p.update(func(_ *store.Tx, status *resource.Status) error {
 			status.Step = ""
 			return nil
 		}))
@@ -101,7 +102,7 @@ func (p *Pass) abort(err error) {
 // write is a transaction whose failure, for any reason, ends the pass.
 func (p *Pass) write(change func(*store.Tx) error) error {
 	err := p.store.Write(p.ctx, change)
-	p.logFailure(err)
+	p.abortOn(err)
 	return err
 }
 
@@ -164,7 +165,7 @@ func (p *Pass) Advanced() { p.advanced = true }
 // SkipResyncs says that nothing can drift, so that after a success only a change brings another pass.
 func (p *Pass) SkipResyncs() { p.final = true }
 
-// KeepBackoff says that a failure of this pass is not mended by the progress of other resources.
+// KeepBackoff says that a failure of this pass is not fixed by the progress of other resources.
 func (p *Pass) KeepBackoff() { p.retry = BackOff }
 
 // Complete ends one of the pass's operations as a success.
@@ -194,8 +195,8 @@ func (p *Pass) update(edit func(*store.Tx, *resource.Status) error) error {
 	})
 }
 
-// logFailure is for a write whose caller gets no error: a failure ends the pass all the same.
-func (p *Pass) logFailure(err error) {
+// abortOn is for a write whose caller gets no error: a failure ends the pass all the same.
+func (p *Pass) abortOn(err error) {
 	if err != nil {
 		p.abort(err)
 	}

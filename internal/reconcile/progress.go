@@ -22,7 +22,7 @@ type Observation struct {
 func (p *Pass) Publish(seen Observation) {
 	p.step.Store(nil)
 	warnings := condition.Of(condition.Warning, seen.Warnings...)
-	p.logFailure(p.update(func(_ *store.Tx, status *resource.Status) error {
+	p.abortOn(p.update(func(_ *store.Tx, status *resource.Status) error {
 		status.Observed = seen.Status
 		status.PendingSteps = seen.PendingSteps
 		status.Conditions = condition.Replace(status.Conditions, condition.Warning, warnings, store.Now())
@@ -32,7 +32,7 @@ func (p *Pass) Publish(seen Observation) {
 
 // PublishSteps replaces the pending steps, and leaves the last observation as it is.
 func (p *Pass) PublishSteps(pending ...string) {
-	p.logFailure(p.update(func(_ *store.Tx, status *resource.Status) error {
+	p.abortOn(p.update(func(_ *store.Tx, status *resource.Status) error {
 		status.PendingSteps = pending
 		return nil
 	}))
@@ -73,7 +73,7 @@ func (p *Pass) Report(event resource.Event) {
 	if step := p.step.Load(); step != nil && event.Step == "" {
 		event.Step = *step
 	}
-	p.logFailure(p.store.Write(p.ctx, func(tx *store.Tx) error { return tx.AddEvents(p.Resource.Key(), event) }))
+	p.abortOn(p.store.Write(p.ctx, func(tx *store.Tx) error { return tx.AddEvents(p.Resource.Key(), event) }))
 }
 
 func (p *Pass) progress(tx *store.Tx, status *resource.Status) error {

@@ -26,7 +26,7 @@ const (
 	Repeat
 	// Retry soon, and less soon after each further Retry.
 	Retry
-	// BackOff is Retry for a fault that no other key's progress can mend, so ResetBackoff leaves it alone.
+	// BackOff is Retry for a fault that no other key's progress can fix, so ResetBackoff leaves it alone.
 	BackOff
 )
 
@@ -73,7 +73,12 @@ type entry struct {
 }
 
 // NewQueue returns a queue that works until ctx ends, with that many workers in each lane.
-func NewQueue(ctx context.Context, workers int, period time.Duration, work func(context.Context, string) Result) *Queue {
+func NewQueue(
+	ctx context.Context,
+	workers int,
+	period time.Duration,
+	work func(context.Context, string) Result,
+) *Queue {
 	return &Queue{
 		ctx: ctx, work: work, period: period, width: workers, entries: map[string]*entry{}, retrying: map[*entry]bool{},
 		lanes: map[Lane]*lane{Woken: {}, Periodic: {}, Failing: {}},
@@ -91,12 +96,14 @@ func (q *Queue) Wake(key string, interrupt bool) {
 		q.enqueue(e, Woken)
 		return
 	}
-	if e.woken = true; interrupt {
+	e.woken = true
+	if interrupt {
 		e.cancel()
 	}
 }
 
-// Recall is Wake for a key about which nothing is new. In the lane Periodic it is due at some moment of the next period.
+// Recall is Wake for a key about which nothing is new. In the lane Periodic it is due at some moment of the next
+// period.
 func (q *Queue) Recall(key string, in Lane) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -116,7 +123,8 @@ func (q *Queue) ResetBackoff() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for e := range q.retrying {
-		if e.retries = min(e.retries, 1); e.cancel == nil && e.place == nil {
+		e.retries = min(e.retries, 1)
+		if e.cancel == nil && e.place == nil {
 			q.schedule(e, Failing, time.Until(e.ended.Add(firstRetry)))
 			delete(q.retrying, e)
 		}
@@ -177,7 +185,8 @@ func (q *Queue) enqueue(e *entry, in Lane) {
 		}
 		q.lanes[e.lane].waiting.Remove(e.place)
 	}
-	e.lane, e.place = in, q.lanes[in].waiting.PushBack(e)
+	e.lane = in
+	e.place = q.lanes[in].waiting.PushBack(e)
 	q.dispatch(q.lanes[in])
 }
 
@@ -188,7 +197,9 @@ func (q *Queue) dispatch(l *lane) {
 		if e.lane != Woken {
 			ctx = store.LowPriority(ctx)
 		}
-		e.place, e.cancel, e.woken = nil, cancel, false
+		e.place = nil
+		e.cancel = cancel
+		e.woken = false
 		l.busy++
 		q.workers.Go(func() {
 			defer cancel()
@@ -203,7 +214,9 @@ func (q *Queue) end(e *entry, l *lane, result Result) {
 	defer q.dispatch(l)
 	l.busy--
 	retries := e.retries
-	e.cancel, e.ended, e.retries = nil, time.Now(), 0
+	e.cancel = nil
+	e.ended = time.Now()
+	e.retries = 0
 	delete(q.retrying, e)
 	switch {
 	case q.ctx.Err() != nil:
@@ -217,7 +230,8 @@ func (q *Queue) end(e *entry, l *lane, result Result) {
 		// Keys that were woken together, or recovered together, are spread over the period.
 		q.schedule(e, Periodic, q.period-rand.N(q.period*9/10+1))
 	default:
-		if e.retries = retries + 1; result == Retry {
+		e.retries = retries + 1
+		if result == Retry {
 			q.retrying[e] = true
 		}
 		wait := min(firstRetry<<min(retries, 8), lastRetry, q.period)

@@ -25,7 +25,8 @@ func startQueue(t *testing.T, workers int, period time.Duration, work func(conte
 
 func TestBackOffDoublesAndIsCutShortByHasten(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		start, calls := time.Now(), make(chan time.Duration)
+		start := time.Now()
+		calls := make(chan time.Duration)
 		q := startQueue(t, 1, time.Hour, func(context.Context, string) Result {
 			calls <- time.Since(start)
 			return Retry
@@ -49,7 +50,8 @@ func TestRepeatsAreSpreadOverThePeriodAndForgetNeverComes(t *testing.T) {
 		q := startQueue(t, 2, period, func(_ context.Context, key string) Result {
 			mu.Lock()
 			defer mu.Unlock()
-			if calls[key] = append(calls[key], time.Since(start)); key == "forget" {
+			calls[key] = append(calls[key], time.Since(start))
+			if key == "forget" {
 				return Forget
 			}
 			return Repeat

@@ -128,7 +128,8 @@ func DecodeStrictly(text []byte, path string, into any) error {
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		path = strings.Trim(path+"."+mismatch.Field, ".")
 		err = fmt.Errorf("expected %s, got %s", DescribeType(mismatch.Type), mismatch.Value)
-	} else if _, syntax := errors.AsType[*json.SyntaxError](err); syntax || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+	} else if _, syntax := errors.AsType[*json.SyntaxError](err); syntax || errors.Is(err, io.EOF) || errors.Is(err,
+		io.ErrUnexpectedEOF) {
 		err = fmt.Errorf("the body is not valid JSON: %w", err)
 	} else if err != nil {
 		err = errors.New(strings.TrimPrefix(err.Error(), "json: "))

@@ -118,7 +118,9 @@ func ParseTime(text *string) time.Time {
 }
 
 // The last label begins with a letter, so that no address passes for a name.
-var domainPattern = regexp.MustCompile(`^(?i)([a-z0-9_]([a-z0-9_-]{0,61}[a-z0-9])?\.)*[a-z]([a-z0-9-]{0,61}[a-z0-9])?\.?$`)
+var domainPattern = regexp.MustCompile(
+	`^(?i)([a-z0-9_]([a-z0-9_-]{0,61}[a-z0-9])?\.)*[a-z]([a-z0-9-]{0,61}[a-z0-9])?\.?$`,
+)
 
 // CheckDomain requires a domain name.
 func (p *Problems) CheckDomain(path, text string) {

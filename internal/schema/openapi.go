@@ -42,11 +42,14 @@ func OpenAPI(kinds resource.Kinds, routes []Route) (map[string]any, error) {
 		paths[path][strings.ToLower(r.Method)] = d.operation(r)
 	}
 	return object{
-		"openapi":    "3.1.0",
-		"info":       object{"title": "Airlift", "version": resource.APIVersion},
-		"paths":      paths,
-		"security":   []object{{"token": []string{}}},
-		"components": object{"schemas": schemas, "securitySchemes": object{"token": object{"type": "http", "scheme": "bearer"}}},
+		"openapi":  "3.1.0",
+		"info":     object{"title": "Airlift", "version": resource.APIVersion},
+		"paths":    paths,
+		"security": []object{{"token": []string{}}},
+		"components": object{
+			"schemas":         schemas,
+			"securitySchemes": object{"token": object{"type": "http", "scheme": "bearer"}},
+		},
 	}, d.err
 }
 
@@ -64,22 +67,30 @@ func (d *describer) content(description string, value any, kind string) object {
 func (d *describer) operation(r Route) object {
 	parameters := []object{}
 	for _, found := range pathParameter.FindAllStringSubmatch(r.Path, -1) {
-		parameters = append(parameters, object{"name": found[1], "in": "path", "required": true, "schema": object{"type": "string"}})
+		parameters = append(
+			parameters,
+			object{"name": found[1], "in": "path", "required": true, "schema": object{"type": "string"}},
+		)
 	}
 	for _, name := range r.Parameters {
 		p := object{"name": name, "in": "query", "schema": object{"type": "string"}}
 		if name == "labels" {
-			p["style"], p["explode"], p["schema"] = "deepObject", true, d.of(map[string]string{}, "")
+			p["style"] = "deepObject"
+			p["explode"] = true
+			p["schema"] = d.of(map[string]string{}, "")
 		} else if name[0] < 'a' {
 			p["in"] = "header"
 		}
 		parameters = append(parameters, p)
 	}
 	o := object{
-		"operationId": strings.ToLower(r.Method) + strings.NewReplacer("/", "-", ".", "-", "{", "by-", "}", "").Replace(r.Path),
-		"summary":     r.Summary,
-		"parameters":  parameters,
-		"responses":   object{"200": d.content("Success", r.Reply, r.Kind), "default": inJSON("An error", d.ref("Error"))},
+		"operationId": strings.ToLower(
+			r.Method,
+		) + strings.NewReplacer("/", "-", ".", "-", "{", "by-", "}", "").
+			Replace(r.Path),
+		"summary":    r.Summary,
+		"parameters": parameters,
+		"responses":  object{"200": d.content("Success", r.Reply, r.Kind), "default": inJSON("An error", d.ref("Error"))},
 	}
 	if r.Kind != "" {
 		o["tags"] = []string{r.Kind}

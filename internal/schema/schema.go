@@ -36,11 +36,15 @@ func (d *describer) of(value any, kind string) *jsonschema.Schema {
 	if _, whole := value.(*resource.Resource); whole {
 		return held
 	}
-	s, err := jsonschema.ForType(reflect.TypeOf(value), &jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
-		reflect.TypeFor[resource.Resource](): held,
-		reflect.TypeFor[json.RawMessage]():   {},
-	}})
-	if d.err = errors.Join(d.err, err); err != nil {
+	s, err := jsonschema.ForType(
+		reflect.TypeOf(value),
+		&jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
+			reflect.TypeFor[resource.Resource](): held,
+			reflect.TypeFor[json.RawMessage]():   {},
+		}},
+	)
+	d.err = errors.Join(d.err, err)
+	if err != nil {
 		return &jsonschema.Schema{}
 	}
 	relax(s)
@@ -52,13 +56,16 @@ func relax(s *jsonschema.Schema) {
 	if s == nil {
 		return
 	}
-	if s.Required = nil; s.Ref != "" {
+	s.Required = nil
+	if s.Ref != "" {
 		s.Types = nil
 	}
 	for name, property := range s.Properties {
+		relax(property)
 		// A manifest may leave 3.6 unquoted.
-		if relax(property); strings.HasSuffix(strings.ToLower(name), "version") && property.Type == "string" {
-			property.Type, property.Types = "", []string{"string", "number"}
+		if strings.HasSuffix(strings.ToLower(name), "version") && property.Type == "string" {
+			property.Type = ""
+			property.Types = []string{"string", "number"}
 		}
 	}
 	relax(s.Items)

@@ -28,7 +28,12 @@ func (s *Server) auditingRefusals(r Route) Handler {
 	return func(c Call) (any, error) {
 		reply, err := r.Serve(c)
 		if err != nil {
-			s.auditRefusal(c.Context(), c.User, resource.AuditEntry{Action: r.Audit, Kind: c.kind, ResourceID: c.PathValue("id")}, err)
+			s.auditRefusal(
+				c.Context(),
+				c.User,
+				resource.AuditEntry{Action: r.Audit, Kind: c.kind, ResourceID: c.PathValue("id")},
+				err,
+			)
 		}
 		return reply, err
 	}
@@ -40,7 +45,9 @@ func (s *Server) auditRefusal(ctx context.Context, who resource.Actor, entry res
 	if !record {
 		return
 	}
-	entry.User, entry.TokenID, entry.Omitted = who, who.TokenID, omitted
+	entry.User = who
+	entry.TokenID = who.TokenID
+	entry.Omitted = omitted
 	entry.Outcome, entry.Detail = describeRefusal(cause)
 	entry.Detail = resource.Shorten(entry.Detail, maxRefusalDetail)
 	if !resource.IsID(entry.ResourceID) {
@@ -49,7 +56,15 @@ func (s *Server) auditRefusal(ctx context.Context, who resource.Actor, entry res
 	// Hanging up must not keep a request out of the log.
 	ctx = store.LowPriority(context.WithoutCancel(ctx))
 	if err := s.Store.Write(ctx, func(tx *store.Tx) error { return tx.AuditRefusal(entry) }); err != nil {
-		s.Log.Error("cannot record a refused request in the audit log", "user", who.Name, "action", entry.Action, "error", err)
+		s.Log.Error(
+			"cannot record a refused request in the audit log",
+			"user",
+			who.Name,
+			"action",
+			entry.Action,
+			"error",
+			err,
+		)
 	}
 }
 
@@ -93,13 +108,15 @@ func (l *refusalLimiter) admit(user string, now time.Time) (omitted int64, recor
 		l.byUser[user] = window
 	}
 	if now.Sub(window.began) >= time.Minute {
-		window.began, window.recorded = now, 0
+		window.began = now
+		window.recorded = 0
 	}
 	if over := window.recorded - refusalsPerMinute; over >= 0 && window.omitted < 1<<over {
 		window.omitted++
 		return 0, false
 	}
 	window.recorded++
-	omitted, window.omitted = window.omitted, 0
+	omitted = window.omitted
+	window.omitted = 0
 	return omitted, true
 }

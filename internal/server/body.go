@@ -65,12 +65,14 @@ func (c Call) decodeResources(decode func(text []byte) error) error {
 	}
 	lanes := c.upload.lanes
 	if len(start) <= smallBody && shape.Mappings() <= smallMappings {
-		if c.upload.release, err = lanes.small.enter(c.Context(), c.User.ID); err != nil {
+		c.upload.release, err = lanes.small.enter(c.Context(), c.User.ID)
+		if err != nil {
 			return err
 		}
 		return decode(start)
 	}
-	if c.upload.release, err = lanes.large.enter(c.Context(), c.User.ID); err != nil {
+	c.upload.release, err = lanes.large.enter(c.Context(), c.User.ID)
+	if err != nil {
 		return err
 	}
 	text, err := c.readRest(start, &shape)

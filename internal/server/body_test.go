@@ -73,7 +73,8 @@ func TestRefusalComesBeforeTheEndOfTheBody(t *testing.T) {
 
 func TestStalledUploadsOfOneUserDelayNoOther(t *testing.T) {
 	admin := newFixture(t)
-	slow, other := admin.as("slow", teamRule), admin.as("other", `{"action": "*", "resources": "*"}`)
+	slow := admin.as("slow", teamRule)
+	other := admin.as("other", `{"action": "*", "resources": "*"}`)
 	other.handler = slow.handler
 	const uploads = 40
 	statuses := make(chan int)

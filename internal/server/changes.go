@@ -15,7 +15,8 @@ import (
 func (s *Server) put(c Call) (any, error) {
 	var r *resource.Resource
 	err := c.decodeResources(func(text []byte) (err error) {
-		if r, err = s.Store.Kinds().Decode(text, c.kind); err != nil {
+		r, err = s.Store.Kinds().Decode(text, c.kind)
+		if err != nil {
 			return BadData("%s", err)
 		}
 		return nil
@@ -24,7 +25,12 @@ func (s *Server) put(c Call) (any, error) {
 	case err != nil:
 		return nil, err
 	case r.Metadata.ID == "":
-		return nil, fail(http.StatusBadRequest, api.CodeMissingID, "metadata.id: is required; make a ULID, or use POST %s/apply", api.Prefix)
+		return nil, fail(
+			http.StatusBadRequest,
+			api.CodeMissingID,
+			"metadata.id: is required; make a ULID, or use POST %s/apply",
+			api.Prefix,
+		)
 	case r.Metadata.Name == "":
 		return nil, fail(http.StatusBadRequest, api.CodeMissingName, "metadata.name: is required")
 	}
@@ -32,7 +38,10 @@ func (s *Server) put(c Call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, err = s.Admission.Submit(c.Context(), admission.Submission{Resources: []*resource.Resource{r}, User: c.User, IfMatch: generation})
+	_, err = s.Admission.Submit(
+		c.Context(),
+		admission.Submission{Resources: []*resource.Resource{r}, User: c.User, IfMatch: generation},
+	)
 	return accepted(r), err
 }
 
@@ -68,7 +77,8 @@ func (s *Server) plan(c Call) (any, error) {
 func (c Call) submission() (admission.Submission, error) {
 	submission := admission.Submission{User: c.User, Whole: true}
 	err := c.decodeResources(func(text []byte) (err error) {
-		if submission.Resources, err = decodeApply(c.server.Store.Kinds(), text); err != nil {
+		submission.Resources, err = decodeApply(c.server.Store.Kinds(), text)
+		if err != nil {
 			return BadData("%s", err)
 		}
 		return nil
@@ -107,7 +117,10 @@ func (s *Server) order(verb string) Handler {
 		if err != nil {
 			return nil, err
 		}
-		r, requestID, err := s.Admission.Order(c.Context(), admission.Order{Kind: c.kind, ID: c.PathValue("id"), Verb: verb, Body: text, User: c.User})
+		r, requestID, err := s.Admission.Order(
+			c.Context(),
+			admission.Order{Kind: c.kind, ID: c.PathValue("id"), Verb: verb, Body: text, User: c.User},
+		)
 		if err != nil {
 			return nil, err
 		}
@@ -143,7 +156,11 @@ func (s *Server) delete(c Call) (any, error) {
 		return nil, err
 	}
 	r, err := s.Admission.Delete(c.Context(), admission.Deletion{
-		Kind: c.kind, ID: c.PathValue("id"), User: c.User, IfMatch: generation, Abandon: c.URL.Query().Get("abandon") == "true",
+		Kind:    c.kind,
+		ID:      c.PathValue("id"),
+		User:    c.User,
+		IfMatch: generation,
+		Abandon: c.URL.Query().Get("abandon") == "true",
 	})
 	if err != nil {
 		return nil, err

@@ -45,23 +45,28 @@ func TestWhatTerraformSendsComesBack(t *testing.T) {
 	ids := strings.NewReplacer("#", "01jz00000000000000000000")
 	for _, c := range [][3]string{
 		{"folder", "#a1", `{}`},
-		{"vpc", "#a2", `{"ipv4Cidr": "10.9.0.0/16", "hostingProviderId": "#zz", "securityGroupIds": ["b", "a"], "externallyManaged": false, "natFloatingIpId": "#zy"}`},
+		{"vpc", "#a2", `{"ipv4Cidr": "10.9.0.0/16", "hostingProviderId": "#zz", "securityGroupIds": ["b", "a"], ` +
+			`"externallyManaged": false, "natFloatingIpId": "#zy"}`},
 		{"vpc-subnet", "#a3", `{"vpcId": "#a2", "ipv4Cidr": "10.9.1.0/24"}`},
 		{"floating-ip", "#a4", `{"hostingProviderId": "#zz"}`},
-		{"etcd", "#a5", `{"vmOfferId": "small", "volumeOfferId": "ssd", "volumeSizeGiB": 10, "createPublicIpv4": false, "rootPassword": "p", "instances": [{"id": "#E0", "vpcSubnetId": "#a3"}]}`},
+		{"etcd", "#a5", `{"vmOfferId": "small", "volumeOfferId": "ssd", "volumeSizeGiB": 10, ` +
+			`"createPublicIpv4": false, "rootPassword": "p", "instances": [{"id": "#E0", "vpcSubnetId": "#a3"}]}`},
 		{"open-vpn", "#a6", `{"vpcSubnetId": "#a3", "floatingIpId": "#a4"}`},
-		{"open-vpn-user-settings", "#a7", `{"allowedIpV4Cidrs": ["10.9.1.0/24", "10.0.0.0/8"], "deniedDomains": ["B.example", "a.example"]}`},
+		{"open-vpn-user-settings", "#a7",
+			`{"allowedIpV4Cidrs": ["10.9.1.0/24", "10.0.0.0/8"], "deniedDomains": ["B.example", "a.example"]}`},
 		{"open-vpn-user", "#a8", `{"openVpnId": "#A6", "openVpnSettingsIds": ["#a7"]}`},
 		{"access-policy", "#a9", `{"content": "{\"rules\":[{\"action\":\"read\",\"resources\":[\"*\"]}]}"}`},
 		{"user", "#b1", `{"email": "ops@example.com", "accessPolicyIds": ["#a9"]}`},
 		{"user-token", "#b2", `{"userId": "#b1", "sendToEmail": false}`},
 		{"transaction", "#b3", `{"deleteResourcesOnTransactionDelete": false}`},
 	} {
-		segment, id := "/"+c[0], ids.Replace(c[1])
+		segment := "/" + c[0]
+		id := ids.Replace(c[1])
 		sent := object{}
 		require.NoError(t, json.Unmarshal([]byte(ids.Replace(c[2])), &sent))
 		put := func(spec any, metadata object) reply {
-			metadata["id"], metadata["name"] = id, "tf"
+			metadata["id"] = id
+			metadata["name"] = "tf"
 			body, err := json.Marshal(object{"metadata": metadata, "spec": spec})
 			require.NoError(t, err)
 			r := f.call("PUT", segment, string(body))
@@ -71,28 +76,68 @@ func TestWhatTerraformSendsComesBack(t *testing.T) {
 		first := put(sent, object{})
 		got := f.call("GET", segment+"/"+id, "")
 		assert.Subset(t, got.resource()["spec"], sent, segment)
-		assert.Equal(t, first.body, put(got.resource()["spec"], object{"description": "", "labels": object{}, "deleteProtection": false}).body, segment)
+		assert.Equal(
+			t,
+			first.body,
+			put(got.resource()["spec"], object{"description": "", "labels": object{}, "deleteProtection": false}).body,
+			segment,
+		)
 
-		described := document["paths"].(object)[api.Prefix+segment+"/{id}"].(object)["get"].(object)["responses"].(object)["200"]
+		route := document["paths"].(object)[api.Prefix+segment+"/{id}"].(object)["get"]
+		described := route.(object)["responses"].(object)["200"]
 		schema := f.validator(document, described.(object)["content"].(object)["application/json"].(object)["schema"])
 		assert.NoError(t, schema.Validate(got.body))
 		got.resource()["spec"].(object)["unknown"] = 1
 		assert.Error(t, schema.Validate(got.body))
 	}
-	assert.NotContains(t, f.call("GET", "/vpc/"+f.one("Vpc", "site").Key(), "").resource()["spec"], "natFloatingIpId", `Terraform fails on an unset one that is ""`)
+	assert.NotContains(
+		t,
+		f.call("GET", "/vpc/"+f.one("Vpc", "site").Key(), "").resource()["spec"],
+		"natFloatingIpId",
+		`Terraform fails on an unset one that is ""`,
+	)
 }
 
 func TestWhatThePythonSDKAsks(t *testing.T) {
 	f := newFixture(t)
-	require.Equal(t, http.StatusOK, f.call("PUT", "/vpc", `{"id": "`+upperID+`", "name": "flat", "labels": {"a": "b"}, "ipv4Cidr": "10.0.0.0/8"}`).status)
+	require.Equal(
+		t,
+		http.StatusOK,
+		f.call("PUT", "/vpc", `{"id": "`+upperID+`", "name": "flat", "labels": {"a": "b"}, "ipv4Cidr": "10.0.0.0/8"}`).status,
+	)
 	assert.Equal(t, "10.0.0.0/8", f.one("Vpc", "flat").Spec.(*network.VpcSpec).IPv4CIDR)
-	require.Equal(t, http.StatusOK, f.call("PUT", "/transaction", `{"metadata": {"id": "01JZ00000000000000000000A2", "name": "t"}, "spec": {"vms": [], "sshKeys": null}}`).status)
+	require.Equal(
+		t,
+		http.StatusOK,
+		f.call(
+			"PUT",
+			"/transaction",
+			`{"metadata": {"id": "01JZ00000000000000000000A2", "name": "t"}, "spec": {"vms": [], "sshKeys": null}}`,
+		).status,
+	)
 
 	recorder := httptest.NewRecorder()
-	f.handler.ServeHTTP(recorder, httptest.NewRequestWithContext(t.Context(), "GET", api.Prefix+"/internal/transaction-spec", nil))
+	f.handler.ServeHTTP(
+		recorder,
+		httptest.NewRequestWithContext(t.Context(), "GET", api.Prefix+"/internal/transaction-spec", nil),
+	)
 	var arrays []string
 	require.NoError(t, json.Unmarshal(recorder.Body.Bytes(), &arrays))
-	assert.Subset(t, arrays, []string{"folders", "vpcs", "vpcSubnets", "floatingIps", "etcds", "openVpns", "openVpnUsers", "openVpnUserSettings", "sshPrivateKeys"})
+	assert.Subset(
+		t,
+		arrays,
+		[]string{
+			"folders",
+			"vpcs",
+			"vpcSubnets",
+			"floatingIps",
+			"etcds",
+			"openVpns",
+			"openVpnUsers",
+			"openVpnUserSettings",
+			"sshPrivateKeys",
+		},
+	)
 }
 
 func TestExamplesFitTheSchema(t *testing.T) {
@@ -118,14 +163,20 @@ func TestExamplesFitTheSchema(t *testing.T) {
 
 func TestEventsAreStreamedUntilTheTokenIsRevoked(t *testing.T) {
 	admin := newFixture(t)
-	reader, id := admin.as("reader", `{"action": "read", "resources": ["Vpc"]}`), admin.one("Vpc", "site").Key()
+	reader := admin.as("reader", `{"action": "read", "resources": ["Vpc"]}`)
+	id := admin.one("Vpc", "site").Key()
 	tell := func(resourceID, message string) {
 		admin.write(func(tx *store.Tx) error { return tx.AddEvents(resourceID, resource.Event{Message: message}) })
 	}
 	tell(id, "before")
 	daemon := httptest.NewServer(reader.handler)
 	defer daemon.Close()
-	request, err := http.NewRequestWithContext(t.Context(), "GET", daemon.URL+api.Prefix+"/events?follow=true&after=now&resourceId="+id, nil)
+	request, err := http.NewRequestWithContext(
+		t.Context(),
+		"GET",
+		daemon.URL+api.Prefix+"/events?follow=true&after=now&resourceId="+id,
+		nil,
+	)
 	require.NoError(t, err)
 	request.Header.Set("Authorization", "Bearer "+reader.token)
 	response, err := daemon.Client().Do(request)

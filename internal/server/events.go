@@ -115,7 +115,8 @@ func (s *Server) stream(c Call, cursor int64) {
 			text, _ := json.Marshal(e) // it has only plain fields
 			fmt.Fprintf(c.Writer, "id: %d\ndata: %s\n\n", e.Sequence, text)
 		}
-		if cursor = page.Cursor; len(page.Events) > 0 {
+		cursor = page.Cursor
+		if len(page.Events) > 0 {
 			continue
 		}
 		if output.Flush() != nil {

@@ -3,7 +3,6 @@ package server
 import (
 	"encoding/base64"
 	"encoding/json"
-	"errors"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -46,10 +45,15 @@ func (s *Server) list(c Call) (any, error) {
 	var shown showing
 	err = c.Read(func(tx *store.Tx, rights access.Rights) (err error) {
 		page, err = l.page(tx, rights, c.kind, size)
-		for _, r := range page.Resources {
-			err = errors.Join(err, shown.add(c, tx, rights, r))
+		if err != nil {
+			return err
 		}
-		return err
+		for _, r := range page.Resources {
+			if err := shown.add(c, tx, rights, r); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 	if err != nil {
 		return nil, err
@@ -77,7 +81,12 @@ func parseListing(query url.Values) (listing, error) {
 	if id := query.Get("enumeratorId"); id != "" {
 		text, err := base64.RawURLEncoding.DecodeString(id)
 		if err != nil || json.Unmarshal(text, &l) != nil || !resource.IsID(l.After) {
-			return l, fail(http.StatusUnprocessableEntity, api.CodeEnumeratorNotFound, "enumeratorId: %q is not from an earlier page", id)
+			return l, fail(
+				http.StatusUnprocessableEntity,
+				api.CodeEnumeratorNotFound,
+				"enumeratorId: %q is not from an earlier page",
+				id,
+			)
 		}
 		return l, nil
 	}
@@ -114,7 +123,8 @@ func (l listing) page(tx *store.Tx, rights access.Rights, kind string, size int)
 				page.Pagination.EnumeratorID = new(base64.RawURLEncoding.EncodeToString(text))
 				return page, err
 			}
-			page.Resources, l.After = append(page.Resources, r), r.Key()
+			page.Resources = append(page.Resources, r)
+			l.After = r.Key()
 		}
 	}
 }

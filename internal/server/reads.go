@@ -20,7 +20,8 @@ func (s *Server) get(c Call) (any, error) {
 	var r *resource.Resource
 	var shown showing
 	err := c.Read(func(tx *store.Tx, rights access.Rights) (err error) {
-		if r, err = c.Target(tx, rights, access.Read); err != nil {
+		r, err = c.Target(tx, rights, access.Read)
+		if err != nil {
 			return err
 		}
 		return shown.add(c, tx, rights, r)
@@ -124,12 +125,17 @@ func (s *Server) outcome(c Call) (any, error) {
 func (s *Server) audit(c Call) (any, error) {
 	var reply api.AuditLog
 	var err error
-	if reply.Cursor, err = parseCursor(c.URL.Query().Get("after")); err != nil {
+	reply.Cursor, err = parseCursor(c.URL.Query().Get("after"))
+	if err != nil {
 		return nil, err
 	}
 	err = c.Read(func(tx *store.Tx, rights access.Rights) (err error) {
 		if !rights.AllowEverywhere(access.Audit) {
-			return fail(http.StatusForbidden, api.CodeUnauthorized, `no policy gives you the action audit on "*" without a condition`)
+			return fail(
+				http.StatusForbidden,
+				api.CodeUnauthorized,
+				`no policy gives you the action audit on "*" without a condition`,
+			)
 		}
 		reply.Entries, err = tx.AuditLog(reply.Cursor, auditPage)
 		return err

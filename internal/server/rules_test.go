@@ -38,38 +38,53 @@ func TestRefusalsNameTheFieldAndTheRule(t *testing.T) {
 		{three(b, "{id: A, vpcSubnetId: app}"), `spec.instances[2].id: "A" repeats the id of instances[0]`},
 		{three(b, `{id: "c; reboot", vpcSubnetId: app}`), `spec.instances[2].id: "c; reboot" must be a ULID or a short name`},
 		{three(b, `{id: "c\n", vpcSubnetId: app}`), `spec.instances[2].id: "c\n" must be`},
-		{three(b, "{id: c, vpcSubnetId: far}"), `spec.instances[2].vpcSubnetId: is in Vpc "other", and instances[0] in Vpc "site"`},
+		{three(b, "{id: c, vpcSubnetId: far}"),
+			`spec.instances[2].vpcSubnetId: is in Vpc "other", and instances[0] in Vpc "site"`},
 		{three("{id: b, vpcSubnetId: nope}", c), `spec.instances[1].vpcSubnetId: no VpcSubnet has the name or id "nope"`},
 		{three("{id: b, vpcSubnetId: "+f.one("Vpc", "site").Key()+"}", c), "spec.instances[1].vpcSubnetId: no VpcSubnet has"},
 		{three("{id: b}", c), "spec.instances[1].vpcSubnetId: is required"},
 		{cluster(oneInstance + ", tier: premium"), `spec.tier: "premium" is not offered; the only tier is standard`},
-		{cluster(oneInstance + ", etcdVersion: 3.5.15"), `spec.etcdVersion: the bundle has no etcd "3.5.15"; it offers 3.7.4, 3.6.17`},
-		{cluster(oneInstance + ", rootPassword: " + strings.Repeat("é", 40)), "spec.rootPassword: is longer than the 72 bytes"},
+		{cluster(oneInstance + ", etcdVersion: 3.5.15"),
+			`spec.etcdVersion: the bundle has no etcd "3.5.15"; it offers 3.7.4, 3.6.17`},
+		{cluster(oneInstance + ", rootPassword: " + strings.Repeat("é", 40)),
+			"spec.rootPassword: is longer than the 72 bytes"},
 		{addon("{name: node_exporter}"), "spec.addons[0].version: is required"},
 		{addon("{version: 1.12.1}"), "spec.addons[0].name: is required"},
-		{addon("{name: " + strings.Repeat("n", 33) + ", version: 1}"), "spec.addons[0].name: has 33 characters; 32 is the most"},
-		{addon("{name: n, version: " + strings.Repeat("1", 17) + "}"), "spec.addons[0].version: has 17 characters; 16 is the most"},
-		{addon("{name: node_exporter, version: 1.0.0}"), `spec.addons[0]: "node_exporter@1.0.0" is not offered; the bundle has node_exporter@1.12.1`},
+		{addon("{name: " + strings.Repeat("n", 33) + ", version: 1}"),
+			"spec.addons[0].name: has 33 characters; 32 is the most"},
+		{addon("{name: n, version: " + strings.Repeat("1", 17) + "}"),
+			"spec.addons[0].version: has 17 characters; 16 is the most"},
+		{addon("{name: node_exporter, version: 1.0.0}"),
+			`spec.addons[0]: "node_exporter@1.0.0" is not offered; the bundle has node_exporter@1.12.1`},
 		{addon("{name: etcd, version: 3.7.4}"), `"etcd@3.7.4" is not offered`},
 		{addon("&a {name: node_exporter, version: 1.12.1}, *a"), `spec.addons[1].name: "node_exporter" is listed twice`},
 
 		{"{kind: Vpc, metadata: {name: v}, spec: {ipv4Cidr: 0.0.0.0/0}}", "spec.ipv4Cidr: cannot be /0"},
 		{"{kind: Vpc, metadata: {name: v}, spec: {ipv4Cidr: 10.1.2.3/8}}", "has host bits set; the range is 10.0.0.0/8"},
 		{`{kind: Vpc, metadata: {name: v}, spec: {ipv4Cidr: "fd00::/8"}}`, "is not an IPv4 range"},
-		{"{kind: Vpc, metadata: {name: site}, spec: {ipv4Cidr: 10.0.0.0/8}}", `spec.ipv4Cidr: cannot change while it is used by VpcSubnet "app", VpcSubnet "db"`},
+		{"{kind: Vpc, metadata: {name: site}, spec: {ipv4Cidr: 10.0.0.0/8}}",
+			`spec.ipv4Cidr: cannot change while it is used by VpcSubnet "app", VpcSubnet "db"`},
 		{"{kind: VpcSubnet, metadata: {name: s}, spec: {vpcId: site, ipv4Cidr: 10.20.0.0/15}}", "is not inside 10.20.0.0/16"},
-		{"{kind: VpcSubnet, metadata: {name: s}, spec: {vpcId: site, ipv4Cidr: 10.20.1.128/25}}", `overlaps 10.20.1.0/24, the range of VpcSubnet "app"`},
-		{machineAt("privateIpv4: 10.20.2.5, ssh: {privateKeyId: ops}"), "spec.privateIpv4: 10.20.2.5 is not inside 10.20.1.0/24"},
+		{"{kind: VpcSubnet, metadata: {name: s}, spec: {vpcId: site, ipv4Cidr: 10.20.1.128/25}}",
+			`overlaps 10.20.1.0/24, the range of VpcSubnet "app"`},
+		{machineAt("privateIpv4: 10.20.2.5, ssh: {privateKeyId: ops}"),
+			"spec.privateIpv4: 10.20.2.5 is not inside 10.20.1.0/24"},
 		{machineAt("privateIpv4: 10.20.1.11, ssh: {privateKeyId: ops}"), `is already the address of Machine "vm-1"`},
 		{machineAt("privateIpv4: 10.20.1.12"), "spec.ssh.privateKeyId: is required"},
-		{machineAt(`privateIpv4: 10.20.1.12, ssh: {privateKeyId: ops, address: "vm:ssh"}`), `spec.ssh.address: "vm:ssh" is not HOST or HOST:PORT`},
+		{machineAt(`privateIpv4: 10.20.1.12, ssh: {privateKeyId: ops, address: "vm:ssh"}`),
+			`spec.ssh.address: "vm:ssh" is not HOST or HOST:PORT`},
 		{machineAt(`privateIpv4: 10.20.1.12, ssh: {privateKeyId: ops, address: "root@vm"}`), "is not HOST or HOST:PORT"},
-		{machineAt(`privateIpv4: 10.20.1.12, ssh: {privateKeyId: ops, hostKey: "SHA256:abc"}`), "spec.ssh.hostKey: is not a public key"},
-		{machineAt("privateIpv4: 10.20.1.12, ssh: {privateKeyId: ops, jump: [{privateKeyId: ops}]}"), "spec.ssh.jump[0].address: is required"},
-		{"{kind: SshPrivateKey, metadata: {name: k}, spec: {privateKey: " + resource.StatusOf[machine.KeyStatus](f.one("SshPrivateKey", "ops")).PublicKey + "}}", "is a public key"},
+		{machineAt(`privateIpv4: 10.20.1.12, ssh: {privateKeyId: ops, hostKey: "SHA256:abc"}`),
+			"spec.ssh.hostKey: is not a public key"},
+		{machineAt("privateIpv4: 10.20.1.12, ssh: {privateKeyId: ops, jump: [{privateKeyId: ops}]}"),
+			"spec.ssh.jump[0].address: is required"},
+		{"{kind: SshPrivateKey, metadata: {name: k}, " +
+			"spec: {privateKey: " + resource.StatusOf[machine.KeyStatus](f.one("SshPrivateKey", "ops")).PublicKey + "}}",
+			"is a public key"},
 		{"{kind: Folder, metadata: {id: one, name: f}}", `metadata.id: "one" is not a ULID`},
 		{"{kind: Folder, metadata: {id: " + f.one("Vpc", "site").Key() + ", name: f}}", `is the id of Vpc "site"`},
-		{"{kind: Folder, metadata: {id: " + resource.DefaultFolderID + ", name: default, folderId: default}}", "a folder cannot be inside itself"},
+		{"{kind: Folder, metadata: {id: " + resource.DefaultFolderID + ", name: default, folderId: default}}",
+			"a folder cannot be inside itself"},
 		{"[{kind: Folder, metadata: {name: f}}, {kind: Folder, metadata: {name: f}}]", "it is given twice"},
 	} {
 		r := f.apply(test[0])
@@ -131,10 +146,19 @@ func TestChangesWithoutStepsAreRefusedOnceAMachineIsClaimed(t *testing.T) {
 	f := newFixture(t)
 	f.mustApply(cluster(oneInstance + ", vmOfferId: typo"))
 	f.mustApply(cluster(oneInstance))
-	claim := store.Claim{ID: "claim", ResourceID: f.one("Etcd", "kv").Key(), MachineID: f.one("Machine", "vm-1").Key(), Purpose: "kv"}
+	claim := store.Claim{
+		ID:         "claim",
+		ResourceID: f.one("Etcd", "kv").Key(),
+		MachineID:  f.one("Machine", "vm-1").Key(),
+		Purpose:    "kv",
+	}
 	require.NoError(t, f.Store.Write(t.Context(), func(tx *store.Tx) error { return tx.AddClaim(claim) }))
-	assert.Contains(t, f.apply(strings.Replace(machineAt("privateIpv4: 10.20.1.99, ssh: {privateKeyId: ops}"), "vm-2", "vm-1", 1)).text("errorMessage"),
-		"spec.privateIpv4: cannot change while the Machine is claimed for kv")
+	assert.Contains(
+		t,
+		f.apply(strings.Replace(machineAt("privateIpv4: 10.20.1.99, ssh: {privateKeyId: ops}"), "vm-2", "vm-1", 1)).
+			text("errorMessage"),
+		"spec.privateIpv4: cannot change while the Machine is claimed for kv",
+	)
 	for field, spec := range map[string]string{
 		"clientAuth": oneInstance + ", clientAuth: certificate",
 		"dataDir":    oneInstance + ", dataDir: /mnt/etcd",
@@ -144,7 +168,11 @@ func TestChangesWithoutStepsAreRefusedOnceAMachineIsClaimed(t *testing.T) {
 
 	// A host is given up only after its cleaning has been tried.
 	f.call("DELETE", "/etcd/"+claim.ResourceID, "")
-	assert.Contains(t, f.call("DELETE", "/machine/"+claim.MachineID+"?abandon=true", "").text("errorMessage"), "is still being cleaned")
+	assert.Contains(
+		t,
+		f.call("DELETE", "/machine/"+claim.MachineID+"?abandon=true", "").text("errorMessage"),
+		"is still being cleaned",
+	)
 }
 
 func TestNamesAreMatchedWithinTheirFolder(t *testing.T) {
@@ -171,7 +199,11 @@ func TestDeleteIsRefusedWithItsReason(t *testing.T) {
 	assert.Contains(t, remove("vpc", "Vpc", "other").text("errorMessage"), `is still used by VpcSubnet "far"`)
 	assert.Equal(t, http.StatusOK, remove("vpc-subnet", "VpcSubnet", "far").status)
 	assert.Equal(t, http.StatusOK, remove("vpc", "Vpc", "other").status, "it is queued behind its subnet")
-	assert.Contains(t, f.apply(cluster("instances: [{id: a, vpcSubnetId: far}]")).text("errorMessage"), `VpcSubnet "far" is being deleted`)
+	assert.Contains(
+		t,
+		f.apply(cluster("instances: [{id: a, vpcSubnetId: far}]")).text("errorMessage"),
+		`VpcSubnet "far" is being deleted`,
+	)
 
 	f.mustApply("{kind: Folder, metadata: {name: f, deleteProtection: true}}")
 	f.mustApply("{kind: Folder, metadata: {name: f, description: still protected}}")

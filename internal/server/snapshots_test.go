@@ -15,13 +15,15 @@ func TestAccessToASnapshotIsThatToItsCluster(t *testing.T) {
 	admin, team := newTeam(t)
 	admin.mustApply(cluster(instances("a")))
 	team.mustApply("{kind: Etcd, metadata: {name: own, folderId: team}, spec: {instances: [{id: a, vpcSubnetId: own}]}}")
-	theirs, own := admin.one("Etcd", "kv").Key(), admin.one("Etcd", "own").Key()
+	theirs := admin.one("Etcd", "kv").Key()
+	own := admin.one("Etcd", "own").Key()
 	data := make([]byte, 1<<15)
 	hash := sha256.Sum256(data)
 	file := string(append(data, hash[:]...))
 	imported := admin.call("POST", "/etcd/"+theirs+"/import", file)
 	require.Equal(t, http.StatusOK, imported.status, imported.body)
-	path, restore := "/snapshots/"+imported.text("id"), `{"confirm": true, "snapshot": "`+imported.text("id")+`"}`
+	path := "/snapshots/" + imported.text("id")
+	restore := `{"confirm": true, "snapshot": "` + imported.text("id") + `"}`
 	reader := admin.as("reader", `{"action": "read", "resources": "*"}`)
 
 	assert.Equal(t, http.StatusUnprocessableEntity, team.call("POST", "/etcd/"+theirs+"/import", file).status)

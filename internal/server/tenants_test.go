@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/crypto/ssh"
 
+	"airlift.example/airlift/internal/condition"
 	"airlift.example/airlift/internal/kinds/machine"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/snapshot"
@@ -54,9 +55,10 @@ func (f fixture) addEvent(id, message string) {
 }
 
 func TestTakingADeletedIdGainsNothingThatOutlivedIt(t *testing.T) {
-	for name, heir := range map[string]string{
-		"a Vpc":      "{kind: Vpc, metadata: {id: CLUSTER, name: heir, folderId: team}, spec: {ipv4Cidr: 10.9.0.0/16}}",
-		"an Etcd":    "{kind: Etcd, metadata: {id: CLUSTER, name: heir, folderId: team}, spec: {instances: [{id: a, vpcSubnetId: own}]}}",
+	for name, successor := range map[string]string{
+		"a Vpc": "{kind: Vpc, metadata: {id: CLUSTER, name: successor, folderId: team}, spec: {ipv4Cidr: 10.9.0.0/16}}",
+		"an Etcd": "{kind: Etcd, metadata: {id: CLUSTER, name: successor, folderId: team}, " +
+			"spec: {instances: [{id: a, vpcSubnetId: own}]}}",
 		"its folder": "{kind: Folder, metadata: {id: FOLDER, name: team, folderId: team}}",
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -64,14 +66,15 @@ func TestTakingADeletedIdGainsNothingThatOutlivedIt(t *testing.T) {
 			admin.mustApply("{kind: Folder, metadata: {name: first}}")
 			owner := admin.as("owner", `{"action": "*", "resources": "*", "when": "folder == 'first'"}`)
 			admin.mustApply("{kind: Etcd, metadata: {name: kv, folderId: first}, spec: {" + oneInstance + "}}")
-			kv, folder := admin.one("Etcd", "kv"), admin.one("Folder", "first").Key()
+			kv := admin.one("Etcd", "kv")
+			folder := admin.one("Folder", "first").Key()
 			path := "/snapshots/" + owner.call("POST", "/etcd/"+kv.Key()+"/import?time=2099-01-01", snapshotFile()).text("id")
 			request := "/etcd/request/" + kv.Status.LastChangeRequest.ID
 			admin.addEvent(kv.Key(), "of the owner")
 			admin.remove(kv.Key(), folder)
 
-			team.mustApply(strings.NewReplacer("CLUSTER", kv.Key(), "FOLDER", folder).Replace(heir))
-			taken := strings.Contains(heir, "CLUSTER")
+			team.mustApply(strings.NewReplacer("CLUSTER", kv.Key(), "FOLDER", folder).Replace(successor))
+			taken := strings.Contains(successor, "CLUSTER")
 			admin.addEvent(kv.Key(), "later")
 			assert.Equal(t, taken, strings.Contains(team.call("GET", "/events", "").text("events"), "later"))
 			assert.NotContains(t, team.call("GET", "/events", "").text("events"), "of the owner")
@@ -99,7 +102,10 @@ func TestSnapshotOfALostStoreIsNotThatOfANewClusterWithItsId(t *testing.T) {
 	_, err := admin.runtime.Snapshots.Save(about, strings.NewReader(snapshotFile()))
 	require.NoError(t, err)
 	admin.remove()
-	team.mustApply("{kind: Etcd, metadata: {id: " + about.ClusterID + ", name: kv, folderId: team}, spec: {instances: [{id: a, vpcSubnetId: own}]}}")
+	team.mustApply(
+		"{kind: Etcd, metadata: {id: " + about.ClusterID + ", name: kv, folderId: team}, spec: {instances: [{id: a, " +
+			"vpcSubnetId: own}]}}",
+	)
 	assert.Empty(t, team.call("GET", "/snapshots", "").body["snapshots"])
 	assert.Len(t, admin.call("GET", "/snapshots", "").body["snapshots"], 1)
 }
@@ -174,4 +180,20 @@ func TestChangingTheWayToAClaimedHostNeedsItsHoldersSecrets(t *testing.T) {
 		trusted.mustApply(change)
 	}
 	assert.Equal(t, http.StatusOK, trusted.call("DELETE", abandon, "").status)
+}
+
+func TestConditionsOfAMachineHideItsHolderToo(t *testing.T) {
+	admin, claim := newClaim(t)
+	vm := admin.one("Machine", "vm-1")
+	vm.Status.Conditions = []condition.Condition{{
+		Reason: condition.OtherOwner, Message: "held by " + claim.ResourceID, Remedy: "delete " + claim.Purpose,
+	}}
+	admin.write(func(tx *store.Tx) error { return tx.SetStatus(vm) })
+	shownTo := func(f fixture) any {
+		status := f.call("GET", "/machine/"+claim.MachineID, "").resource()["status"].(object)
+		return status["conditions"].([]any)[0]
+	}
+	assert.Subset(t, shownTo(admin.as("keeper", hostsRule)),
+		object{"message": "held by hidden", "remedy": "delete another user's Etcd"})
+	assert.Subset(t, shownTo(admin), object{"remedy": "delete " + claim.Purpose})
 }

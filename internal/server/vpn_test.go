@@ -18,7 +18,10 @@ func vpn(name, spec string) string {
 
 func newVpnFixture(t *testing.T) fixture {
 	f := newFixture(t)
-	f.mustApply("[{kind: FloatingIp, metadata: {name: one}, spec: {address: 203.0.113.1}}, {kind: FloatingIp, metadata: {name: two}, spec: {address: 203.0.113.2}}]")
+	f.mustApply(
+		"[{kind: FloatingIp, metadata: {name: one}, spec: {address: 203.0.113.1}}, {kind: FloatingIp, " +
+			"metadata: {name: two}, spec: {address: 203.0.113.2}}]",
+	)
 	f.mustApply(vpn("gate", "vpcSubnetId: app, floatingIpId: one"))
 	return f
 }
@@ -31,8 +34,10 @@ func TestVpnRefusals(t *testing.T) {
 	const placed = "vpcSubnetId: app, floatingIpId: two, "
 	for _, test := range [][2]string{
 		{"{kind: FloatingIp, metadata: {name: f}}", "spec.address: is required, since the daemon has no --hosting-command"},
-		{"{kind: FloatingIp, metadata: {name: f}, spec: {address: 203.0.113.1}}", `is already the address of FloatingIp "one"`},
-		{"{kind: FloatingIp, metadata: {name: one}, spec: {address: 203.0.113.9}}", `spec.address: cannot change while it is used by OpenVpn "gate"`},
+		{"{kind: FloatingIp, metadata: {name: f}, spec: {address: 203.0.113.1}}",
+			`is already the address of FloatingIp "one"`},
+		{"{kind: FloatingIp, metadata: {name: one}, spec: {address: 203.0.113.9}}",
+			`spec.address: cannot change while it is used by OpenVpn "gate"`},
 		{vpn("v", "vpcSubnetId: app"), "spec.floatingIpId: is required when the server is created"},
 		{vpn("v", "vpcSubnetId: app, floatingIpId: one"), `it serves OpenVpn "gate", and a floating IP serves one resource`},
 		{vpn("gate", "vpcSubnetId: db"), "spec.vpcSubnetId: cannot change"},
@@ -42,19 +47,24 @@ func TestVpnRefusals(t *testing.T) {
 		{vpn("v", placed+"port: 70000"), "spec.port: 70000 is not a port"},
 		{vpn("v", placed+"protocol: sctp"), `spec.protocol: "sctp" is neither`},
 		{vpn("v", placed+"dnsServers: [10.0.0.1, resolver]"), `spec.dnsServers[1]: "resolver" is not an IPv4 address`},
-		{vpn("v", placed+"protocol: tcp, port: 9100, addons: [{name: node_exporter, version: 1.12.1}]"), "is an addon's port"},
-		{settings("allowedIpV4Cidrs: [0.0.0.0/0, 10.0.0.0/33]"), `spec.allowedIpV4Cidrs[1]: "10.0.0.0/33" is not an IPv4 range`},
+		{vpn("v", placed+"protocol: tcp, port: 9100, addons: [{name: node_exporter, version: 1.12.1}]"),
+			"is an addon's port"},
+		{settings("allowedIpV4Cidrs: [0.0.0.0/0, 10.0.0.0/33]"),
+			`spec.allowedIpV4Cidrs[1]: "10.0.0.0/33" is not an IPv4 range`},
 		{settings("deniedIpV4Cidrs: [10.0.0.1]"), "for that one address write 10.0.0.1/32"},
 		{settings("deniedIpV4Cidrs: [10.0.0.1/8]"), "has host bits set"},
 		{settings("allowedIpV6Cidrs: [10.0.0.0/8]"), "is not an IPv6 range"},
 		{settings(`deniedIpV6Cidrs: ["::ffff:10.0.0.0/104"]`), "is not an IPv6 range"},
 		{settings(`allowedDomains: ["*.example.com"]`), "has a wildcard"},
-		{settings(`allowedDomains: [ok.example., "https://example.com"]`), `spec.allowedDomains[1]: "https://example.com" is not a domain name`},
+		{settings(`allowedDomains: [ok.example., "https://example.com"]`),
+			`spec.allowedDomains[1]: "https://example.com" is not a domain name`},
 		{settings(`deniedDomains: ["example.com\n"]`), "is not a domain name"},
 		{settings("deniedDomains: [10.0.0.1]"), "is not a domain name"},
 		{settings("deniedDomains: [" + strings.Repeat("a,", 1001) + "]"), "has 1001 entries; 1000 is the most"},
-		{"{kind: OpenVpnUser, metadata: {name: u}, spec: {openVpnId: gate, expiresAt: tomorrow}}", `spec.expiresAt: "tomorrow" is not a time`},
-		{"{kind: OpenVpnUser, metadata: {name: u}, spec: {openVpnId: gate, openVpnSettingsIds: [none]}}", "spec.openVpnSettingsIds[0]: no OpenVpnUserSettings"},
+		{"{kind: OpenVpnUser, metadata: {name: u}, spec: {openVpnId: gate, expiresAt: tomorrow}}",
+			`spec.expiresAt: "tomorrow" is not a time`},
+		{"{kind: OpenVpnUser, metadata: {name: u}, spec: {openVpnId: gate, openVpnSettingsIds: [none]}}",
+			"spec.openVpnSettingsIds[0]: no OpenVpnUserSettings"},
 	} {
 		assert.Contains(t, f.refusal(test[0]), test[1])
 	}
@@ -62,17 +72,33 @@ func TestVpnRefusals(t *testing.T) {
 
 func TestPutKeepsTheFieldsThatOtherClientsDoNotKnow(t *testing.T) {
 	f := newVpnFixture(t)
-	f.mustApply(vpn("gate", "vpcSubnetId: app, floatingIpId: one, port: 443, protocol: TCP, tunnelCidr: 10.9.0.0/24, dnsServers: [10.20.0.2]"))
+	f.mustApply(
+		vpn(
+			"gate",
+			"vpcSubnetId: app, floatingIpId: one, port: 443, protocol: TCP, tunnelCidr: 10.9.0.0/24, dnsServers: [10.20.0.2]",
+		),
+	)
 	f.mustApply("{kind: OpenVpnUser, metadata: {name: u}, spec: {openVpnId: gate, disabled: true, expiresAt: 2030-01-01}}")
 	put := func(segment string, r *resource.Resource, spec string) resource.Spec {
-		reply := f.call("PUT", "/"+segment, `{"metadata": {"id": "`+r.Key()+`", "name": "`+r.Metadata.Name+`"}, "spec": {`+spec+`}}`)
+		reply := f.call(
+			"PUT",
+			"/"+segment,
+			`{"metadata": {"id": "`+r.Key()+`", "name": "`+r.Metadata.Name+`"}, "spec": {`+spec+`}}`,
+		)
 		require.Equal(t, http.StatusOK, reply.status, reply.body)
 		return f.one(r.Kind, r.Metadata.Name).Spec
 	}
-	server, user, address := f.one("OpenVpn", "gate"), f.one("OpenVpnUser", "u"), f.one("FloatingIp", "one")
+	server := f.one("OpenVpn", "gate")
+	user := f.one("OpenVpnUser", "u")
+	address := f.one("FloatingIp", "one")
 	assert.Equal(t, user.Spec, put("open-vpn-user", user, `"openVpnId": "gate"`))
 	assert.Nil(t, put("open-vpn-user", user, `"openVpnId": "gate", "expiresAt": ""`).(*openvpn.UserSpec).ExpiresAt)
 	assert.Equal(t, address.Spec, put("floating-ip", address, ""))
 	server.Spec.(*openvpn.ServerSpec).FloatingIPID = ""
-	assert.Equal(t, server.Spec, put("open-vpn", server, `"vpcSubnetId": "app"`), "only the floating IP is cleared by its absence")
+	assert.Equal(
+		t,
+		server.Spec,
+		put("open-vpn", server, `"vpcSubnetId": "app"`),
+		"only the floating IP is cleared by its absence",
+	)
 }

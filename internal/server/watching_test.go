@@ -15,7 +15,8 @@ import (
 )
 
 func (f fixture) get(path string) *httptest.ResponseRecorder {
-	request, recorder := httptest.NewRequestWithContext(f.Context(), "GET", path, nil), httptest.NewRecorder()
+	request := httptest.NewRequestWithContext(f.Context(), "GET", path, nil)
+	recorder := httptest.NewRecorder()
 	request.Header.Set("Authorization", "Bearer "+f.token)
 	f.handler.ServeHTTP(recorder, request)
 	return recorder
@@ -24,12 +25,17 @@ func (f fixture) get(path string) *httptest.ResponseRecorder {
 func TestWhoMayWatch(t *testing.T) {
 	admin, team := newTeam(t)
 	working := true
-	admin.Metrics, admin.Working = http.RedirectHandler("/", http.StatusSeeOther), func() bool { return working }
+	admin.Metrics = http.RedirectHandler("/", http.StatusSeeOther)
+	admin.Working = func() bool { return working }
 	admin.mustApply(cluster(instances("a")))
 	kv := admin.one("Etcd", "kv")
-	kv.Status.Observed = &etcd.Status{MetricsPort: 2381, Instances: []etcd.InstanceStatus{{Machine: "vm-1", PrivateIPv4: "10.20.1.11"}}}
+	kv.Status.Observed = &etcd.Status{
+		MetricsPort: 2381,
+		Instances:   []etcd.InstanceStatus{{Machine: "vm-1", PrivateIPv4: "10.20.1.11"}},
+	}
 	admin.write(func(tx *store.Tx) error { return tx.SetStatus(kv) })
-	reader, stranger := admin.as("reader", `{"action": "read", "resources": "*"}`), team
+	reader := admin.as("reader", `{"action": "read", "resources": "*"}`)
+	stranger := team
 	stranger.token = ""
 	targets := func(f fixture, query string) (groups []api.TargetGroup) {
 		require.NoError(t, json.Unmarshal(f.get(api.Prefix+"/targets"+query).Body.Bytes(), &groups))
@@ -41,7 +47,8 @@ func TestWhoMayWatch(t *testing.T) {
 	assert.Empty(t, targets(team, ""))
 	assert.Equal(t, http.StatusSeeOther, reader.get("/metrics").Code)
 	assert.Equal(t, http.StatusForbidden, team.get("/metrics").Code)
-	for path, want := range map[string]int{"/metrics": 401, api.Prefix + "/targets": 401, "/healthz": 200, "/readyz": 200} {
+	for path, want := range map[string]int{"/metrics": 401, api.Prefix + "/targets": 401, "/healthz": 200,
+		"/readyz": 200} {
 		assert.Equal(t, want, stranger.get(path).Code, path)
 	}
 	working = false

@@ -25,7 +25,10 @@ func folder(description string) string {
 }
 
 func (f fixture) settle(state resource.State, message string) {
-	require.NoError(f, f.Store.Write(f.Context(), func(tx *store.Tx) error { return tx.AdvanceRequests(upperID, state, message) }))
+	require.NoError(
+		f,
+		f.Store.Write(f.Context(), func(tx *store.Tx) error { return tx.AdvanceRequests(upperID, state, message) }),
+	)
 }
 
 func TestRequestLife(t *testing.T) {
@@ -43,7 +46,11 @@ func TestRequestLife(t *testing.T) {
 	request = f.call("PUT", "/folder", folder("changed")).text("requestId")
 	f.settle(resource.UnableToReconcile, "why")
 	assert.Equal(t, http.StatusUnprocessableEntity, poll(request).status)
-	assert.Equal(t, object{"succeeded": false, "scheduledResourceId": upperID, "errorCode": "UnableToReconcile", "errorMessage": "why"}, poll(request).body)
+	assert.Equal(
+		t,
+		object{"succeeded": false, "scheduledResourceId": upperID, "errorCode": "UnableToReconcile", "errorMessage": "why"},
+		poll(request).body,
+	)
 	assert.Subset(t, poll("nope").body, object{"succeeded": false, "scheduledResourceId": "", "errorCode": "NotFound"})
 }
 
@@ -52,17 +59,32 @@ func TestValuesComeBackAsSent(t *testing.T) {
 	subnet := strings.ToUpper(f.one("VpcSubnet", "app").Key())
 	require.Equal(t, http.StatusOK, f.call("PUT", "/etcd", `{"metadata": {"id": "`+upperID+`", "name": "{{ 7*7 }}\n"},
 		"spec": {"etcdVersion": "3.6", "rootPassword": "secret", "volumeSizeGiB": 0, "createPublicIpv4": false,
-		"instances": [{"id": "`+upperID+`", "vpcSubnetId": "`+subnet+`"}]}, "status": {"state": "ignored", "pricing": {}}}`).status)
+		"instances": [{"id": "`+upperID+`", "vpcSubnetId": "`+subnet+`"}]}, "status": {"state": "ignored", `+
+		`"pricing": {}}}`).status)
 
 	got := f.call("GET", "/etcd/"+strings.ToLower(upperID), "")
 	require.Len(t, got.body, 1)
 	r := got.body["resource"].(object)
 	assert.Subset(t, r, object{"apiVersion": "v1", "kind": "Etcd"})
-	assert.Subset(t, r["metadata"], object{"id": upperID, "name": "{{ 7*7 }}\n", "folderId": resource.DefaultFolderID, "generation": 1.0})
+	assert.Subset(
+		t,
+		r["metadata"],
+		object{"id": upperID, "name": "{{ 7*7 }}\n", "folderId": resource.DefaultFolderID, "generation": 1.0},
+	)
 	assert.Equal(t, object{
-		"backup": object{"interval": "24h", "keep": 7.0}, "clientAuth": "password", "dataDir": "/var/lib/airlift-etcd/data", "quotaGiB": 2.0,
-		"tier": "standard", "etcdVersion": "3.6", "rootPassword": "secret", "volumeSizeGiB": 0.0, "createPublicIpv4": false,
-		"instances": []any{object{"id": upperID, "vpcSubnetId": subnet}},
+		"backup": object{
+			"interval": "24h",
+			"keep":     7.0,
+		},
+		"clientAuth":       "password",
+		"dataDir":          "/var/lib/airlift-etcd/data",
+		"quotaGiB":         2.0,
+		"tier":             "standard",
+		"etcdVersion":      "3.6",
+		"rootPassword":     "secret",
+		"volumeSizeGiB":    0.0,
+		"createPublicIpv4": false,
+		"instances":        []any{object{"id": upperID, "vpcSubnetId": subnet}},
 	}, r["spec"])
 	assert.Subset(t, r["status"], object{"state": "Scheduled", "createdByUser": object{"id": "", "name": "local"}})
 }
@@ -85,7 +107,8 @@ func TestErrorCodes(t *testing.T) {
 		{"PUT", "/folder", folder("") + "{}", 400, "BadData", "more than one JSON value"},
 		{"PUT", "/folder", folder(strings.Repeat("x", 16<<20)), 400, "BadData", "larger than 16 MiB"},
 		{"PUT", "/etcd", `{"spec": {"instance": []}}`, 400, "BadData", `spec: unknown field "instance"`},
-		{"PUT", "/etcd", `{"spec": {"volumeSizeGiB": "9"}}`, 400, "BadData", "spec.volumeSizeGiB: expected a whole number, got string"},
+		{"PUT", "/etcd", `{"spec": {"volumeSizeGiB": "9"}}`, 400, "BadData",
+			"spec.volumeSizeGiB: expected a whole number, got string"},
 		{"GET", "/folder/get-by-labels?maxPageSize=101", "", 400, "PageSizeTooBig", ""},
 		{"GET", "/folder/get-by-labels?enumeratorId=x", "", 422, "EnumeratorNotFound", ""},
 		{"GET", "/vm/get-by-labels", "", 404, "BadData", "there is no route"},
@@ -113,7 +136,12 @@ func TestListsAndPages(t *testing.T) {
 	f := newFixture(t)
 	var documents strings.Builder
 	for i := range 210 {
-		fmt.Fprintf(&documents, "- {kind: Folder, metadata: {name: f%d, labels: {env: %s}}}\n", i, []string{"test.1", "test-2", "prod"}[i%3])
+		fmt.Fprintf(
+			&documents,
+			"- {kind: Folder, metadata: {name: f%d, labels: {env: %s}}}\n",
+			i,
+			[]string{"test.1", "test-2", "prod"}[i%3],
+		)
 	}
 	f.mustApply(documents.String())
 	list := func(query string) reply { return f.call("GET", "/folder/get-by-labels?"+query, "") }
@@ -123,7 +151,8 @@ func TestListsAndPages(t *testing.T) {
 	assert.Len(t, list("label.env=prod").body["resources"], 70)
 	assert.Equal(t, object{"resources": []any{}, "pagination": object{"enumeratorId": nil}}, list("name=none").body)
 
-	seen, pages := map[any]bool{}, 0
+	seen := map[any]bool{}
+	pages := 0
 	for query := "labels%5Benv%5D=test*"; pages < 10; {
 		page := list("maxPageSize=70&" + query).body
 		pages++
@@ -131,7 +160,8 @@ func TestListsAndPages(t *testing.T) {
 			seen[r.(object)["metadata"].(object)["name"]] = true
 		}
 		next, more := page["pagination"].(object)["enumeratorId"].(string)
-		if query = "enumeratorId=" + next; !more {
+		query = "enumeratorId=" + next
+		if !more {
 			break
 		}
 	}
@@ -145,17 +175,24 @@ func TestTCPNeedsAToken(t *testing.T) {
 	local.mustApply("{kind: UserToken, metadata: {name: ci}, spec: {userId: admin}}")
 	path := "/user-token/" + local.one("UserToken", "ci").Key()
 	issue := func() string {
-		return "Authorization: Bearer " + local.call("POST", path+"/issue", "").body["resource"].(object)["status"].(object)["token"].(string)
+		return "Authorization: Bearer " + local.call("POST", path+"/issue",
+			"").body["resource"].(object)["status"].(object)["token"].(string)
 	}
-	replaced, current := issue(), issue()
+	replaced := issue()
+	current := issue()
 	assert.NotContains(t, local.call("GET", path, "").body["resource"].(object)["status"], "token")
 
 	for _, header := range []string{"X-None: 1", "Authorization: Bearer ", "Authorization: Bearer wrong", replaced} {
-		for _, route := range [][2]string{{"GET", path}, {"POST", path + "/issue"}, {"POST", "/apply"}, {"GET", "/events"}, {"GET", "/nothing"}} {
+		for _, route := range [][2]string{{"GET", path}, {"POST", path + "/issue"}, {"POST", "/apply"}, {"GET", "/events"},
+			{"GET", "/nothing"}} {
 			assert.Equal(t, http.StatusUnauthorized, remote.call(route[0], route[1], "", header).status, route)
 		}
 	}
-	assert.Subset(t, remote.call("GET", "/folder/request/x", "").body, object{"succeeded": false, "scheduledResourceId": "", "errorCode": "Unauthorized"})
+	assert.Subset(
+		t,
+		remote.call("GET", "/folder/request/x", "").body,
+		object{"succeeded": false, "scheduledResourceId": "", "errorCode": "Unauthorized"},
+	)
 
 	assert.Equal(t, http.StatusOK, remote.call("PUT", "/folder", folder(""), current).status)
 	assert.Equal(t, resource.Actor{ID: iam.AdminUserID, Name: "admin"}, local.one("Folder", "f").Status.CreatedByUser)

@@ -53,7 +53,8 @@ func (s Store) Save(about Info, from io.Reader) (Info, error) {
 	recipient.SetWorkFactor(workFactor)
 	// The description is begun first, so that whatever a kill leaves has a partial one beside it for Sweep to find.
 	err = atomicfile.Replace(s.path(about.ID, ".json"), 0o600, func(file io.Writer) (err error) {
-		if about.Size, err = s.saveData(about.ID, recipient, from); err != nil {
+		about.Size, err = s.saveData(about.ID, recipient, from)
+		if err != nil {
 			return err
 		}
 		if err := s.Copy(io.Discard, about.ID); err != nil {

@@ -72,12 +72,19 @@ func TestDamageIsFoundBeforeAndAfterSaving(t *testing.T) {
 func TestPruningSparesOtherReasonsAndClusters(t *testing.T) {
 	snapshots := snapshot.Store{Dir: t.TempDir(), Passphrase: "key"}
 	var ids []string
-	for i, owner := range [][2]string{{"a", "scheduled"}, {"a", "manual"}, {"b", "scheduled"}, {"a", "scheduled"}, {"a", "scheduled"}} {
-		ids = append(ids, save(t, snapshots, snapshot.Info{ClusterID: owner[0], Reason: owner[1], Time: time.Unix(int64(i), 0)}))
+	for i, owner := range [][2]string{{"a", "scheduled"}, {"a", "manual"}, {"b", "scheduled"}, {"a", "scheduled"}, {"a",
+		"scheduled"}} {
+		ids = append(
+			ids,
+			save(t, snapshots, snapshot.Info{ClusterID: owner[0], Reason: owner[1], Time: time.Unix(int64(i), 0)}),
+		)
 	}
 	cluster := &resource.Resource{Metadata: resource.Metadata{ID: "a"}}
-	heir := &resource.Resource{Metadata: cluster.Metadata, Status: resource.Status{CreateTime: time.Now().Add(time.Hour)}}
-	require.NoError(t, snapshots.PruneOwn(heir, "scheduled", 0))
+	successor := &resource.Resource{
+		Metadata: cluster.Metadata,
+		Status:   resource.Status{CreateTime: time.Now().Add(time.Hour)},
+	}
+	require.NoError(t, snapshots.PruneOwn(successor, "scheduled", 0))
 	require.NoError(t, snapshots.PruneOwn(cluster, "scheduled", 2))
 	all, err := snapshots.List("")
 	require.NoError(t, err)

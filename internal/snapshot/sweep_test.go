@@ -21,7 +21,9 @@ func TestSweepTakesOnlyWhatADeadWriterLeft(t *testing.T) {
 		require.NoError(t, os.WriteFile(path, []byte("part"), 0o600))
 		return path
 	}
-	listed, copying, verifying := save(t, snapshots, snapshot.Info{}), resource.NewID(), resource.NewID()
+	listed := save(t, snapshots, snapshot.Info{})
+	copying := resource.NewID()
+	verifying := resource.NewID()
 	left := []string{
 		file("." + copying + ".json.1"), file("." + copying + ".age.2"),
 		file("." + verifying + ".json.3"), file(verifying + ".age"),

@@ -7,25 +7,39 @@ import (
 	"airlift.example/airlift/internal/resource"
 )
 
-// Child is a resource of a Transaction, with the request that the Transaction made of it.
+// Child is a resource of a group, with the request that the group made of it.
 type Child struct {
 	*resource.Resource
 	RequestID string
 }
 
-// SetChildren makes these, as they were just stored, all of a Transaction's children.
+// SetChildren makes these, as they were just stored, all of a group's children.
 func (tx *Tx) SetChildren(parentID string, children []*resource.Resource) error {
-	err := tx.exec("DELETE FROM children WHERE parent_id = $1", resource.Key(parentID))
-	for i, child := range children {
-		err = errors.Join(err, tx.exec("INSERT INTO children VALUES ($1, $2, $3, $4)", child.Key(), resource.Key(parentID), i, child.Status.LastChangeRequest.ID))
+	if err := tx.exec("DELETE FROM children WHERE parent_id = $1", resource.Key(parentID)); err != nil {
+		return err
 	}
-	return err
+	for i, child := range children {
+		err := tx.exec("INSERT INTO children VALUES ($1, $2, $3, $4)",
+			child.Key(), resource.Key(parentID), i, child.Status.LastChangeRequest.ID)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-// Children returns those of a Transaction's children that still exist, in their order.
+// Children returns those of a group's children that still exist, in their order.
 func (tx *Tx) Children(parentID string) ([]Child, error) {
-	resources, resourcesErr := tx.resources("JOIN children k ON k.child_id = r.id WHERE k.parent_id = $1 ORDER BY k.place", resource.Key(parentID))
-	requests, requestsErr := collect(tx, scanText, "SELECT request_id FROM children WHERE parent_id = $1 ORDER BY place", resource.Key(parentID))
+	resources, resourcesErr := tx.resources(
+		"JOIN children k ON k.child_id = r.id WHERE k.parent_id = $1 ORDER BY k.place",
+		resource.Key(parentID),
+	)
+	requests, requestsErr := collect(
+		tx,
+		scanText,
+		"SELECT request_id FROM children WHERE parent_id = $1 ORDER BY place",
+		resource.Key(parentID),
+	)
 	if err := errors.Join(resourcesErr, requestsErr); err != nil {
 		return nil, err
 	}
@@ -36,7 +50,7 @@ func (tx *Tx) Children(parentID string) ([]Child, error) {
 	return children, nil
 }
 
-// Parent returns the Transaction that holds a resource.
+// Parent returns the group that holds a resource.
 func (tx *Tx) Parent(childID string) (*resource.Resource, error) {
 	return first(tx.resources("JOIN children k ON k.parent_id = r.id WHERE k.child_id = $1", resource.Key(childID)))
 }

@@ -10,13 +10,19 @@ import (
 
 // PinnedHostKey returns the key that a hop on the way to a Machine showed at first contact.
 func (tx *Tx) PinnedHostKey(machineID, hop string) (key string, err error) {
-	err = tx.row("SELECT public_key FROM host_keys WHERE machine_id = $1 AND hop = $2", resource.Key(machineID), hop).Scan(&key)
+	err = tx.row("SELECT public_key FROM host_keys WHERE machine_id = $1 AND hop = $2", resource.Key(machineID), hop).
+		Scan(&key)
 	return key, notFound(err)
 }
 
 // PinHostKey stores a hop's key. It fails if another is stored already.
 func (tx *Tx) PinHostKey(machineID, hop, key string) error {
-	if err := tx.exec("INSERT INTO host_keys VALUES ($1, $2, $3) ON CONFLICT DO NOTHING", resource.Key(machineID), hop, key); err != nil {
+	if err := tx.exec(
+		"INSERT INTO host_keys VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
+		resource.Key(machineID),
+		hop,
+		key,
+	); err != nil {
 		return err
 	}
 	pinned, err := tx.PinnedHostKey(machineID, hop)

@@ -13,23 +13,23 @@ const eventsKept = 500
 
 const selectEvents = "SELECT sequence, resource_id, time, host, type, step, message, output FROM events "
 
-// bell tells of new events.
-type bell struct {
+// notifier tells of new events.
+type notifier struct {
 	mu   sync.Mutex
 	next chan struct{}
 }
 
 // NextEvent returns a channel that is closed once another event is stored.
 func (s *Store) NextEvent() <-chan struct{} {
-	s.bell.mu.Lock()
-	defer s.bell.mu.Unlock()
-	if s.bell.next == nil {
-		s.bell.next = make(chan struct{})
+	s.newEvents.mu.Lock()
+	defer s.newEvents.mu.Unlock()
+	if s.newEvents.next == nil {
+		s.newEvents.next = make(chan struct{})
 	}
-	return s.bell.next
+	return s.newEvents.next
 }
 
-func (b *bell) ring() {
+func (b *notifier) notify() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.next != nil {
@@ -60,7 +60,13 @@ func (tx *Tx) Events(resourceID string, after int64) ([]resource.Event, error) {
 	if resourceID == "" {
 		return collect(tx, scanEvent, selectEvents+"WHERE sequence > $1 ORDER BY sequence LIMIT $2", after, eventsKept)
 	}
-	return collect(tx, scanEvent, selectEvents+"WHERE resource_id = $1 AND sequence > $2 ORDER BY sequence", resource.Key(resourceID), after)
+	return collect(
+		tx,
+		scanEvent,
+		selectEvents+"WHERE resource_id = $1 AND sequence > $2 ORDER BY sequence",
+		resource.Key(resourceID),
+		after,
+	)
 }
 
 // LastEvent returns the sequence number of the newest event.

@@ -17,11 +17,14 @@ import (
 func TestIndexOfAddressesAgreesWithComparingAll(t *testing.T) {
 	s := mustOpen(t, t.TempDir())
 	defer s.Close()
-	random, scopes := rand.New(rand.NewPCG(1, 2)), []string{resource.DefaultFolderID, "other"}
+	random := rand.New(rand.NewPCG(1, 2))
+	scopes := []string{resource.DefaultFolderID, "other"}
 	stored := map[string]*subnetSpec{}
 	require.NoError(t, s.Write(t.Context(), func(tx *Tx) error {
 		for range 400 {
-			prefix := netip.PrefixFrom(netip.AddrFrom4([4]byte{200, 1, byte(random.IntN(8)), byte(random.IntN(256))}), 23+random.IntN(10)).Masked()
+			prefix := netip.PrefixFrom(netip.AddrFrom4([4]byte{200, 1, byte(random.IntN(8)), byte(random.IntN(256))}),
+				23+random.IntN(10)).
+				Masked()
 			spec := &subnetSpec{VpcID: scopes[random.IntN(2)], IPv4CIDR: prefix.String()}
 			r := &resource.Resource{Kind: subnetKind, Metadata: resource.Metadata{ID: fmt.Sprint(random.IntN(60))}, Spec: spec}
 			var want, got []string
@@ -50,7 +53,8 @@ func TestPruneKeepsWhatIsStillNeeded(t *testing.T) {
 	defer s.Close()
 	requests := map[string]string{}
 	require.NoError(t, s.Write(t.Context(), func(tx *Tx) (err error) {
-		for id, spec := range map[string]resource.Spec{"fine": &clusterSpec{}, "failed": &clusterSpec{}, "gone": &clusterSpec{}, "folder": &resource.PlainSpec{}, "busy": &clusterSpec{}} {
+		for id, spec := range map[string]resource.Spec{"fine": &clusterSpec{}, "failed": &clusterSpec{},
+			"gone": &clusterSpec{}, "folder": &resource.PlainSpec{}, "busy": &clusterSpec{}} {
 			r := &resource.Resource{Kind: clusterKind, Metadata: resource.Metadata{ID: id}, Spec: spec}
 			if id == "folder" {
 				r.Kind = resource.KindFolder
@@ -59,7 +63,8 @@ func TestPruneKeepsWhatIsStillNeeded(t *testing.T) {
 				err = errors.Join(err, tx.Put(r, resource.Actor{}), tx.AddEvents(id, resource.Event{Time: Now()}))
 				requests[id+" "+name] = r.Status.LastChangeRequest.ID
 			}
-			switch r.Status.State = resource.Reconciled; id {
+			r.Status.State = resource.Reconciled
+			switch id {
 			case "failed":
 				r.Status.State = resource.UnableToReconcile
 				fallthrough
@@ -90,14 +95,21 @@ func TestPruneKeepsWhatIsStillNeeded(t *testing.T) {
 		return kept
 	}
 	assert.Len(t, left(time.Now().Add(-time.Hour)), 15)
-	assert.ElementsMatch(t, []string{"fine last", "failed last", "gone last", "busy first", "busy last", "failed", "busy"}, left(time.Now().Add(time.Hour)))
+	assert.ElementsMatch(
+		t,
+		[]string{"fine last", "failed last", "gone last", "busy first", "busy last", "failed", "busy"},
+		left(time.Now().Add(time.Hour)),
+	)
 }
 
 func TestAnyBytesCanBeStoredAndLookedUp(t *testing.T) {
 	s := mustOpen(t, t.TempDir())
 	defer s.Close()
 	const binary = "a\x00\xffz"
-	require.NoError(t, s.Write(t.Context(), func(tx *Tx) error { return tx.AddEvents("id", resource.Event{Output: binary}) }))
+	require.NoError(
+		t,
+		s.Write(t.Context(), func(tx *Tx) error { return tx.AddEvents("id", resource.Event{Output: binary}) }),
+	)
 	events, err := Fetch(t.Context(), s, func(tx *Tx) ([]resource.Event, error) { return tx.Events("id", 0) })
 	require.NoError(t, err)
 	assert.Equal(t, "a\uFFFD\uFFFDz", events[0].Output)

@@ -16,21 +16,35 @@ func Move(ctx context.Context, dir, databaseURL string) (resources int, err erro
 	if !exists(dir, sqliteFile) {
 		return 0, fmt.Errorf("%s has no %s to move", dir, sqliteFile)
 	}
-	directory, from, to := &Store{}, &Store{}, &Store{}
+	directory := &Store{}
+	from := &Store{}
+	to := &Store{}
 	defer func() { err = errors.Join(err, directory.Close()) }()
 	if err := directory.lockDir(dir); err != nil {
 		return 0, fmt.Errorf("%w; stop it first", err)
 	}
-	if err = errors.Join(from.openSQLite(ctx, dir), to.openPostgres(ctx, databaseURL)); err == nil {
-		err = from.Read(ctx, func(source *Tx) error {
-			return errors.Join(source.row("SELECT COUNT(*) FROM resources").Scan(&resources), to.writeWithin(ctx, 0, source.copyTo))
-		})
-	}
+	resources, err = copyStore(ctx, from, to, dir, databaseURL)
 	// Closing folds SQLite's log into the file.
 	if err := errors.Join(err, from.Close(), to.Close()); err != nil {
 		return 0, err
 	}
 	return resources, os.Rename(filepath.Join(dir, sqliteFile), filepath.Join(dir, movedFile))
+}
+
+func copyStore(ctx context.Context, from, to *Store, dir, databaseURL string) (resources int, err error) {
+	if err := from.openSQLite(ctx, dir); err != nil {
+		return 0, err
+	}
+	if err := to.openPostgres(ctx, databaseURL); err != nil {
+		return 0, err
+	}
+	err = from.Read(ctx, func(source *Tx) error {
+		if err := source.row("SELECT COUNT(*) FROM resources").Scan(&resources); err != nil {
+			return err
+		}
+		return to.writeWithin(ctx, 0, source.copyTo)
+	})
+	return resources, err
 }
 
 // installation gives a text that changes with each start of a daemon.
@@ -57,7 +71,12 @@ func (tx *Tx) copyTo(target *Tx) error {
 		return err
 	}
 	// The order of their creation suits their foreign keys.
-	tables, err := collect(tx, scanText, "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name NOT LIKE 'goose%' ORDER BY rowid")
+	tables, err := collect(
+		tx,
+		scanText,
+		"SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name NOT LIKE 'goose%' "+
+			"ORDER BY rowid",
+	)
 	for _, table := range tables {
 		if err := tx.copyTable(table, target); err != nil {
 			return fmt.Errorf("copy %s: %w", table, err)
@@ -87,9 +106,12 @@ func (tx *Tx) copyTable(table string, target *Tx) error {
 	if err != nil {
 		return err
 	}
-	values, into, places := make([]any, len(columns)), make([]any, len(columns)), make([]string, len(columns))
+	values := make([]any, len(columns))
+	into := make([]any, len(columns))
+	places := make([]string, len(columns))
 	for i := range columns {
-		into[i], places[i] = &values[i], fmt.Sprint("$", i+1)
+		into[i] = &values[i]
+		places[i] = fmt.Sprint("$", i+1)
 	}
 	for rows.Next() {
 		if err := rows.Scan(into...); err != nil {

@@ -16,7 +16,11 @@ type Operation struct {
 
 // AddOperation stores a pending operation on r.
 func (tx *Tx) AddOperation(r *resource.Resource, o Operation, user resource.Actor) error {
-	return tx.insertRequest(r, resource.Request{ID: o.ID, State: resource.Scheduled, CreateTime: Now(), CreatedByUser: user}, o)
+	return tx.insertRequest(
+		r,
+		resource.Request{ID: o.ID, State: resource.Scheduled, CreateTime: Now(), CreatedByUser: user},
+		o,
+	)
 }
 
 // Operations returns a resource's pending operations, oldest first.
@@ -24,7 +28,8 @@ func (tx *Tx) Operations(resourceID string) ([]Operation, error) {
 	return collect(tx, func(rows *sql.Rows) (o Operation, err error) {
 		err = rows.Scan(&o.ID, &o.Verb, &o.Arguments)
 		return o, err
-	}, "SELECT id, verb, arguments FROM requests WHERE LOWER(resource_id) = $1 AND ended = 0 AND verb <> '' ORDER BY id", resource.Key(resourceID))
+	}, "SELECT id, verb, arguments FROM requests WHERE LOWER(resource_id) = $1 AND ended = 0 AND verb <> '' ORDER BY id",
+		resource.Key(resourceID))
 }
 
 // Caller returns who asked for an operation.
@@ -36,11 +41,22 @@ func (tx *Tx) Caller(operationID string) (resource.Actor, error) {
 
 // EndOperation gives an operation its outcome, unless it has one.
 func (tx *Tx) EndOperation(id string, state resource.State, message string) error {
-	return tx.exec("UPDATE requests SET state = $1, error = $2, ended = $3 WHERE id = $4 AND ended = 0", state, message, Now().UnixMilli(), id)
+	return tx.exec(
+		"UPDATE requests SET state = $1, error = $2, ended = $3 WHERE id = $4 AND ended = 0",
+		state,
+		message,
+		Now().UnixMilli(),
+		id,
+	)
 }
 
 // EndOperations is EndOperation for all of a resource's operations.
 func (tx *Tx) EndOperations(resourceID string, state resource.State, message string) error {
-	return tx.exec("UPDATE requests SET state = $1, error = $2, ended = $3 WHERE LOWER(resource_id) = $4 AND ended = 0 AND verb <> ''",
-		state, message, Now().UnixMilli(), resource.Key(resourceID))
+	return tx.exec(
+		"UPDATE requests SET state = $1, error = $2, ended = $3 WHERE LOWER(resource_id) = $4 AND ended = 0 AND verb <> ''",
+		state,
+		message,
+		Now().UnixMilli(),
+		resource.Key(resourceID),
+	)
 }

@@ -55,8 +55,10 @@ func TestThroughPgBouncer(t *testing.T) {
 }
 
 func TestOfTwoHostsOnlyTheOneThatTakesWritesIsUsed(t *testing.T) {
-	primary, standby := ownServer(t), ownServer(t)
-	primaryURL, standbyURL := primary.Database(t, "db"), standby.Database(t, "db")
+	primary := ownServer(t)
+	standby := ownServer(t)
+	primaryURL := primary.Database(t, "db")
+	standbyURL := standby.Database(t, "db")
 	_, primaryHost, _ := strings.Cut(primaryURL, "host=")
 	_, standbyHost, _ := strings.Cut(standbyURL, "host=")
 	admin := func(url string, statements ...string) *pgx.Conn {

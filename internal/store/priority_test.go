@@ -17,7 +17,8 @@ func TestAWriteCompetesWithOnlyOneThatYields(t *testing.T) {
 		s, err := Open(t.Context(), Config{Dir: dir, KeyFile: filepath.Join(dir, "key"), Kinds: testKinds()})
 		require.NoError(t, err)
 		var writers sync.WaitGroup
-		free, written := make(chan struct{}), 0
+		free := make(chan struct{})
+		written := 0
 		write := func(ctx context.Context) {
 			writers.Go(func() {
 				assert.NoError(t, s.Write(ctx, func(*Tx) error {

@@ -22,7 +22,9 @@ func (s *Store) Prune(ctx context.Context, before time.Time) error {
 		return err
 	}
 	kept, keptKinds := s.kindsWithHistory(3)
-	err = s.deleteInBatches(ctx, `DELETE FROM requests WHERE id IN (SELECT q.id FROM requests q WHERE q.ended BETWEEN 1 AND $1
+	err = s.deleteInBatches(
+		ctx,
+		`DELETE FROM requests WHERE id IN (SELECT q.id FROM requests q WHERE q.ended BETWEEN 1 AND $1
 		AND NOT EXISTS (SELECT 1 FROM resources r WHERE r.request_id = q.id)
 		AND NOT EXISTS (SELECT 1 FROM children k WHERE k.request_id = q.id)
 		AND (q.kind NOT IN (`+kept+`) OR EXISTS (SELECT 1 FROM requests later

@@ -23,16 +23,28 @@ func (tx *Tx) insertRequest(r *resource.Resource, q resource.Request, o Operatio
 	if err != nil {
 		return err
 	}
-	return tx.exec(`INSERT INTO requests (id, resource_id, kind, state, created, user_id, user_name, metadata, verb, arguments)
+	return tx.exec(
+		`INSERT INTO requests (id, resource_id, kind, state, created, user_id, user_name, metadata, verb, arguments)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`,
-		q.ID, r.Metadata.ID, r.Kind, q.State, q.CreateTime.UnixMilli(), q.CreatedByUser.ID, q.CreatedByUser.Name, string(metadata), o.Verb, o.Arguments)
+		q.ID,
+		r.Metadata.ID,
+		r.Kind,
+		q.State,
+		q.CreateTime.UnixMilli(),
+		q.CreatedByUser.ID,
+		q.CreatedByUser.Name,
+		string(metadata),
+		o.Verb,
+		o.Arguments,
+	)
 }
 
 // Request looks up a request about a resource of the kind.
 func (tx *Tx) Request(kind, id string) (Outcome, error) {
 	var o Outcome
 	var created int64
-	err := tx.row("SELECT resource_id, state, error, user_id, created FROM requests WHERE id = $1 AND kind = $2", resource.Key(id), kind).
+	err := tx.row("SELECT resource_id, state, error, user_id, created FROM requests WHERE id = $1 AND kind = $2",
+		resource.Key(id), kind).
 		Scan(&o.ResourceID, &o.State, &o.Error, &o.UserID, &created)
 	o.Created = time.UnixMilli(created).UTC()
 	return o, notFound(err)
@@ -45,6 +57,11 @@ func (tx *Tx) AdvanceRequests(resourceID string, state resource.State, message s
 	if !(resource.Request{State: state}).Pending() {
 		ended = Now().UnixMilli()
 	}
-	return tx.exec("UPDATE requests SET state = $1, error = $2, ended = $3 WHERE LOWER(resource_id) = $4 AND verb = '' AND ended = 0",
-		state, message, ended, resource.Key(resourceID))
+	return tx.exec(
+		"UPDATE requests SET state = $1, error = $2, ended = $3 WHERE LOWER(resource_id) = $4 AND verb = '' AND ended = 0",
+		state,
+		message,
+		ended,
+		resource.Key(resourceID),
+	)
 }

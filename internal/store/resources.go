@@ -97,9 +97,21 @@ func (tx *Tx) Find(kind, idOrName string) ([]*resource.Resource, error) {
 func (tx *Tx) Page(kind, name, folderID, afterID string, limit int) ([]*resource.Resource, error) {
 	switch {
 	case name != "":
-		return tx.resources("WHERE r.kind = $1 AND r.name = $2 AND r.id > $3 ORDER BY r.id LIMIT $4", kind, name, afterID, limit)
+		return tx.resources(
+			"WHERE r.kind = $1 AND r.name = $2 AND r.id > $3 ORDER BY r.id LIMIT $4",
+			kind,
+			name,
+			afterID,
+			limit,
+		)
 	case folderID != "":
-		return tx.resources("WHERE r.kind = $1 AND r.folder_id = $2 AND r.id > $3 ORDER BY r.id LIMIT $4", kind, resource.Key(folderID), afterID, limit)
+		return tx.resources(
+			"WHERE r.kind = $1 AND r.folder_id = $2 AND r.id > $3 ORDER BY r.id LIMIT $4",
+			kind,
+			resource.Key(folderID),
+			afterID,
+			limit,
+		)
 	}
 	return tx.resources("WHERE r.kind = $1 AND r.id > $2 ORDER BY r.id LIMIT $3", kind, afterID, limit)
 }
@@ -114,9 +126,12 @@ func (tx *Tx) Referrers(id string) ([]*resource.Resource, error) {
 func (tx *Tx) Put(r *resource.Resource, user resource.Actor) error {
 	request := resource.Request{ID: resource.NewID(), State: resource.Scheduled, CreateTime: Now(), CreatedByUser: user}
 	if r.Status.CreateTime.IsZero() {
-		r.Status.CreateTime, r.Status.CreatedByUser = request.CreateTime, user
+		r.Status.CreateTime = request.CreateTime
+		r.Status.CreatedByUser = user
 	}
-	r.Status.State, r.Status.Message, r.Status.LastChangeRequest = resource.Scheduled, "", request
+	r.Status.State = resource.Scheduled
+	r.Status.Message = ""
+	r.Status.LastChangeRequest = request
 	if err := tx.insertRequest(r, request, Operation{}); err != nil {
 		return err
 	}
@@ -130,22 +145,42 @@ func (tx *Tx) Put(r *resource.Resource, user resource.Actor) error {
 	if err := tx.recordLifetime(r, string(metadata), request.CreateTime); err != nil {
 		return err
 	}
-	err := tx.exec(`
-		INSERT INTO resources (id, kind, name, metadata, spec, secrets, status, request_id, hidden, deleting, state, folder_id)
+	err := tx.exec(
+		`
+		INSERT INTO resources (id, kind, name, metadata, spec, secrets, status, request_id, hidden, deleting, state,
+			folder_id)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
-		ON CONFLICT (id) DO UPDATE SET name = $3, metadata = $4, spec = $5, secrets = $6, status = $7, request_id = $8, hidden = $9, deleting = $10, state = $11, folder_id = $12`,
-		r.Key(), r.Kind, r.Metadata.Name, string(metadata), string(spec), sealed, status, request.ID, hidden, r.Deleting(), r.Status.State, resource.Key(r.Metadata.FolderID))
+		ON CONFLICT (id) DO UPDATE SET name = $3, metadata = $4, spec = $5, secrets = $6, status = $7,
+			request_id = $8, hidden = $9, deleting = $10, state = $11, folder_id = $12`,
+		r.Key(),
+		r.Kind,
+		r.Metadata.Name,
+		string(metadata),
+		string(spec),
+		sealed,
+		status,
+		request.ID,
+		hidden,
+		r.Deleting(),
+		r.Status.State,
+		resource.Key(r.Metadata.FolderID),
+	)
 	if err != nil {
 		return err
 	}
-	return errors.Join(tx.relink(r), tx.indexAddresses(r))
+	if err := tx.relink(r); err != nil {
+		return err
+	}
+	return tx.indexAddresses(r)
 }
 
 // splitSpec encodes the spec without its secrets, and seals those. sealed is nil for a kind that has none.
 func (tx *Tx) splitSpec(r *resource.Resource) (spec []byte, sealed any, err error) {
-	fields, secrets := r.Spec.Secrets(), map[string]string{}
+	fields := r.Spec.Secrets()
+	secrets := map[string]string{}
 	for path, field := range fields {
-		secrets[path], *field = *field, ""
+		secrets[path] = *field
+		*field = ""
 	}
 	spec, err = json.Marshal(r.Spec)
 	for path, field := range fields {
@@ -162,7 +197,11 @@ func (tx *Tx) relink(r *resource.Resource) error {
 		return err
 	}
 	for _, reference := range r.References() {
-		if err := tx.exec("INSERT INTO links VALUES ($1, $2) ON CONFLICT DO NOTHING", r.Key(), resource.Key(*reference.Value)); err != nil {
+		if err := tx.exec(
+			"INSERT INTO links VALUES ($1, $2) ON CONFLICT DO NOTHING",
+			r.Key(),
+			resource.Key(*reference.Value),
+		); err != nil {
 			return err
 		}
 	}
@@ -176,7 +215,8 @@ func (tx *Tx) splitStatus(r *resource.Resource) (status string, sealed any, err 
 		kept := *secret
 		*secret = ""
 		defer func() { *secret = kept }()
-		if sealed, err = tx.store.vault.seal("hidden/"+r.Key(), kept); err != nil {
+		sealed, err = tx.store.vault.seal("hidden/"+r.Key(), kept)
+		if err != nil {
 			return "", nil, err
 		}
 	}
@@ -192,7 +232,13 @@ func (tx *Tx) SetStatus(r *resource.Resource) error {
 	if err != nil {
 		return err
 	}
-	err = tx.exec("UPDATE resources SET status = $1, hidden = $2, state = $3 WHERE id = $4", status, hidden, r.Status.State, r.Key())
+	err = tx.exec(
+		"UPDATE resources SET status = $1, hidden = $2, state = $3 WHERE id = $4",
+		status,
+		hidden,
+		r.Status.State,
+		r.Key(),
+	)
 	if err != nil {
 		return err
 	}
@@ -202,7 +248,10 @@ func (tx *Tx) SetStatus(r *resource.Resource) error {
 
 // Remove forgets a resource, and ends its pending requests as successes. Nothing may refer to it.
 func (tx *Tx) Remove(id string) error {
-	if err := errors.Join(tx.AdvanceRequests(id, resource.Reconciled, ""), tx.EndOperations(id, resource.Reconciled, "")); err != nil {
+	if err := tx.AdvanceRequests(id, resource.Reconciled, ""); err != nil {
+		return err
+	}
+	if err := tx.EndOperations(id, resource.Reconciled, ""); err != nil {
 		return err
 	}
 	return tx.exec("DELETE FROM resources WHERE id = $1", resource.Key(id))
@@ -211,7 +260,9 @@ func (tx *Tx) Remove(id string) error {
 // LoadRecord reads a controller's private record. It leaves into alone if there is none.
 func (tx *Tx) LoadRecord(id string, into any) error {
 	var sealed []byte
-	if err := tx.row("SELECT record FROM resources WHERE id = $1", resource.Key(id)).Scan(&sealed); err != nil || sealed == nil {
+	if err := tx.row("SELECT record FROM resources WHERE id = $1", resource.Key(id)).
+		Scan(&sealed); err != nil ||
+		sealed == nil {
 		return notFound(err)
 	}
 	return tx.store.vault.open("record/"+resource.Key(id), sealed, into)

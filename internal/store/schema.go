@@ -15,7 +15,13 @@ import (
 var migrations embed.FS
 
 // upgradeSchema runs the migrations. They are written once, for SQLite, and translated for another dialect.
-func upgradeSchema(ctx context.Context, db *sql.DB, dialect goose.Dialect, translation *strings.Replacer, options ...goose.ProviderOption) error {
+func upgradeSchema(
+	ctx context.Context,
+	db *sql.DB,
+	dialect goose.Dialect,
+	translation *strings.Replacer,
+	options ...goose.ProviderOption,
+) error {
 	entries, err := migrations.ReadDir("migrations")
 	if err != nil {
 		return err
@@ -38,7 +44,11 @@ func upgradeSchema(ctx context.Context, db *sql.DB, dialect goose.Dialect, trans
 		return err
 	}
 	if known := int64(len(entries)); current > known {
-		return fmt.Errorf("the store has schema version %d and this Airlift knows only %d; run the later Airlift that wrote it", current, known)
+		return fmt.Errorf(
+			"the store has schema version %d and this Airlift knows only %d; run the later Airlift that wrote it",
+			current,
+			known,
+		)
 	}
 	_, err = provider.Up(ctx)
 	return err

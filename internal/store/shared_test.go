@@ -26,7 +26,8 @@ func sharedURL(t *testing.T) string {
 }
 
 func openTwo(t *testing.T) (a, b *Store) {
-	url, keyFile := sharedURL(t), filepath.Join(t.TempDir(), "key")
+	url := sharedURL(t)
+	keyFile := filepath.Join(t.TempDir(), "key")
 	var stores [2]*Store
 	var errs [2]error
 	var opening sync.WaitGroup
@@ -107,7 +108,13 @@ func TestDaemonThatIsFrozenInAWriteIsCutOff(t *testing.T) {
 		var limit string
 		require.NoError(t, tx.row("SHOW idle_in_transaction_session_timeout").Scan(&limit))
 		assert.Equal(t, "10s", limit)
-		require.NoError(t, errors.Join(tx.AddEvents("late", resource.Event{}), tx.exec("SET LOCAL idle_in_transaction_session_timeout = '50ms'")))
+		require.NoError(
+			t,
+			errors.Join(
+				tx.AddEvents("late", resource.Event{}),
+				tx.exec("SET LOCAL idle_in_transaction_session_timeout = '50ms'"),
+			),
+		)
 		putCluster(t, b)
 		return nil
 	})
@@ -149,18 +156,35 @@ func TestAllDaemonsLookAgainAfterACommitWithoutAnAnswer(t *testing.T) {
 }
 
 func TestMoveToPostgreSQLKeepsEverything(t *testing.T) {
-	url, dir := sharedURL(t), t.TempDir()
+	url := sharedURL(t)
+	dir := t.TempDir()
 	keyFile := filepath.Join(dir, "key")
 	s, err := Open(t.Context(), Config{Dir: dir, KeyFile: keyFile, Kinds: testKinds()})
 	require.NoError(t, err)
-	id, installation := putCluster(t, s), s.Installation
+	id := putCluster(t, s)
+	installation := s.Installation
 	var token string
 	require.NoError(t, s.Write(t.Context(), func(tx *Tx) (err error) {
 		token, err = tx.IssueToken(id)
 		r, getErr := tx.Get(id)
-		return errors.Join(err, getErr, tx.Audit(resource.Actor{}, "test", r, ""), tx.PinHostKey(id, "", "pinned"), tx.SetHostIdentity(id, "host"),
-			tx.AddClaim(Claim{ID: "claim", ResourceID: id}), tx.RetireClaim("claim"), tx.AddOperation(r, Operation{ID: "op", Verb: "snapshot"}, resource.Actor{}),
-			tx.AddEvents(id, resource.Event{Message: "kept"}, resource.Event{Message: "pruned"}), tx.exec("DELETE FROM events WHERE message = 'pruned'"))
+		return errors.Join(
+			err,
+			getErr,
+			tx.Audit(resource.Actor{}, "test", r, ""),
+			tx.PinHostKey(id, "", "pinned"),
+			tx.SetHostIdentity(id, "host"),
+			tx.AddClaim(
+				Claim{ID: "claim", ResourceID: id},
+			),
+			tx.RetireClaim("claim"),
+			tx.AddOperation(r, Operation{ID: "op", Verb: "snapshot"}, resource.Actor{}),
+			tx.AddEvents(
+				id,
+				resource.Event{Message: "kept"},
+				resource.Event{Message: "pruned"},
+			),
+			tx.exec("DELETE FROM events WHERE message = 'pruned'"),
+		)
 	}))
 	content := func(s *Store) (all []any) {
 		add := func(value any, err error) {
@@ -217,7 +241,8 @@ func TestMoveToPostgreSQLKeepsEverything(t *testing.T) {
 }
 
 func TestPasswordOfTheDatabaseIsInNoError(t *testing.T) {
-	for _, url := range []string{"postgres://user:" + password + "@[broken/db", "postgres://user:" + password + "@/db?host=" + t.TempDir()} {
+	for _, url := range []string{"postgres://user:" + password + "@[broken/db",
+		"postgres://user:" + password + "@/db?host=" + t.TempDir()} {
 		_, err := Open(t.Context(), Config{Dir: t.TempDir(), DatabaseURL: url, Kinds: testKinds()})
 		require.Error(t, err)
 		assert.NotContains(t, err.Error(), password)

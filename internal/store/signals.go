@@ -91,7 +91,13 @@ func (s *Store) send(ctx context.Context) {
 		}
 		signals := s.shared.outbox.take()
 		attempt, cancel := context.WithTimeout(ctx, sharedTimeout)
-		_, err := s.reader.ExecContext(attempt, "SELECT pg_notify($1, $2 || ' ' || signal) FROM unnest($3::text[]) AS signal", channel, s.DaemonID(), signals)
+		_, err := s.reader.ExecContext(
+			attempt,
+			"SELECT pg_notify($1, $2 || ' ' || signal) FROM unnest($3::text[]) AS signal",
+			channel,
+			s.DaemonID(),
+			signals,
+		)
 		cancel()
 		if err != nil && pause(ctx) {
 			s.shared.outbox.add(signals...)
@@ -136,7 +142,7 @@ func (s *Store) receive(ctx context.Context, conn *pgx.Conn, heard func(string),
 			missed()
 		case sender == s.DaemonID():
 		case signal == eventsSignal:
-			s.bell.ring()
+			s.newEvents.notify()
 		default:
 			heard(signal)
 		}

@@ -40,11 +40,13 @@ func (s *Store) openSQLite(ctx context.Context, dir string) error {
 	// With synchronous=FULL an acknowledged request survives a power cut.
 	source := "file:" + url.PathEscape(path) +
 		"?_pragma=busy_timeout(10000)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=foreign_keys(1)"
-	if s.writer, err = sql.Open("sqlite", source+"&_txlock=immediate"); err != nil {
+	s.writer, err = sql.Open("sqlite", source+"&_txlock=immediate")
+	if err != nil {
 		return err
 	}
 	s.writer.SetMaxOpenConns(1)
-	if s.reader, err = sql.Open("sqlite", source+"&_pragma=query_only(1)"); err != nil {
+	s.reader, err = sql.Open("sqlite", source+"&_pragma=query_only(1)")
+	if err != nil {
 		return err
 	}
 	s.reader.SetMaxOpenConns(readers)

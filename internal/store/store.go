@@ -27,7 +27,7 @@ type Store struct {
 	lock            *os.File
 	writer, reader  *sql.DB
 	vault           vault
-	bell            bell
+	newEvents       notifier
 	// lowPriority has room for the one write of a LowPriority context that may wait for the writer.
 	lowPriority chan struct{}
 	// shared is nil with SQLite.
@@ -78,7 +78,10 @@ func (s *Store) open(ctx context.Context, dir, keyFile, databaseURL string) erro
 	case databaseURL == "":
 		err = s.openSQLite(ctx, dir)
 	case exists(dir, sqliteFile):
-		err = fmt.Errorf("%s holds a store of its own; move that to PostgreSQL with `airlift migrate`, or use another state directory", dir)
+		err = fmt.Errorf(
+			"%s holds a store of its own; move that to PostgreSQL with `airlift migrate`, or use another state directory",
+			dir,
+		)
 	default:
 		err = s.openPostgres(ctx, databaseURL)
 	}
@@ -86,7 +89,8 @@ func (s *Store) open(ctx context.Context, dir, keyFile, databaseURL string) erro
 		return err
 	}
 	return s.Write(ctx, func(tx *Tx) (err error) {
-		if s.vault, err = tx.openVault(keyFile); err != nil {
+		s.vault, err = tx.openVault(keyFile)
+		if err != nil {
 			return err
 		}
 		return s.beginEpoch(tx)
@@ -97,10 +101,12 @@ func (s *Store) lockDir(dir string) (err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return err
 	}
-	if s.dir, err = filepath.Abs(dir); err != nil {
+	s.dir, err = filepath.Abs(dir)
+	if err != nil {
 		return err
 	}
-	if s.lock, err = os.Open(dir); err != nil {
+	s.lock, err = os.Open(dir)
+	if err != nil {
 		return err
 	}
 	if err := syscall.Flock(int(s.lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
@@ -116,12 +122,18 @@ func (s *Store) beginEpoch(tx *Tx) error {
 	if err != nil {
 		return err
 	}
-	err = tx.row("UPDATE installation SET epoch = epoch + 1, key_check = $1 RETURNING id, epoch", keyCheck).Scan(&s.ID, &s.Epoch)
+	err = tx.row("UPDATE installation SET epoch = epoch + 1, key_check = $1 RETURNING id, epoch", keyCheck).
+		Scan(&s.ID, &s.Epoch)
 	if !errors.Is(err, sql.ErrNoRows) {
 		return err
 	}
 	s.Installation = Installation{ID: resource.NewID(), Epoch: 1}
-	if err := tx.exec("INSERT INTO installation (id, epoch, key_check) VALUES ($1, $2, $3)", s.ID, s.Epoch, keyCheck); err != nil {
+	if err := tx.exec(
+		"INSERT INTO installation (id, epoch, key_check) VALUES ($1, $2, $3)",
+		s.ID,
+		s.Epoch,
+		keyCheck,
+	); err != nil {
 		return err
 	}
 	return tx.putBuiltIns()
@@ -166,7 +178,7 @@ func (s *Store) Ping(ctx context.Context) error { return s.reader.PingContext(ct
 func (s *Store) Close() error {
 	var err error
 	if s.shared != nil {
-		err = s.shared.pulse.Close()
+		err = s.shared.heartbeats.Close()
 	}
 	for _, db := range []*sql.DB{s.reader, s.writer} {
 		if db != nil {
@@ -174,7 +186,8 @@ func (s *Store) Close() error {
 		}
 	}
 	if s.lock != nil {
-		err, s.lock = errors.Join(err, s.lock.Close()), nil
+		err = errors.Join(err, s.lock.Close())
+		s.lock = nil
 	}
 	return err
 }

@@ -21,7 +21,10 @@ const password = "correct-horse-battery"
 func TestMain(m *testing.M) { os.Exit(postgres.Main(m)) }
 
 func openIn(t *testing.T, dir string) (*Store, error) {
-	return Open(t.Context(), Config{Dir: dir, KeyFile: filepath.Join(dir, "key"), DatabaseURL: postgres.URL(t, dir), Kinds: testKinds()})
+	return Open(
+		t.Context(),
+		Config{Dir: dir, KeyFile: filepath.Join(dir, "key"), DatabaseURL: postgres.URL(t, dir), Kinds: testKinds()},
+	)
 }
 
 func mustOpen(t *testing.T, dir string) *Store {
@@ -33,7 +36,11 @@ func mustOpen(t *testing.T, dir string) *Store {
 
 func putCluster(t *testing.T, s *Store) string {
 	t.Helper()
-	r := &resource.Resource{Kind: clusterKind, Metadata: resource.Metadata{ID: resource.NewID(), Name: "kv"}, Spec: &clusterSpec{RootPassword: password}}
+	r := &resource.Resource{
+		Kind:     clusterKind,
+		Metadata: resource.Metadata{ID: resource.NewID(), Name: "kv"},
+		Spec:     &clusterSpec{RootPassword: password},
+	}
 	require.NoError(t, s.Write(t.Context(), func(tx *Tx) error {
 		return errors.Join(tx.Put(r, resource.Actor{}), tx.SaveRecord(r.Key(), map[string]string{"key": password}))
 	}))
@@ -47,7 +54,8 @@ func get(t *testing.T, s *Store, id string) (*resource.Resource, error) {
 func TestSecretsAreEncryptedAndSurviveAReopen(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "a state? dir#%41")
 	s := mustOpen(t, dir)
-	id, first := putCluster(t, s), s.Installation
+	id := putCluster(t, s)
+	first := s.Installation
 	var token string
 	require.NoError(t, s.Write(t.Context(), func(tx *Tx) (err error) {
 		token, err = tx.IssueToken(id)
@@ -57,7 +65,12 @@ func TestSecretsAreEncryptedAndSurviveAReopen(t *testing.T) {
 	require.NoError(t, err)
 	var all []byte
 	if s.Shared() {
-		require.NoError(t, s.reader.QueryRowContext(t.Context(), "SELECT string_agg(r::text, '') || (SELECT t::text FROM tokens t) FROM resources r").Scan(&all))
+		require.NoError(
+			t,
+			s.reader.QueryRowContext(t.Context(),
+				"SELECT string_agg(r::text, '') || (SELECT t::text FROM tokens t) FROM resources r").
+				Scan(&all),
+		)
 		assert.NotContains(t, string(all), fmt.Sprintf("%x", password))
 	}
 	for _, file := range files {
@@ -102,7 +115,8 @@ func TestKeyIsNeverMadeAnewForAStoreWithSecrets(t *testing.T) {
 	assert.ErrorContains(t, err, "is missing and the store holds secrets")
 	assert.NoFileExists(t, keyFile)
 
-	for content, want := range map[string]string{otherKey: "does not open this store's secrets", "": "is damaged", "airlift-key-1:00": "is damaged"} {
+	for content, want := range map[string]string{otherKey: "does not open this store's secrets", "": "is damaged",
+		"airlift-key-1:00": "is damaged"} {
 		require.NoError(t, os.WriteFile(keyFile, []byte(content), 0o600))
 		_, err = openIn(t, dir)
 		assert.ErrorContains(t, err, want)
@@ -118,7 +132,8 @@ func TestKeyIsNeverMadeAnewForAStoreWithSecrets(t *testing.T) {
 func TestSecretCannotBeMovedToAnotherResource(t *testing.T) {
 	s := mustOpen(t, t.TempDir())
 	defer s.Close()
-	from, to := putCluster(t, s), putCluster(t, s)
+	from := putCluster(t, s)
+	to := putCluster(t, s)
 	require.NoError(t, s.Write(t.Context(), func(tx *Tx) error {
 		return tx.exec("UPDATE resources SET secrets = (SELECT secrets FROM resources WHERE id = $1) WHERE id = $2", from, to)
 	}))

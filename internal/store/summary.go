@@ -18,7 +18,8 @@ func (tx *Tx) briefs(condition string, args ...any) ([]Brief, error) {
 	return collect(tx, func(rows *sql.Rows) (b Brief, err error) {
 		err = rows.Scan(&b.Kind, &b.ID, &b.State, &b.Asked)
 		return b, err
-	}, "SELECT r.kind, r.id, r.state, EXISTS (SELECT 1 FROM requests q WHERE LOWER(q.resource_id) = r.id AND q.ended = 0) FROM resources r "+condition, args...)
+	}, "SELECT r.kind, r.id, r.state, EXISTS (SELECT 1 FROM requests q WHERE LOWER(q.resource_id) = r.id "+
+		"AND q.ended = 0) FROM resources r "+condition, args...)
 }
 
 // Briefs returns one for every resource.
@@ -51,7 +52,8 @@ func (tx *Tx) Tallies() ([]Tally, error) {
 // Services returns all resources of the kinds that run on hosts.
 func (tx *Tx) Services() ([]*resource.Resource, error) { return tx.services("") }
 
-// ServicesWithin returns the services that refer to something that refers to the id, as those in a network's subnets do.
+// ServicesWithin returns the services that refer to something that refers to the id, as those in a network's subnets
+// do.
 func (tx *Tx) ServicesWithin(id string) ([]*resource.Resource, error) {
 	return tx.services(`AND r.id IN (SELECT service.from_id FROM links service
 		JOIN links part ON part.from_id = service.to_id WHERE part.to_id = $2)`, resource.Key(id))

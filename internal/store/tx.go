@@ -49,7 +49,13 @@ func (s *Store) Read(ctx context.Context, look func(*Tx) error) error {
 	if !s.Shared() {
 		return s.transact(ctx, s.reader, nil, 0, look)
 	}
-	return s.transact(ctx, s.reader, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}, sharedTimeout, look)
+	return s.transact(
+		ctx,
+		s.reader,
+		&sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true},
+		sharedTimeout,
+		look,
+	)
 }
 
 // DryRun is Write, except that nothing is ever committed.
@@ -76,7 +82,13 @@ func Fetch[T any](ctx context.Context, s *Store, look func(*Tx) (T, error)) (val
 	return value, err
 }
 
-func (s *Store) transact(ctx context.Context, db *sql.DB, options *sql.TxOptions, limit time.Duration, body func(*Tx) error) error {
+func (s *Store) transact(
+	ctx context.Context,
+	db *sql.DB,
+	options *sql.TxOptions,
+	limit time.Duration,
+	body func(*Tx) error,
+) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -108,7 +120,7 @@ func (s *Store) transact(ctx context.Context, db *sql.DB, options *sql.TxOptions
 		return noteFailure(ctx, err)
 	}
 	if tx.addedEvents {
-		s.bell.ring()
+		s.newEvents.notify()
 		s.Announce(eventsSignal)
 	}
 	for _, f := range tx.afterCommit {

@@ -93,7 +93,10 @@ func (c Command) create(ctx context.Context, pass *reconcile.Pass, request hosti
 		if err := resolveKeys(tx, vmResource); err != nil {
 			return err
 		}
-		if _, err := c.Admission.SubmitIn(tx, admission.Submission{Resources: []*resource.Resource{vmResource}, User: resource.DaemonActor()}); err != nil {
+		if _, err := c.Admission.SubmitIn(
+			tx,
+			admission.Submission{Resources: []*resource.Resource{vmResource}, User: resource.DaemonActor()},
+		); err != nil {
 			return err
 		}
 		return tx.FillClaim(claim.ID, claim.ID)
@@ -117,7 +120,10 @@ func (c Command) ensureClaim(tx *store.Tx, r *resource.Resource, request hosting
 	if err != nil {
 		return store.Claim{}, err
 	}
-	if i := slices.IndexFunc(claims, func(claim store.Claim) bool { return claim.Slot == request.Slot() && !claim.Retired }); i >= 0 {
+	if i := slices.IndexFunc(
+		claims,
+		func(claim store.Claim) bool { return claim.Slot == request.Slot() && !claim.Retired },
+	); i >= 0 {
 		return claims[i], nil
 	}
 	return hosting.AddClaim(tx, r, request, store.HostingCommand, "")

@@ -22,7 +22,9 @@ func running(script string) Command {
 
 func TestRequestOnTheWire(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "request")
-	gone, err := running("cat >"+path+`; echo '{"state": "gone", "later": 1}'`).IsGone(t.Context(), store.Claim{ID: "claim"})
+	gone, err := running(
+		"cat >"+path+`; echo '{"state": "gone", "later": 1}'`,
+	).IsGone(t.Context(), store.Claim{ID: "claim"})
 	require.NoError(t, err)
 	assert.True(t, gone)
 
@@ -33,7 +35,17 @@ func TestRequestOnTheWire(t *testing.T) {
 	_, err = time.Parse(time.RFC3339, request["deadline"].(string))
 	assert.NoError(t, err)
 	delete(request, "deadline")
-	assert.Equal(t, map[string]any{"protocolVersion": 1.0, "action": "lookup", "claimId": "claim", "installationId": "site", "epoch": 7.0}, request)
+	assert.Equal(
+		t,
+		map[string]any{
+			"protocolVersion": 1.0,
+			"action":          "lookup",
+			"claimId":         "claim",
+			"installationId":  "site",
+			"epoch":           7.0,
+		},
+		request,
+	)
 }
 
 func TestCommandFailures(t *testing.T) {

@@ -21,7 +21,8 @@ func resolveKeys(tx *store.Tx, vm *resource.Resource) error {
 		if err != nil {
 			return err
 		}
-		if keys, err = operatorsKeys(tx, keys); err != nil {
+		keys, err = operatorsKeys(tx, keys)
+		if err != nil {
 			return err
 		}
 		if len(keys) > 1 {

@@ -16,14 +16,19 @@ func TestChoose(t *testing.T) {
 	var candidates []*resource.Resource
 	add := func(name string, change func(*resource.Resource, *machine.Spec)) {
 		spec := &machine.Spec{VMOfferID: "small", VolumeOfferID: "ssd", VolumeSizeGiB: 10}
-		r := &resource.Resource{Kind: machine.Kind, Metadata: resource.Metadata{Name: name, Labels: map[string]string{"rack": "a"}}, Spec: spec}
+		r := &resource.Resource{
+			Kind:     machine.Kind,
+			Metadata: resource.Metadata{Name: name, Labels: map[string]string{"rack": "a"}},
+			Spec:     spec,
+		}
 		r.Status.State = resource.Reconciled
 		r.Status.Observed = &machine.Status{}
 		change(r, spec)
 		candidates = append(candidates, r)
 	}
 	add("failing", func(r *resource.Resource, _ *machine.Spec) {
-		r.Status.State, r.Status.Message = resource.UnableToReconcile, "no tar"
+		r.Status.State = resource.UnableToReconcile
+		r.Status.Message = "no tar"
 	})
 	add("public", func(_ *resource.Resource, m *machine.Spec) { m.PublicIPv4 = "203.0.113.10" })
 	add("larger", func(_ *resource.Resource, m *machine.Spec) { m.VolumeSizeGiB = 20 })
@@ -35,13 +40,32 @@ func TestChoose(t *testing.T) {
 	add("f", func(_ *resource.Resource, m *machine.Spec) { m.VolumeSizeGiB = 9 })
 	add("new", func(r *resource.Resource, _ *machine.Spec) { r.Status.State = resource.Scheduled })
 	add("booting", func(r *resource.Resource, _ *machine.Spec) {
-		r.Status.State, r.Status.Message = resource.Reconciling, "no answer"
+		r.Status.State = resource.Reconciling
+		r.Status.Message = "no answer"
 	})
 
-	found := choose(candidates, etcd.Kind, hosting.VMRequest{VMOfferID: "small", VolumeOfferID: "ssd", VolumeSizeGiB: 10, Selector: map[string]string{"rack": "a"}})
-	assert.Equal(t, choice{free: []*resource.Resource{candidates[2], candidates[1]}, pending: 2, unchecked: candidates[9:10], rejections: []string{
-		"no tar", "new is being checked", "no answer",
-		"a is claimed", "b is being deleted", "c lacks the label rack=a",
-		"d has another vmOfferId", "e has another volumeOfferId", "f has a smaller volumeSizeGiB",
-	}}, found)
+	found := choose(
+		candidates,
+		etcd.Kind,
+		hosting.VMRequest{
+			VMOfferID:     "small",
+			VolumeOfferID: "ssd",
+			VolumeSizeGiB: 10,
+			Selector:      map[string]string{"rack": "a"},
+		},
+	)
+	assert.Equal(
+		t,
+		choice{
+			free:      []*resource.Resource{candidates[2], candidates[1]},
+			pending:   2,
+			unchecked: candidates[9:10],
+			rejections: []string{
+				"no tar", "new is being checked", "no answer",
+				"a is claimed", "b is being deleted", "c lacks the label rack=a",
+				"d has another vmOfferId", "e has another volumeOfferId", "f has a smaller volumeSizeGiB",
+			},
+		},
+		found,
+	)
 }

@@ -33,7 +33,8 @@ func admitToken(c *admission.Change) error {
 	if c.Old == nil {
 		return nil
 	}
-	token, old := c.New.Spec.(*TokenSpec), c.Old.Spec.(*TokenSpec)
+	token := c.New.Spec.(*TokenSpec)
+	old := c.Old.Spec.(*TokenSpec)
 	if resource.Key(token.UserID) != resource.Key(old.UserID) {
 		c.Add("spec.userId", "cannot change; create another token")
 	}

@@ -46,7 +46,9 @@ func (c Controller) Check(ctx context.Context, r *resource.Resource, _ []byte) (
 
 func (c Controller) checkHost(ctx context.Context, host hosts.Host, r *resource.Resource, found *Check) error {
 	facts, unfit := host.Preflight(ctx, c.needs(r))
-	found.OS, found.Architecture, found.ClockOffsetSeconds = facts.OS, facts.Architecture, seconds(facts.ClockOffset)
+	found.OS = facts.OS
+	found.Architecture = facts.Architecture
+	found.ClockOffsetSeconds = seconds(facts.ClockOffset)
 	found.Warnings = warnings(facts)
 	duplicate := c.Store.Read(ctx, func(tx *store.Tx) error { return checkIdentity(tx, r, facts.Identity) })
 	problem := errors.Join(unfit, duplicate)

@@ -16,6 +16,9 @@ import (
 	"airlift.example/airlift/internal/store"
 )
 
+// NotCleaned says that a deleted Machine still has the data of a service.
+const NotCleaned condition.Reason = "NotCleaned"
+
 // Controller checks that a Machine is fit for use. It changes the host only to accept it.
 type Controller struct {
 	Store       *store.Store
@@ -84,7 +87,10 @@ func (c Controller) check(ctx context.Context, pass *reconcile.Pass) error {
 	}
 	observation := reconcile.Observation{Status: status}
 	for _, warning := range status.HostWarnings {
-		observation.Warnings = append(observation.Warnings, condition.OnHost(r.Metadata.Name, Label(r), hosts.Warning(warning)))
+		observation.Warnings = append(
+			observation.Warnings,
+			condition.OnHost(r.Metadata.Name, Label(r), hosts.Warning(warning)),
+		)
 	}
 	pass.Publish(observation)
 	if failure := pass.Err(); failure != nil {
@@ -120,8 +126,8 @@ func (c Controller) Delete(ctx context.Context, pass *reconcile.Pass) error {
 	_, err := store.Fetch(ctx, c.Store, func(tx *store.Tx) (store.Claim, error) { return tx.ClaimOn(pass.Resource.Key()) })
 	if err == nil {
 		// Those who may read the Machine may have no right to know what held it.
-		return fmt.Errorf("%s is yet to be cleaned of the service that it held; "+
-			"if it will never answer again, delete it with --abandon", Label(pass.Resource))
+		return condition.New(NotCleaned, "%s is yet to be cleaned of the service that it held", Label(pass.Resource)).
+			WithRemedy("if it will never answer again, delete it with --abandon")
 	}
 	if !errors.Is(err, store.ErrNotFound) {
 		return err

@@ -103,7 +103,8 @@ func admitKey(c *admission.Change) error {
 	case key.AgentKey != old.AgentKey && !c.Rights.AllowEverywhere(access.Use):
 		c.Add("spec.agentKey", `needs the action use on "*" without a condition, since the agent's keys are the daemon's own`)
 	default:
-		key.PrivateKey, key.Passphrase = "", ""
+		key.PrivateKey = ""
+		key.Passphrase = ""
 	}
 	if c.Old != nil && *key == *old {
 		return nil

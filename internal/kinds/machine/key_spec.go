@@ -64,7 +64,8 @@ func (k *KeySpec) Signer() (ssh.Signer, error) {
 		if k.Passphrase == "" {
 			return nil, ErrLocked
 		}
-		if signer, err = ssh.ParsePrivateKeyWithPassphrase([]byte(k.PrivateKey), []byte(k.Passphrase)); err != nil {
+		signer, err = ssh.ParsePrivateKeyWithPassphrase([]byte(k.PrivateKey), []byte(k.Passphrase))
+		if err != nil {
 			return nil, ErrPassphrase
 		}
 		return signer, nil

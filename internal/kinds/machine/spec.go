@@ -51,7 +51,10 @@ func (m *Spec) References() []resource.Reference {
 		resource.Ref("spec.ssh.privateKeyId", KeyKind, &m.SSH.PrivateKeyID),
 	}
 	for i := range m.SSH.Jump {
-		references = append(references, resource.Ref(fmt.Sprintf("spec.ssh.jump[%d].privateKeyId", i), KeyKind, &m.SSH.Jump[i].PrivateKeyID))
+		references = append(
+			references,
+			resource.Ref(fmt.Sprintf("spec.ssh.jump[%d].privateKeyId", i), KeyKind, &m.SSH.Jump[i].PrivateKeyID),
+		)
 	}
 	return references
 }
@@ -82,7 +85,12 @@ func (m *Spec) Validate(p *resource.Problems) {
 func (h Hop) validate(p *resource.Problems, path string) {
 	if h.Address != "" {
 		host, port, err := net.SplitHostPort(withPort(h.Address))
-		if number, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || number == 0 || !hostPattern.MatchString(host) {
+		if number, portErr := strconv.ParseUint(
+			port,
+			10,
+			16,
+		); err != nil || portErr != nil || number == 0 ||
+			!hostPattern.MatchString(host) {
 			p.Add(path+".address", "%q is not HOST or HOST:PORT", h.Address)
 		}
 	}

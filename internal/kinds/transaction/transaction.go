@@ -60,7 +60,11 @@ func (c Controller) Delete(ctx context.Context, pass *reconcile.Pass) error {
 }
 
 // await fails only once every child has its outcome, so that the failure tells of all.
-func (c Controller) await(ctx context.Context, pass *reconcile.Pass, outcomeOf func(*store.Tx, store.Child) (store.Outcome, error)) error {
+func (c Controller) await(
+	ctx context.Context,
+	pass *reconcile.Pass,
+	outcomeOf func(*store.Tx, store.Child) (store.Outcome, error),
+) error {
 	pending := 0
 	var failures []error
 	err := c.Store.Read(ctx, func(tx *store.Tx) error {
