@@ -5,6 +5,7 @@ linters:
     - bodyclose
     - depguard
     - errorlint
+    - forbidigo
     - gocritic
     - lll
     - misspell
@@ -26,6 +27,8 @@ linters:
             - "**/internal/access/*.go"
             - "**/internal/admission/*.go"
             - "**/internal/api/*.go"
+            - "**/internal/cli/*.go"
+            - "**/internal/client/*.go"
             - "**/internal/hosting/*.go"
             - "**/internal/hosts/*.go"
             - "**/internal/manifest/*.go"
@@ -44,6 +47,27 @@ linters:
           deny:
             - pkg: airlift.example/airlift/internal/kinds
               desc: generic code knows a kind only through its registry.Descriptor
+        # A daemon can run the client commands for a remote caller, and must not lend it its own files or network.
+        client-commands:
+          list-mode: lax
+          files:
+            - "**/internal/cli/*.go"
+            - "**/internal/cli/*/*.go"
+            - "**/internal/client/*.go"
+            - "**/internal/manifest/*.go"
+            - "**/internal/view/*.go"
+            - "!$test"
+          deny:
+            - {pkg: os, desc: use the cli.Env}
+            - {pkg: io/ioutil, desc: use the cli.Env}
+            - {pkg: log, desc: use the cli.Env}
+            - {pkg: net$, desc: use the cli.Env}
+            - {pkg: syscall, desc: use the cli.Env}
+            - {pkg: golang.org/x/sys, desc: use the cli.Env}
+            - {pkg: golang.org/x/term, desc: use the cli.Env}
+            - {pkg: airlift.example/airlift/internal/atomicfile, desc: use the cli.Env}
+            - {pkg: airlift.example/airlift/internal/bundlebuild, desc: only the main program builds bundles}
+            - {pkg: airlift.example/airlift/internal/daemon, desc: the daemon must be able to import this package}
         planner:
           list-mode: strict
           files:
@@ -62,6 +86,15 @@ linters:
             - strings$
             - sync$
             - time$
+    forbidigo:
+      # What the client commands' permitted imports would still let them reach of the process.
+      forbid:
+        - pattern: ^(fmt\.(Print|Scan).*|print|println|cobra\.CheckErr)$
+          msg: use the streams of the cli.Env
+        - pattern: ^filepath\.(Abs|EvalSymlinks|Glob|Walk|WalkDir)$
+          msg: use the files of the cli.Env
+        - pattern: ^http\.(Get|Head|Post|PostForm|DefaultClient|DefaultTransport|Transport|Dir)$
+          msg: use the transport of the cli.Env
     lll: {line-length: 120, tab-width: 1}
     testifylint:
       # A test that checks several things should report them all.
@@ -69,6 +102,9 @@ linters:
   exclusions:
     # Unchecked Close of a read-only file, and unchecked Fprint.
     presets: [std-error-handling]
+    rules:
+      - linters: [forbidigo]
+        path-except: ^internal/(cli|client|manifest|view)/
 formatters:
   enable: [gofmt, goimports, golines]
   settings:

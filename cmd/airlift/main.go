@@ -17,6 +17,16 @@ import (
 	"airlift.example/airlift/internal/kinds"
 )
 
+const help = `Airlift turns bare VMs with no internet into etcd clusters and VPN servers, and keeps them that way.
+
+Build a bundle where there is internet, run "airlift serve" inside the air gap,
+and give it resources with "airlift apply".
+
+Environment:
+  AIRLIFT_SERVER    the daemon, as --server
+  AIRLIFT_TOKEN     the bearer token, for a daemon on TCP
+  AIRLIFT_CA_FILE   the CA of the daemon's TLS certificate`
+
 func main() { os.Exit(run()) }
 
 func run() int {
@@ -24,7 +34,12 @@ func run() int {
 	defer stop()
 	// A second signal ends a command that is slow to stop.
 	context.AfterFunc(ctx, stop)
-	program := cli.Program{Kinds: kinds.All(), More: []cli.Commands{kindcmd.All, localCommands}, Completion: true}
+	program := cli.Program{
+		Kinds:      kinds.All(),
+		Help:       help,
+		More:       []cli.Commands{kindcmd.All, localCommands},
+		Completion: true,
+	}
 	return program.Run(ctx, processEnv(), os.Args[1:]...)
 }
 

@@ -28,6 +28,8 @@ const defaultServer = "unix://" + DefaultStateDir + "/" + api.SocketName
 // Program is a set of commands. It can be run any number of times, also concurrently.
 type Program struct {
 	Kinds registry.Descriptors
+	// Help begins the top help page.
+	Help string
 	// More adds commands to the generic ones.
 	More []Commands
 	// Completion adds shell completion, which is only for a process that runs one command. For it, cobra uses the
@@ -41,7 +43,7 @@ type Commands func(*App) []*cobra.Command
 // Run runs one command line, without the program's name, and returns its exit status.
 func (p Program) Run(ctx context.Context, env Env, args ...string) int {
 	app := &App{Env: env, Kinds: p.Kinds, completion: p.Completion}
-	root := app.newRoot(p.More)
+	root := app.newRoot(p)
 	// Given nil, cobra would take the process's arguments.
 	root.SetArgs(append([]string{}, args...))
 	err := root.ExecuteContext(ctx)
@@ -54,19 +56,10 @@ func (p Program) Run(ctx context.Context, env Env, args ...string) int {
 	return 1
 }
 
-func (a *App) newRoot(more []Commands) *cobra.Command {
+func (a *App) newRoot(p Program) *cobra.Command {
 	root := &cobra.Command{
-		Use:   "airlift",
-		Short: "Turn bare VMs with no internet into etcd clusters and VPN servers, and keep them that way",
-		Long: `Airlift turns bare VMs with no internet into etcd clusters and VPN servers, and keeps them that way.
-
-Build a bundle where there is internet, run "airlift serve" inside the air gap,
-and give it resources with "airlift apply".
-
-Environment:
-  AIRLIFT_SERVER    the daemon, as --server
-  AIRLIFT_TOKEN     the bearer token, for a daemon on TCP
-  AIRLIFT_CA_FILE   the CA of the daemon's TLS certificate`,
+		Use:           "airlift",
+		Long:          p.Help,
 		Version:       version(),
 		SilenceUsage:  true,
 		SilenceErrors: true,
@@ -81,7 +74,7 @@ Environment:
 		"the daemon: unix://PATH or a URL (default $AIRLIFT_SERVER, then "+defaultServer+")")
 	root.AddCommand(a.newApply(), a.newPlan(), a.newGet(), a.newDescribe(), a.newDelete(), a.newPause(), a.newResume())
 	root.AddCommand(a.newAudit(), a.newSchema(), a.newVersion())
-	for _, commands := range more {
+	for _, commands := range p.More {
 		root.AddCommand(commands(a)...)
 	}
 	a.addHelp(root)
