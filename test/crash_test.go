@@ -65,7 +65,7 @@ func TestKillDuringCreateAndDelete(t *testing.T) {
 		"", // right after the acknowledgement
 		"uploading etcd",
 		"Write the member's certificates",
-		"founding the cluster",
+		"bootstrapping the cluster",
 		"waiting for etcd to answer",
 		"turning on authentication",
 		"opening the client port",

@@ -37,7 +37,7 @@ func (s *site) awaitStep(t testing.TB, after int, text string) {
 
 func (s *site) assertBootstrappedOnce(t testing.TB) {
 	t.Helper()
-	assert.Len(t, containing(s.steps(0), "founding"), 1)
+	assert.Len(t, containing(s.steps(0), "bootstrapping"), 1)
 }
 
 func holdEtcd(s *site, t testing.TB, host *lab.Host) (letGo func()) {
@@ -146,7 +146,7 @@ func TestChangesThatCannotGoOn(t *testing.T) {
 			letGo := holdEtcd(s, t, hosts[2])
 			s.submit(t, kv("c"))
 			s.await(t, "etcd", "kv", reconciling,
-				"waits: of the 2 voters that would remain, 2 must be healthy to keep the quorum; mend or replace instance c")
+				"waits: of the 2 voters that would remain, 2 must be healthy to keep the quorum; repair or replace instance c")
 			assert.Len(t, s.members(t, hosts[0]), 3)
 			clients.awaitWrites(t)
 

@@ -31,6 +31,11 @@ func ClaimantOf(tx *store.Tx, r *resource.Resource, requests []VMRequest) (Claim
 	if err != nil {
 		return Claimant{}, err
 	}
+	return claimantFor(tx, r, operationID)
+}
+
+// claimantFor takes the caller of the operation, or without one the resource's last submitter.
+func claimantFor(tx *store.Tx, r *resource.Resource, operationID string) (_ Claimant, err error) {
 	user := r.Status.LastChangeRequest.CreatedByUser
 	role := "who last submitted " + r.String()
 	if operationID != "" {
@@ -71,6 +76,10 @@ func movingOperation(tx *store.Tx, r *resource.Resource, requests []VMRequest) (
 			return "", nil
 		}
 	}
+	return lastMovingOperation(tx, r)
+}
+
+func lastMovingOperation(tx *store.Tx, r *resource.Resource) (string, error) {
 	operations, err := tx.Operations(r.Key())
 	if err != nil {
 		return "", err

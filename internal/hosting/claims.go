@@ -39,6 +39,19 @@ func (s *Service) Reserve(tx *store.Tx, r *resource.Resource, requests []VMReque
 	return source.Reserve(tx, who, requests, true)
 }
 
+// HasSpare reports whether Replace would find a fit successor for the claim's VM. It only reads.
+func (s *Service) HasSpare(tx *store.Tx, r *resource.Resource, claim store.Claim, request VMRequest) (bool, error) {
+	operationID, err := lastMovingOperation(tx, r)
+	if err != nil {
+		return false, err
+	}
+	who, err := claimantFor(tx, r, operationID)
+	if err != nil {
+		return false, err
+	}
+	return s.provider(claim.Hosting).HasSpare(tx, who, request)
+}
+
 // Replace retires a slot's claim, which the resource keeps until it releases it. From the pool
 // its successor is claimed at once, so that the slot cannot get the same VM back. It may fail with an
 // *admission.Refusal.

@@ -20,6 +20,8 @@ type Provider interface {
 	// Reserve claims what can be claimed without waiting for anything. With
 	// includeUnchecked, a Machine that is yet to be checked counts as working.
 	Reserve(tx *store.Tx, who Claimant, requests []VMRequest, includeUnchecked bool) error
+	// HasSpare only reads. It reports whether a VM that is known to be fit is free for the request.
+	HasSpare(tx *store.Tx, who Claimant, request VMRequest) (bool, error)
 	// IsGone is true only if the VM is known to exist no more.
 	IsGone(context.Context, store.Claim) (bool, error)
 	// Release ends the claim. cleaning is the outcome of cleaning its host.

@@ -103,6 +103,3 @@ func scripts() Scripts { return Scripts{Owner: "hosts", Files: ownScripts} }
 
 // JournalScript prints the last lines of a unit's journal.
 func JournalScript(unit string) Script { return scripts().Script("journal", Vars{"unit": unit}) }
-
-// Inline is a script that has no file.
-func Inline(text string) Script { return Script{Name: "inline", body: text} }

@@ -144,14 +144,14 @@ func (h *Host) fence(ctx context.Context) bool {
 	}
 	h.fenced = true
 	outdated, err := hosts.Fence(ctx, h.pass.Store, h.conn, *h.inspection)
-	if err != nil {
-		h.Fault = hosts.Classify(condition.Failed, err)
+	if err == nil && !outdated {
+		return false
 	}
-	if err != nil || outdated {
-		h.inspection = nil
-		return true
-	}
-	return false
+	// Nothing that was seen of the host can be relied on.
+	h.inspection = nil
+	h.Facts = nil
+	h.HostState = HostState{Fault: hosts.Classify(condition.Failed, err)}
+	return true
 }
 
 // Forget has the next Observe begin anew, as at the start of a pass.

@@ -46,6 +46,11 @@ func (c Command) Acquire(ctx context.Context, pass *reconcile.Pass, requests []h
 // Reserve has nothing to do: only the command knows whether it can make a VM.
 func (Command) Reserve(*store.Tx, hosting.Claimant, []hosting.VMRequest, bool) error { return nil }
 
+// HasSpare implements hosting.Provider. The command's VMs are made on demand, so none is known to be fit.
+func (Command) HasSpare(*store.Tx, hosting.Claimant, hosting.VMRequest) (bool, error) {
+	return false, nil
+}
+
 func (c Command) create(ctx context.Context, pass *reconcile.Pass, request hosting.VMRequest) error {
 	r := pass.Resource
 	var claim store.Claim

@@ -136,6 +136,15 @@ func (p Pool) Reserve(tx *store.Tx, who hosting.Claimant, requests []hosting.VMR
 	return claimAll(tx, who, choices)
 }
 
+// HasSpare implements hosting.Provider.
+func (Pool) HasSpare(tx *store.Tx, who hosting.Claimant, request hosting.VMRequest) (bool, error) {
+	choices, err := survey(tx, who, []hosting.VMRequest{request})
+	if err != nil {
+		return false, err
+	}
+	return len(choices[0].free) > 0, nil
+}
+
 // survey relies on a resource asking the same of each of its VMs in a subnet.
 func survey(tx *store.Tx, who hosting.Claimant, requests []hosting.VMRequest) ([]subnetChoice, error) {
 	bySubnet := map[string][]hosting.VMRequest{}

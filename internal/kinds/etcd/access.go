@@ -1,102 +1,170 @@
 package etcd
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
-	"net/http"
+	"fmt"
+	"time"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
-	clientv3 "go.etcd.io/etcd/client/v3"
 
-	"airlift.example/airlift/internal/hosts"
+	"airlift.example/airlift/internal/condition"
+	"airlift.example/airlift/internal/kinds/etcd/plan"
 	"airlift.example/airlift/internal/resource"
 )
 
-// secure can be repeated from any point at which it was cut short.
-func (c *cluster) secure(ctx context.Context, m *member) error {
+const (
+	rootUser = "root"
+	// etcd's client waits for ever on a dead member, so each call has a deadline.
+	callTimeout = 10 * time.Second
+)
+
+// anonymously is for a client that shows no certificate.
+func (c *cluster) anonymously() *tls.Config { return c.record.Get().Authority.Trust() }
+
+// asRoot is for a client whose certificate makes it root. The pair is made once in a pass, and never leaves the daemon.
+func (c *cluster) asRoot() *tls.Config {
+	config := c.anonymously()
+	config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return c.rootPair() }
+	return config
+}
+
+func (c *cluster) issueRootPair() (*tls.Certificate, error) {
+	pair, err := c.record.Get().Authority.Issue(rootUser)
+	if err != nil {
+		return nil, err
+	}
+	certificate, err := tls.X509KeyPair([]byte(pair.Certificate), []byte(pair.Key))
+	return &certificate, err
+}
+
+// endpoint reaches the member through its own host.
+func (m *member) endpoint(port int, config *tls.Config) Endpoint {
+	return Endpoint{Via: m.Conn(), Address: m.at(port), TLS: config}
+}
+
+func (c *cluster) checkHealth(ctx context.Context, m *member) error {
+	return c.dialer.Health(ctx, m.endpoint(c.httpPort(), c.asRoot()))
+}
+
+// logIn also succeeds while authentication is off.
+func (c *cluster) logIn(ctx context.Context, m *member) (client Client, err error) {
+	switch {
+	case m.admin != nil:
+		return m.admin, nil
+	case c.usesPassword():
+		client, err = c.tryPasswords(ctx, m)
+	default:
+		client, err = c.dialer.Dial(ctx, m.endpoint(clientPort(), c.asRoot()), "")
+	}
+	if err != nil {
+		return nil, err
+	}
+	m.admin = client
+	return client, nil
+}
+
+// tryPasswords tries each that may be in force, and notes the one that etcd takes.
+func (c *cluster) tryPasswords(ctx context.Context, m *member) (Client, error) {
+	kept := c.record.Get()
+	tried := map[string]bool{"": true}
+	for _, password := range []string{c.password, kept.Password, kept.NextPassword, c.spec.RootPassword} {
+		if tried[password] {
+			continue
+		}
+		tried[password] = true
+		client, err := c.dialer.Dial(ctx, m.endpoint(clientPort(), c.anonymously()), password)
+		if err == nil {
+			c.password = password
+			return client, nil
+		}
+		if !errors.Is(err, rpctypes.ErrAuthFailed) {
+			return nil, fmt.Errorf("log in to etcd: %w", err)
+		}
+	}
+	return nil, condition.New(plan.PasswordRefused, "etcd refuses the spec's rootPassword").
+		WithRemedy("put the one that it has in the spec").NeedsOperator()
+}
+
+func (c *cluster) logOut() {
+	for _, m := range c.members {
+		m.logOut()
+	}
+}
+
+func (m *member) logOut() {
+	if m.admin != nil {
+		_ = m.admin.Close()
+		m.admin = nil
+	}
+}
+
+// enableAuth can be repeated from any point at which it was cut short.
+func (c *cluster) enableAuth(ctx context.Context, m *member) error {
+	defer c.logOut()
 	client, err := c.logIn(ctx, m)
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	return demandLogin(ctx, client, c.password)
+	return client.EnableAuth(ctx, c.password)
 }
 
-func demandLogin(ctx context.Context, client *clientv3.Client, password string) (err error) {
-	if _, err = client.UserAdd(ctx, rootUser, password); errors.Is(err, rpctypes.ErrUserAlreadyExist) {
-		err = remakeRoot(ctx, client, password)
-	}
+// setPassword first records both passwords, since after a kill either may be the one in force.
+func (c *cluster) setPassword(ctx context.Context, m *member) error {
+	client, err := c.logIn(ctx, m)
 	if err != nil {
 		return err
 	}
-	if _, err := client.RoleAdd(ctx, rootUser); err != nil && !errors.Is(err, rpctypes.ErrRoleAlreadyExist) {
+	err = c.record.Set(func(r *record) {
+		r.Password = c.password
+		r.NextPassword = c.spec.RootPassword
+	})
+	if err != nil {
 		return err
 	}
-	if _, err := client.UserGrantRole(ctx, rootUser, rootUser); err != nil {
+	defer c.logOut()
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	if err := client.SetRootPassword(ctx, c.spec.RootPassword); err != nil {
 		return err
 	}
-	_, err = client.AuthEnable(ctx)
-	return err
-}
-
-// remakeRoot also serves for a root that was made without a password, which etcd would never let have one.
-// Authentication is off meanwhile, so this is only for an etcd that has it off already or is off stage.
-func remakeRoot(ctx context.Context, client *clientv3.Client, password string) error {
-	if _, err := client.AuthDisable(ctx); err != nil {
-		return err
-	}
-	if _, err := client.UserDelete(ctx, rootUser); err != nil {
-		return err
-	}
-	_, err := client.UserAdd(ctx, rootUser, password)
-	return err
-}
-
-// open lets clients in only after this very member has turned away one without a login.
-func (c *cluster) open(ctx context.Context, m *member) error {
-	if err := c.turnsAwayStrangers(ctx, m); err != nil {
-		return err
-	}
-	if err := c.exec(ctx, m, openScript); err != nil {
-		return err
-	}
-	c.report(m, resource.EventDone, "serving clients")
+	c.password = c.spec.RootPassword
 	return nil
 }
 
-func (c *cluster) turnsAwayStrangers(ctx context.Context, m *member) error {
-	served := errors.New("etcd still serves clients without a login")
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	if !c.usesPassword() {
-		request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+m.at(c.httpPort())+"/version", nil)
-		if err != nil {
-			return err
-		}
-		trust, asked := c.record.Authority.Trust(), false
-		trust.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) {
-			asked = true
-			return &tls.Certificate{}, nil
-		}
-		response, err := hosts.HTTPClient(m.host, trust).Do(request)
-		if err == nil {
-			return errors.Join(served, response.Body.Close())
-		}
-		if asked {
-			return nil
-		}
-		return err
-	}
-	anonymous, err := c.dial(ctx, m, m.at(clientPort), c.record.Authority.Trust(), "")
+// openClientPort lets clients in only after this very member has turned away one without a login.
+func (c *cluster) openClientPort(ctx context.Context, m *member) error {
+	refuses, err := c.refusesAnonymous(ctx, m)
 	if err != nil {
 		return err
 	}
-	defer anonymous.Close()
-	if _, err = anonymous.Get(ctx, "airlift"); errors.Is(err, rpctypes.ErrUserEmpty) {
-		return nil
+	if !refuses {
+		return errors.New("etcd still serves clients without a login")
 	}
-	return cmp.Or(err, served)
+	if err := m.Do(ctx, c.script("open", nil)); err != nil {
+		return err
+	}
+	m.Report(resource.EventDone, "serving clients")
+	return nil
+}
+
+func (c *cluster) refusesAnonymous(ctx context.Context, m *member) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	if !c.usesPassword() {
+		return c.dialer.RequiresCertificate(ctx, m.endpoint(c.httpPort(), c.anonymously()))
+	}
+	anonymous, err := c.dialer.Dial(ctx, m.endpoint(clientPort(), c.anonymously()), "")
+	if err != nil {
+		return false, err
+	}
+	defer anonymous.Close()
+	_, err = anonymous.Revision(ctx)
+	if errors.Is(err, rpctypes.ErrUserEmpty) {
+		return true, nil
+	}
+	return false, err
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"airlift.example/airlift/internal/admission"
+	"airlift.example/airlift/internal/kinds/etcd/plan"
 	"airlift.example/airlift/internal/kinds/network"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/service"
@@ -17,7 +18,8 @@ const component = "etcd"
 
 // Admit is the admission rule of an Etcd.
 func (c *Controller) Admit(change *admission.Change) error {
-	spec, old := change.New.Spec.(*Spec), &Spec{}
+	spec := change.New.Spec.(*Spec)
+	old := &Spec{}
 	if change.Old != nil {
 		old = change.Old.Spec.(*Spec)
 	}
@@ -28,9 +30,12 @@ func (c *Controller) Admit(change *admission.Change) error {
 		keepAbsent(spec, old)
 	}
 	backup := *cmp.Or(spec.Backup, &Backup{})
-	backup.Interval, backup.Keep = cmp.Or(backup.Interval, "24h"), cmp.Or(backup.Keep, 7)
-	spec.Backup, spec.ClientAuth = &backup, cmp.Or(strings.ToLower(spec.ClientAuth), AuthPassword)
-	spec.QuotaGiB, spec.DataDir = cmp.Or(spec.QuotaGiB, 2), cmp.Or(spec.DataDir, defaultDataDir)
+	backup.Interval = cmp.Or(backup.Interval, "24h")
+	backup.Keep = cmp.Or(backup.Keep, 7)
+	spec.Backup = &backup
+	spec.ClientAuth = cmp.Or(strings.ToLower(spec.ClientAuth), AuthPassword)
+	spec.QuotaGiB = cmp.Or(spec.QuotaGiB, 2)
+	spec.DataDir = cmp.Or(spec.DataDir, defaultDataDir())
 
 	if change.Old == nil || spec.EtcdVersion != old.EtcdVersion {
 		if err := c.checkVersion(change, spec.EtcdVersion); err != nil {
@@ -52,12 +57,12 @@ func (c *Controller) checkVersion(change *admission.Change, wanted string) error
 			return err
 		}
 	}
-	release, err := rec.meaning(wanted, c.Bundle.Versions(component))
+	release, err := rec.releaseFor(wanted, c.Bundle.Versions(component))
 	if err == nil && release != rec.Version {
 		_, err = resolveVersion(release, c.Bundle.Versions(component))
 	}
-	if err == nil && rec.Phase != unborn {
-		err = checkUpgrade(rec.floor(), release)
+	if err == nil && rec.Phase != plan.New {
+		err = checkUpgrade(rec.oldestVersion(), release)
 	}
 	if err != nil {
 		change.Add("spec.etcdVersion", "%s", err)
@@ -66,8 +71,10 @@ func (c *Controller) checkVersion(change *admission.Change, wanted string) error
 }
 
 func keepAbsent(spec, old *Spec) {
-	spec.Backup, spec.ClientAuth = cmp.Or(spec.Backup, old.Backup), cmp.Or(spec.ClientAuth, old.ClientAuth)
-	spec.QuotaGiB, spec.DataDir = cmp.Or(spec.QuotaGiB, old.QuotaGiB), cmp.Or(spec.DataDir, old.DataDir)
+	spec.Backup = cmp.Or(spec.Backup, old.Backup)
+	spec.ClientAuth = cmp.Or(spec.ClientAuth, old.ClientAuth)
+	spec.QuotaGiB = cmp.Or(spec.QuotaGiB, old.QuotaGiB)
+	spec.DataDir = cmp.Or(spec.DataDir, old.DataDir)
 	if spec.Addons == nil {
 		spec.Addons = old.Addons
 	}
@@ -89,9 +96,11 @@ func checkOneVpc(change *admission.Change, spec *Spec) error {
 		if err != nil {
 			return err
 		}
-		if first = cmp.Or(first, vpc); vpc.Key() != first.Key() {
-			change.Add(fmt.Sprintf("spec.instances[%d].vpcSubnetId", i),
-				"is in %s, and instances[0] in %s; all instances must be in one VPC", change.Rights.Name(vpc), change.Rights.Name(first))
+		first = cmp.Or(first, vpc)
+		if vpc.Key() != first.Key() {
+			const problem = "is in %s, and instances[0] in %s; all instances must be in one VPC"
+			field := fmt.Sprintf("spec.instances[%d].vpcSubnetId", i)
+			change.Add(field, problem, change.Rights.Name(vpc), change.Rights.Name(first))
 		}
 	}
 	return nil

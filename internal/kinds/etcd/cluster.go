@@ -2,217 +2,159 @@ package etcd
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
-	"encoding/json"
-	"errors"
 	"maps"
 	"slices"
 	"sync"
 
-	clientv3 "go.etcd.io/etcd/client/v3"
-
-	"airlift.example/airlift/agent"
-	"airlift.example/airlift/internal/hosting"
-	"airlift.example/airlift/internal/hosts"
+	"airlift.example/airlift/internal/kinds/etcd/plan"
 	"airlift.example/airlift/internal/kinds/network"
-	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
-	"airlift.example/airlift/internal/service/addon"
+	"airlift.example/airlift/internal/service"
 	"airlift.example/airlift/internal/store"
 )
 
-// cluster is one Etcd during one pass, or during a rehearsal, which has no pass and changes nothing.
+// cluster is one Etcd during one pass or one dry run. It is a service.Deployment.
 type cluster struct {
-	*Controller
-	pass     *reconcile.Pass
-	resource *resource.Resource
-	spec     *Spec
-	vpc      network.Ranges
-	record   record
-	// saved is the record as the store has it.
-	saved   []byte
+	*service.Pass
+	dialer  Dialer
+	spec    *Spec
+	vpc     network.Ranges
+	record  *service.Record[record]
 	members []*member
-
-	// These are as etcd last told them. password is the one that it took.
-	clusterID                uint64
-	clusterVersion, password string
-	revision                 int64
-
-	stalled, shortage, choreFault error
-	// done counts the pass's chores, by their text.
-	done map[string]int
-	// backedUp says that the pass has tried the scheduled snapshot.
-	backedUp bool
 	// rootPair is the daemon's own client certificate.
 	rootPair func() (*tls.Certificate, error)
+
+	// seen is the last observation, with its members in the order of members at that time.
+	seen plan.State
+	// These are as etcd last told them. password is the one that it took.
+	clusterID uint64
+	password  string
+	revision  int64
+	// defragmenting says that the observation has left a round of defragmenting unfinished.
+	defragmenting bool
+
+	// These are the failures of this pass's steps. They show in each later observation.
+	stalled, maintenanceFault error
+	triedScheduledSnapshot    bool
 }
 
-// member is one seat during one pass. Its fault, once set, stays for the pass.
-type member struct {
-	seat
-	hosting.Allocation
-	// instanceID is spelled as in the spec.
-	instanceID             string
-	address, publicAddress string
-	run                    agent.Run
-	needs                  agent.Needs
+func (c *Controller) load(tx *store.Tx, pass *service.Pass) (*cluster, error) {
+	spec := pass.Resource.Spec.(*Spec)
+	vpc, err := network.RangesAround(tx, spec.Instances[0].VpcSubnetID)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := service.LoadRecord[record](tx, pass)
+	if err != nil {
+		return nil, err
+	}
+	// Until the cluster has claimed a VM its spec may change freely, so nothing is fixed yet.
+	stored.Provisional = func(r *record) bool { return len(r.Members) == 0 }
 
-	// bare is set in a rehearsal for a VM that is not claimed yet, and so is not visited.
-	bare  bool
-	host  hosts.Host
-	owner agent.Owner
-	// admin is logged in. It is kept for the pass, since a login costs etcd a bcrypt.
-	admin                          *clientv3.Client
-	attempts                       map[action]attempt
-	drift                          []string
-	version, clusterVersion, mount string
-	defragmented                   bool
-	addons                         addon.Sighting
+	loaded := &cluster{Pass: pass, dialer: c.dialer, spec: spec, vpc: vpc, record: stored}
+	loaded.rootPair = sync.OnceValues(loaded.issueRootPair)
+	pass.Defer(loaded.logOut)
+	return loaded, nil
 }
 
-// read takes from the store all but what the cluster holds, which it returns for seat.
-func (c *Controller) read(tx *store.Tx, r *resource.Resource) (*cluster, []hosting.Allocation, error) {
-	found := &cluster{Controller: c, resource: r, spec: r.Spec.(*Spec), done: map[string]int{}}
-	vpc, vpcErr := network.RangesAround(tx, found.spec.Instances[0].VpcSubnetID)
-	held, heldErr := hosting.Allocations(tx, r)
-	if err := errors.Join(vpcErr, heldErr, tx.LoadRecord(r.Key(), &found.record)); err != nil {
-		return nil, nil, err
-	}
-	found.rootPair = sync.OnceValues(found.issueRootPair)
-	found.vpc = vpc
-	var err error
-	found.saved, err = json.Marshal(found.record)
-	return found, held, err
-}
-
-// seat gives a seat to each instance, in the spec's order, and then to each other VM that
-// the cluster holds. What the pass knows of a seat stays.
-func (c *cluster) seat(held []hosting.Allocation) error {
-	if err := c.record.complete(c.resource, c.Bundle.Versions(component)); err != nil {
-		return err
-	}
-	maps.DeleteFunc(c.record.Seats, func(key string, _ seatRecord) bool {
-		return !slices.ContainsFunc(held, func(h hosting.Allocation) bool { return h.ID == key })
-	})
-	var members []*member
-	for _, instance := range c.spec.Instances {
-		m := &member{seat: seat{wanted: true}, instanceID: instance.ID}
-		m.Slot = resource.Key(instance.ID)
-		if i := slices.IndexFunc(held, func(h hosting.Allocation) bool { return h.Slot == m.Slot && !h.Retired }); i >= 0 {
-			m.Allocation, held = held[i], slices.Concat(held[:i], held[i+1:])
-		}
-		members = append(members, m)
-	}
-	for _, h := range held {
-		members = append(members, &member{Allocation: h, instanceID: h.Slot})
-	}
-	for i, m := range members {
-		if known := c.member(m.ID); known != nil && !known.vacant {
-			members[i] = known
-		} else if err := c.furnish(m); err != nil {
+// RecordSpec implements service.Deployment.
+func (c *cluster) RecordSpec(context.Context) error {
+	members := c.listMembers()
+	err := c.record.Update(func(r *record) error {
+		if err := r.follow(c.Resource, c.Bundle.Versions(component)); err != nil {
 			return err
 		}
+		maps.DeleteFunc(r.Members, func(key string, _ memberRecord) bool {
+			return !slices.ContainsFunc(members, func(m *member) bool { return m.ID == key })
+		})
+		for _, m := range members {
+			// A host is compared with its record once in a pass, so that record must not move afterwards.
+			if m.vacant() || slices.Contains(c.members, m) {
+				continue
+			}
+			if err := r.initMember(m, c.spec); err != nil {
+				return err
+			}
+		}
+		if asked, pending := c.pendingRestore(); pending && r.Restore.OperationID != asked.operationID {
+			r.Restore = restoreRecord{OperationID: asked.operationID, Seed: r.Restore.Seed}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
 	}
 	c.members = members
 	return nil
 }
 
-func (c *cluster) furnish(m *member) error {
-	m.key, m.id, m.vacant = m.ID, m.Slot, m.Machine == nil
-	m.commitment, m.attempts = c.record.Seats[m.ID].commitment, map[action]attempt{}
-	if m.ID == "" {
-		m.key = "for " + m.Slot
+// listMembers returns one for each instance, in the spec's order, and then one for each other VM that the cluster holds.
+func (c *cluster) listMembers() []*member {
+	var members []*member
+	for _, instance := range c.spec.Instances {
+		slot := resource.Key(instance.ID)
+		host := c.HostIn(slot)
+		if host == nil {
+			host = &service.Host{}
+			host.Slot = slot
+		}
+		members = append(members, c.memberOn(host, instance.ID, true))
 	}
-	if m.vacant {
-		m.label = m.title()
-		return nil
-	}
-	vm := m.Machine
-	m.label, m.address = m.Label(), vm.PrivateIPv4
-	if c.spec.CreatePublicIPv4 {
-		m.publicAddress = vm.PublicIPv4
-	}
-	if err := c.record.equip(m.key, c.spec, vm, m.publicAddress); err != nil {
-		return err
-	}
-	c.planRun(m)
-	return nil
-}
-
-func (c *cluster) member(key string) *member {
-	if i := slices.IndexFunc(c.members, func(m *member) bool { return m.key == key }); i >= 0 {
-		return c.members[i]
-	}
-	return nil
-}
-
-// remember stores what the situation commits the cluster to, if that is new.
-func (c *cluster) remember(s situation) error {
-	c.record.Phase = s.phase
-	if !s.any(seat.newcomer) {
-		c.record.GivenBack = givenBack{}
-	}
-	if s.known() {
-		c.record.ClusterID = c.clusterID
-	}
-	if s.listed && s.secured && c.usesPassword() {
-		c.record.Password = c.password
-	}
-	for _, m := range s.seats {
-		held := c.member(m.key)
-		held.commitment = m.commitment
-		c.editSeat(held, func(kept *seatRecord) {
-			kept.commitment, kept.Ran = m.commitment, cmp.Or(held.version, kept.Ran)
-			if kept.Outdated = kept.Outdated && !m.ready(); m.hasData {
-				kept.Mount = held.mount
-			}
-		})
-	}
-	return c.save()
-}
-
-// editSeat does nothing for a seat that has no claim yet.
-func (c *cluster) editSeat(m *member, edit func(*seatRecord)) {
-	if kept := c.record.Seats[m.key]; m.ID != "" {
-		edit(&kept)
-		c.record.Seats[m.key] = kept
-	}
-}
-
-// save stores the record if it has changed. After an error the pass is over.
-func (c *cluster) save() error {
-	if err := c.pass.Err(); err != nil {
-		return err
-	}
-	text, err := json.Marshal(c.record)
-	// Until the cluster has claimed a VM its spec may change freely, so nothing is fixed yet.
-	if err != nil || len(c.record.Seats) == 0 || string(text) == string(c.saved) {
-		return err
-	}
-	if err := c.pass.SaveRecord(c.record); err != nil {
-		return err
-	}
-	c.saved = text
-	return nil
-}
-
-// vacancies describes the VMs that the cluster lacks.
-func vacancies(spec *Spec, held []hosting.Allocation) (wants []hosting.VMRequest) {
-	for _, instance := range spec.Instances {
-		want := wantOf(spec, instance)
-		if !slices.ContainsFunc(held, func(h hosting.Allocation) bool { return h.Slot == want.Slot() && !h.Retired && h.Machine != nil }) {
-			wants = append(wants, want)
+	for _, host := range c.Hosts() {
+		if !slices.ContainsFunc(members, func(m *member) bool { return m.Host == host }) {
+			members = append(members, c.memberOn(host, host.Slot, false))
 		}
 	}
-	return wants
+	return members
 }
 
-func wantOf(spec *Spec, instance Instance) hosting.VMRequest {
-	return hosting.VMRequest{
-		Instance: instance.ID, SubnetID: instance.VpcSubnetID, Selector: spec.MachineSelector, Public: spec.CreatePublicIPv4,
-		VMOfferID: spec.VMOfferID, VolumeOfferID: spec.VolumeOfferID, VolumeSizeGiB: spec.VolumeSizeGiB,
+// RecordObservation implements service.Deployment.
+func (c *cluster) RecordObservation(context.Context) error { return c.recordState(c.seen) }
+
+// recordState stores what the state commits the cluster to, if that is new.
+func (c *cluster) recordState(s plan.State) error {
+	return c.record.Set(func(r *record) {
+		r.Phase = s.Phase
+		r.Defragmenting = c.defragmenting
+		if !s.Any(plan.Member.Newcomer) {
+			r.GivenBack = givenBack{}
+		}
+		if s.Known() {
+			r.ClusterID = c.clusterID
+		}
+		if s.Listed && s.AuthEnabled && c.usesPassword() {
+			r.Password = c.password
+		}
+		for _, m := range c.members {
+			state := s.Member(m.key)
+			r.editMember(m, func(kept *memberRecord) {
+				kept.Intent = state.Intent
+				kept.Ran = cmp.Or(m.versions.Server, kept.Ran)
+				kept.Outdated = kept.Outdated && !state.Ready()
+				if state.HasData {
+					kept.Mount = m.fact("mount")
+				}
+			})
+		}
+	})
+}
+
+// Plan implements service.Deployment.
+func (c *cluster) Plan() service.Plan {
+	pending, left := plan.Forecast(c.seen)
+	if c.DryRun() {
+		return service.Plan{Pending: pending, Fault: left}
 	}
+	next, fault := plan.Next(c.seen)
+	switch {
+	case next != nil:
+		return service.Plan{Pending: pending, Next: new(c.executable(*next))}
+	case fault != nil:
+		return service.Plan{Fault: fault, Finished: c.finishedOperations()}
+	}
+	return service.Plan{}
 }
 
 func (c *cluster) usesPassword() bool { return c.spec.ClientAuth == AuthPassword }
-func (c *cluster) dataDir() string    { return c.spec.DataDir }

@@ -15,10 +15,12 @@ import (
 	"airlift.example/airlift/internal/admission"
 	"airlift.example/airlift/internal/hosting"
 	"airlift.example/airlift/internal/hosting/command"
+	"airlift.example/airlift/internal/kinds/etcd/plan"
 	"airlift.example/airlift/internal/kinds/iam"
 	"airlift.example/airlift/internal/kinds/network"
 	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/service"
 	"airlift.example/airlift/internal/store"
 )
 
@@ -29,11 +31,30 @@ func (f controllerFunc) Reconcile(ctx context.Context, pass *reconcile.Pass) err
 }
 func (f controllerFunc) Delete(ctx context.Context, pass *reconcile.Pass) error { return f(ctx, pass) }
 
+func oneInstance(*store.Tx, *resource.Resource) ([]hosting.VMRequest, error) {
+	return []hosting.VMRequest{{Instance: "a"}}, nil
+}
+
+func loadClusterOfOne(tx *store.Tx, pass *service.Pass) (*cluster, error) {
+	c := &cluster{Pass: pass, spec: &Spec{}}
+	host := pass.HostIn("a")
+	host.Machine = &hosting.VM{Name: "kv", PrivateIPv4: "10.0.0.1"}
+	c.members = []*member{c.memberOn(host, "a", true)}
+	var err error
+	c.record, err = service.LoadRecord[record](tx, pass)
+	if err != nil {
+		return nil, err
+	}
+	c.record.Provisional = func(r *record) bool { return len(r.Members) == 0 }
+	return c, c.record.Set(func(r *record) { r.Members = map[string]memberRecord{} })
+}
+
 // withFailingWrite runs one pass over a cluster of one, in a store that fails the given kind of statement.
 // The member has no host, so a step that goes on to change it panics. It returns the status after the pass.
 func withFailingWrite(t *testing.T, statement string, work func(context.Context, *cluster) error) resource.Status {
 	ctx, dir := t.Context(), t.TempDir()
-	s, err := store.Open(ctx, store.Config{Dir: dir, KeyFile: filepath.Join(dir, "key"), Kinds: resource.Kinds{iam.Folders().Kind, network.Vpcs().Kind, network.Subnets().Kind, Clusters().Kind}})
+	kinds := resource.Kinds{iam.Folders().Kind, network.Vpcs().Kind, network.Subnets().Kind, Clusters().Kind}
+	s, err := store.Open(ctx, store.Config{Dir: dir, KeyFile: filepath.Join(dir, "key"), Kinds: kinds})
 	require.NoError(t, err)
 	db, err := sql.Open("sqlite", filepath.Join(dir, "airlift.db"))
 	require.NoError(t, err)
@@ -53,14 +74,9 @@ func withFailingWrite(t *testing.T, statement string, work func(context.Context,
 		if _, err := db.ExecContext(ctx, trigger); err != nil {
 			return err
 		}
-		m := &member{seat: seat{key: claim.ID, id: "a", wanted: true}}
-		m.Allocation = hosting.Allocation{Claim: claim, Machine: &hosting.VM{Name: "kv"}}
-		return work(ctx, &cluster{
-			Controller: &Controller{Store: s, Hosting: &hosting.Service{Config: hosting.Config{Store: s, Command: command.Command{}}}},
-			pass:       pass, resource: pass.Resource, members: []*member{m}, done: map[string]int{},
-			spec:   &Spec{Instances: []Instance{{ID: "a"}}},
-			record: record{Seats: map[string]seatRecord{m.key: {}}},
-		})
+		env := &service.Env{Store: s, Hosting: &hosting.Service{Config: hosting.Config{Store: s, Command: command.Command{}}}}
+		definition := service.Definition[*cluster]{VMs: oneInstance, Load: loadClusterOfOne, Drive: work}
+		return service.Controller[*cluster]{Env: env, Definition: definition}.Reconcile(ctx, pass)
 	})
 	loop := reconcile.New(ctx, reconcile.Config{
 		Store: s, Controllers: map[string]reconcile.Controller{resource.KindFolder: controller},
@@ -71,8 +87,8 @@ func withFailingWrite(t *testing.T, statement string, work func(context.Context,
 		loop.Wait()
 		assert.NoError(t, s.Close())
 	})
-	service := &admission.Service{Store: s, Accepted: loop.Changed}
-	_, err = service.Submit(ctx, admission.Submission{Resources: []*resource.Resource{r}, User: resource.LocalActor()})
+	admitter := &admission.Service{Store: s, Accepted: loop.Changed}
+	_, err = admitter.Submit(ctx, admission.Submission{Resources: []*resource.Resource{r}, User: resource.LocalActor()})
 	require.NoError(t, err)
 	synctest.Wait()
 	stored, err := store.Fetch(ctx, s, func(tx *store.Tx) (*resource.Resource, error) { return tx.Get(r.Key()) })
@@ -81,34 +97,44 @@ func withFailingWrite(t *testing.T, statement string, work func(context.Context,
 }
 
 func TestFailedWriteEndsThePass(t *testing.T) {
-	const records, claims, events = "UPDATE OF record ON resources", "UPDATE ON claims", "INSERT ON events WHEN NEW.message = 'lost'"
-	chore := func(a action) func(context.Context, *cluster) error {
-		return func(ctx context.Context, c *cluster) error { return c.doChore(ctx, step{action: a}, c.members) }
+	const (
+		records = "UPDATE OF record ON resources"
+		claims  = "UPDATE ON claims"
+		events  = "INSERT ON events WHEN NEW.message = 'lost'"
+	)
+	take := func(a plan.Action) func(context.Context, *cluster) error {
+		return func(ctx context.Context, c *cluster) error {
+			c.record.Provisional = nil
+			return executors()[a](c, plan.Step{Action: a, Members: []plan.Member{c.stateOf(c.members[0])}}).Run(ctx)
+		}
+	}
+	save := func(c *cluster) error {
+		return c.recordMember(c.members[0], func(m *memberRecord) { m.Admitted = true })
 	}
 	for name, c := range map[string]struct {
 		failing string
 		work    func(context.Context, *cluster) error
 	}{
-		"the record of a chore":       {records, chore(upgrade)},
-		"the record of a give-back":   {records, chore(giveBack)},
-		"the move of an evacuation":   {claims, chore(evacuate)},
-		"the record of an evacuation": {records, chore(evacuate)},
+		"the record of an upgrade":    {records, take(plan.Upgrade)},
+		"the record of a give-back":   {records, take(plan.GiveBack)},
+		"the move of an evacuation":   {claims, take(plan.Evacuate)},
+		"the record of an evacuation": {records, take(plan.Evacuate)},
 		"a save that is repeated": {records, func(_ context.Context, c *cluster) error {
-			_ = c.save()
-			return c.save()
+			_ = save(c)
+			return save(c)
 		}},
 		"an event before a save": {events, func(_ context.Context, c *cluster) error {
-			c.report(c.members[0], resource.EventStep, "lost")
-			return c.save()
+			c.members[0].Report(resource.EventStep, "lost")
+			return save(c)
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				status := withFailingWrite(t, c.failing, func(ctx context.Context, cluster *cluster) error {
 					assert.ErrorContains(t, c.work(ctx, cluster), "disk full")
-					assert.NoError(t, cluster.choreFault, "it is no fault of the cluster")
-					assert.Empty(t, cluster.saved)
-					assert.Error(t, cluster.pass.Step("next", "going on"))
+					assert.NoError(t, cluster.maintenanceFault, "it is no fault of the cluster")
+					assert.Equal(t, &record{Members: map[string]memberRecord{}}, cluster.record.Get())
+					assert.Error(t, cluster.Take(ctx, service.Step{Name: "next", Text: "going on"}))
 					assert.Error(t, ctx.Err(), "no command reaches a host")
 					return nil
 				})

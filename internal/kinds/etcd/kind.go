@@ -14,13 +14,13 @@ import (
 const Kind = "Etcd"
 
 // Clusters describes the kind.
-func Clusters() registry.Descriptor {
+func Clusters() registry.Descriptor { return ClustersThrough(NetworkDialer{}) }
+
+// ClustersThrough is Clusters with another way to reach etcd, such as a simulated one.
+func ClustersThrough(dialer Dialer) registry.Descriptor {
 	kind := resource.Kind{Name: Kind, Segment: "etcd", Array: "etcds", KeepsHistory: true}
 	descriptor := service.Describe[Spec, Status](kind, func(env *service.Env) (service.Service, service.Extras) {
-		c := &Controller{
-			Store: env.Store, Hosting: env.Hosting, Connections: env.Connections, Bundle: env.Bundle,
-			Content: env.Content, Addons: env.Addons, Snapshots: env.Snapshots,
-		}
+		c := NewController(env, dialer)
 		return c, service.Extras{
 			Verbs: map[string]admission.Verb{
 				api.VerbReplace: {Summary: "Move an instance to another VM", Body: ReplaceRequest{}, Read: c.Replace},

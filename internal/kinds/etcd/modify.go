@@ -11,7 +11,10 @@ import (
 	"airlift.example/airlift/internal/resource"
 )
 
-const largestSize = 7
+const (
+	largestSize  = 7
+	fixedForLife = "cannot change; set it back to %s, or restore a snapshot into a new cluster"
+)
 
 // checkModify compares a spec with the last accepted one.
 func checkModify(change *admission.Change, spec, old *Spec) error {
@@ -20,7 +23,7 @@ func checkModify(change *admission.Change, spec, old *Spec) error {
 		change.Add("spec.createPublicIpv4", "cannot change; set it back to %t, or create a new cluster", old.CreatePublicIPv4)
 	}
 	if spec.ClientAuth != old.ClientAuth {
-		change.Add("spec.clientAuth", "cannot change; set it back to %s, or restore a snapshot into a new cluster", old.ClientAuth)
+		change.Add("spec.clientAuth", fixedForLife, old.ClientAuth)
 	}
 	held, err := hosting.Allocations(change.Tx, change.New)
 	if err != nil || len(held) == 0 {
@@ -32,33 +35,36 @@ func checkModify(change *admission.Change, spec, old *Spec) error {
 	}
 	checkReturns(&change.Problems, spec, old, held, rec)
 	if spec.DataDir != old.DataDir {
-		change.Add("spec.dataDir", "cannot change; set it back to %s, or restore a snapshot into a new cluster", old.DataDir)
+		change.Add("spec.dataDir", fixedForLife, old.DataDir)
 	}
 	// A larger size that no instance has got yet can be taken back.
 	largest := 0
-	for _, kept := range rec.Seats {
+	for _, kept := range rec.Members {
 		largest = max(largest, kept.Offer.GiB)
 	}
-	if spec.VolumeSizeGiB < old.VolumeSizeGiB && (spec.VolumeSizeGiB < largest || len(rec.Seats) == 0) {
-		change.Add("spec.volumeSizeGiB", "cannot shrink from %d to %d; restore a snapshot into a new cluster instead", old.VolumeSizeGiB, spec.VolumeSizeGiB)
+	if spec.VolumeSizeGiB < old.VolumeSizeGiB && (spec.VolumeSizeGiB < largest || len(rec.Members) == 0) {
+		const problem = "cannot shrink from %d to %d; restore a snapshot into a new cluster instead"
+		change.Add("spec.volumeSizeGiB", problem, old.VolumeSizeGiB, spec.VolumeSizeGiB)
 	}
 	return nil
 }
 
-// checkReturns is about ids that were dropped and come back. Until its removal has begun, such an id is the same member.
+// checkReturns is about ids that were dropped and come back.
+// Until its removal has begun, such an id is the same member.
 func checkReturns(p *resource.Problems, spec, old *Spec, held []hosting.Allocation, rec record) {
 	const remedy = "wait until it has ended, or use another id"
 	for i, instance := range spec.Instances {
 		slot := resource.Key(instance.ID)
-		at := slices.IndexFunc(held, func(h hosting.Allocation) bool { return h.Slot == slot && !h.Retired })
-		if at < 0 || slices.ContainsFunc(old.Instances, func(other Instance) bool { return resource.Key(other.ID) == slot }) {
+		at := slices.IndexFunc(held, func(h hosting.Allocation) bool { return h.Fills(slot) })
+		if at < 0 || hasInstance(old, slot) {
 			continue
 		}
 		switch h := held[at]; {
-		case rec.Seats[h.ID].Leaving:
+		case rec.Members[h.ID].Leaving:
 			p.Add(fmt.Sprintf("spec.instances[%d].id", i), "the removal of %q has begun; %s", instance.ID, remedy)
 		case h.Machine == nil || resource.Key(h.Machine.SubnetID) != resource.Key(instance.VpcSubnetID):
-			p.Add(fmt.Sprintf("spec.instances[%d].vpcSubnetId", i), "%q may still be in another subnet, and its removal is pending; %s", instance.ID, remedy)
+			const problem = "%q may still be in another subnet, and its removal is pending; %s"
+			p.Add(fmt.Sprintf("spec.instances[%d].vpcSubnetId", i), problem, instance.ID, remedy)
 		}
 	}
 }
@@ -84,9 +90,16 @@ func checkInstances(p *resource.Problems, spec, old *Spec) {
 		}
 	}
 	if len(added) > 0 && len(dropped) > 0 {
-		p.Add("spec.instances", "one request cannot both add (%s) and remove (%s); %s, or move an instance to another VM with `airlift etcd replace`",
-			strings.Join(added, ", "), strings.Join(slices.Sorted(maps.Keys(dropped)), ", "), inTwoSteps(from, "the new instances", "the old ones"))
+		const problem = "one request cannot both add (%s) and remove (%s); %s, " +
+			"or move an instance to another VM with `airlift etcd replace`"
+		removed := strings.Join(slices.Sorted(maps.Keys(dropped)), ", ")
+		remedy := inTwoSteps(from, "the new instances", "the old ones")
+		p.Add("spec.instances", problem, strings.Join(added, ", "), removed, remedy)
 	}
+}
+
+func hasInstance(spec *Spec, slot string) bool {
+	return slices.ContainsFunc(spec.Instances, func(i Instance) bool { return resource.Key(i.ID) == slot })
 }
 
 func route(from, to int) string {

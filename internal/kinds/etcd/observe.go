@@ -3,185 +3,203 @@ package etcd
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
-	"go.etcd.io/etcd/api/v3/etcdserverpb"
-
-	"airlift.example/airlift/agent"
-	"airlift.example/airlift/internal/hosts"
+	"airlift.example/airlift/internal/condition"
+	"airlift.example/airlift/internal/kinds/etcd/plan"
 	"airlift.example/airlift/internal/parallel"
 	"airlift.example/airlift/internal/reconcile"
+	"airlift.example/airlift/internal/service"
 	"airlift.example/airlift/internal/service/addon"
 )
 
 var plainWord = regexp.MustCompile(`^\w[\w.-]*$`)
 
-// observe looks at every host and then asks the cluster. It changes nothing.
-func (c *cluster) observe(ctx context.Context) situation {
+// Observe implements service.Deployment. It looks at every host, and then asks the cluster.
+func (c *cluster) Observe(ctx context.Context) error {
+	seen := c.newState()
+	c.defragmenting = c.record.Get().Defragmenting
 	parallel.Each(c.members, func(m *member) error {
-		if m.vacant || m.bare {
-			return nil
-		}
-		if m.fault == nil {
-			m.fault = c.observeHost(ctx, m)
-		}
-		c.observeServices(ctx, m)
+		c.observeHost(ctx, m)
+		state := c.stateOf(m)
+		state.EtcdState = c.observeServices(ctx, m, state)
+		seen.Members[slices.Index(c.members, m)] = state
 		return nil
 	})
-	c.observeLogs(ctx)
-	seen := situation{name: c.resource.Metadata.Name, dataDir: c.dataDir(), phase: c.record.Phase, stalled: c.stalled, shortage: c.shortage}
-	seen.choreFault, c.clusterVersion = c.choreFault, ""
-	if !plainWord.MatchString(seen.name) {
-		seen.name = c.resource.Metadata.ID
-	}
-	for _, m := range c.members {
-		seen.seats = append(seen.seats, m.seat)
-		if minorOf(m.clusterVersion) > minorOf(c.clusterVersion) {
-			c.clusterVersion = m.clusterVersion
-		}
-	}
-	for _, through := range c.witnesses() {
-		err := through.says(c.observeCluster(ctx, through, &seen))
-		if err == nil {
-			break
-		}
-		through.logOut()
-		if seen.fault = cmp.Or(seen.fault, err); reconcile.IsPermanent(err) {
-			break
-		}
-	}
-	for i, m := range c.members {
-		m.memberState = seen.seats[i].memberState
-	}
-	seen.phase = seen.provenPhase()
-	c.listDuties(&seen)
+	c.observeLogs(ctx, &seen)
+	c.observeCluster(ctx, &seen)
+	seen.Phase = seen.ProvenPhase()
+	c.listMaintenance(&seen)
+	c.listRestore(&seen)
 	c.observeSpares(ctx, &seen)
-	return seen
+	c.seen = seen
+	return nil
 }
 
-// witnesses are the members to ask about the cluster, best first. A learner does not answer, and its gate is closed.
-func (c *cluster) witnesses() []*member {
-	healthy := slices.DeleteFunc(slices.Clone(c.members), func(m *member) bool { return !m.healthy })
-	return slices.SortedStableFunc(slices.Values(healthy), func(a, b *member) int {
-		return cmp.Or(before(!a.Leaving, !b.Leaving), before(a.open, b.open), before(a.admin != nil, b.admin != nil))
-	})
+func (c *cluster) newState() plan.State {
+	state := plan.State{
+		Name:        c.Resource.Metadata.Name,
+		DataDir:     c.spec.DataDir,
+		StateDir:    role().Text("etcd_state_dir"),
+		Unit:        unit(),
+		PeerPort:    peerPort(),
+		Phase:       c.record.Get().Phase,
+		Members:     make([]plan.Member, len(c.members)),
+		Stalled:     c.stalled,
+		Shortage:    c.Shortage,
+		Maintenance: plan.Maintenance{MaintenanceFault: c.maintenanceFault},
+	}
+	if !plainWord.MatchString(state.Name) {
+		state.Name = c.Resource.Metadata.ID
+	}
+	return state
 }
 
-// observeHost checks the receipt once in a pass; after that only etcd's own state can have moved.
-func (c *cluster) observeHost(ctx context.Context, m *member) (err error) {
-	if m.host != nil {
-		output, err := m.host.Query(ctx, hosts.Inline(c.probeScript()))
-		return cmp.Or(err, c.readProbe(m, parseProbe(output)))
+func (c *cluster) observeHost(ctx context.Context, m *member) {
+	desire := func() (service.Desired, error) { return c.desired(m), c.checkDisk(m) }
+	inspected := m.Host.Observe(ctx, c.script("probe", nil), desire)
+	if m.Fault == nil && m.Conn() != nil {
+		m.Fault = c.checkDisk(m)
 	}
-	if m.host, err = c.Connections.Get(ctx, m.MachineID); err != nil {
-		if m.unreachable, m.gone = true, c.Hosting.IsGone(ctx, m.MachineID); m.gone {
-			return reconcile.NeedsOperator("the hosting command says that this VM is gone")
-		}
-		return err
+	if inspected && m.Facts.Has("occupied") && !m.Marked {
+		const message = "%s is not empty, and would be emptied when the host is released"
+		occupied := condition.New(condition.PreflightFailed, message, c.spec.DataDir).
+			WithRemedy("give dataDir a directory of its own").NeedsOperator()
+		m.Unfit = errors.Join(m.Unfit, occupied)
 	}
-	found, err := c.inspect(ctx, m)
-	if err != nil {
-		return err
-	}
-	facts := parseProbe(found.Probe)
-	wanted, err := m.run.Inputs()
-	if err := cmp.Or(err, c.readProbe(m, facts)); err != nil {
-		return err
-	}
-	m.marked = found.Mark != agent.Owner{}
-	m.markBehind, m.drift = found.Mark.Generation < c.resource.Metadata.Generation, found.Drift
-	kept := c.record.Seats[m.key]
-	reissued := facts["certificate"] != fmt.Sprintf("%x", sha256.Sum256([]byte(kept.Server.PEM())))
-	// Until the spec moves on, a newer bundle or playbook is no reason to touch the host. A change of version brings its own run.
-	moved := kept.Outdated || m.wanted && m.markBehind && (!m.Admitted || kept.Version == c.record.Version)
-	if m.needsRun = found.Inputs == "" || len(found.Drift) > 0 || reissued || moved && found.Inputs != wanted; m.needsRun && !m.marked {
-		m.unfit = rival().Preflight(ctx, m.host, m.needs)
-	} else if m.needsRun {
-		_, m.unfit = m.host.Preflight(ctx, m.needs)
-	}
-	if facts["occupied"] != "" && !m.marked {
-		m.unfit = errors.Join(m.unfit, reconcile.NeedsOperator("%s is not empty, and would be emptied when the host is released; give dataDir a directory of its own", c.dataDir()))
+}
+
+// checkDisk fails if the last probe found no data, and that data may only be late.
+func (c *cluster) checkDisk(m *member) error {
+	kept := c.recordOf(m)
+	switch {
+	case m.Facts.Has("data"), !kept.Admitted && !kept.Former:
+		return nil
+	case m.Facts.Has("unmounted"):
+		return condition.New(plan.DiskNotReady, "the disk of %s is not mounted", c.spec.DataDir).
+			WithRemedy("start %s", m.fact("unmounted"))
+	case len(kept.Mount) > len(m.fact("mount")):
+		return condition.New(plan.DiskNotReady, "nothing is mounted at %s, which held the data", kept.Mount).
+			WithRemedy("mount that disk, or an empty one")
+	case m.Facts.Has("booting"):
+		return condition.New(plan.DiskNotReady, "the host is booting or shutting down, and shows no data yet")
 	}
 	return nil
 }
 
-func (c *cluster) inspect(ctx context.Context, m *member) (agent.Inspection, error) {
-	probe := hosts.Inline(c.probeScript())
-	found, err := hosts.Inspect(ctx, c.Store, m.host, m.MachineID, c.resource.Metadata.Generation, probe)
-	if err != nil || c.pass == nil {
-		return found.Inspection, err
-	}
-	outdated, err := hosts.Fence(ctx, c.Store, m.host, found)
-	if err == nil && outdated {
-		found, err = hosts.Inspect(ctx, c.Store, m.host, m.MachineID, c.resource.Metadata.Generation, probe)
-	}
-	m.owner = found.Owner
-	return found.Inspection, err
-}
-
 // observeServices asks even a member whose host has a fault, for the status.
-func (c *cluster) observeServices(ctx context.Context, m *member) {
-	m.memberState, m.version, m.clusterVersion, m.addons = memberState{}, "", "", addon.Sighting{}
-	if m.running && !m.Former {
-		c.examine(ctx, m)
+func (c *cluster) observeServices(ctx context.Context, m *member, host plan.Member) plan.EtcdState {
+	var state plan.EtcdState
+	m.versions = Versions{}
+	m.addons = addon.Sighting{}
+	if host.Running && !host.Former {
+		m.versions, state.HealthError = c.dialer.Examine(ctx, m.endpoint(c.httpPort(), c.asRoot()))
+		state.Healthy = state.HealthError == nil
 	}
+	down := m.Conn() == nil || host.Fault != nil && !host.Running
 	// On a host that lacks its run, whatever answers on an addon's port may not be the addon.
-	if !m.wanted || m.host == nil || m.needsRun || (m.fault != nil && !m.running) {
-		return
+	if !m.wanted || down || host.NeedsRun {
+		return state
 	}
-	m.addons, m.blemish = c.Addons.Observe(ctx, c.httpClient(m), c.spec.Addons, m.address)
-	if wanted := c.record.Seats[m.key].Version; m.healthy && !m.stale && m.version != wanted {
-		m.blemish = errors.Join(m.blemish, fmt.Errorf("etcd reports the version %q, not %s", m.version, wanted))
+	m.addons, state.Degraded = c.Addons.Observe(ctx, m.HTTPClient(c.asRoot()), c.spec.Addons, m.address)
+	if wanted := c.recordOf(m).Version; state.Healthy && !host.Stale && m.versions.Server != wanted {
+		wrongVersion := fmt.Errorf("etcd reports the version %q, not %s", m.versions.Server, wanted)
+		state.Degraded = errors.Join(state.Degraded, wrongVersion)
 	}
 	if c.spec.CreatePublicIPv4 && m.publicAddress == "" {
-		m.blemish = errors.Join(m.blemish, reconcile.NeedsOperator("the Machine no longer has a publicIpv4; give it one, or replace instance %s", m.id))
+		private := condition.New(condition.Degraded, "the Machine no longer has a publicIpv4").
+			WithRemedy("give it one, or replace instance %s", m.Slot).NeedsOperator()
+		state.Degraded = errors.Join(state.Degraded, private)
+	}
+	return state
+}
+
+// observeCluster asks one healthy member after another, until one has answered.
+func (c *cluster) observeCluster(ctx context.Context, seen *plan.State) {
+	for _, witness := range c.witnesses(*seen) {
+		m := c.member(witness.Key)
+		err := c.askAboutCluster(ctx, m, seen)
+		if err == nil {
+			return
+		}
+		m.logOut()
+		seen.Fault = cmp.Or(seen.Fault, witness.Attribute(condition.Wrap(condition.Unhealthy, err)))
+		if reconcile.IsPermanent(err) {
+			return
+		}
 	}
 }
 
-func (c *cluster) observeCluster(ctx context.Context, through *member, seen *situation) error {
+// witnesses are the members to ask about the cluster, best first. A learner does not answer, and its port is closed.
+func (c *cluster) witnesses(seen plan.State) []plan.Member {
+	healthy := slices.DeleteFunc(slices.Clone(seen.Members), func(m plan.Member) bool { return !m.Healthy })
+	loggedIn := func(m plan.Member) bool { return c.member(m.Key).admin != nil }
+	slices.SortStableFunc(healthy, func(a, b plan.Member) int {
+		return cmp.Or(
+			plan.TrueFirst(!a.Leaving, !b.Leaving),
+			plan.TrueFirst(a.Open, b.Open),
+			plan.TrueFirst(loggedIn(a), loggedIn(b)),
+		)
+	})
+	return healthy
+}
+
+func (c *cluster) askAboutCluster(ctx context.Context, through *member, seen *plan.State) error {
 	client, err := c.logIn(ctx, through)
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	auth, authErr := client.AuthStatus(ctx)
-	list, listErr := client.MemberList(ctx)
-	status, statusErr := c.askStatus(ctx, through)
-	if err := cmp.Or(authErr, listErr, statusErr); err != nil {
-		return fmt.Errorf("ask etcd about the cluster: %w", err)
+	const failure = "ask etcd about the cluster: %w"
+	authEnabled, err := client.AuthEnabled(ctx)
+	if err != nil {
+		return fmt.Errorf(failure, err)
 	}
-	if c.clusterID = list.Header.ClusterId; c.record.ClusterID != 0 && c.clusterID != c.record.ClusterID {
-		return reconcile.NeedsOperator("this etcd belongs to cluster %x, not to %x, which Airlift founded", c.clusterID, c.record.ClusterID)
+	list, err := client.Members(ctx)
+	if err != nil {
+		return fmt.Errorf(failure, err)
 	}
-	seen.secured = auth.Enabled || !c.usesPassword()
-	var entries []entry
+	status, err := client.Status(ctx)
+	if err != nil {
+		return fmt.Errorf(failure, err)
+	}
+	c.clusterID = list.ClusterID
+	if ours := c.record.Get().ClusterID; ours != 0 && list.ClusterID != ours {
+		const message = "this etcd belongs to cluster %x, not to %x, which Airlift created"
+		return condition.New(plan.OtherCluster, message, list.ClusterID, ours).NeedsOperator()
+	}
+	seen.AuthEnabled = authEnabled || !c.usesPassword()
+	var entries []plan.Entry
 	for _, listed := range list.Members {
-		entries = append(entries, c.entryOf(listed, status.Leader))
+		entries = append(entries, c.entryOf(listed, status.LeaderID))
 	}
-	seen.match(entries)
+	seen.Match(entries)
 	if err := c.observeSpace(ctx, status, seen); err != nil {
-		seen.choreFault = cmp.Or(seen.choreFault, err)
+		seen.MaintenanceFault = cmp.Or(seen.MaintenanceFault, err)
 	}
 	return nil
 }
 
 // entryOf goes by the peer address, since a member has no name until it has started.
-func (c *cluster) entryOf(listed *etcdserverpb.Member, leader uint64) entry {
-	e := entry{address: strings.Join(listed.PeerURLs, ",")}
-	e.standing, e.memberID, e.started, e.leads = voter, listed.ID, listed.Name != "", listed.ID == leader
+func (c *cluster) entryOf(listed ListedMember, leaderID uint64) plan.Entry {
+	entry := plan.Entry{Address: strings.Join(listed.PeerURLs, ","), EtcdState: plan.EtcdState{
+		Role:     plan.Voter,
+		MemberID: listed.ID,
+		Started:  listed.Name != "",
+		Leads:    listed.ID == leaderID,
+	}}
 	if listed.IsLearner {
-		e.standing = learner
+		entry.Role = plan.Learner
 	}
 	for _, m := range c.members {
-		if !m.vacant && e.address == m.peerURL() {
-			e.seat = m.key
+		if !m.vacant() && entry.Address == m.peerURL() {
+			entry.Key = m.key
 		}
 	}
-	return e
+	return entry
 }

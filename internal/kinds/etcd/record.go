@@ -3,16 +3,17 @@ package etcd
 import (
 	"crypto/rand"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"airlift.example/airlift/internal/condition"
 	"airlift.example/airlift/internal/hosting"
+	"airlift.example/airlift/internal/kinds/etcd/plan"
 	"airlift.example/airlift/internal/pki"
-	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/service"
 )
 
 const recordFormat = 1
@@ -21,24 +22,12 @@ const recordFormat = 1
 // peers, so no other certificate of the cluster's CA can pose as a member.
 const peerName = "airlift-etcd-peer"
 
-// phase is how far a cluster's bootstrap has come. It never goes back.
-type phase int
-
-const (
-	// unborn: no member was ever allowed to start.
-	unborn phase = iota
-	// founding: the founders may start on empty disks. No client can have written yet.
-	founding
-	// founded: only a learner may start on an empty disk.
-	founded
-)
-
-// record is what must be remembered of a cluster. It is stored encrypted, and
-// always before the action that it describes.
+// record is what must be remembered of a cluster. It is stored encrypted, and always before the action that it
+// describes. Its JSON is a released format, so some names there differ from those in Go.
 type record struct {
-	Format int   `json:"format"`
-	Phase  phase `json:"phase"`
-	// Version is the release that the spec's etcdVersion meant when it was set. Each seat moves to it in its turn.
+	Format int        `json:"format"`
+	Phase  plan.Phase `json:"phase"`
+	// Version is the release that the spec's etcdVersion meant when it was set. Each member moves to it in its turn.
 	Version string `json:"version"`
 	// Token makes the cluster's ids its own, even on the addresses of an earlier cluster.
 	Token     string        `json:"token"`
@@ -52,23 +41,23 @@ type record struct {
 
 	LastSnapshot  time.Time `json:"lastSnapshot,omitzero"`
 	LastScheduled time.Time `json:"lastScheduled,omitzero"`
-	// SafeguardedFor is the version before which a snapshot has been taken.
-	SafeguardedFor string        `json:"safeguardedFor,omitempty"`
+	// SnapshotBefore is the version before which a snapshot has been taken.
+	SnapshotBefore string        `json:"safeguardedFor,omitempty"`
 	Restore        restoreRecord `json:"restore,omitzero"`
 	// RestoredRevision is where the last restore began. The next one begins beyond it, even from an older snapshot.
 	RestoredRevision int64 `json:"restoredRevision,omitempty"`
-	// Tidying says that a round of defragmenting has begun.
-	Tidying     bool  `json:"tidying,omitempty"`
-	CompactedAt int64 `json:"compactedAt,omitempty"`
+	// Defragmenting says that a round of defragmenting has begun.
+	Defragmenting bool  `json:"tidying,omitempty"`
+	CompactedAt   int64 `json:"compactedAt,omitempty"`
 
 	GivenBack givenBack `json:"givenBack,omitzero"`
 
-	// Seats is by claim id.
-	Seats map[string]seatRecord `json:"seats"`
+	// Members is by claim id.
+	Members map[string]memberRecord `json:"seats"`
 }
 
-type seatRecord struct {
-	commitment
+type memberRecord struct {
+	plan.Intent
 	// Version is the one to install, and Ran the one that was last seen running.
 	Version string `json:"version"`
 	Ran     string `json:"ran,omitempty"`
@@ -84,60 +73,134 @@ type seatRecord struct {
 	Peer      pki.Pair `json:"peer"`
 }
 
+// restoreRecord follows one restore.
+type restoreRecord struct {
+	OperationID string `json:"operationId"`
+	Checked     bool   `json:"checked,omitempty"`
+	Evacuated   bool   `json:"evacuated,omitempty"`
+	// Staged is set once the restored member has been verified. From then on the old cluster is given up.
+	Staged bool `json:"staged,omitempty"`
+	// Seed is that member's key, or until then that of the restore before.
+	Seed string `json:"seed,omitempty"`
+}
+
+// givenBack lists the Machines that the cluster has found unfit. The pool may call them fit, as it knows
+// nothing of the spec's dataDir or addons, so without the list two of them would take turns for ever.
+type givenBack struct {
+	// RequestID is the request for which the list holds. After the next one each Machine gets another try.
+	RequestID string   `json:"requestId"`
+	Machines  []string `json:"machines"`
+}
+
+// offer is what the spec asks of each VM.
+type offer struct {
+	VM     string `json:"vm,omitempty"`
+	Volume string `json:"volume,omitempty"`
+	GiB    int    `json:"gib,omitempty"`
+}
+
+func offerOf(spec *Spec) offer {
+	return offer{spec.VMOfferID, spec.VolumeOfferID, spec.VolumeSizeGiB}
+}
+
+func (o offer) metBy(vm *hosting.VM) bool {
+	sameVM := o.VM == "" || o.VM == vm.VMOfferID
+	sameVolume := o.Volume == "" || o.Volume == vm.VolumeOfferID
+	return sameVM && sameVolume && o.GiB <= vm.VolumeSizeGiB
+}
+
 // authorityName differs at each rotation, or a client could not tell which CA has signed.
 func authorityName(cluster *resource.Resource) string {
 	return "Airlift etcd CA " + cluster.Key() + " " + rand.Text()[:8]
 }
 
-// complete makes the record of a cluster that has none yet, and follows the spec's version.
-func (r *record) complete(cluster *resource.Resource, offered []string) (err error) {
+// follow makes the record of a cluster that has none yet, and follows the spec's version.
+func (r *record) follow(cluster *resource.Resource, offered []string) error {
 	spec := cluster.Spec.(*Spec)
 	switch r.Format {
 	case recordFormat:
 	case 0:
-		*r = record{Format: recordFormat, Token: rand.Text(), Password: spec.RootPassword, Seats: map[string]seatRecord{}}
-		if r.Authority, err = pki.NewAuthority(authorityName(cluster)); err != nil {
+		authority, err := pki.NewAuthority(authorityName(cluster))
+		if err != nil {
 			return err
 		}
+		*r = record{
+			Format:    recordFormat,
+			Token:     rand.Text(),
+			Authority: authority,
+			Password:  spec.RootPassword,
+			Members:   map[string]memberRecord{},
+		}
 	default:
-		return reconcile.NeedsOperator("the cluster's record has format %d; run the later Airlift that wrote it", r.Format)
+		return service.NewerRecord("the cluster's", r.Format)
 	}
-	release, err := r.meaning(spec.EtcdVersion, offered)
+	release, err := r.releaseFor(spec.EtcdVersion, offered)
 	if err != nil {
-		return reconcile.NeedsOperator("%w", err)
+		return condition.New(plan.VersionMissing, "%w", err).NeedsOperator()
 	}
 	if release != r.Version {
-		r.Version, r.SafeguardedFor = release, ""
+		r.Version = release
+		r.SnapshotBefore = ""
 	}
 	return nil
 }
 
-// equip brings a seat's part of the record up to date. Its certificates are issued anew when they are due, or would differ.
-func (r *record) equip(key string, spec *Spec, vm *hosting.VM, public string) (err error) {
-	kept := r.Seats[key]
-	// A joiner takes the oldest version in use, since only that is sure to be let in. It is upgraded in its turn.
-	if version := r.joinersVersion(); !kept.Admitted && kept.Version != version {
-		kept.Version, kept.Outdated = version, true
+// initMember brings a member's part of the record up to date.
+// Its certificates are issued anew when they are due, or would differ.
+func (r *record) initMember(m *member, spec *Spec) (err error) {
+	kept := r.Members[m.key]
+	if version := r.versionForJoiners(); !kept.Admitted && kept.Version != version {
+		kept.Version = version
+		kept.Outdated = true
 	}
-	if offerOf(spec).metBy(vm) {
+	if offerOf(spec).metBy(m.Machine) {
 		kept.Offer = offerOf(spec)
 	}
 	// The loopback names are for an operator's SSH tunnel, and for a restore.
-	names := slices.Concat([]string{vm.PrivateIPv4, "127.0.0.1", "localhost"}, strings.Fields(public), spec.ExtraSANs)
+	names := slices.Concat([]string{m.address, "127.0.0.1", "localhost"}, strings.Fields(m.publicAddress), spec.ExtraSANs)
 	issuedFor := fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, names, r.Authority.Trusted())))
-	if now := time.Now(); kept.IssuedFor != issuedFor || pki.Due(kept.Server.Certificate, now) || pki.Due(kept.Peer.Certificate, now) {
-		var serverErr, peerErr error
-		kept.Server, serverErr = r.Authority.Issue("airlift-etcd-server", names...)
-		kept.Peer, peerErr = r.Authority.Issue(peerName, vm.PrivateIPv4)
-		kept.IssuedFor, err = issuedFor, errors.Join(serverErr, peerErr)
+	now := time.Now()
+	if kept.IssuedFor != issuedFor || pki.Due(kept.Server.Certificate, now) || pki.Due(kept.Peer.Certificate, now) {
+		kept.IssuedFor = issuedFor
+		kept.Server, err = r.Authority.Issue("airlift-etcd-server", names...)
+		if err != nil {
+			return err
+		}
+		kept.Peer, err = r.Authority.Issue(peerName, m.address)
+		if err != nil {
+			return err
+		}
 	}
-	r.Seats[key] = kept
-	return err
+	r.Members[m.key] = kept
+	return nil
 }
 
-func (r *record) joinersVersion() string {
-	if r.Phase == unborn {
+// versionForJoiners is the oldest in use, since only that is sure to be let in. A joiner is upgraded in its turn.
+func (r *record) versionForJoiners() string {
+	if r.Phase == plan.New {
 		return r.Version
 	}
-	return r.floor()
+	return r.oldestVersion()
+}
+
+// editMember does nothing for a member that has no claim yet.
+func (r *record) editMember(m *member, edit func(*memberRecord)) {
+	if m.ID == "" {
+		return
+	}
+	kept := r.Members[m.key]
+	edit(&kept)
+	r.Members[m.key] = kept
+}
+
+func (c *cluster) recordMember(m *member, edit func(*memberRecord)) error {
+	return c.record.Set(func(r *record) { r.editMember(m, edit) })
+}
+
+// recordAndReload is for a change that asks for other files on the hosts.
+func (c *cluster) recordAndReload(change func(*record)) error {
+	if err := c.record.Set(change); err != nil {
+		return err
+	}
+	return service.ErrReload
 }

@@ -8,13 +8,13 @@ import (
 	"airlift.example/airlift/internal/access"
 	"airlift.example/airlift/internal/admission"
 	"airlift.example/airlift/internal/api"
-	"airlift.example/airlift/internal/reconcile"
+	"airlift.example/airlift/internal/kinds/etcd/plan"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
 )
 
 // Replace reads the operation that moves an instance to another VM. It only retires the
-// instance's claim: to the planner that is one seat to fill and one to clear.
+// instance's claim: to the planner that is one member to add and one to remove.
 func (c *Controller) Replace(body []byte) (admission.Operation, error) {
 	var asked ReplaceRequest
 	if err := resource.DecodeStrictly(body, "", &asked); err != nil {
@@ -33,7 +33,8 @@ func (c *Controller) Replace(body []byte) (admission.Operation, error) {
 	}, nil
 }
 
-// isDown says that the last pass found the slot's present VM out of order. The pending operation may be waiting for just that.
+// isDown says that the last pass found the slot's present VM out of order.
+// The pending operation may be waiting for just that.
 func isDown(tx *store.Tx, r *resource.Resource, slot string) (bool, error) {
 	claims, err := tx.ClaimsOf(r.Key())
 	at := slices.IndexFunc(claims, func(claim store.Claim) bool { return claim.Slot == slot && !claim.Retired })
@@ -41,7 +42,8 @@ func isDown(tx *store.Tx, r *resource.Resource, slot string) (bool, error) {
 		return false, err
 	}
 	return slices.ContainsFunc(resource.StatusOrZero[Status](r).Instances, func(i InstanceStatus) bool {
-		return resource.Key(i.MachineID) == claims[at].MachineID && (i.Health == HealthUnknown || i.Health == Unhealthy && i.Transition == "")
+		down := i.Health == HealthUnknown || i.Health == Unhealthy && i.Transition == ""
+		return down && resource.Key(i.MachineID) == claims[at].MachineID
 	}), err
 }
 
@@ -55,19 +57,24 @@ func (c *Controller) retire(tx *store.Tx, caller access.Rights, r *resource.Reso
 	if instance < 0 {
 		return admission.Refuse(admission.Invalid, "%s has no instance %q; it has %s", r, slot, strings.Join(ids, ", "))
 	}
-	return c.Hosting.ReplaceAs(tx, caller, r, wantOf(spec, spec.Instances[instance]))
+	return c.Hosting.ReplaceAs(tx, caller, r, vmRequest(spec, spec.Instances[instance]))
 }
 
-// completeOperations keeps trouble elsewhere in the cluster from failing an operation that is done.
-func completeOperations(pass *reconcile.Pass, seen situation) {
-	for _, o := range pass.Operations {
-		var asked ReplaceRequest
-		switch {
-		case o.Verb == api.VerbRestore:
-			completeRestore(pass, seen, o)
-		case o.Verb != api.VerbReplace || json.Unmarshal([]byte(o.Arguments), &asked) != nil:
-		case !seen.any(func(m seat) bool { return m.id == asked.Instance && !m.settled() }):
-			pass.Complete(o)
+// finishedOperations keeps a fault elsewhere in the cluster from failing an operation that is done.
+func (c *cluster) finishedOperations() []store.Operation {
+	var finished []store.Operation
+	for _, o := range c.Operations() {
+		if o.Verb == api.VerbRestore && c.seen.RestoreDone() || o.Verb == api.VerbReplace && c.replaceDone(o) {
+			finished = append(finished, o)
 		}
 	}
+	return finished
+}
+
+func (c *cluster) replaceDone(o store.Operation) bool {
+	var asked ReplaceRequest
+	if json.Unmarshal([]byte(o.Arguments), &asked) != nil {
+		return false
+	}
+	return !c.seen.Any(func(m plan.Member) bool { return m.ID == asked.Instance && !m.Settled() })
 }

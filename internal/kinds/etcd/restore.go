@@ -8,217 +8,141 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strings"
-	"time"
 
-	clientv3 "go.etcd.io/etcd/client/v3"
-
-	"airlift.example/airlift/agent"
 	"airlift.example/airlift/internal/admission"
 	"airlift.example/airlift/internal/api"
+	"airlift.example/airlift/internal/condition"
 	"airlift.example/airlift/internal/hosts"
-	"airlift.example/airlift/internal/reconcile"
+	"airlift.example/airlift/internal/kinds/etcd/plan"
 	"airlift.example/airlift/internal/resource"
-	"airlift.example/airlift/internal/store"
 )
 
-// revisionBump is more than a cluster can have written since its snapshot, so that no watcher sees a revision twice.
-const revisionBump = 1_000_000_000
-
-// restoreRecord follows one restore.
-type restoreRecord struct {
-	OperationID string `json:"operationId"`
-	Checked     bool   `json:"checked,omitempty"`
-	Evacuated   bool   `json:"evacuated,omitempty"`
-	// Staged is set once the restored member has been verified. From then on the old cluster is given up.
-	Staged bool `json:"staged,omitempty"`
-	// Seed is that member's seat, or until then that of the restore before.
-	Seed string `json:"seed,omitempty"`
+// restoreRequest is a pending restore.
+type restoreRequest struct {
+	operationID string
+	// snapshotID is the operation's own id for a restore from a survivor, whose data is saved under it.
+	snapshotID, survivor string
 }
 
-// restoring returns the snapshot of the pending restore. A survivor's is saved under the operation's id.
-func (c *cluster) restoring() (asked RestoreRequest, snapshotID string, pending bool) {
-	o, pending := c.operation(api.VerbRestore)
+func (c *cluster) pendingRestore() (restoreRequest, bool) {
+	var asked RestoreRequest
+	o, pending := c.Operation(api.VerbRestore)
 	if !pending || json.Unmarshal([]byte(o.Arguments), &asked) != nil {
-		return asked, "", false
-	}
-	if c.record.Restore.OperationID != o.ID {
-		c.record.Restore = restoreRecord{OperationID: o.ID, Seed: c.record.Restore.Seed}
+		return restoreRequest{}, false
 	}
 	if asked.FromMember != "" {
-		return asked, o.ID, true
+		return restoreRequest{operationID: o.ID, snapshotID: o.ID, survivor: asked.FromMember}, true
 	}
-	return asked, asked.Snapshot, true
+	return restoreRequest{operationID: o.ID, snapshotID: asked.Snapshot}, true
 }
 
-func (c *cluster) listRestore(seen *situation) {
-	asked, snapshotID, pending := c.restoring()
-	r := c.record.Restore
-	seen.seed, seen.restore = r.Seed, restoration{pending: pending && !r.Staged, checked: r.Checked, evacuated: r.Evacuated}
-	if !seen.restore.pending || asked.FromMember == "" {
+func (c *cluster) listRestore(seen *plan.State) {
+	asked, pending := c.pendingRestore()
+	kept := c.record.Get().Restore
+	seen.Seed = kept.Seed
+	seen.Restore = plan.Restore{Pending: pending && !kept.Staged, Checked: kept.Checked, Evacuated: kept.Evacuated}
+	if !seen.Restore.Pending || asked.survivor == "" {
 		return
 	}
-	if _, err := c.Snapshots.Get(snapshotID); err == nil {
+	if _, err := c.Snapshots.Get(asked.snapshotID); err == nil {
 		return
 	}
-	source, err := seen.restoreSource(asked.FromMember)
+	source, err := seen.RestoreSource(asked.survivor)
 	if err != nil {
-		seen.choreFault = err
+		seen.MaintenanceFault = err
 	}
-	seen.restore.survivor = source.key
+	seen.Restore.Survivor = source.Key
 }
 
-func (c *cluster) checkSnapshot(ctx context.Context) error {
-	_, snapshotID, _ := c.restoring()
-	if err := c.Snapshots.Copy(io.Discard, snapshotID); err != nil {
-		return reconcile.NeedsOperator("%w; nothing was stopped", err)
+func (c *cluster) checkSnapshot(ctx context.Context, _ plan.Step) error {
+	asked, _ := c.pendingRestore()
+	if err := c.Snapshots.Copy(io.Discard, asked.snapshotID); err != nil {
+		return condition.New(plan.RestoreBlocked, "%w; nothing was stopped", err).NeedsOperator()
 	}
 	if err := c.checkStoppable(ctx); err != nil {
 		return err
 	}
-	c.record.Restore.Checked = true
-	return c.save()
+	return c.record.Set(func(r *record) { r.Restore.Checked = true })
 }
 
 // evacuate leaves an instance where it is if the pool has no Machine for it.
-func (c *cluster) evacuate(ctx context.Context, members []*member) error {
-	for _, m := range members {
-		err := c.move(ctx, c.wantFor(m))
+func (c *cluster) evacuate(ctx context.Context, s plan.Step) error {
+	for _, m := range c.membersOf(s) {
+		err := c.Replace(ctx, c.requestFor(m))
 		if _, refused := errors.AsType[*admission.Refusal](err); refused {
-			c.report(m, resource.EventFailed, "no other Machine is free for instance "+m.id)
-		} else if !errors.Is(err, errAgain) {
+			m.Report(resource.EventFailed, "no other Machine is free for instance "+m.Slot)
+		} else if err != nil {
 			return err
 		}
 	}
-	c.record.Restore.Evacuated = true
-	return c.again()
+	return c.recordAndReload(func(r *record) { r.Restore.Evacuated = true })
 }
 
-// rehearse restores the snapshot beside the old data, proves it on loopback, and returns its revision.
-func (c *cluster) rehearse(ctx context.Context, m *member, token string) (revision int64, err error) {
-	_, snapshotID, _ := c.restoring()
-	c.editSeat(m, func(kept *seatRecord) { kept.Version = c.record.Version })
-	c.planRun(m)
-	m.run.Layers = append(m.run.Layers, agent.LayerRef{Name: toolsComponent, Version: c.record.Version})
-	if err := c.save(); err != nil {
-		return 0, err
-	}
-	if err := c.prepare(ctx, m); err != nil {
-		return 0, err
-	}
-	saved, err := c.upload(ctx, m, snapshotID)
-	if err != nil {
-		return 0, err
-	}
-	script := fmt.Sprintf(`trap 'rm -f %[1]s' EXIT
-%[2]s snapshot restore %[1]s --data-dir %[3]s --name %[4]s --initial-cluster %[4]s=%[5]s --initial-advertise-peer-urls %[5]s \
-	--initial-cluster-token %[6]s --bump-revision %[7]d --mark-compacted --initial-memory-map-size 0
-`, c.uploadFile(), etcdutl, c.stageDir(), m.id, m.peerURL(), token, revisionBump+max(0, c.record.RestoredRevision-saved, c.revision-saved))
-	err = c.offStage(ctx, m, script, "", func(client *clientv3.Client) (err error) {
-		revision, err = c.adopt(ctx, client)
-		return err
-	})
-	return revision, err
-}
-
-// stage gives up the old cluster, once a rehearsal has succeeded.
-func (c *cluster) stage(ctx context.Context, m *member) error {
+// stageRestore gives up the old cluster, once the restored data has been seen to work.
+func (c *cluster) stageRestore(ctx context.Context, seed *member) error {
 	if err := c.checkStoppable(ctx); err != nil {
 		return err
 	}
 	token := rand.Text()
-	revision, err := c.rehearse(ctx, m, token)
-	if err == nil {
-		// Staging a large database takes long enough for a host to go out of reach.
-		err = c.checkStoppable(ctx)
-	}
-	if err == nil {
-		err = m.fault
-	}
+	revision, err := c.stageSnapshot(ctx, seed, token)
 	if err != nil {
-		return c.unstage(ctx, m, err)
+		return c.unstage(ctx, seed, err)
 	}
-	c.record.Restore.Staged, c.record.Restore.Seed, c.record.RestoredRevision, c.record.Token = true, m.key, revision, token
-	c.record.Phase, c.record.ClusterID, c.record.Password, c.record.NextPassword = founded, 0, c.spec.RootPassword, ""
-	for _, each := range c.members {
-		c.editSeat(each, func(kept *seatRecord) {
-			kept.Former, kept.Admitted, kept.Ran = kept.Former || kept.Admitted, false, ""
-			kept.Outdated, kept.Version = kept.Outdated || kept.Version != c.record.Version, c.record.Version
-		})
+	// Staging a large database takes long enough for a host to go out of reach.
+	if err := c.checkStoppable(ctx); err != nil {
+		return c.unstage(ctx, seed, err)
 	}
-	return c.again()
+	if seed.Fault != nil {
+		return c.unstage(ctx, seed, seed.Fault)
+	}
+	return c.recordAndReload(func(r *record) {
+		r.Restore.Staged = true
+		r.Restore.Seed = seed.key
+		r.RestoredRevision = revision
+		r.Token = token
+		r.Phase = plan.Bootstrapped
+		r.ClusterID = 0
+		r.Password = c.spec.RootPassword
+		r.NextPassword = ""
+		for _, m := range c.members {
+			r.editMember(m, func(kept *memberRecord) {
+				kept.Former = kept.Former || kept.Admitted
+				kept.Admitted = false
+				kept.Ran = ""
+				kept.Outdated = kept.Outdated || kept.Version != r.Version
+				kept.Version = r.Version
+			})
+		}
+	})
 }
 
 // unstage undoes a staging that has failed, and returns its cause.
 func (c *cluster) unstage(ctx context.Context, m *member, cause error) error {
+	m.NeedsRun = true
 	// The old member must not get a new version out of its turn.
-	c.editSeat(m, func(kept *seatRecord) { kept.Version, kept.Outdated = cmp.Or(kept.Ran, kept.Version), true })
-	m.needsRun = true
-	if err := c.save(); err != nil {
+	err := c.recordMember(m, func(kept *memberRecord) {
+		kept.Version = cmp.Or(kept.Ran, kept.Version)
+		kept.Outdated = true
+	})
+	if err != nil {
 		return err
 	}
-	if err := c.exec(ctx, m, c.clearStageScript()); err != nil {
+	if err := m.Do(ctx, c.script("clear_stage", nil)); err != nil {
 		return errors.Join(cause, err)
 	}
 	return cause
 }
 
-// install starts the restored member in the place of the old one.
-func (c *cluster) install(ctx context.Context, m *member) error {
+func (c *cluster) stopOldMember(ctx context.Context, m *member) error {
+	m.logOut()
+	// Each restore has a name of its own, or a second would destroy what a mistaken first had replaced.
+	aside := fmt.Sprint("member.before-", c.record.Get().RestoredRevision)
+	return m.Do(ctx, c.script("stop_old_member", hosts.Vars{"aside": aside}))
+}
+
+func (c *cluster) startRestored(ctx context.Context, m *member) error {
 	if err := c.checkStopped(ctx, m); err != nil {
 		return err
 	}
-	script := fmt.Sprintf(`rm -f %[3]s %[4]s
-mv %[1]s/member %[2]s/member
-rm -rf %[1]s
-`, c.stageDir(), c.dataDir(), openFile, identityFile)
-	return c.start(ctx, m, script+startScript)
-}
-
-// upload returns the snapshot's revision, as etcdutl on the host reads it.
-func (c *cluster) upload(ctx context.Context, m *member, snapshotID string) (revision int64, err error) {
-	if err := c.exec(ctx, m, c.clearStageScript()); err != nil {
-		return 0, err
-	}
-	from, to := io.Pipe()
-	defer from.Close()
-	go func() { to.CloseWithError(c.Snapshots.Copy(to, snapshotID)) }()
-	if err := m.host.Upload(ctx, c.uploadFile(), from); err != nil {
-		return 0, err
-	}
-	told, err := m.host.Exec(ctx, m.owner, hosts.Inline(etcdutl+" snapshot status --write-out json "+c.uploadFile()+" 2>&1 | tail -n 1\n"))
-	if err != nil {
-		return 0, err
-	}
-	var status struct{ Revision *int64 }
-	if json.Unmarshal([]byte(told), &status) != nil || status.Revision == nil {
-		return 0, reconcile.NeedsOperator("etcdutl cannot read the snapshot, and nothing was stopped: %s", strings.TrimSpace(told))
-	}
-	return *status.Revision, nil
-}
-
-// adopt gives restored data the spec's password, whatever it had, and returns its revision.
-func (c *cluster) adopt(ctx context.Context, client *clientv3.Client) (int64, error) {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	if c.usesPassword() {
-		if err := demandLogin(ctx, client, c.spec.RootPassword); err != nil {
-			return 0, err
-		}
-	}
-	read, err := client.Get(ctx, "airlift", clientv3.WithCountOnly())
-	if err != nil {
-		return 0, err
-	}
-	return read.Header.Revision, nil
-}
-
-// completeRestore ends the operation although other instances are still missing.
-func completeRestore(pass *reconcile.Pass, seen situation, o store.Operation) {
-	seedServes := seen.any(func(m seat) bool { return m.key == seen.seed && m.settled() })
-	if !seen.restore.pending && seedServes && !seen.any(func(m seat) bool {
-		return m.wanted && !m.unreachable && !m.vacant && !m.settled() && m.standing != outside
-	}) {
-		pass.Complete(o)
-	}
+	return c.startWith(ctx, m, c.script("start_restored", nil))
 }

@@ -1,62 +1,83 @@
 package etcd
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
 	"airlift.example/airlift/internal/condition"
+	"airlift.example/airlift/internal/kinds/etcd/plan"
 	"airlift.example/airlift/internal/pki"
 	"airlift.example/airlift/internal/service"
 	"airlift.example/airlift/internal/service/addon"
 )
 
-// status claims only what the last observation showed.
-func (c *cluster) status(seen situation) any {
+// Status implements service.Deployment. It claims only what the last observation showed.
+func (c *cluster) Status() service.Status {
+	kept := c.record.Get()
 	status := &Status{
-		HTTPPort: c.httpPort(), MetricsPort: metricsPort, CAExpiresAt: expiry(c.record.Authority.Certificate),
-		FormerCATrusted: c.record.Authority.Former != "", LastSnapshot: c.record.LastSnapshot,
+		HTTPPort:        c.httpPort(),
+		MetricsPort:     metricsPort(),
+		CAExpiresAt:     expiry(kept.Authority.Certificate),
+		FormerCATrusted: kept.Authority.Former != "",
+		LastSnapshot:    kept.LastSnapshot,
 	}
 	var sightings []addon.Sighting
 	for _, m := range c.members {
 		if m.wanted {
 			sightings = append(sightings, m.addons)
 		}
-		if m.vacant {
-			continue
+		if !m.vacant() {
+			status.Instances = append(status.Instances, c.instanceStatus(m))
 		}
-		status.Instances = append(status.Instances, InstanceStatus{
-			ID: m.instanceID, Machine: m.Machine.Name, MachineID: m.Machine.ID,
-			PrivateIPv4: m.address, PublicIPv4: m.publicAddress,
-			Role: seen.role(m.seat), Health: m.health(), Version: m.version, Transition: seen.transition(m.seat),
-			CertificateExpiresAt: expiry(c.record.Seats[m.key].Server.Certificate), LastWrite: m.lastWrite(),
-			RaftIndex: m.committed,
-		})
 	}
 	if len(status.Instances) == 0 {
-		return nil
+		return service.Status{}
 	}
+	warnings := c.warnings()
 	status.CommonStatus = service.CommonStatus{
-		CACert: c.record.Authority.Trusted(), Port: clientPort,
-		Status: c.Addons.Status(c.spec.Addons, sightings...), Warnings: c.warnings(),
+		CACert:   kept.Authority.Trusted(),
+		Port:     clientPort(),
+		Status:   c.Addons.Status(c.spec.Addons, sightings...),
+		Warnings: condition.Texts(warnings),
 	}
-	return status
+	return service.Status{Warnings: warnings, Observed: status}
 }
 
-func (c *cluster) warnings() (all []string) {
+func (c *cluster) instanceStatus(m *member) InstanceStatus {
+	state := c.seen.Member(m.key)
+	return InstanceStatus{
+		ID:                   m.instanceID,
+		Machine:              m.Machine.Name,
+		MachineID:            m.Machine.ID,
+		PrivateIPv4:          m.address,
+		PublicIPv4:           m.publicAddress,
+		Role:                 roleOf(c.seen, state),
+		Health:               healthOf(state),
+		Version:              m.versions.Server,
+		Transition:           transitionOf(c.seen, state),
+		CertificateExpiresAt: expiry(c.recordOf(m).Server.Certificate),
+		LastWrite:            lastWriteOf(state),
+		RaftIndex:            state.CommitIndex,
+	}
+}
+
+func (c *cluster) warnings() []error {
+	var all []error
 	offered := c.Bundle.Versions(component)
 	for _, m := range c.members {
-		if version := c.record.Seats[m.key].Version; !m.vacant && !slices.Contains(offered, version) {
-			all = append(all, fmt.Sprintf("the bundle has no etcd %s, which is in use; the cluster cannot be repaired or grown until it is upgraded", version))
+		if version := c.recordOf(m).Version; !m.vacant() && !slices.Contains(offered, version) {
+			missing := condition.New(plan.VersionMissing, "the bundle has no etcd %s, which is in use", version)
+			all = append(all, missing.WithRemedy("the cluster cannot be repaired or grown until it is upgraded"))
 		}
 	}
 	for _, m := range c.members {
-		all = append(all, condition.Texts(m.Warnings())...)
+		all = append(all, m.Warnings()...)
 	}
-	if pki.Due(c.record.Authority.Certificate, time.Now()) {
-		all = append(all, "the CA is in the last third of its life; run `airlift etcd rotate-ca`")
+	if pki.Due(c.record.Get().Authority.Certificate, time.Now()) {
+		expiring := condition.New(plan.CAExpiring, "the CA is in the last third of its life")
+		all = append(all, expiring.WithRemedy("run `airlift etcd rotate-ca`"))
 	}
-	return slices.Compact(all)
+	return slices.CompactFunc(all, func(a, b error) bool { return a.Error() == b.Error() })
 }
 
 func expiry(certificate string) time.Time {
@@ -64,40 +85,40 @@ func expiry(certificate string) time.Time {
 	return until
 }
 
-func (m seat) lastWrite() time.Time {
-	if m.healthy || !m.hasData {
+func lastWriteOf(m plan.Member) time.Time {
+	if m.Healthy || !m.HasData {
 		return time.Time{}
 	}
-	return time.Unix(m.written, 0).UTC()
+	return time.Unix(m.LastWrite, 0).UTC()
 }
 
-func (s situation) role(m seat) string {
+func roleOf(s plan.State, m plan.Member) string {
 	switch {
-	case m.leads:
+	case m.Leads:
 		return "leader"
-	case m.votes():
+	case m.Votes():
 		return "follower"
-	case s.isLearner(m):
+	case s.IsLearner(m):
 		return "learner"
 	}
 	return ""
 }
 
-func (m seat) health() string {
+func healthOf(m plan.Member) string {
 	switch {
-	case m.healthy:
+	case m.Healthy:
 		return Healthy
-	case m.fault != nil && !m.running:
+	case m.Fault != nil && !m.Running:
 		return HealthUnknown
 	}
 	return Unhealthy
 }
 
-func (s situation) transition(m seat) string {
+func transitionOf(s plan.State, m plan.Member) string {
 	switch {
-	case !m.wanted:
+	case !m.Wanted:
 		return Leaving
-	case !m.Admitted, s.listed && !m.votes():
+	case !m.Admitted, s.Listed && !m.Votes():
 		return Joining
 	}
 	return ""

@@ -3,201 +3,192 @@ package etcd
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
-	"strings"
 	"time"
 
-	"airlift.example/airlift/internal/hosting"
-	"airlift.example/airlift/internal/hosts"
+	"airlift.example/airlift/internal/condition"
+	"airlift.example/airlift/internal/kinds/etcd/plan"
 	"airlift.example/airlift/internal/parallel"
-	"airlift.example/airlift/internal/resource"
-	"airlift.example/airlift/internal/store"
+	"airlift.example/airlift/internal/service"
 )
 
 const (
-	// startTimeout bounds the wait in one pass. A member that needs longer is left running.
-	startTimeout = 20 * time.Second
-	pollInterval = 50 * time.Millisecond
+	// maintenanceTimeout allows for calls that go through the whole database.
+	maintenanceTimeout = time.Hour
+	// mostClaims allows for one more try after each release, in the largest cluster.
+	mostClaims = 16
 )
 
-// attempt is what a pass remembers of an action on a seat, so that it cannot go on repeating it.
-type attempt struct {
-	first time.Time
-	err   error
+// executor turns a planned step into one for the driver. It says what is done, how often, and where a failure goes.
+// Most failures show in the next observation, and the pass goes on with what else it can do.
+type executor func(*cluster, plan.Step) service.Step
+
+// These are the shapes of a step's work: on one of its members, or on the whole step.
+type (
+	memberWork func(*cluster, context.Context, *member) error
+	stepWork   func(*cluster, context.Context, plan.Step) error
+)
+
+// executors has a row for each of the planner's actions. Package plan has each one's text, what the record commits to
+// before it, and its expected effect.
+func executors() map[plan.Action]executor {
+	return map[plan.Action]executor{
+		plan.Claim:          onPool((*cluster).claim),
+		plan.GiveBack:       maintenance(onMember((*cluster).giveBack)),
+		plan.Release:        onPool((*cluster).release),
+		plan.Prepare:        onEachHost((*cluster).prepare),
+		plan.Mark:           onEachHost((*cluster).mark),
+		plan.Bootstrap:      onEachHost((*cluster).bootstrap),
+		plan.Start:          onEachHost((*cluster).start),
+		plan.Restart:        onEachHost((*cluster).restart),
+		plan.EnableAuth:     onEachHost((*cluster).enableAuth),
+		plan.OpenClientPort: thenWritePeers(onEachHost((*cluster).openClientPort)),
+
+		plan.AddLearner:         reconfiguration(throughOtherVoter, addLearner),
+		plan.StartLearner:       onEachHost((*cluster).startLearner),
+		plan.Promote:            advancing(reconfiguration(throughOtherVoter, promote)),
+		plan.TransferLeadership: reconfiguration(throughItself, transferLeadership),
+		plan.Remove:             advancing(reconfiguration(throughOtherVoter, remove)),
+
+		plan.SetPassword:        maintenance(onMember((*cluster).setPassword)),
+		plan.Snapshot:           maintenance(onMember((*cluster).requestedSnapshot)),
+		plan.ScheduledSnapshot:  maintenance(onMember((*cluster).scheduledSnapshot)),
+		plan.PreUpgradeSnapshot: maintenance(onMember((*cluster).preUpgradeSnapshot)),
+		plan.Upgrade:            maintenance(onMember((*cluster).upgrade)),
+		plan.RotateCA:           maintenance((*cluster).rotateCA),
+		plan.RetireCA:           maintenance((*cluster).retireCA),
+		plan.Move:               maintenance(onMember((*cluster).move)),
+		plan.Compact:            maintenance(onMember((*cluster).compact)),
+		plan.Defragment:         maintenance(onMember((*cluster).defragment)),
+		plan.ClearAlarm:         maintenance(onMember((*cluster).clearAlarm)),
+
+		plan.SaveSurvivor:  maintenance(onMember((*cluster).saveSurvivor)),
+		plan.CheckSnapshot: maintenance((*cluster).checkSnapshot),
+		plan.Evacuate:      maintenance((*cluster).evacuate),
+		plan.StageRestore:  maintenance(onMember((*cluster).stageRestore)),
+		plan.StopOldMember: onEachHost((*cluster).stopOldMember),
+		plan.StartRestored: onEachHost((*cluster).startRestored),
+	}
 }
 
-// take carries out a step. If it fails, that shows in the next situation and the pass goes on
-// with what else it can do. An error ends the pass: the step must not be taken, or the store failed.
-func (c *cluster) take(ctx context.Context, seen situation, s step) error {
-	if err := c.pass.Step("", s.String()); err != nil {
-		return err
+// StepNames lists the stable names of a cluster's steps.
+func StepNames() []string {
+	var names []string
+	for _, action := range plan.Actions() {
+		names = append(names, string(action))
 	}
-	if err := c.remember(seen.committedTo(s)); err != nil {
-		return err
-	}
-	members := slices.DeleteFunc(slices.Clone(c.members), func(m *member) bool { return !s.has(m.key) })
-	if s.action == restart || s.action == defragment {
-		// The member may come to lead again, and a later transfer is then no repeat of the last.
-		delete(members[0].attempts, handOver)
-	}
-	switch {
-	case s.action.reconfigures():
-		c.reconfigure(ctx, s, members[0])
-	case s.action.isChore():
-		return c.doChore(ctx, s, members)
-	case s.action == claim:
-		return c.claim(ctx)
-	case s.action == release:
-		return c.release(ctx, members)
-	default:
-		parallel.Each(members, func(m *member) error {
-			c.workOn(ctx, s.action, m)
-			return nil
-		})
-	}
-	if s.action == open {
-		c.introduce(ctx)
-	}
-	return c.pass.Err()
+	return names
 }
 
-// introduce tells each member whom to ask, at its next start, whether it still belongs. One that misses this only asks fewer.
-func (c *cluster) introduce(ctx context.Context) {
-	parallel.Each(c.members, func(m *member) error {
-		if !m.workable() || !m.votes() {
-			return nil
-		}
-		return c.exec(ctx, m, c.peersScript(m)+fmt.Sprintf("echo %x | replace_file %s\n", m.memberID, identityFile))
-	})
-}
-
-func (c *cluster) claim(ctx context.Context) error {
-	var held []hosting.Allocation
-	for _, m := range c.members {
-		held = append(held, m.Allocation)
-	}
-	shortage := c.Hosting.Acquire(ctx, c.pass, vacancies(c.spec, held))
-	if err := c.pass.Err(); err != nil {
-		return err
-	}
-	c.shortage = shortage
-	return c.reseat(ctx)
-}
-
-func (c *cluster) release(ctx context.Context, members []*member) error {
-	errs := parallel.Each(members, func(m *member) error {
-		m.logOut()
-		return c.Hosting.Release(ctx, c.pass, m.Allocation)
-	})
-	if err := errors.Join(errs...); err != nil {
-		return err
-	}
-	c.shortage = nil
-	if err := c.reseat(ctx); err != nil {
-		return err
-	}
-	c.introduce(ctx)
-	return nil
-}
-
-func (c *cluster) reseat(ctx context.Context) error {
-	held, err := store.Fetch(ctx, c.Store, func(tx *store.Tx) ([]hosting.Allocation, error) {
-		if err := c.pass.Guard(tx); err != nil {
-			return nil, err
-		}
-		return hosting.Allocations(tx, c.resource)
-	})
-	if err != nil {
-		return err
-	}
-	return c.seat(held)
-}
-
-func (c *cluster) workOn(ctx context.Context, a action, m *member) {
-	if _, repeated := m.attempts[a]; repeated {
-		m.fault = fmt.Errorf("%s did not have the intended effect", a.on("it"))
-	} else if err := c.act(ctx, a, m); a == prepare {
-		m.unfit = err
-	} else if err != nil {
-		m.fault = fmt.Errorf("%s failed: %w", a.on("it"), err)
-	}
-	m.attempts[a] = attempt{}
-}
-
-func (c *cluster) act(ctx context.Context, a action, m *member) error {
-	switch a {
-	case prepare:
-		return c.prepare(ctx, m)
-	case mark:
-		m.markBehind = false
-		return m.host.Mark(ctx, m.owner)
-	case bootstrap:
-		return c.start(ctx, m, c.bootstrapScript())
-	case launch:
-		return c.start(ctx, m, c.launchScript(m))
-	case start:
-		return c.start(ctx, m, c.peersScript(m)+startScript)
-	case silence:
-		m.logOut()
-		// Each restore has a name of its own, or a second would destroy what a mistaken first had replaced.
-		return c.exec(ctx, m, c.setAsideScript(fmt.Sprint("member.before-", c.record.RestoredRevision)))
-	case install:
-		return c.install(ctx, m)
-	case restart:
-		return c.start(ctx, m, restartScript)
-	case secure:
-		defer c.logOut()
-		return c.secure(ctx, m)
-	case open:
-		return c.open(ctx, m)
-	}
-	return fmt.Errorf("unknown action %q", a)
-}
-
-func (c *cluster) exec(ctx context.Context, m *member, script string) error {
-	_, err := m.host.Exec(ctx, m.owner, hosts.Inline(script))
-	return err
-}
-
-func (c *cluster) prepare(ctx context.Context, m *member) error {
-	if len(m.drift) > 0 {
-		c.report(m, resource.EventDrift, strings.Join(m.drift, "; "))
-	}
-	if err := m.host.Converge(ctx, m.owner, m.run); err != nil {
-		return err
-	}
-	m.needsRun, m.markBehind = false, false
-	c.report(m, resource.EventDone, "prepared")
-	return nil
-}
-
-func (c *cluster) start(ctx context.Context, m *member, script string) error {
-	m.logOut()
-	err := c.exec(ctx, m, script)
-	if err == nil {
-		c.report(m, resource.EventStep, "waiting for etcd to answer")
-		err = c.awaitHealth(ctx, m)
-	}
-	if err != nil {
-		journal, _ := m.host.Query(ctx, hosts.Inline(journalOf(unit))) // the failure is told with or without it
-		c.pass.Report(resource.Event{Host: m.Machine.Name, Type: resource.EventFailed, Message: err.Error(), Output: journal})
-		return err
-	}
-	c.report(m, resource.EventDone, "etcd is healthy")
-	return nil
-}
-
-func (c *cluster) awaitHealth(ctx context.Context, m *member) error {
-	deadline := time.Now().Add(startTimeout)
-	for {
-		if err := c.checkHealth(ctx, m); err == nil || time.Now().After(deadline) {
+// executable stores what the step commits the cluster to, before anything of the step is done.
+func (c *cluster) executable(s plan.Step) service.Step {
+	step := executors()[s.Action](c, s)
+	step.Name = string(s.Action)
+	step.Text = s.String()
+	run := step.Run
+	step.Run = func(ctx context.Context) error {
+		if err := c.recordState(c.seen.CommittedTo(s)); err != nil {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(pollInterval):
+		return run(ctx)
+	}
+	return step
+}
+
+func (c *cluster) membersOf(s plan.Step) []*member {
+	return c.membersWhere(func(m plan.Member) bool { return s.Has(m.Key) })
+}
+
+// onMember is for a step that has exactly one.
+func onMember(work memberWork) stepWork {
+	return func(c *cluster, ctx context.Context, s plan.Step) error {
+		return work(c, ctx, c.member(s.Members[0].Key))
+	}
+}
+
+// onPool is for claims and releases. Their error ends the pass.
+func onPool(work stepWork) executor {
+	return func(c *cluster, s plan.Step) service.Step {
+		return service.Step{
+			Limit: service.Limit{Times: mostClaims},
+			Run:   func(ctx context.Context) error { return work(c, ctx, s) },
 		}
 	}
+}
+
+// onEachHost works on the step's hosts at once, and on each only once in a pass. A failure is that host's fault.
+func onEachHost(work memberWork) executor {
+	return func(c *cluster, s plan.Step) service.Step {
+		text := s.Action.On("it")
+		step := service.Step{GiveUp: func(key string) { c.member(key).Fault = service.NoEffect(text) }}
+		for _, m := range s.Members {
+			step.Targets = append(step.Targets, m.Key)
+		}
+		step.Run = func(ctx context.Context) error {
+			parallel.Each(c.membersOf(s), func(m *member) error {
+				if err := work(c, ctx, m); err != nil {
+					m.Fault = stepFailed(text, err)
+				}
+				return nil
+			})
+			return nil
+		}
+		return step
+	}
+}
+
+// maintenance allows a step twice in a pass. A failure holds up all other maintenance but the scheduled snapshot.
+func maintenance(work stepWork) executor {
+	return func(c *cluster, s plan.Step) service.Step {
+		run := func(ctx context.Context) error {
+			ctx, cancel := context.WithTimeout(ctx, maintenanceTimeout)
+			defer cancel()
+			err := work(c, ctx, s)
+			if ended := c.Err(); ended != nil {
+				return ended
+			}
+			if err == nil || errors.Is(err, service.ErrReload) {
+				c.Advanced()
+				return err
+			}
+			c.maintenanceFault = errors.Join(c.maintenanceFault, stepFailed(s.String(), err))
+			return nil
+		}
+		giveUp := func(string) { c.maintenanceFault = service.NoEffect(s.String()) }
+		return service.Step{Run: run, Limit: service.Limit{Times: 2}, GiveUp: giveUp}
+	}
+}
+
+func thenWritePeers(execute executor) executor {
+	return followedBy(execute, func(c *cluster, ctx context.Context, _ plan.Step) error {
+		c.writePeers(ctx)
+		return nil
+	})
+}
+
+// advancing counts a change of membership that has succeeded as lasting progress.
+func advancing(execute executor) executor {
+	return followedBy(execute, func(c *cluster, _ context.Context, s plan.Step) error {
+		if c.member(s.Members[0].Key).lastFailure[s.Action] == nil {
+			c.Advanced()
+		}
+		return nil
+	})
+}
+
+func followedBy(execute executor, next stepWork) executor {
+	return func(c *cluster, s plan.Step) service.Step {
+		step := execute(c, s)
+		run := step.Run
+		step.Run = func(ctx context.Context) error {
+			if err := run(ctx); err != nil {
+				return err
+			}
+			return next(c, ctx, s)
+		}
+		return step
+	}
+}
+
+func stepFailed(text string, cause error) error {
+	return condition.New(condition.StepFailed, "%s failed: %w", text, cause)
 }

@@ -18,7 +18,8 @@ func resolveVersion(wanted string, offered []string) (string, error) {
 		}
 	}
 	if best == nil {
-		return "", fmt.Errorf("the bundle has no etcd %q; it offers %s", wanted, cmp.Or(strings.Join(offered, ", "), "none"))
+		list := cmp.Or(strings.Join(offered, ", "), "none")
+		return "", fmt.Errorf("the bundle has no etcd %q; it offers %s", wanted, list)
 	}
 	return best.Original(), nil
 }
@@ -46,9 +47,11 @@ func older(a, b string) bool {
 // checkUpgrade holds to the paths that etcd supports. from is the oldest version that a member runs.
 func checkUpgrade(from, to string) error {
 	leastBefore := map[int]string{3006: "3.5.32", 3007: "3.6.11"}
-	switch distance, least := minorOf(to)-minorOf(from), leastBefore[minorOf(to)]; {
+	least := leastBefore[minorOf(to)]
+	switch distance := minorOf(to) - minorOf(from); {
 	case distance < 0:
-		return fmt.Errorf("cannot go back from %s to %s; restore a snapshot from before the upgrade into a new cluster instead", from, to)
+		const remedy = "restore a snapshot from before the upgrade into a new cluster instead"
+		return fmt.Errorf("cannot go back from %s to %s; %s", from, to, remedy)
 	case distance > 1:
 		return fmt.Errorf("cannot skip a minor version from %s to %s; upgrade by one at a time", from, to)
 	case distance == 1 && older(from, least):
@@ -57,9 +60,9 @@ func checkUpgrade(from, to string) error {
 	return nil
 }
 
-// floor is the oldest version that a member was last seen running, or else the one that the cluster was made with.
-func (r *record) floor() (oldest string) {
-	for _, kept := range r.Seats {
+// oldestVersion is the oldest that a member was last seen running, or else the one that the cluster was made with.
+func (r *record) oldestVersion() (oldest string) {
+	for _, kept := range r.Members {
 		if ran := cmp.Or(kept.Ran, kept.Version); kept.Admitted && (oldest == "" || older(ran, oldest)) {
 			oldest = ran
 		}
@@ -67,9 +70,10 @@ func (r *record) floor() (oldest string) {
 	return cmp.Or(oldest, r.Version)
 }
 
-// meaning is the release that a spec's etcdVersion means. A minor version stays with the release that it had, also on the way back.
-func (r *record) meaning(wanted string, offered []string) (string, error) {
-	for _, known := range []string{r.Version, r.floor()} {
+// releaseFor returns the release that a spec's etcdVersion means.
+// A minor version stays with the release that it had, also on the way back.
+func (r *record) releaseFor(wanted string, offered []string) (string, error) {
+	for _, known := range []string{r.Version, r.oldestVersion()} {
 		if known != "" && means(wanted, known) {
 			return known, nil
 		}

@@ -46,9 +46,9 @@
 - name: Limit etcd's ports to the VPC
   airlift.host.firewall:
     table: airlift_etcd
-    optional_tables: [airlift_etcd_gate]
+    optional_tables: ["{{ etcd_gate_table }}"]
     rules: "{{ etcd_config_dir }}/firewall.nft"
 
 - name: Enable etcd at boot
   airlift.host.unit:
-    name: airlift-etcd.service
+    name: "{{ etcd_unit }}"

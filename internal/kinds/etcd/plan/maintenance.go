@@ -1,0 +1,80 @@
+package plan
+
+import "cmp"
+
+// Maintenance is what the spec, the operations and the clock ask of a cluster beside its membership.
+type Maintenance struct {
+	PasswordDue bool
+	// SnapshotDue is on request.
+	SnapshotDue, ScheduledSnapshotDue, PreUpgradeSnapshotDue bool
+	RotateDue, RetireDue                                     bool
+	// RollingBack says that the wanted version is the one that the cluster ran before.
+	RollingBack bool
+	// NoSpace is etcd's alarm, and CanCompact says that history can be dropped to make room.
+	NoSpace, CanCompact bool
+	// VersionRefused is why no member may change its version.
+	VersionRefused error
+	// MaintenanceFault is why a step of maintenance or of a restore has failed in this pass.
+	MaintenanceFault error
+}
+
+// MemberMaintenance is what one member needs.
+type MemberMaintenance struct {
+	// WrongVersion says that it is set to another version than the wanted one.
+	WrongVersion bool
+	// WrongOffer says that its VM does not have the offers of the spec.
+	WrongOffer bool
+	// Fragmented says that defragmenting would free much.
+	Fragmented, NearQuota bool
+	// HasSpare says that the pool has another Machine for it. That is asked only about an unusable one.
+	HasSpare bool
+}
+
+// stable says that every member is in place, healthy and up to date.
+func (s State) stable() bool {
+	return s.Known() && len(s.Members) == s.count(func(m Member) bool {
+		// One whose run fails may still be upgraded, since the bundle may have dropped its version.
+		awaitsUpgrade := m.WrongVersion && m.Unfit != nil && s.VersionRefused == nil
+		return m.Settled() && m.Manageable() && !m.Stale && (!m.NeedsRun || awaitsUpgrade)
+	})
+}
+
+// maintenanceStep changes members one at a time, and only in a stable cluster. Snapshots and the password need less.
+func (s State) maintenanceStep() *Step {
+	if !s.Known() || !s.AuthEnabled {
+		return nil
+	}
+	serving := leaderLast(s.filter(func(m Member) bool { return m.HealthyVoter() && m.Manageable() }))
+	when := func(due bool, a Action) *Step {
+		if !due {
+			return nil
+		}
+		return onOne(a, serving)
+	}
+	if s.MaintenanceFault != nil {
+		return when(s.ScheduledSnapshotDue, ScheduledSnapshot)
+	}
+	next := cmp.Or(when(s.PasswordDue, SetPassword), when(s.SnapshotDue, Snapshot))
+	if s.stable() {
+		toUpgrade := s.filter(func(m Member) bool { return m.WrongVersion && s.VersionRefused == nil })
+		next = cmp.Or(next,
+			when(s.NoSpace && s.CanCompact, Compact),
+			s.asFollower(onOne(Defragment, leaderLast(s.filter(func(m Member) bool { return m.Fragmented })))),
+			when(s.NoSpace && !s.Any(func(m Member) bool { return m.NearQuota }), ClearAlarm),
+			when(len(toUpgrade) > 0 && s.PreUpgradeSnapshotDue, PreUpgradeSnapshot),
+			onOne(Upgrade, leaderLast(toUpgrade)),
+			when(s.RotateDue, RotateCA),
+			when(s.RetireDue, RetireCA),
+			onOne(Move, leaderLast(s.filter(func(m Member) bool { return m.WrongOffer && s.Shortage == nil }))),
+		)
+	}
+	return cmp.Or(next, when(s.ScheduledSnapshotDue, ScheduledSnapshot))
+}
+
+// rollbackStep gives its old version back to a member that does not come up on the new one.
+func (s State) rollbackStep() *Step {
+	if !s.RollingBack || s.VersionRefused != nil || !s.canSpareUnhealthy() {
+		return nil
+	}
+	return onOne(Upgrade, s.filter(func(m Member) bool { return m.WrongVersion && m.Manageable() && !m.Healthy }))
+}

@@ -1,0 +1,3 @@
+# shellcheck shell=sh
+# Shows that the host still takes commands.
+true
