@@ -23,7 +23,8 @@ const longAgo = -400 * 24 * time.Hour
 // editRecord needs the daemon to be down.
 func (s *site) editRecord(t *testing.T, id string, edit func(map[string]any)) {
 	t.Helper()
-	state, err := store.Open(s.ctx, store.Config{Dir: s.stateDir(), KeyFile: filepath.Join(s.stateDir(), "secret.key"), Kinds: kinds.All().Kinds()})
+	keyFile := filepath.Join(s.stateDir(), "secret.key")
+	state, err := store.Open(s.ctx, store.Config{Dir: s.stateDir(), KeyFile: keyFile, Kinds: kinds.All().Kinds()})
 	require.NoError(t, err)
 	defer state.Close()
 	require.NoError(t, state.Write(s.ctx, func(tx *store.Tx) error {

@@ -77,9 +77,9 @@ type instanceStatus struct {
 }
 
 type event struct {
-	Sequence                                int64
-	Time                                    time.Time
-	ResourceID, Host, Type, Message, Output string
+	Sequence                                      int64
+	Time                                          time.Time
+	ResourceID, Host, Type, Step, Message, Output string
 }
 
 type eventPage struct {

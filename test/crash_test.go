@@ -2,9 +2,7 @@ package test
 
 import (
 	"context"
-	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -16,18 +14,6 @@ import (
 
 	"airlift.example/airlift/internal/lab"
 )
-
-// killAt runs begin, and kills the daemon as soon as it reports an event that holds the text.
-func (s *site) killAt(t *testing.T, text string, begin func()) {
-	t.Helper()
-	query := fmt.Sprint("after=", s.eventPage(t, "after=now").Cursor)
-	begin()
-	require.EventuallyWithT(t, func(c *assert.CollectT) {
-		says := func(e event) bool { return strings.Contains(e.Message, text) }
-		assert.True(c, slices.ContainsFunc(s.eventPage(c, query).Events, says), "no event says %q", text)
-	}, patience, 5*time.Millisecond)
-	s.kill(t)
-}
 
 // watchForOpenDoor keeps trying to write without a login, and returns how often that worked and how often etcd refused.
 func (s *site) watchForOpenDoor(hosts []*lab.Host) (stop func() (written, refused int)) {
@@ -61,23 +47,23 @@ func TestKillDuringCreateAndDelete(t *testing.T) {
 	s.serve(t)
 	s.register(t, hosts...)
 
-	for _, point := range []string{
-		"", // right after the acknowledgement
-		"uploading etcd",
-		"Write the member's certificates",
-		"bootstrapping the cluster",
-		"waiting for etcd to answer",
-		"turning on authentication",
-		"opening the client port",
+	for _, point := range []moment{
+		{}, // right after the acknowledgement
+		{stepPrepare, "uploading etcd"},
+		{stepPrepare, "Write the member's certificates"},
+		{step: stepBootstrap},
+		{text: "waiting for etcd to answer"},
+		{step: stepEnableAuth},
+		{step: stepOpenClientPort},
 	} {
-		passed := t.Run("at "+point, func(t *testing.T) {
-			if point != "turning on authentication" {
+		passed := t.Run("at "+point.String(), func(t *testing.T) {
+			if point.step != stepEnableAuth {
 				requireLong(t)
 			}
 			stopWatching := s.watchForOpenDoor(hosts)
 			defer stopWatching()
 			submit := func() { s.submit(t, etcdManifest("kv", 3)) }
-			if point == "" {
+			if point == (moment{}) {
 				submit()
 				s.kill(t)
 			} else {
@@ -91,7 +77,7 @@ func TestKillDuringCreateAndDelete(t *testing.T) {
 			assert.Positive(t, refused)
 			s.requireServing(t, 3)
 
-			s.killAt(t, "removing the cluster", func() { s.airlift(t, "delete", "etcd", "kv", "--yes") })
+			s.killAt(t, moment{step: stepDelete}, func() { s.airlift(t, "delete", "etcd", "kv", "--yes") })
 			s.serve(t)
 			eventually(t, func(c *assert.CollectT) { assert.Empty(c, s.airlift(c, "get", "etcd")) })
 			s.assertFootprint(t, hosts[0], bare)
@@ -114,7 +100,7 @@ func TestClientPortIsClosedUntilAuthenticationIsOn(t *testing.T) {
 	s.serve(t)
 	s.register(t, hosts...)
 
-	s.killAt(t, "etcd is healthy", func() { s.submit(t, etcdManifest("kv", 3)) })
+	s.killAt(t, moment{text: "etcd is healthy"}, func() { s.submit(t, etcdManifest("kv", 3)) })
 	assertClosed := func() {
 		t.Helper()
 		for _, host := range hosts[:2] {

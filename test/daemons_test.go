@@ -62,16 +62,16 @@ func TestTwoDaemonsOnPostgreSQL(t *testing.T) {
 		first.submit(t, kv("abc"))
 		soon(t, func(c *assert.CollectT) {
 			owner, other = first, second
-			if len(containing(first.steps(before[first]), "starting the learner")) == 0 {
+			if len(first.steps(before[first]).named(stepStartLearner)) == 0 {
 				owner, other = second, first
 			}
-			assert.NotEmpty(c, containing(owner.steps(before[owner]), "starting the learner"))
+			assert.NotEmpty(c, owner.steps(before[owner]).named(stepStartLearner))
 		})
 		return owner, other
 	}
 	finishes := func(t *testing.T, other *site, steps, epoch int) {
 		other.await(t, "etcd", "kv", reconciled, "")
-		assert.NotEmpty(t, containing(other.steps(steps), "promoting instance c"))
+		assert.NotEmpty(t, other.steps(steps).named(stepPromote).on("instance c"))
 		other.requireServing(t, 3)
 		for _, host := range hosts {
 			assert.Greater(t, other.epochOn(t, host), epoch)

@@ -221,12 +221,12 @@ func (e *example) survivesPowerCut(t *testing.T) {
 		}
 	})
 	pids := e.pids(t, e.members, etcdUnit, exporterUnit)
-	steps := strings.Count(e.log(), "msg=step")
+	steps := len(e.steps(0))
 	e.serve(t, often)
 	e.awaitResyncs(t, e.cluster, 1)
 	e.restart(t)
 	assert.Equal(t, pids, e.pids(t, e.members, etcdUnit, exporterUnit))
-	assert.Equal(t, steps, strings.Count(e.log(), "msg=step"), "the hosts came back by themselves")
+	assert.Empty(t, e.steps(steps), "the hosts came back by themselves")
 }
 
 func (e *example) sentNothingOut(t *testing.T) {

@@ -30,16 +30,6 @@ func (s *site) members(t require.TestingT, host *lab.Host) []string {
 	return strings.Split(out, "\n")
 }
 
-func (s *site) awaitStep(t testing.TB, after int, text string) {
-	t.Helper()
-	soon(t, func(c *assert.CollectT) { assert.Contains(c, strings.Join(s.steps(after), "\n"), text) })
-}
-
-func (s *site) assertBootstrappedOnce(t testing.TB) {
-	t.Helper()
-	assert.Len(t, containing(s.steps(0), "bootstrapping"), 1)
-}
-
 func holdEtcd(s *site, t testing.TB, host *lab.Host) (letGo func()) {
 	const dropIn = "/etc/systemd/system/" + etcdUnit + ".d"
 	s.sh(t, host, "mkdir -p "+dropIn+"; printf '[Service]\\nExecStartPre=/bin/false\\n' >"+dropIn+
@@ -62,7 +52,7 @@ func TestLostDisksAndDeadHosts(t *testing.T) {
 		before := s.members(t, host)
 		steps := len(s.steps(0))
 		damage()
-		s.awaitStep(t, steps, "opening the client port on "+host.Name)
+		s.awaitStep(t, steps, stepOpenClientPort, host.Name)
 		s.await(t, "etcd", "kv", reconciled, "")
 		s.requireServing(t, 3)
 		added := slices.DeleteFunc(s.members(t, host), func(line string) bool { return slices.Contains(before, line) })
@@ -113,7 +103,10 @@ func TestLostDisksAndDeadHosts(t *testing.T) {
 		{"a live member is replaced, by adding first", long(func(t *testing.T) {
 			steps := len(s.steps(0))
 			s.airlift(t, "etcd", "replace", "kv", "a", "--wait")
-			assert.Regexp(t, `(?s)promoting instance a on vm-2.*removing instance a on vm-1`, strings.Join(s.steps(steps), "\n"))
+			changes := s.steps(steps)
+			changes.assertInOrder(t, stepPromote, stepRemove)
+			assert.NotEmpty(t, changes.named(stepPromote).on("instance a on vm-2"))
+			assert.NotEmpty(t, changes.named(stepRemove).on("instance a on vm-1"))
 			s.requireServing(t, 3)
 		})},
 	})
@@ -164,7 +157,7 @@ func TestChangesThatCannotGoOn(t *testing.T) {
 			s.await(t, "etcd", "kv", reconciling,
 				"the membership is left as it is: bring back vm-2 (10.20.1.12), vm-3 (10.20.1.13) with the data")
 			assert.NotEqual(t, "0", s.pid(t, hosts[0], etcdUnit), "what can be started is")
-			assert.NotRegexp(t, "removing|releasing", strings.Join(s.steps(steps), "\n"))
+			assert.Empty(t, s.steps(steps).named(stepRemove, stepRelease))
 
 			s.submit(t, kv("abc"))
 			s.each(t, hosts[1:3], (*lab.Host).Start)
@@ -191,14 +184,14 @@ func TestGrowThroughAPartitionAndAnOldStore(t *testing.T) {
 		{"the leader is cut off while a learner joins", func(t *testing.T) {
 			steps := len(s.steps(0))
 			s.submit(t, kv("abcde"))
-			s.awaitStep(t, steps, "starting the learner on vm-4")
+			s.awaitStep(t, steps, stepStartLearner, "vm-4")
 			require.NoError(t, hosts[0].Cut(s.ctx))
 			s.await(t, "etcd", "kv", reconciling, "vm-1 (10.20.1.11): ")
 			clients.awaitWrites(t)
 			require.NoError(t, hosts[0].Reconnect(s.ctx))
 			s.await(t, "etcd", "kv", reconciled, "")
 			s.requireServing(t, 5)
-			assert.NotContains(t, strings.Join(s.steps(steps), "\n"), "removing")
+			assert.Empty(t, s.steps(steps).named(stepRemove))
 		}},
 		{"the store from before the grow removes no member", func(t *testing.T) {
 			members := s.members(t, hosts[0])

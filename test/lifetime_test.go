@@ -123,11 +123,10 @@ func TestMaintenanceUnderWrites(t *testing.T) {
 			before := len(s.steps(0))
 			s.airlift(t, "resume", "etcd", "kv")
 			s.await(t, "etcd", "kv", reconciled, "")
-			steps := containing(s.steps(0), "defragmenting")
-			require.Len(t, steps, 3)
-			assert.Contains(t, steps[2], leader)
-			assert.Regexp(t, `moving leadership away from .*`+leader+`.*\ndefragmenting `+leader,
-				strings.Join(s.steps(before), "\n"))
+			defragmented := s.steps(0).named(stepDefragment)
+			require.Len(t, defragmented, 3)
+			assert.Contains(t, defragmented[2].text, leader)
+			assert.Equal(t, []string{stepTransferLeadership, stepDefragment}, s.steps(before).on(leader).names())
 			for _, host := range hosts {
 				s.sh(t, host, "test $(stat -c %s "+etcdData+"/member/snap/db) -lt 20000000")
 			}
@@ -150,7 +149,7 @@ func TestMaintenanceThroughFaultsAndKills(t *testing.T) {
 	awaitRenewal := func(t *testing.T) {
 		before := len(s.steps(0))
 		s.serve(t)
-		s.awaitStep(t, before, "preparing")
+		s.awaitStep(t, before, stepPrepare, "vm-")
 		s.kill(t)
 		s.serve(t)
 		s.awaitFreshCertificates(t, hosts)
@@ -169,9 +168,9 @@ func TestMaintenanceThroughFaultsAndKills(t *testing.T) {
 			clients.awaitWrites(t)
 			require.NoError(t, s.tryApply(kv("abc", "etcdVersion: '3.6'")))
 			assert.Equal(t, old, s.versions(t))
-			restarts := containing(s.steps(0), "restarting")
+			restarts := s.steps(0).named(stepRestart)
 			require.NotEmpty(t, restarts)
-			assert.Equal(t, containing(restarts, "vm-2"), restarts, "no other member was touched")
+			assert.Equal(t, restarts.on("vm-2"), restarts, "no other member was touched")
 			s.sh(t, hosts[1], "rm -r "+dropIn+"; systemctl daemon-reload")
 		}},
 		{"an upgrade takes the leader last, and survives a kill at each step", func(t *testing.T) {
@@ -188,8 +187,8 @@ func TestMaintenanceThroughFaultsAndKills(t *testing.T) {
 			s.kill(t)
 			s.serve(t)
 			assert.Len(t, containing(s.versions(t), "3.7."), 3)
-			restarts := containing(s.steps(before), "restarting")
-			assert.Contains(t, restarts[len(restarts)-1], "vm-2")
+			restarts := s.steps(before).named(stepRestart)
+			assert.Contains(t, restarts[len(restarts)-1].text, "vm-2")
 			assert.Regexp(t, `3\.6\.\d+ +upgrade`, s.airlift(t, "etcd", "snapshots", "list", "kv"))
 			require.ErrorContains(t, s.tryApply(kv("abc", "etcdVersion: '3.6'")), "cannot go back from 3.7")
 		}},
@@ -209,7 +208,7 @@ func TestMaintenanceThroughFaultsAndKills(t *testing.T) {
 		}},
 		{"both CAs are trusted until a rotation is finished", func(t *testing.T) {
 			before := len(s.steps(0))
-			s.killAt(t, "restarting", func() { s.airlift(t, "etcd", "rotate-ca", "kv") })
+			s.killAt(t, moment{step: stepRestart}, func() { s.airlift(t, "etcd", "rotate-ca", "kv") })
 			s.serve(t)
 			rotated := s.await(t, "etcd", "kv", reconciled, "")
 			assert.True(t, rotated.Status.FormerCATrusted, s.steps(before))
@@ -227,7 +226,9 @@ func TestMaintenanceThroughFaultsAndKills(t *testing.T) {
 			require.ErrorContains(t, err, "unknown authority")
 		}},
 		{"the password changes through a kill", func(t *testing.T) {
-			s.killAt(t, "password", func() { s.submit(t, kv("abc", "etcdVersion: '3.7'", "rootPassword: the-second-password")) })
+			s.killAt(t, moment{step: stepSetPassword}, func() {
+				s.submit(t, kv("abc", "etcdVersion: '3.7'", "rootPassword: the-second-password"))
+			})
 			s.serve(t)
 			s.await(t, "etcd", "kv", reconciled, "")
 			s.requireServing(t, 3)

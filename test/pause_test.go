@@ -73,7 +73,7 @@ func TestPlanAndPause(t *testing.T) {
 			steps := len(s.steps(0))
 			s.airlift(t, "resume", "etcd", "kv")
 			assert.Empty(t, s.await(t, "etcd", "kv", reconciled, "").Status.PendingSteps)
-			assert.Subset(t, s.steps(steps), planned[2:])
+			assert.Subset(t, s.steps(steps).texts(), planned[2:])
 			assert.Len(t, planned, 10)
 			s.requireServing(t, 3)
 		}},

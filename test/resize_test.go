@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"unicode"
 
@@ -40,14 +39,6 @@ func (s *site) lead(t testing.TB, id string) {
 		_, err := s.etcdctl(c, "", "move-leader", memberID)
 		require.NoError(c, err)
 	})
-}
-
-// steps returns those that the daemon has logged, past the first few.
-func (s *site) steps(skip int) (steps []string) {
-	for _, found := range regexp.MustCompile(`msg=step .* step="(.*)"`).FindAllStringSubmatch(s.log(), -1) {
-		steps = append(steps, found[1])
-	}
-	return steps[skip:]
 }
 
 // resize is one request. If leader is set, that instance leads when the request comes.
@@ -106,32 +97,9 @@ func resizeUnderLoad(t *testing.T, instances string, requests []resize) {
 	}
 	clients.verify(t)
 	s.requireServing(t, 1)
-	assert.Contains(t, s.steps(0), "moving leadership away from instance a on vm-1 (10.20.1.11)")
+	assert.NotEmpty(t, s.steps(0).named(stepTransferLeadership).on("vm-1"))
 	s.assertFootprint(t, hosts[0], bare)
 	assert.Equal(t, 1, strings.Count(s.airlift(t, "get", "machines"), `Etcd "kv"`))
-}
-
-// stepKiller kills the daemon each time that it announces a step for the first time, and so has just finished the one
-// before.
-type stepKiller struct {
-	sync.Mutex
-	seen   map[string]bool
-	kill   func()
-	killed chan string
-}
-
-func (e *stepKiller) Write(text []byte) (int, error) {
-	e.Lock()
-	defer e.Unlock()
-	for _, found := range regexp.MustCompile(`step="(.*)"`).FindAllStringSubmatch(string(text), -1) {
-		step := found[1]
-		if !e.seen[step] && e.kill != nil {
-			e.kill()
-			e.seen[step], e.kill = true, nil
-			e.killed <- step
-		}
-	}
-	return len(text), nil
 }
 
 func TestKillAfterEachStepOfAResize(t *testing.T) {
@@ -147,11 +115,12 @@ func TestKillAfterEachStepOfAResize(t *testing.T) {
 
 	for _, change := range []struct {
 		ids   string
-		kinds []string
+		steps []string
 	}{
-		{"abc", []string{"updating the owner mark", "finding a VM", "preparing", "adding", "starting the learner",
-			"promoting", "opening"}},
-		{"c", []string{"updating the owner mark", "removing", "wiping and releasing", "moving leadership"}},
+		{"abc", []string{
+			stepMark, stepClaim, stepPrepare, stepAddLearner, stepStartLearner, stepPromote, stepOpenClientPort,
+		}},
+		{"c", []string{stepMark, stepRemove, stepRelease, stepTransferLeadership}},
 	} {
 		s.lead(t, "a")
 		// Paused, so that the change is stored and none of it is done before the watch begins.
@@ -159,63 +128,10 @@ func TestKillAfterEachStepOfAResize(t *testing.T) {
 		s.submit(t, kv(change.ids))
 		s.kill(t)
 		killedAt := s.killAtEachStep(t, "", "resume", "etcd", "kv")
-		for _, kind := range change.kinds {
-			assert.True(t, slices.ContainsFunc(killedAt, func(step string) bool {
-				return strings.HasPrefix(step, kind)
-			}), "%q in %q", kind, killedAt)
-		}
+		assert.Subset(t, killedAt.names(), change.steps)
 		assert.Equal(t, reconciled, s.get(t, "etcd", "kv").Status.LastChangeRequest.State)
 		s.requireServing(t, len(change.ids))
 	}
 	clients.verify(t)
 	s.assertFootprint(t, hosts[0], bare)
-}
-
-// killAtEachStep gives a command, and restarts the daemon until kv is Reconciled. It returns the steps at which it
-// was killed.
-func (s *site) killAtEachStep(t *testing.T, stdin string, command ...string) (killedAt []string) {
-	t.Helper()
-	e := &stepKiller{seen: map[string]bool{}, killed: make(chan string, 1)}
-	arm := func() {
-		e.Lock()
-		defer e.Unlock()
-		s.startDaemon(t, e)
-		process := s.daemon.Process
-		e.kill = func() { _ = process.Kill() }
-	}
-	arm()
-	s.awaitDaemon(t)
-	// The first kill may cut off the command's reply, so only its effect counts.
-	var commanding sync.WaitGroup
-	defer commanding.Wait()
-	commanding.Go(func() { _, _ = s.try(stdin, airliftPath, command...) })
-	for done := false; !done; {
-		require.Less(t, len(killedAt), 100)
-		eventually(t, func(c *assert.CollectT) {
-			select {
-			case step := <-e.killed:
-				_ = s.daemon.Wait()
-				killedAt = append(killedAt, step)
-				arm()
-			default:
-				// The daemon is not asked while it starts, since the CLI would wait for it.
-				require.Regexp(c, `kind=Etcd name=kv state=Reconciled message=""\n$`, lastLineAbout(s.log(), "kind=Etcd"))
-				require.NotEmpty(c, killedAt)
-				done = true
-			}
-		})
-	}
-	e.Lock()
-	defer e.Unlock()
-	e.kill = nil
-	return killedAt
-}
-
-func lastLineAbout(log, subject string) (last string) {
-	for line := range strings.Lines(log) {
-		if strings.Contains(line, subject) {
-			last = line
-		}
-	}
-	return last
 }

@@ -98,6 +98,7 @@ func (s *site) checkLog(t testing.TB) {
 	// Tests bring about states that need an operator, which are logged as errors. Any other error is the daemon's own.
 	logged := containing(strings.Split(s.log(), "\n"), "level=ERROR")
 	assert.Empty(t, slices.DeleteFunc(logged, func(line string) bool { return strings.Contains(line, " msg=state ") }))
+	assert.Empty(t, s.steps(0).named(`""`), "steps without a name")
 	s.assertNoSecretShows(t)
 	for _, log := range s.logs {
 		assert.NoError(t, log.Close())

@@ -189,7 +189,8 @@ func (s *soak) faults() []fault {
 	signal := func(name string) string {
 		return "systemctl kill --signal=" + name + " " + etcdUnit + " || ! systemctl is-active " + etcdUnit
 	}
-	const stop = "until systemctl stop " + etcdUnit + "; do :; done"
+	// A start by the daemon cancels a stop.
+	const stop = "systemctl stop " + etcdUnit + " || systemctl stop " + etcdUnit
 	const killSessions = `for pid in $(ss -Htnp state established sport = :22 | grep -o 'pid=[0-9]*' | cut -d= -f2); do
 		kill -KILL $pid || true; done`
 	script := func(damage, repair string) func(*testing.T, *lab.Host) func() {
@@ -202,7 +203,12 @@ func (s *soak) faults() []fault {
 		{"etcd is killed", 8, script(signal("KILL"), "")},
 		{"etcd is frozen", 8, script(signal("STOP"), signal("CONT"))},
 		{"etcd is stopped", 4, script(stop, "")},
-		{"the firewall is flushed", 3, script(hostNft+" flush ruleset", "")},
+		{"the firewall is flushed", 3, func(t *testing.T, victim *lab.Host) func() {
+			s.sh(t, victim, hostNft+" flush ruleset")
+			return func() {
+				eventually(t, func(c *assert.CollectT) { s.sh(c, victim, hostNft+" list table inet airlift_etcd") })
+			}
+		}},
 		{"SSH sessions are killed", 3, script(killSessions, "")},
 		{"the link is cut", 8, func(t *testing.T, victim *lab.Host) func() {
 			require.NoError(t, victim.Cut(s.ctx))

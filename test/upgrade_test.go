@@ -46,6 +46,8 @@ func TestNewerBundleTouchesNoHostUntilTheNextModify(t *testing.T) {
 
 // rebuiltBundle returns the flags for a bundle in which one component has another digest, and some versions are
 // missing.
+//
+//nolint:unparam // the release test calls it, and stays as it is
 func rebuiltBundle(t *testing.T, name string, without ...string) []string {
 	t.Helper()
 	dir := t.TempDir()

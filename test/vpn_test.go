@@ -91,7 +91,7 @@ func (g *gate) isInstalled(t *testing.T) {
 	assert.Contains(t, planned, "vm-2 (10.20.1.12)", "the Machine with the floating IP goes first")
 	require.NoError(t, g.tryApply(string(example)+"---\n"+kv("a")))
 	require.NotEmpty(t, numberedSteps(planned), planned)
-	assert.Subset(t, g.steps(0), numberedSteps(planned))
+	assert.Subset(t, g.steps(0).texts(), numberedSteps(planned))
 
 	assert.Equal(t, sources, g.sh(t, g.host, apt))
 	assert.Subset(t, strings.Split(g.sh(t, g.host, "dpkg-query --show"), "\n"), strings.Split(packages, "\n"),
@@ -299,11 +299,11 @@ func (g *gate) signsManyAtOnce(t *testing.T) {
 	for n := range 11 {
 		manifest += vpnUser(fmt.Sprint("user-", n), "openVpnSettingsIds: [staff]")
 	}
-	g.killAt(t, "certificates for 12 users", func() { g.submit(t, manifest) })
+	g.killAt(t, moment{step: stepIssue}, func() { g.submit(t, manifest) })
 	g.serve(t, "--resync=5s")
 	require.NoError(t, g.tryApply(manifest))
-	signing := "signing certificates for 12 users with easy-rsa"
-	assert.Equal(t, []string{signing, signing, "publishing keys and access on vm-2 (10.20.1.12)"}, g.steps(steps))
+	assert.Equal(t, []string{stepIssue, stepIssue, stepPublish}, g.steps(steps).names())
+	assert.Len(t, g.steps(steps).named(stepIssue).on("12 users"), 2)
 	assert.Empty(t, g.sh(t, g.host, "ls /run/airlift-agent/easy-rsa; grep -ls easy-rsa /proc/[0-9]*/mounts || true"))
 	const odd = "{{ 7*7 }} $(id)\nup /bin/sh"
 	assert.Equal(t, odd, g.get(t, "open-vpn-user", odd).Metadata.Name)
@@ -315,6 +315,6 @@ func (g *gate) signsManyAtOnce(t *testing.T) {
 func (g *gate) disturbedNobody(t *testing.T) {
 	assert.True(t, echoes(g.steady, patience))
 	assert.Equal(t, 1, strings.Count(g.first.log(), tunnelUp))
-	assert.Equal(t, 1, strings.Count(g.log(), `step="preparing vm-2`), "no change of users needed Ansible")
+	assert.Len(t, g.steps(0).named(stepPrepare).on("vm-2"), 1, "no change of users needed Ansible")
 	g.first.hangUp()
 }

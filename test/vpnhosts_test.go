@@ -135,8 +135,7 @@ func TestVpnFromAHostingCommand(t *testing.T) {
 	// The address moves only once the new VM works, and the old VM goes last.
 	steps := len(s.steps(0))
 	s.airlift(t, "vpn", "replace", "gate", "--wait")
-	assert.Regexp(t, "(?s)starting OpenVPN.*detaching.*attaching.*wiping and releasing",
-		strings.Join(s.steps(steps), "\n"))
+	s.steps(steps).assertInOrder(t, stepStartOpenVPN, stepDetachAddress, stepAttachAddress, stepReleaseRetired)
 	moved := assertServesAt(t, "gate")
 	assert.NotEqual(t, host.Name, moved.Name)
 	host = moved

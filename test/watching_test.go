@@ -32,6 +32,8 @@ func (s *site) metricOr(t require.TestingT, pattern string, absent float64) floa
 }
 
 // awaitPasses returns once the daemon has made that many whole passes over the kind, all begun after the call.
+//
+//nolint:unparam // the release test calls it, and stays as it is
 func (s *site) awaitPasses(t testing.TB, kind string, passes int) {
 	t.Helper()
 	series := `airlift_reconcile_duration_seconds_count{kind="` + kind + `"`
@@ -146,7 +148,7 @@ func TestWatchingTheDaemon(t *testing.T) {
 		{"SIGTERM in the middle of a change loses nothing", func(t *testing.T) {
 			steps := len(s.steps(0))
 			s.submit(t, kv("a", "quotaGiB: 3"))
-			s.awaitStep(t, steps, "preparing")
+			s.awaitStep(t, steps, stepPrepare, host.Name)
 			s.stop(t)
 			s.serve(t)
 			assert.Equal(t, reconciled, s.await(t, "etcd", "kv", reconciled, "").Status.LastChangeRequest.State)
