@@ -21,7 +21,7 @@ type Inspection struct {
 
 // Inspect compares the host with its receipt and then runs probe as Query would,
 // all in one shell command that changes nothing and needs no Python. It fails if
-// the owner mark would refuse owner.
+// the owner mark would refuse owner, and the Inspection then has only that mark.
 func (h *Host) Inspect(ctx context.Context, owner Owner, probe string) (Inspection, error) {
 	out, err := h.output(ctx, h.rootShell(), newScript("measure").call("inspect")+script(probe))
 	if _, exited := errors.AsType[*exitError](err); exited {
@@ -50,7 +50,7 @@ func parseInspection(out string, owner Owner) (Inspection, error) {
 		case tag == "owner":
 			found.Mark = parseOwner(rest)
 			if err := owner.checkMark(found.Mark); err != nil {
-				return Inspection{}, err
+				return Inspection{Mark: found.Mark}, err
 			}
 		case tag == "was" && kind == "format":
 			readable = value == "1"

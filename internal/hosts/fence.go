@@ -3,6 +3,7 @@ package hosts
 import (
 	"context"
 	"errors"
+	"strings"
 
 	"airlift.example/airlift/agent"
 	"airlift.example/airlift/internal/condition"
@@ -18,6 +19,15 @@ func Owner(s *store.Store, claim store.Claim, generation int64) agent.Owner {
 		Generation:   generation,
 		Epoch:        claim.Epoch,
 	}
+}
+
+// HolderOf returns the id of the resource whose claim on the Machine has left the mark, or "" for any other mark.
+func HolderOf(s *store.Store, mark agent.Owner, machineID string) string {
+	resourceID, markedMachine, _ := strings.Cut(mark.Resource, "/")
+	if mark.Installation != s.ID || markedMachine != machineID {
+		return ""
+	}
+	return resourceID
 }
 
 // Inspection is one look at a claimed Machine's host.

@@ -101,6 +101,19 @@ func (s *Site) stopDaemon() {
 // KillDaemon ends the daemon as kill -9 does. Another is started a second later.
 func (s *Site) KillDaemon() { s.Do(func() { s.current.kill() }) }
 
+// BackUpStore copies the state directory of a stopped daemon, and returns a function that puts the copy back.
+func (s *Site) BackUpStore() (restore func()) {
+	backup := memoryDir(s.T)
+	copyWhileStopped := func(to, from string) {
+		s.stopDaemon()
+		require.NoError(s, os.RemoveAll(to))
+		require.NoError(s, os.CopyFS(to, os.DirFS(from)))
+		s.startDaemon()
+	}
+	copyWhileStopped(backup, s.Config.StateDir)
+	return func() { copyWhileStopped(s.Config.StateDir, backup) }
+}
+
 // runDaemon returns nil once the daemon has been killed.
 func (s *Site) runDaemon(ctx context.Context) error {
 	p := &process{}

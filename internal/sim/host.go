@@ -47,20 +47,21 @@ func (c *Conn) Inspect(ctx context.Context, owner agent.Owner, probe hosts.Scrip
 	var found agent.Inspection
 	err := c.Look(ctx, func() (err error) {
 		m := c.machine
+		found.Mark = m.mark
 		if err := m.admits(owner); err != nil {
 			return err
 		}
-		found = agent.Inspection{Mark: m.mark, Inputs: m.inputs}
+		found.Inputs = m.inputs
 		if m.inputs != "" {
 			found.Drift = slices.Clone(m.Drift)
 		}
 		found.Probe, err = m.run(probe)
 		return err
 	})
-	if err != nil {
+	if err != nil && !errors.Is(err, agent.ErrNeedsOperator) {
 		return agent.Inspection{}, err
 	}
-	return found, nil
+	return found, err
 }
 
 // Query implements hosts.Host.

@@ -28,7 +28,7 @@ type choice struct {
 }
 
 // choose takes only working Machines that are fit for the kind, since a claim lasts as long as its resource.
-func choose(candidates []*resource.Resource, kind string, request hosting.VMRequest) choice {
+func choose(candidates []*resource.Resource, claimant *resource.Resource, request hosting.VMRequest) choice {
 	var c choice
 	var failing []string
 	for _, r := range candidates {
@@ -46,14 +46,14 @@ func choose(candidates []*resource.Resource, kind string, request hosting.VMRequ
 			if r.Status.Message == "" || r.Status.State == resource.Scheduled {
 				c.unchecked = append(c.unchecked, r)
 			}
-		case obstacle(request, r, kind) != "":
-			failing = append(failing, machine.Label(r)+": "+obstacle(request, r, kind))
+		case obstacle(request, r, claimant.Kind) != "" && !isMarkedBy(claimant, r):
+			failing = append(failing, machine.Label(r)+": "+obstacle(request, r, claimant.Kind))
 			c.unfit = append(c.unfit, r)
 		default:
 			c.free = append(c.free, r)
 		}
 	}
-	c.free = rank(request, c.free)
+	c.free = rank(claimant, request, c.free)
 	c.rejections = append(failing, c.rejections...)
 	return c
 }
@@ -69,9 +69,19 @@ func obstacle(request hosting.VMRequest, r *resource.Resource, kind string) stri
 	return ""
 }
 
-// rank sorts by name, and keeps Machines with a public address for those who need one.
-func rank(request hosting.VMRequest, machines []*resource.Resource) []*resource.Resource {
+func isMarkedBy(claimant, r *resource.Resource) bool {
+	return slices.ContainsFunc(machine.StatusOf(r).Fitness, func(verdict machine.Fitness) bool {
+		return verdict.MarkedBy != "" && verdict.MarkedBy == claimant.Key()
+	})
+}
+
+// rank puts first the hosts that the claimant had before, since they may have its data. It sorts the rest by name,
+// and keeps Machines with a public address for those who need one.
+func rank(claimant *resource.Resource, request hosting.VMRequest, machines []*resource.Resource) []*resource.Resource {
 	place := func(r *resource.Resource) int {
+		if isMarkedBy(claimant, r) {
+			return -2
+		}
 		switch r.Spec.(*machine.Spec).PublicIPv4 {
 		case "":
 			return 0

@@ -46,7 +46,7 @@ func TestChoose(t *testing.T) {
 
 	found := choose(
 		candidates,
-		etcd.Kind,
+		&resource.Resource{Kind: etcd.Kind},
 		hosting.VMRequest{
 			VMOfferID:     "small",
 			VolumeOfferID: "ssd",

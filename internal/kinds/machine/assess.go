@@ -28,14 +28,14 @@ func (c Controller) Reassess(ctx context.Context, r *resource.Resource) error {
 }
 
 func (c Controller) assess(ctx context.Context, host hosts.Host, r *resource.Resource) ([]Fitness, error) {
-	err := c.checkUnowned(ctx, host)
+	markedBy, err := c.checkUnowned(ctx, host, r)
 	switch {
 	case err == nil:
 		return c.assessServices(ctx, host, r)
 	case interrupted(ctx, host):
 		return nil, err
 	}
-	return c.unfitForAll(err), nil
+	return c.unfitForAll(err, markedBy), nil
 }
 
 // interrupted says that an error tells nothing about the host's fitness.
@@ -44,10 +44,12 @@ func interrupted(ctx context.Context, host hosts.Host) bool {
 }
 
 // checkUnowned inspects the host as an owner that no host has, so any owner mark fails it.
-func (c Controller) checkUnowned(ctx context.Context, host hosts.Host) error {
+func (c Controller) checkUnowned(
+	ctx context.Context, host hosts.Host, r *resource.Resource,
+) (markedBy string, err error) {
 	nobody := agent.Owner{Installation: c.Store.ID, Resource: "none", Generation: math.MaxInt64, Epoch: math.MaxInt64}
-	_, err := host.Inspect(ctx, nobody, hosts.Script{})
-	return err
+	found, err := host.Inspect(ctx, nobody, hosts.Script{})
+	return hosts.HolderOf(c.Store, found.Mark, r.Key()), err
 }
 
 func (c Controller) assessServices(ctx context.Context, host hosts.Host, r *resource.Resource) ([]Fitness, error) {
@@ -63,10 +65,10 @@ func (c Controller) assessServices(ctx context.Context, host hosts.Host, r *reso
 	return fitness, nil
 }
 
-func (c Controller) unfitForAll(problem error) []Fitness {
+func (c Controller) unfitForAll(problem error, markedBy string) []Fitness {
 	var fitness []Fitness
 	for _, kind := range slices.Sorted(maps.Keys(c.Services)) {
-		fitness = append(fitness, Fitness{Kind: kind, Problem: oneLine(problem)})
+		fitness = append(fitness, Fitness{Kind: kind, Problem: oneLine(problem), MarkedBy: markedBy})
 	}
 	return fitness
 }

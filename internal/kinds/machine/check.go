@@ -56,11 +56,12 @@ func (c Controller) checkHost(ctx context.Context, host hosts.Host, r *resource.
 		c.Connections.ExpirePreflight(r.Key()) // so that the next resync brings the status into line with this answer
 		return problem
 	}
+	var markedBy string
 	if problem == nil {
-		problem = c.checkUnowned(ctx, host)
+		markedBy, problem = c.checkUnowned(ctx, host, r)
 	}
 	if reconcile.IsPermanent(problem) {
-		return errors.Join(problem, c.noteFitness(ctx, r, c.unfitForAll(problem)))
+		return errors.Join(problem, c.noteFitness(ctx, r, c.unfitForAll(problem, markedBy)))
 	}
 	if problem != nil {
 		return problem

@@ -23,6 +23,9 @@ type Fitness struct {
 	Problem string `json:"problem,omitempty"`
 	// PortsOnly says that only the default ports are in the way, so a service with other ports may still fit.
 	PortsOnly bool `json:"portsOnly,omitempty"`
+	// MarkedBy is set if the problem is the owner mark of a resource of this installation, and is that resource's id.
+	// The store has then forgotten a claim, as an old copy of it has, and that resource may take the host back.
+	MarkedBy string `json:"markedBy,omitempty"`
 }
 
 // StatusOf is for a Machine that was read from the store, which always has a status of its own.

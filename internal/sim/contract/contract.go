@@ -123,7 +123,8 @@ func (h hostTest) ownerMark() {
 		other: agent.ErrOtherOwner, h.at(1, 2): agent.ErrHostAhead, h.at(2, 1): agent.ErrHostAhead,
 	}
 	for owner, refusal := range refusals {
-		_, inspecting := h.host.Inspect(h.ctx, owner, hosts.Script{})
+		found, inspecting := h.host.Inspect(h.ctx, owner, hosts.Script{})
+		assert.Equal(h, agent.Inspection{Mark: h.owner}, found)
 		_, executing := h.host.Exec(h.ctx, owner, hosts.Script{})
 		marking := h.host.Mark(h.ctx, owner)
 		releasing := h.host.Release(h.ctx, owner, h.Bundle)
