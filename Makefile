@@ -12,16 +12,17 @@ RACE := $(if $(shell command -v gcc),-race)
 RACE_DAEMON := $(if $(RACE),bin/airlift-race)
 BUNDLE_PACKAGES := ca-certificates debian-archive-keyring mmdebstrap
 LAB_PACKAGES := curl iproute2 jq nftables openssh-client openvpn systemd-container
-TEST_PACKAGES := $(BUNDLE_PACKAGES) git gpg gpg-agent jq minisign pgbouncer postgresql
+TEST_PACKAGES := $(BUNDLE_PACKAGES) git gpg gpg-agent jq minisign pgbouncer postgresql python3
 # Mirrors drop old packages, which must not stop a demo or a test. LOCKED=1 insists on image/bundle.lock.
 BUNDLE_FLAGS := $(if $(LOCKED),,--refresh-stale)
 # `make lint` runs vet, which here would analyse every dependency once more.
 GO_TEST := go test -vet=off
+SIMULATED := ./internal/sim/... ./internal/kinds/toy
 # Lab tests wait much of the time, so more of them run at once than a small machine has cores.
 LAB_TEST := AIRLIFT_RACE_DAEMON=$(abspath $(RACE_DAEMON)) $(GO_TEST) ./test -count=1 -parallel=$(or $(PARALLEL),4)
 
-.PHONY: build bundle lock dist demo demo-shell demo-stop test test-quick test-lab test-long pin-release bench lint
-.PHONY: clean go history packages bin/airlift-race
+.PHONY: build bundle lock dist demo demo-shell demo-stop test test-quick test-sim test-lab test-long pin-release bench
+.PHONY: lint clean go history packages bin/airlift-race
 
 build: go
 	go build -buildvcs=auto -o bin/ ./cmd/...
@@ -51,12 +52,17 @@ demo-shell:
 demo-stop:
 	@$(SUDO) examples/demo/run.sh stop
 
-test: test-quick test-lab
+test: test-quick test-sim test-lab
 
 # Needs neither root nor a bundle. With --jobs it waits for the two builds, whose packages it would compile as well.
 test-quick: build $(RACE_DAEMON) history
 	@.ci/need-packages $(TEST_PACKAGES)
-	CGO_ENABLED=$(if $(RACE),1,0) $(GO_TEST) $(RACE) -timeout=30m $$(go list ./... | grep -v '/test$$')
+	CGO_ENABLED=$(if $(RACE),1,0) $(GO_TEST) $(RACE) -timeout=30m \
+		$$(go list ./... | grep -v '/test$$' | grep -vxF "$$(go list $(SIMULATED))")
+
+# The race detector would make SQLite, and so these, ten times slower.
+test-sim: build
+	$(GO_TEST) -timeout=0 $(TESTFLAGS) $(SIMULATED)
 
 ifdef ROOT
 test-lab: dist $(RACE_DAEMON) history packages
