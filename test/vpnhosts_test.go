@@ -3,6 +3,7 @@ package test
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"airlift.example/airlift/internal/lab"
+	"airlift.example/airlift/internal/sim/contract"
 )
 
 func TestVpnOnOtherHosts(t *testing.T) {
@@ -131,6 +133,8 @@ func TestVpnFromAHostingCommand(t *testing.T) {
 		return hosts[0]
 	}
 	host := assertServesAt(t, "gate")
+	taken := s.steps(0).named(contract.StepsOfANewVPN()...).names()
+	assert.Equal(t, contract.StepsOfANewVPN(), slices.Compact(taken), "the same as in the simulation")
 
 	// The address moves only once the new VM works, and the old VM goes last.
 	steps := len(s.steps(0))
