@@ -24,6 +24,13 @@ func (c Claimant) MayClaim(machine *resource.Resource) bool {
 	return c.rights.Allow(access.Read, machine) && c.rights.Allow(access.Use, machine)
 }
 
+// MayTakeBack reports whether the claimant may have a free host that still has the owner mark of the resource with
+// that id, and so its data. Callers choose ids, and the store has forgotten whose that data is. So, as for the
+// snapshots of an unknown cluster, only a rule without a condition counts.
+func (c Claimant) MayTakeBack(markedBy string) bool {
+	return markedBy != "" && markedBy == c.Resource.Key() && c.rights.AllowEverywhere(access.ReadSecrets)
+}
+
 // ClaimantOf is the caller of a pending operation that moves the requested slots, or else the resource's last
 // submitter.
 func ClaimantOf(tx *store.Tx, r *resource.Resource, requests []VMRequest) (Claimant, error) {

@@ -2,6 +2,7 @@ package hosting_test
 
 import (
 	"context"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -69,6 +70,19 @@ func TestPoolLooksAgainAtHostsWhoseStatusIsOld(t *testing.T) {
 	})
 	require.NoError(t, s.acquire(s.request()))
 	assert.True(t, s.claimed("vm-3"))
+}
+
+func TestTakingTheIdInAnOwnerMarkGainsNoHost(t *testing.T) {
+	s := newSite(t)
+	s.addMachine(1, "team", machine.Fitness{
+		Kind: openvpn.ServerKind, Problem: "the host has another owner", MarkedBy: s.server().Key(),
+	})
+	require.ErrorContains(t, s.acquire(s.request()), "the host has another owner")
+
+	s.addMachine(0, "team")
+	s.submit(resource.LocalActor(), strings.Replace(gate, "name: gate", "name: gate, description: x", 1))
+	require.NoError(t, s.acquire(s.request()))
+	assert.True(t, s.claimed("vm-1"), "whoever may read all secrets takes it back, and before any other")
 }
 
 func TestShortageSaysThatRightsAreTheCause(t *testing.T) {

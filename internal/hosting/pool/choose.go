@@ -28,7 +28,7 @@ type choice struct {
 }
 
 // choose takes only working Machines that are fit for the kind, since a claim lasts as long as its resource.
-func choose(candidates []*resource.Resource, claimant *resource.Resource, request hosting.VMRequest) choice {
+func choose(candidates []*resource.Resource, who hosting.Claimant, request hosting.VMRequest) choice {
 	var c choice
 	var failing []string
 	for _, r := range candidates {
@@ -46,14 +46,14 @@ func choose(candidates []*resource.Resource, claimant *resource.Resource, reques
 			if r.Status.Message == "" || r.Status.State == resource.Scheduled {
 				c.unchecked = append(c.unchecked, r)
 			}
-		case obstacle(request, r, claimant.Kind) != "" && !isMarkedBy(claimant, r):
-			failing = append(failing, machine.Label(r)+": "+obstacle(request, r, claimant.Kind))
+		case obstacle(request, r, who.Resource.Kind) != "" && !mayTakeBack(who, r):
+			failing = append(failing, machine.Label(r)+": "+obstacle(request, r, who.Resource.Kind))
 			c.unfit = append(c.unfit, r)
 		default:
 			c.free = append(c.free, r)
 		}
 	}
-	c.free = rank(claimant, request, c.free)
+	c.free = rank(who, request, c.free)
 	c.rejections = append(failing, c.rejections...)
 	return c
 }
@@ -69,17 +69,17 @@ func obstacle(request hosting.VMRequest, r *resource.Resource, kind string) stri
 	return ""
 }
 
-func isMarkedBy(claimant, r *resource.Resource) bool {
+func mayTakeBack(who hosting.Claimant, r *resource.Resource) bool {
 	return slices.ContainsFunc(machine.StatusOf(r).Fitness, func(verdict machine.Fitness) bool {
-		return verdict.MarkedBy != "" && verdict.MarkedBy == claimant.Key()
+		return who.MayTakeBack(verdict.MarkedBy)
 	})
 }
 
 // rank puts first the hosts that the claimant had before, since they may have its data. It sorts the rest by name,
 // and keeps Machines with a public address for those who need one.
-func rank(claimant *resource.Resource, request hosting.VMRequest, machines []*resource.Resource) []*resource.Resource {
+func rank(who hosting.Claimant, request hosting.VMRequest, machines []*resource.Resource) []*resource.Resource {
 	place := func(r *resource.Resource) int {
-		if isMarkedBy(claimant, r) {
+		if mayTakeBack(who, r) {
 			return -2
 		}
 		switch r.Spec.(*machine.Spec).PublicIPv4 {

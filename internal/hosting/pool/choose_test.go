@@ -46,7 +46,7 @@ func TestChoose(t *testing.T) {
 
 	found := choose(
 		candidates,
-		&resource.Resource{Kind: etcd.Kind},
+		hosting.Claimant{Resource: &resource.Resource{Kind: etcd.Kind}},
 		hosting.VMRequest{
 			VMOfferID:     "small",
 			VolumeOfferID: "ssd",

@@ -130,7 +130,7 @@ func (p Pool) Reserve(tx *store.Tx, who hosting.Claimant, requests []hosting.VMR
 	}
 	if includeUnchecked {
 		for i, c := range choices {
-			choices[i].free = rank(who.Resource, c.requests[0], append(c.free, c.unchecked...))
+			choices[i].free = rank(who, c.requests[0], append(c.free, c.unchecked...))
 		}
 	}
 	return claimAll(tx, who, choices)
@@ -172,8 +172,8 @@ func survey(tx *store.Tx, who hosting.Claimant, requests []hosting.VMRequest) ([
 			}
 		}
 		here := bySubnet[subnetID]
-		found := choose(allowed, who.Resource, here[0])
-		found.forbidden = len(choose(denied, who.Resource, here[0]).free) > 0
+		found := choose(allowed, who, here[0])
+		found.forbidden = len(choose(denied, who, here[0]).free) > 0
 		choices = append(choices, subnetChoice{found, subnet, here})
 	}
 	return choices, nil
