@@ -30,13 +30,14 @@ func (c *cluster) httpPort() int {
 	return clientPort()
 }
 
-func scripts() hosts.Scripts {
+// Scripts are those that the controller runs on hosts.
+func Scripts() hosts.Scripts {
 	return hosts.Scripts{Owner: "etcd", Files: scriptFiles, Settings: role()}
 }
 
 // script gives each script the data directory as $data, beside its own variables.
 func (c *cluster) script(name string, vars hosts.Vars) hosts.Script {
-	script := scripts().Script(name, hosts.Vars{"data": c.spec.DataDir})
+	script := Scripts().Script(name, hosts.Vars{"data": c.spec.DataDir})
 	maps.Copy(script.Vars, vars)
 	return script
 }

@@ -20,7 +20,7 @@ func (c *cluster) observeLogs(ctx context.Context, seen *plan.State) {
 	if seen.Any(func(m plan.Member) bool { return m.Healthy }) {
 		return
 	}
-	script := c.script("commit_index", hosts.Vars{"program": scripts().Source("commit_index.py")})
+	script := c.script("commit_index", hosts.Vars{"program": Scripts().Source("commit_index.py")})
 	parallel.Each(c.members, func(m *member) error {
 		state := &seen.Members[slices.Index(c.members, m)]
 		if !state.Admitted || !state.HasData {

@@ -43,7 +43,7 @@ func TestCommitIndexIsReadFromTheLog(t *testing.T) {
 		require.NoError(t, os.WriteFile(filepath.Join(logs, "0a-07.wal"), last, 0o600))
 
 		reader := exec.CommandContext(t.Context(), "python3", "-", dir)
-		reader.Stdin = strings.NewReader(scripts().Source("commit_index.py"))
+		reader.Stdin = strings.NewReader(Scripts().Source("commit_index.py"))
 		output, err := reader.CombinedOutput()
 		require.NoError(t, err, "%s: %s", name, output)
 		assert.Equal(t, "70000\n", string(output), name)

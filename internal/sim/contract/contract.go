@@ -18,7 +18,7 @@ import (
 )
 
 //go:embed contract.yml
-var playbooks embed.FS
+var playbookFile embed.FS
 
 //go:embed scripts
 var scriptFiles embed.FS
@@ -48,7 +48,7 @@ type hostTest struct {
 
 // Host tests a hosts.Host.
 func Host(t *testing.T, subject Subject) {
-	content, err := agent.NewContent(playbooks, nil)
+	content, err := agent.NewContent(playbookFile, nil)
 	require.NoError(t, err)
 	h := hostTest{T: t, Subject: subject, ctx: t.Context(), host: subject.Connect(), content: content}
 	h.owner = agent.Owner{Installation: "site", Resource: "thing", Generation: 2, Epoch: 2}
