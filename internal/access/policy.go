@@ -34,16 +34,14 @@ const (
 
 func actionsNamed(name string) []Action {
 	all := []Action{Read, ReadSecrets, Create, Update, Delete, Use, Audit}
-	switch strings.ToLower(strings.ReplaceAll(name, "-", "")) {
+	name = strings.ReplaceAll(name, "-", "")
+	switch strings.ToLower(name) {
 	case everything:
 		return all
 	case "write":
 		return []Action{Create, Update, Delete, Use}
 	}
-	return slices.DeleteFunc(
-		all,
-		func(a Action) bool { return !strings.EqualFold(string(a), strings.ReplaceAll(name, "-", "")) },
-	)
+	return slices.DeleteFunc(all, func(a Action) bool { return !strings.EqualFold(string(a), name) })
 }
 
 // subject is what a `when` expression sees of a resource.

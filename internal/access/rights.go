@@ -64,8 +64,8 @@ func Of(tx *store.Tx, who resource.Actor) (Rights, error) {
 	return rights, nil
 }
 
-// Allow tells whether any rule grants the action on r. A folder can also be read by whoever could read all that is in
-// it.
+// Allow tells whether any rule grants the action on r. A folder can also be read by whoever could read all that
+// is in it.
 func (rights Rights) Allow(action Action, r *resource.Resource) bool {
 	return rights.allowIn(action, r, rights.tx.Get)
 }
@@ -83,10 +83,9 @@ func (rights Rights) allowIn(action Action, r *resource.Resource, find folderFin
 
 // AllowEverywhere tells whether a rule without a condition grants the action on every kind.
 func (rights Rights) AllowEverywhere(action Action) bool {
-	return slices.ContainsFunc(
-		rights.rules,
-		func(r rule) bool { return r.when == nil && r.anyKind && slices.Contains(r.actions, action) },
-	)
+	return slices.ContainsFunc(rights.rules, func(r rule) bool {
+		return r.when == nil && r.anyKind && slices.Contains(r.actions, action)
+	})
 }
 
 // AllowSomewhere tells whether the action could be granted on any resource of the kind.

@@ -103,10 +103,8 @@ func (b *batch) admit(c *Change) (Action, error) {
 func (b *batch) identify(c *Change) (err error) {
 	metadata := &c.New.Metadata
 	if metadata.FolderID != "" {
-		if err := b.resolve(
-			c,
-			resource.Reference{Path: "metadata.folderId", Kind: resource.KindFolder, Value: &metadata.FolderID},
-		); err != nil {
+		folder := resource.Ref("metadata.folderId", resource.KindFolder, &metadata.FolderID)
+		if err := b.resolve(c, folder); err != nil {
 			return err
 		}
 	}
@@ -121,10 +119,9 @@ func (b *batch) identify(c *Change) (err error) {
 			return err
 		}
 		folder := resource.Key(folderOf(c.New))
-		matches = slices.DeleteFunc(
-			b.rights.Visible(matches),
-			func(r *resource.Resource) bool { return resource.Key(r.Metadata.FolderID) != folder },
-		)
+		matches = slices.DeleteFunc(b.rights.Visible(matches), func(r *resource.Resource) bool {
+			return resource.Key(r.Metadata.FolderID) != folder
+		})
 		if len(matches) > 1 {
 			c.Add("metadata.name", "matches several in its folder (%s); set metadata.id", joinIDs(matches))
 		} else if len(matches) == 1 {
@@ -213,11 +210,20 @@ func (b *batch) compare(c *Change) (action Action, needsRequest bool, err error)
 	if c.Old == nil {
 		return Created, true, nil
 	}
-	before, oldErr := json.Marshal(c.Old)
-	after, newErr := json.Marshal(c.New)
-	changed, retried, childrenErr := b.compareChildren(c.New)
-	if err := errors.Join(oldErr, newErr, childrenErr); err != nil || changed || !bytes.Equal(before, after) {
-		return Updated, true, err
+	before, err := json.Marshal(c.Old)
+	if err != nil {
+		return "", false, err
+	}
+	after, err := json.Marshal(c.New)
+	if err != nil {
+		return "", false, err
+	}
+	changed, retried, err := b.compareChildren(c.New)
+	if err != nil {
+		return "", false, err
+	}
+	if changed || !bytes.Equal(before, after) {
+		return Updated, true, nil
 	}
 	// A repeat shares the last request, unless that one's outcome would mislead.
 	last := c.Old.Status.LastChangeRequest
@@ -232,13 +238,8 @@ func checkGeneration(stored *resource.Resource, ifMatch int64) error {
 	case stored == nil:
 		return Refuse(Outdated, "If-Match asks for generation %d, and the resource does not exist", ifMatch)
 	case stored.Metadata.Generation != ifMatch:
-		return Refuse(
-			Outdated,
-			"%s is at generation %d, not the %d of If-Match; read it again",
-			stored,
-			stored.Metadata.Generation,
-			ifMatch,
-		)
+		return Refuse(Outdated, "%s is at generation %d, not the %d of If-Match; read it again",
+			stored, stored.Metadata.Generation, ifMatch)
 	}
 	return nil
 }

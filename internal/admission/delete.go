@@ -62,8 +62,11 @@ func (s *Service) schedule(tx *store.Tx, r *resource.Resource, d Deletion) error
 	if d.Abandon {
 		detail = "abandoned"
 	}
-	if err := tx.Audit(d.User, "delete", r, detail); err != nil || r.Deleting() && r.Status.LastChangeRequest.Pending() {
+	if err := tx.Audit(d.User, "delete", r, detail); err != nil {
 		return err
+	}
+	if r.Deleting() && r.Status.LastChangeRequest.Pending() {
+		return nil
 	}
 	const overtaken = "the resource was deleted before this request had finished"
 	if err := tx.AdvanceRequests(r.Key(), resource.UnableToReconcile, overtaken); err != nil {

@@ -42,10 +42,8 @@ func (b *batch) checkChildren(c *Change) error {
 		if err != nil {
 			return err
 		}
-		if slices.ContainsFunc(
-			b.children[c.New],
-			func(child *resource.Resource) bool { return child.Key() == folder.Key() },
-		) {
+		isFolder := func(child *resource.Resource) bool { return child.Key() == folder.Key() }
+		if slices.ContainsFunc(b.children[c.New], isFolder) {
 			c.Add("metadata.folderId", "a transaction cannot be inside %s, which it holds", folder)
 		}
 		at = folder.Metadata.FolderID

@@ -106,21 +106,13 @@ func (s *Service) beginOperation(tx *store.Tx, rights access.Rights, r *resource
 			return other.ID, nil
 		case other.Verb == api.VerbPause || other.Verb == api.VerbResume:
 		case asked.Overtakes:
-			if err := tx.EndOperation(
-				other.ID,
-				resource.UnableToReconcile,
-				"a "+o.Verb+" has gone ahead of this request",
-			); err != nil {
+			message := "a " + o.Verb + " has gone ahead of this request"
+			if err := tx.EndOperation(other.ID, resource.UnableToReconcile, message); err != nil {
 				return "", err
 			}
 		default:
-			return "", Refuse(
-				InUse,
-				"%s is busy with %s %s, and takes one operation at a time; ask again when that has ended",
-				r,
-				other.Verb,
-				other.Arguments,
-			)
+			return "", Refuse(InUse, "%s is busy with %s %s, and takes one operation at a time; ask again when that has ended",
+				r, other.Verb, other.Arguments)
 		}
 	}
 	if err := asked.Begin(tx, r); err != nil {

@@ -122,9 +122,8 @@ func (s *Service) planChecks(tx *store.Tx, sub Submission, slow []*resource.Reso
 	return p.checks, nil
 }
 
-// StoredVersions predicts which stored resource r will replace.
-// Where folders share the name that r gives, that is ambiguous:
-// it may be any of them, or none.
+// StoredVersions predicts which stored resource r will replace. Where folders share the name that r gives, that is
+// ambiguous: it may be any of them, or none.
 func (p *Preparation) StoredVersions(r *resource.Resource) (_ []*resource.Resource, ambiguous bool, _ error) {
 	if r.Metadata.ID != "" {
 		old, err := p.tx.Get(r.Metadata.ID)

@@ -18,10 +18,9 @@ func (b *batch) resolve(c *Change, reference resource.Reference) error {
 	if err != nil {
 		return err
 	}
-	matches = slices.DeleteFunc(
-		matches,
-		func(target *resource.Resource) bool { return !c.keeps(target) && !b.knows(c, target) },
-	)
+	matches = slices.DeleteFunc(matches, func(target *resource.Resource) bool {
+		return !c.keeps(target) && !b.knows(c, target)
+	})
 	targetRefused := b.refused[[2]string{reference.Kind, value}] ||
 		b.refused[[2]string{reference.Kind, resource.Key(value)}]
 	switch {
@@ -30,13 +29,8 @@ func (b *batch) resolve(c *Change, reference resource.Reference) error {
 	case len(matches) == 0:
 		c.Add(reference.Path, "no %s has the name or id %q", reference.Kind, value)
 	case len(matches) > 1:
-		c.Add(
-			reference.Path,
-			"%q is the name of several of kind %s (%s); give an id",
-			value,
-			reference.Kind,
-			joinIDs(matches),
-		)
+		c.Add(reference.Path, "%q is the name of several of kind %s (%s); give an id",
+			value, reference.Kind, joinIDs(matches))
 	case reference.Kind != resource.KindFolder && !c.keeps(matches[0]) && !b.rights.Allow(access.Use, matches[0]):
 		return b.forbid(c, reference.Path, "no policy lets you use %s", matches[0])
 	case matches[0].Deleting():
@@ -86,12 +80,8 @@ func (b *batch) authorize(c *Change) error {
 	}
 	for _, action := range []access.Action{access.ReadSecrets, access.Delete, access.Use} {
 		if !b.rights.Allow(action, c.Old) && b.rights.Allow(action, c.New) {
-			return b.forbid(
-				c,
-				"metadata",
-				"that folder, name or labels would give you the action %s on it, which you lack",
-				action,
-			)
+			return b.forbid(c, "metadata", "that folder, name or labels would give you the action %s on it, which you lack",
+				action)
 		}
 	}
 	return nil

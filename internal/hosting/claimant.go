@@ -76,10 +76,8 @@ func movingOperation(tx *store.Tx, r *resource.Resource, requests []VMRequest) (
 		return "", err
 	}
 	for _, request := range requests {
-		if !slices.ContainsFunc(
-			claims,
-			func(claim store.Claim) bool { return claim.Slot == request.Slot() && claim.Retired },
-		) {
+		isRetired := func(claim store.Claim) bool { return claim.Slot == request.Slot() && claim.Retired }
+		if !slices.ContainsFunc(claims, isRetired) {
 			return "", nil
 		}
 	}

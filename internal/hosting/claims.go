@@ -15,11 +15,9 @@ import (
 
 // Acquire gives each requested slot, none of which has a Machine yet, a claim with one.
 func (s *Service) Acquire(ctx context.Context, pass *reconcile.Pass, requests []VMRequest) error {
-	source, err := store.Fetch(
-		ctx,
-		s.Store,
-		func(tx *store.Tx) (Provider, error) { return s.providerOf(tx, pass.Resource) },
-	)
+	source, err := store.Fetch(ctx, s.Store, func(tx *store.Tx) (Provider, error) {
+		return s.providerOf(tx, pass.Resource)
+	})
 	if err != nil {
 		return err
 	}

@@ -67,19 +67,12 @@ type Service struct {
 // New returns a service whose background work lasts until ctx ends.
 func New(ctx context.Context, config Config) *Service {
 	s := &Service{Config: config}
-	s.dropped = reconcile.NewQueue(
-		ctx,
-		releaseWorkers,
-		config.Resync,
-		func(ctx context.Context, id string) reconcile.Result {
-			return s.Coordinator.Hold(
-				ctx,
-				claimPrefix+id,
-				claimPrefix+id,
-				func(ctx context.Context) reconcile.Result { return s.releaseDropped(ctx, id) },
-			)
-		},
-	)
+	releaseUnderLease := func(ctx context.Context, id string) reconcile.Result {
+		return s.Coordinator.Hold(ctx, claimPrefix+id, claimPrefix+id, func(ctx context.Context) reconcile.Result {
+			return s.releaseDropped(ctx, id)
+		})
+	}
+	s.dropped = reconcile.NewQueue(ctx, releaseWorkers, config.Resync, releaseUnderLease)
 	return s
 }
 

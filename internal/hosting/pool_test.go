@@ -27,11 +27,8 @@ func TestPoolClaimsOnlyFitHosts(t *testing.T) {
 	const shortage = "1 needed, 0 free (vm-1 (10.20.1.11): no tun)"
 	server := s.server()
 	request := s.request()
-	assert.ErrorContains(
-		t,
-		s.write(func(tx *store.Tx) error { return s.Reserve(tx, server, []hosting.VMRequest{request}) }),
-		shortage,
-	)
+	assert.ErrorContains(t,
+		s.write(func(tx *store.Tx) error { return s.Reserve(tx, server, []hosting.VMRequest{request}) }), shortage)
 	assert.ErrorContains(t, s.acquire(request), shortage)
 
 	s.addMachine(2, "team", unfitFor(etcd.Kind))
@@ -41,11 +38,8 @@ func TestPoolClaimsOnlyFitHosts(t *testing.T) {
 
 	assert.ErrorContains(t, s.write(func(tx *store.Tx) error { return s.Replace(tx, server, request) }), "nowhere to go")
 	request.Avoid = []string{s.addMachine(3, "team").Key()}
-	assert.ErrorContains(
-		t,
-		s.write(func(tx *store.Tx) error { return s.Replace(tx, server, request) }),
-		"vm-3 was given back",
-	)
+	assert.ErrorContains(t, s.write(func(tx *store.Tx) error { return s.Replace(tx, server, request) }),
+		"vm-3 was given back")
 }
 
 func TestTakenDefaultPortDoesNotBarAServiceWithItsOwn(t *testing.T) {
@@ -138,10 +132,8 @@ func TestCallerDoesNotBorrowTheSubmittersRights(t *testing.T) {
 	s := newSite(t)
 	s.addMachine(1, "team")
 	s.addMachine(2, "infra")
-	s.submit(
-		resource.LocalActor(),
-		"{kind: OpenVpn, metadata: {name: gate, folderId: team, description: x}, spec: {vpcSubnetId: app}}",
-	)
+	s.submit(resource.LocalActor(),
+		"{kind: OpenVpn, metadata: {name: gate, folderId: team, description: x}, spec: {vpcSubnetId: app}}")
 	require.NoError(t, s.acquire(s.request()))
 	assert.ErrorContains(t, s.replaceAs(s.team), "no policy lets you use them")
 }

@@ -17,11 +17,9 @@ var errPaused = errors.New("its resource is paused")
 
 // ReleaseAll is Release for all of a resource's VMs.
 func (s *Service) ReleaseAll(ctx context.Context, pass *reconcile.Pass) error {
-	held, err := store.Fetch(
-		ctx,
-		s.Store,
-		func(tx *store.Tx) ([]Allocation, error) { return Allocations(tx, pass.Resource) },
-	)
+	held, err := store.Fetch(ctx, s.Store, func(tx *store.Tx) ([]Allocation, error) {
+		return Allocations(tx, pass.Resource)
+	})
 	if err != nil {
 		return err
 	}
@@ -115,11 +113,9 @@ func (s *Service) clean(ctx context.Context, claim store.Claim, generation int64
 
 // checkPause is for a release in the background, which no pass holds back.
 func (s *Service) checkPause(ctx context.Context, claim store.Claim) error {
-	holder, err := store.Fetch(
-		ctx,
-		s.Store,
-		func(tx *store.Tx) (*resource.Resource, error) { return tx.Get(claim.ResourceID) },
-	)
+	holder, err := store.Fetch(ctx, s.Store, func(tx *store.Tx) (*resource.Resource, error) {
+		return tx.Get(claim.ResourceID)
+	})
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		return nil

@@ -47,10 +47,9 @@ type site struct {
 
 func newSite(t *testing.T) site {
 	dir := t.TempDir()
-	db, err := store.Open(
-		t.Context(),
-		store.Config{Dir: dir, KeyFile: filepath.Join(dir, "key"), Kinds: kinds.All().Kinds()},
-	)
+	db, err := store.Open(t.Context(), store.Config{
+		Dir: dir, KeyFile: filepath.Join(dir, "key"), Kinds: kinds.All().Kinds(),
+	})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, db.Close()) })
 	s := site{T: t, dir: dir, admission: &admission.Service{Store: db, Accepted: func(*resource.Resource) {}}}
@@ -142,10 +141,8 @@ func (s site) claimed(name string) bool {
 func (s site) breakStore(statement string) {
 	db, err := sql.Open("sqlite", filepath.Join(s.dir, "airlift.db"))
 	require.NoError(s, err)
-	_, err = db.ExecContext(
-		s.Context(),
-		"CREATE TRIGGER broken BEFORE "+statement+" BEGIN SELECT RAISE(FAIL, 'disk full'); END",
-	)
+	_, err = db.ExecContext(s.Context(),
+		"CREATE TRIGGER broken BEFORE "+statement+" BEGIN SELECT RAISE(FAIL, 'disk full'); END")
 	require.NoError(s, err)
 	require.NoError(s, db.Close())
 }
@@ -172,14 +169,10 @@ func (s site) inPass(work controllerFunc) (err error) {
 	loop := reconcile.New(ctx, reconcile.Config{
 		Store:       s.Store,
 		Controllers: map[string]reconcile.Controller{openvpn.ServerKind: controller},
-		Coordinator: reconcile.NewCoordinator(
-			s.Store,
-			0,
-			nil,
-		),
-		Workers: 1,
-		Resync:  time.Hour,
-		Log:     slog.New(slog.DiscardHandler),
+		Coordinator: reconcile.NewCoordinator(s.Store, 0, nil),
+		Workers:     1,
+		Resync:      time.Hour,
+		Log:         slog.New(slog.DiscardHandler),
 	})
 	loop.Wake(server.Kind, server.Key())
 	<-ctx.Done()

@@ -37,8 +37,7 @@ func Handler(
 	}, []string{"kind"})
 	failures := add.NewCounterVec(
 		prometheus.CounterOpts{Name: "airlift_reconcile_errors_total", Help: "This daemon's passes that failed."},
-		[]string{"kind"},
-	)
+		[]string{"kind"})
 	loop.Passed = func(kind string, took time.Duration, failed bool) {
 		durations.WithLabelValues(kind).Observe(took.Seconds())
 		if failed {
@@ -74,8 +73,7 @@ func Handler(
 	}
 	add.NewCounterFunc(
 		prometheus.CounterOpts{Name: "airlift_pushed_bytes_total", Help: "All that this daemon has sent to hosts over SSH."},
-		func() float64 { return float64(connections.Sent()) },
-	)
+		func() float64 { return float64(connections.Sent()) })
 	add.NewGaugeFunc(
 		prometheus.GaugeOpts{
 			Name: "airlift_daemons",

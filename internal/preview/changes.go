@@ -3,7 +3,6 @@ package preview
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -19,10 +18,16 @@ type fields map[string]string
 
 // changes compares two versions of a resource, of which old is nil if there is none.
 func changes(tx *store.Tx, rights access.Rights, old, next *resource.Resource) ([]api.FieldChange, error) {
-	before, oldErr := flatten(old)
-	after, nextErr := flatten(next)
-	names, namesErr := namesOfReferences(tx, rights, old, next)
-	if err := errors.Join(oldErr, nextErr, namesErr); err != nil {
+	before, err := flatten(old)
+	if err != nil {
+		return nil, err
+	}
+	after, err := flatten(next)
+	if err != nil {
+		return nil, err
+	}
+	names, err := namesOfReferences(tx, rights, old, next)
+	if err != nil {
 		return nil, err
 	}
 	both := maps.Clone(before)
@@ -34,14 +39,11 @@ func changes(tx *store.Tx, rights access.Rights, old, next *resource.Resource) (
 		if _, secret := next.Spec.Secrets()[path]; from != to && secret {
 			found = append(found, api.FieldChange{Path: path, Secret: true})
 		} else if from != to {
-			found = append(
-				found,
-				api.FieldChange{
-					Path: path,
-					From: json.RawMessage(cmp.Or(names[from], from)),
-					To:   json.RawMessage(cmp.Or(names[to], to)),
-				},
-			)
+			found = append(found, api.FieldChange{
+				Path: path,
+				From: json.RawMessage(cmp.Or(names[from], from)),
+				To:   json.RawMessage(cmp.Or(names[to], to)),
+			})
 		}
 	}
 	return found, nil

@@ -48,10 +48,9 @@ func (*member) Delete(context.Context, *reconcile.Pass) error { return nil }
 
 // join uses so long a lease and resync that only announcements can move any work.
 func (c *daemons) join(name string) *member {
-	s, err := store.Open(
-		c.Context(),
-		store.Config{Dir: c.TempDir(), KeyFile: c.keyFile, DatabaseURL: c.url, Kinds: kinds.All().Kinds()},
-	)
+	s, err := store.Open(c.Context(), store.Config{
+		Dir: c.TempDir(), KeyFile: c.keyFile, DatabaseURL: c.url, Kinds: kinds.All().Kinds(),
+	})
 	require.NoError(c, err)
 	ctx, stop := context.WithCancel(c.Context())
 	log := slog.New(slog.DiscardHandler)
@@ -68,7 +67,8 @@ func (c *daemons) join(name string) *member {
 	})
 	var running sync.WaitGroup
 	running.Go(func() { assert.NoError(c, coordinator.Run(ctx, loop.Resume, loop.Heard)) })
-	m.Service, m.leave = &admission.Service{Store: s, Accepted: loop.Changed}, sync.OnceFunc(func() {
+	m.Service = &admission.Service{Store: s, Accepted: loop.Changed}
+	m.leave = sync.OnceFunc(func() {
 		stop()
 		running.Wait()
 		loop.Wait()
@@ -96,11 +96,9 @@ func (m *member) change(description string) map[any]int {
 	shares := map[any]int{}
 	for _, r := range all {
 		require.Eventually(m, func() bool {
-			outcome, _ := store.Fetch(
-				m.Context(),
-				m.Store,
-				func(tx *store.Tx) (store.Outcome, error) { return tx.Request(r.Kind, r.Status.LastChangeRequest.ID) },
-			)
+			outcome, _ := store.Fetch(m.Context(), m.Store, func(tx *store.Tx) (store.Outcome, error) {
+				return tx.Request(r.Kind, r.Status.LastChangeRequest.ID)
+			})
 			return outcome.State == resource.Reconciled
 		}, time.Minute, 5*time.Millisecond)
 		name, _ := m.lastBy.Load(r.Key())
@@ -122,20 +120,12 @@ func TestDaemonsDivideTheWorkAndTakeItOver(t *testing.T) {
 
 	require.NoError(t, server.Disconnect(t.Context()))
 	// A connection that died in the pool fails one use.
-	require.Eventually(
-		t,
-		func() bool { return a.Store.Write(t.Context(), func(*store.Tx) error { return nil }) == nil },
-		time.Minute,
-		5*time.Millisecond,
-	)
+	require.Eventually(t, func() bool { return a.Store.Write(t.Context(), func(*store.Tx) error { return nil }) == nil },
+		time.Minute, 5*time.Millisecond)
 	assert.Len(t, a.change("after the database has dropped all connections"), 2)
 
 	a.leave()
-	require.Eventually(
-		t,
-		func() bool { return b.Store.Write(t.Context(), func(*store.Tx) error { return nil }) == nil },
-		time.Minute,
-		5*time.Millisecond,
-	)
+	require.Eventually(t, func() bool { return b.Store.Write(t.Context(), func(*store.Tx) error { return nil }) == nil },
+		time.Minute, 5*time.Millisecond)
 	assert.Equal(t, map[any]int{"b": 40}, b.change("left behind"))
 }

@@ -26,12 +26,9 @@ func (l *Loop) startQueues(ctx context.Context) {
 			workers *= lightFactor
 		}
 		l.queues[kind.Name] = NewQueue(ctx, workers, l.Resync, func(ctx context.Context, id string) Result {
-			return l.Coordinator.Hold(
-				ctx,
-				id,
-				signal(wakeSignal, kind.Name, id),
-				func(ctx context.Context) Result { return l.work(ctx, id) },
-			)
+			return l.Coordinator.Hold(ctx, id, signal(wakeSignal, kind.Name, id), func(ctx context.Context) Result {
+				return l.work(ctx, id)
+			})
 		})
 	}
 }

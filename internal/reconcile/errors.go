@@ -20,16 +20,6 @@ func IsPermanent(err error) bool {
 	return errors.Is(err, condition.ErrNeedsOperator) || errors.Is(err, agent.ErrNeedsOperator)
 }
 
-// NeedsOperator returns an error that waiting will not fix.
-func NeedsOperator(format string, args ...any) error {
-	return operatorError{fmt.Errorf(format, args...)}
-}
-
-type operatorError struct{ error }
-
-func (e operatorError) Unwrap() error      { return e.error }
-func (operatorError) Is(target error) bool { return target == agent.ErrNeedsOperator }
-
 // Waiting returns an error for work that is in another resource's hands. It never fails a request.
 func Waiting(format string, args ...any) error {
 	return fmt.Errorf("%w %s", errWaiting, fmt.Sprintf(format, args...))

@@ -170,11 +170,9 @@ func (l *Loop) attempt(ctx context.Context, pass *Pass) (err error) {
 
 func (l *Loop) remove(ctx context.Context, pass *Pass, controller Controller) error {
 	id := pass.Resource.Key()
-	referrers, err := store.Fetch(
-		ctx,
-		l.Store,
-		func(tx *store.Tx) ([]*resource.Resource, error) { return tx.Referrers(id) },
-	)
+	referrers, err := store.Fetch(ctx, l.Store, func(tx *store.Tx) ([]*resource.Resource, error) {
+		return tx.Referrers(id)
+	})
 	if err != nil {
 		return err
 	}

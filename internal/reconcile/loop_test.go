@@ -54,21 +54,16 @@ type rig struct {
 func withRig(t *testing.T, test func(rig)) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()
-		s, err := store.Open(
-			t.Context(),
-			store.Config{Dir: dir, KeyFile: filepath.Join(dir, "key"), Kinds: kinds.All().Kinds()},
-		)
+		s, err := store.Open(t.Context(), store.Config{
+			Dir: dir, KeyFile: filepath.Join(dir, "key"), Kinds: kinds.All().Kinds(),
+		})
 		require.NoError(t, err)
 		controller := make(scripted)
 		log := new(strings.Builder)
 		loop := reconcile.New(t.Context(), reconcile.Config{
-			Store:       s,
-			Controllers: map[string]reconcile.Controller{resource.KindFolder: controller},
-			Coordinator: reconcile.NewCoordinator(
-				s,
-				0,
-				nil,
-			),
+			Store:          s,
+			Controllers:    map[string]reconcile.Controller{resource.KindFolder: controller},
+			Coordinator:    reconcile.NewCoordinator(s, 0, nil),
 			Workers:        1,
 			Resync:         time.Minute,
 			FailureTimeout: failureTimeout,
@@ -89,10 +84,9 @@ func (r rig) submit(description string) (requestID string) {
 		Metadata:   resource.Metadata{ID: id, Name: "f", Description: description},
 		Spec:       &iam.FolderSpec{},
 	}
-	_, err := r.Submit(
-		r.Context(),
-		admission.Submission{Resources: []*resource.Resource{folder}, User: resource.LocalActor()},
-	)
+	_, err := r.Submit(r.Context(), admission.Submission{
+		Resources: []*resource.Resource{folder}, User: resource.LocalActor(),
+	})
 	require.NoError(r, err)
 	synctest.Wait()
 	return folder.Status.LastChangeRequest.ID
@@ -112,10 +106,9 @@ func (r rig) order(verb string) (requestID string) {
 		return admission.Operation{Begin: func(*store.Tx, *resource.Resource) error { return nil }}, nil
 	}
 	r.Rules = map[string]admission.Rules{resource.KindFolder: {Verbs: map[string]admission.Verb{verb: {Read: read}}}}
-	_, requestID, err := r.Order(
-		r.Context(),
-		admission.Order{Kind: resource.KindFolder, ID: id, Verb: verb, User: resource.LocalActor()},
-	)
+	_, requestID, err := r.Order(r.Context(), admission.Order{
+		Kind: resource.KindFolder, ID: id, Verb: verb, User: resource.LocalActor(),
+	})
 	require.NoError(r, err)
 	synctest.Wait()
 	return requestID
@@ -128,16 +121,14 @@ func (r rig) status() resource.Status {
 }
 
 func (r rig) outcome(requestID string) store.Outcome {
-	found, err := store.Fetch(
-		r.Context(),
-		r.Store,
-		func(tx *store.Tx) (store.Outcome, error) { return tx.Request(resource.KindFolder, requestID) },
-	)
+	found, err := store.Fetch(r.Context(), r.Store, func(tx *store.Tx) (store.Outcome, error) {
+		return tx.Request(resource.KindFolder, requestID)
+	})
 	require.NoError(r, err)
 	return found
 }
 
-func TestPassingFaultFailsTheRequestOnlyAfterThePatience(t *testing.T) {
+func TestPassingFaultFailsTheRequestOnlyAfterTheFailureTimeout(t *testing.T) {
 	withRig(t, func(r rig) {
 		request := r.submit("")
 		start := time.Now()
@@ -176,10 +167,9 @@ func TestOlderRequestSharesTheNewerOnesOutcome(t *testing.T) {
 func TestDeleteInterruptsAndItsRequestOutlivesTheResource(t *testing.T) {
 	withRig(t, func(r rig) {
 		create := r.submit("")
-		deleted, err := r.Delete(
-			r.Context(),
-			admission.Deletion{Kind: resource.KindFolder, ID: id, User: resource.LocalActor()},
-		)
+		deleted, err := r.Delete(r.Context(), admission.Deletion{
+			Kind: resource.KindFolder, ID: id, User: resource.LocalActor(),
+		})
 		require.NoError(r, err)
 		synctest.Wait()
 		r.endPass(nil)
@@ -252,7 +242,7 @@ func TestOutdatedPassCannotWriteTheRecord(t *testing.T) {
 	})
 }
 
-func TestOperationHasItsOwnPatience(t *testing.T) {
+func TestOperationHasItsOwnFailureTimeout(t *testing.T) {
 	withRig(t, func(r rig) {
 		r.submit("")
 		r.endPass(condition.New(condition.Failed, "the host is gone").NeedsOperator())

@@ -12,12 +12,9 @@ import (
 )
 
 func (p *Pass) succeed() error {
-	return p.conclude(
-		resource.Reconciled,
-		"",
-		nil,
-		resource.Event{Type: resource.EventDone, Message: string(resource.Reconciled)},
-	)
+	return p.conclude(resource.Reconciled, "", nil, resource.Event{
+		Type: resource.EventDone, Message: string(resource.Reconciled),
+	})
 }
 
 func (p *Pass) fail(failure error, overdue bool) error {
@@ -42,12 +39,9 @@ func (p *Pass) hold(cause error) error {
 	if isFault(cause) {
 		fault = cause
 	}
-	return p.conclude(
-		resource.Reconciling,
-		message,
-		fault,
-		resource.Event{Type: string(agent.EventWait), Message: message},
-	)
+	return p.conclude(resource.Reconciling, message, fault, resource.Event{
+		Type: string(agent.EventWait), Message: message,
+	})
 }
 
 func oneLine(err error) string { return strings.ReplaceAll(err.Error(), "\n", "; ") }

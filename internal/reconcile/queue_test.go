@@ -23,7 +23,7 @@ func startQueue(t *testing.T, workers int, period time.Duration, work func(conte
 	return q
 }
 
-func TestBackOffDoublesAndIsCutShortByHasten(t *testing.T) {
+func TestBackOffDoublesAndIsCutShortByAReset(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		start := time.Now()
 		calls := make(chan time.Duration)
@@ -109,7 +109,7 @@ func TestKeysThatHangHoldUpNeitherRequestsNorResyncs(t *testing.T) {
 	})
 }
 
-func TestHastenLeavesABackOffAlone(t *testing.T) {
+func TestResetLeavesABackOffAlone(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var calls atomic.Int32
 		q := startQueue(t, 1, time.Hour, func(context.Context, string) Result {

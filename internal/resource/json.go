@@ -128,8 +128,7 @@ func DecodeStrictly(text []byte, path string, into any) error {
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		path = strings.Trim(path+"."+mismatch.Field, ".")
 		err = fmt.Errorf("expected %s, got %s", DescribeType(mismatch.Type), mismatch.Value)
-	} else if _, syntax := errors.AsType[*json.SyntaxError](err); syntax || errors.Is(err, io.EOF) || errors.Is(err,
-		io.ErrUnexpectedEOF) {
+	} else if isMalformed(err) {
 		err = fmt.Errorf("the body is not valid JSON: %w", err)
 	} else if err != nil {
 		err = errors.New(strings.TrimPrefix(err.Error(), "json: "))
@@ -140,6 +139,11 @@ func DecodeStrictly(text []byte, path string, into any) error {
 		return fmt.Errorf("%s: %w", path, err)
 	}
 	return err
+}
+
+func isMalformed(err error) bool {
+	_, syntax := errors.AsType[*json.SyntaxError](err)
+	return syntax || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 }
 
 // DescribeType says in a user's words what a field takes.

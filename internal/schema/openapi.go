@@ -67,10 +67,9 @@ func (d *describer) content(description string, value any, kind string) object {
 func (d *describer) operation(r Route) object {
 	parameters := []object{}
 	for _, found := range pathParameter.FindAllStringSubmatch(r.Path, -1) {
-		parameters = append(
-			parameters,
-			object{"name": found[1], "in": "path", "required": true, "schema": object{"type": "string"}},
-		)
+		parameters = append(parameters, object{
+			"name": found[1], "in": "path", "required": true, "schema": object{"type": "string"},
+		})
 	}
 	for _, name := range r.Parameters {
 		p := object{"name": name, "in": "query", "schema": object{"type": "string"}}
@@ -83,14 +82,12 @@ func (d *describer) operation(r Route) object {
 		}
 		parameters = append(parameters, p)
 	}
+	toID := strings.NewReplacer("/", "-", ".", "-", "{", "by-", "}", "")
 	o := object{
-		"operationId": strings.ToLower(
-			r.Method,
-		) + strings.NewReplacer("/", "-", ".", "-", "{", "by-", "}", "").
-			Replace(r.Path),
-		"summary":    r.Summary,
-		"parameters": parameters,
-		"responses":  object{"200": d.content("Success", r.Reply, r.Kind), "default": inJSON("An error", d.ref("Error"))},
+		"operationId": strings.ToLower(r.Method) + toID.Replace(r.Path),
+		"summary":     r.Summary,
+		"parameters":  parameters,
+		"responses":   object{"200": d.content("Success", r.Reply, r.Kind), "default": inJSON("An error", d.ref("Error"))},
 	}
 	if r.Kind != "" {
 		o["tags"] = []string{r.Kind}

@@ -41,14 +41,8 @@ func (r reply) names() (names []any) {
 
 func (f fixture) forbidden(yaml string) string {
 	r := f.apply(yaml)
-	assert.Equal(
-		f,
-		[]any{http.StatusForbidden, "Unauthorized"},
-		[]any{r.status, r.body["errorCode"]},
-		"%s: %s",
-		yaml,
-		r.body,
-	)
+	assert.Equal(f, []any{http.StatusForbidden, "Unauthorized"}, []any{r.status, r.body["errorCode"]}, "%s: %s",
+		yaml, r.body)
 	return r.text("errorMessage")
 }
 
@@ -71,8 +65,11 @@ func TestTokenOfOneFolderNeitherSeesNorUsesAnother(t *testing.T) {
 	admin, team := newTeam(t)
 	assert.Equal(t, []any{"own"}, team.call("GET", "/vpc-subnet/get-by-labels?maxPageSize=1", "").names())
 	assert.ElementsMatch(t, []any{"team", "inner"}, team.call("GET", "/folder/get-by-labels", "").names())
-	for _, other := range [][3]string{{"machine", "Machine", "vm-1"}, {"ssh-private-key", "SshPrivateKey", "ops"},
-		{"vpc-subnet", "VpcSubnet", "app"}} {
+	for _, other := range [][3]string{
+		{"machine", "Machine", "vm-1"},
+		{"ssh-private-key", "SshPrivateKey", "ops"},
+		{"vpc-subnet", "VpcSubnet", "app"},
+	} {
 		r := admin.one(other[1], other[2])
 		admin.write(func(tx *store.Tx) error { return tx.AddEvents(r.Key(), resource.Event{Message: "hidden"}) })
 		path := "/" + other[0] + "/"
@@ -81,11 +78,9 @@ func TestTokenOfOneFolderNeitherSeesNorUsesAnother(t *testing.T) {
 		assert.Equal(t, "NotFound", team.call("GET", path+"request/"+r.Status.LastChangeRequest.ID, "").text("errorCode"))
 		assert.NotContains(t, team.call("GET", path+"get-by-labels", "").names(), other[2])
 		assert.Empty(t, team.call("GET", "/events?resourceId="+r.Key(), "").body["events"])
-		assert.NotContains(
-			t,
+		assert.NotContains(t,
 			team.forbidden(fmt.Sprintf("{kind: %s, metadata: {id: %s, name: mine, folderId: team}}", other[1], r.Key())),
-			other[2],
-		)
+			other[2])
 	}
 	assert.Empty(t, team.call("GET", "/events", "").body["events"])
 	assert.Len(t, admin.call("GET", "/events", "").body["events"], 3)
@@ -123,17 +118,10 @@ func TestNoChangeCrossesThePolicy(t *testing.T) {
 	admin, team := newTeam(t)
 	own := admin.one("VpcSubnet", "own").Key()
 	assert.Contains(t, team.forbidden("{kind: Folder, metadata: {name: top}}"), "no policy lets you create it")
-	assert.Contains(
-		t,
-		team.forbidden("{kind: Folder, metadata: {name: deep, folderId: inner}}"),
-		"create it",
-		"a folder grants nothing to those inside it",
-	)
-	assert.Contains(
-		t,
-		team.forbidden("{kind: VpcSubnet, metadata: {id: "+own+", name: own, folderId: inner}}"),
-		"give it that folder",
-	)
+	assert.Contains(t, team.forbidden("{kind: Folder, metadata: {name: deep, folderId: inner}}"), "create it",
+		"a folder grants nothing to those inside it")
+	assert.Contains(t, team.forbidden("{kind: VpcSubnet, metadata: {id: "+own+", name: own, folderId: inner}}"),
+		"give it that folder")
 	assert.Contains(
 		t,
 		team.forbidden(
@@ -146,41 +134,26 @@ func TestNoChangeCrossesThePolicy(t *testing.T) {
 	}
 
 	reader := admin.as("reader", teamRule+`, {"action": "read", "resources": ["*"]}`)
-	assert.Contains(
-		t,
-		reader.forbidden("{kind: Etcd, metadata: {name: kv, folderId: team}, spec: {"+oneInstance+"}}"),
-		`no policy lets you use VpcSubnet "app"`,
-	)
+	assert.Contains(t, reader.forbidden("{kind: Etcd, metadata: {name: kv, folderId: team}, spec: {"+oneInstance+"}}"),
+		`no policy lets you use VpcSubnet "app"`)
 	assert.Equal(t, http.StatusForbidden, reader.call("DELETE", "/machine/"+admin.one("Machine", "vm-1").Key(), "").status)
-	assert.Equal(
-		t,
-		http.StatusForbidden,
-		reader.call("POST", "/user-token/"+admin.one("UserToken", "team").Key()+"/issue", "").status,
-	)
+	assert.Equal(t, http.StatusForbidden,
+		reader.call("POST", "/user-token/"+admin.one("UserToken", "team").Key()+"/issue", "").status)
 
 	editor := admin.as("editor", teamRule+`, {"action": ["read", "update"], "resources": ["*"]}`)
 	key := admin.one("SshPrivateKey", "ops").Key()
-	assert.Contains(
-		t,
-		editor.forbidden("{kind: SshPrivateKey, metadata: {id: "+key+", name: ops, folderId: team}}"),
-		"would give you the action readSecrets",
-	)
+	assert.Contains(t, editor.forbidden("{kind: SshPrivateKey, metadata: {id: "+key+", name: ops, folderId: team}}"),
+		"would give you the action readSecrets")
 	editor.mustApply(
 		"{kind: Machine, metadata: {name: vm-1, labels: {a: b}}, spec: {vpcSubnetId: app, privateIpv4: 10.20.1.11, " +
 			"ssh: {privateKeyId: ops}}}",
 	)
 
 	admin.mustApply("{kind: Etcd, metadata: {name: secret-project}, spec: {instances: [{id: a, vpcSubnetId: own}]}}")
-	assert.Equal(
-		t,
-		`VpcSubnet "own" is still used by another user's Etcd; delete those first`,
-		team.call("DELETE", "/vpc-subnet/"+own, "").text("errorMessage"),
-	)
-	assert.Equal(
-		t,
-		http.StatusForbidden,
-		reader.call("POST", "/etcd/"+admin.one("Etcd", "secret-project").Key()+"/pause", "").status,
-	)
+	assert.Equal(t, `VpcSubnet "own" is still used by another user's Etcd; delete those first`,
+		team.call("DELETE", "/vpc-subnet/"+own, "").text("errorMessage"))
+	assert.Equal(t, http.StatusForbidden,
+		reader.call("POST", "/etcd/"+admin.one("Etcd", "secret-project").Key()+"/pause", "").status)
 }
 
 func TestConditions(t *testing.T) {
@@ -211,26 +184,26 @@ func TestConditions(t *testing.T) {
 		`{"rules": [{"action": "*", "resources": "*", "when": "fodler == 'a'"}]}`: "rules[0].when: unknown name fodler",
 		`{"rules": [{"action": "*", "resources": "*", "when": "name"}]}`:          "expected bool",
 	} {
-		assert.Contains(
-			t,
-			admin.refusal(fmt.Sprintf("{kind: AccessPolicy, metadata: {name: p}, spec: {content: %q}}", content)),
-			want,
-		)
+		assert.Contains(t,
+			admin.refusal(fmt.Sprintf("{kind: AccessPolicy, metadata: {name: p}, spec: {content: %q}}", content)), want)
 	}
 }
 
 func TestSecretsAreAnActionOfTheirOwnAndAreAudited(t *testing.T) {
 	admin := newFixture(t)
 	admin.mustApply(
-		"{kind: Transaction, metadata: {name: t}, spec: {etcds: [{metadata: {name: kv}, spec: {rootPassword: hunter2, " +
-			"" + oneInstance + "}}]}}",
+		"{kind: Transaction, metadata: {name: t}, spec: {etcds: [{metadata: {name: kv}, " +
+			"spec: {rootPassword: hunter2, " + oneInstance + "}}]}}",
 	)
 	reader := admin.as("reader", `{"action": ["read", "write"], "resources": ["*"]}`)
 	keeper := admin.as("keeper", `{"action": ["read", "read-secrets"], "resources": ["*"]}`)
 	cursor := admin.call("GET", "/audit", "").text("cursor")
 	id := admin.one("Etcd", "kv").Key()
-	for _, path := range []string{"/etcd/" + id + "?", "/etcd/get-by-labels?", "/transaction/" + admin.one("Transaction",
-		"t").Key() + "?"} {
+	for _, path := range []string{
+		"/etcd/" + id + "?",
+		"/etcd/get-by-labels?",
+		"/transaction/" + admin.one("Transaction", "t").Key() + "?",
+	} {
 		assert.NotContains(t, fmt.Sprint(reader.call("GET", path, "").body), "hunter2")
 		assert.NotContains(t, fmt.Sprint(keeper.call("GET", path+"secrets=false", "").body), "hunter2")
 		assert.Contains(t, fmt.Sprint(keeper.call("GET", path, "").body), "hunter2")
@@ -266,11 +239,8 @@ func TestTokenIsShownOnceAndExpires(t *testing.T) {
 	assert.Nil(t, shown(admin))
 	assert.Equal(t, http.StatusOK, ci.call("GET", path, "").status)
 
-	assert.Contains(
-		t,
-		admin.refusal("{kind: UserToken, metadata: {name: ci}, spec: {userId: other}}"),
-		"spec.userId: cannot change",
-	)
+	assert.Contains(t, admin.refusal("{kind: UserToken, metadata: {name: ci}, spec: {userId: other}}"),
+		"spec.userId: cannot change")
 	admin.mustApply("{kind: UserToken, metadata: {name: ci}, spec: {userId: admin, expiresAt: 2020-01-01}}")
 	assert.Equal(t, "the token expired at 2020-01-01", ci.call("GET", path, "").text("errorMessage"))
 }
@@ -287,11 +257,8 @@ func TestOnlyAnAdministratorNamesAKeyOfTheDaemonsAgent(t *testing.T) {
 	assert.Contains(t, admin.refusal(key(held+", "+private)), "cannot be given together with privateKey")
 	team.mustApply(key(private))
 	admin.mustApply(key(held))
-	assert.Equal(
-		t,
-		&machine.KeySpec{AgentKey: resource.StatusOf[machine.KeyStatus](stored).PublicKey},
-		admin.one("SshPrivateKey", "held").Spec,
-	)
+	assert.Equal(t, &machine.KeySpec{AgentKey: resource.StatusOf[machine.KeyStatus](stored).PublicKey},
+		admin.one("SshPrivateKey", "held").Spec)
 	assert.Equal(t, "unchanged", team.mustApply(key("")))
 	team.mustApply(key(private))
 	assert.Empty(t, admin.one("SshPrivateKey", "held").Spec.(*machine.KeySpec).AgentKey)

@@ -33,8 +33,10 @@ func TestRequestWithoutAnActorHasNoRights(t *testing.T) {
 // The pool judges a claim by the actor of a stored request, which has only an id and a name.
 func TestStoredActorsOfTheSocketAndTheDaemonKeepTheirRights(t *testing.T) {
 	f := newFixture(t)
-	for name, r := range map[string]*resource.Resource{"local": f.one("Machine", "vm-1"), "airlift": f.one("User",
-		"admin")} {
+	for name, r := range map[string]*resource.Resource{
+		"local":   f.one("Machine", "vm-1"),
+		"airlift": f.one("User", "admin"),
+	} {
 		who := r.Status.LastChangeRequest.CreatedByUser
 		require.Equal(t, resource.Actor{Name: name}, who)
 		f.write(func(tx *store.Tx) error {

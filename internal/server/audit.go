@@ -28,12 +28,8 @@ func (s *Server) auditingRefusals(r Route) Handler {
 	return func(c Call) (any, error) {
 		reply, err := r.Serve(c)
 		if err != nil {
-			s.auditRefusal(
-				c.Context(),
-				c.User,
-				resource.AuditEntry{Action: r.Audit, Kind: c.kind, ResourceID: c.PathValue("id")},
-				err,
-			)
+			entry := resource.AuditEntry{Action: r.Audit, Kind: c.kind, ResourceID: c.PathValue("id")}
+			s.auditRefusal(c.Context(), c.User, entry, err)
 		}
 		return reply, err
 	}
@@ -56,15 +52,8 @@ func (s *Server) auditRefusal(ctx context.Context, who resource.Actor, entry res
 	// Hanging up must not keep a request out of the log.
 	ctx = store.LowPriority(context.WithoutCancel(ctx))
 	if err := s.Store.Write(ctx, func(tx *store.Tx) error { return tx.AuditRefusal(entry) }); err != nil {
-		s.Log.Error(
-			"cannot record a refused request in the audit log",
-			"user",
-			who.Name,
-			"action",
-			entry.Action,
-			"error",
-			err,
-		)
+		s.Log.Error("cannot record a refused request in the audit log",
+			"user", who.Name, "action", entry.Action, "error", err)
 	}
 }
 

@@ -25,12 +25,8 @@ func (s *Server) put(c Call) (any, error) {
 	case err != nil:
 		return nil, err
 	case r.Metadata.ID == "":
-		return nil, fail(
-			http.StatusBadRequest,
-			api.CodeMissingID,
-			"metadata.id: is required; make a ULID, or use POST %s/apply",
-			api.Prefix,
-		)
+		return nil, fail(http.StatusBadRequest, api.CodeMissingID,
+			"metadata.id: is required; make a ULID, or use POST %s/apply", api.Prefix)
 	case r.Metadata.Name == "":
 		return nil, fail(http.StatusBadRequest, api.CodeMissingName, "metadata.name: is required")
 	}
@@ -38,10 +34,9 @@ func (s *Server) put(c Call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	_, err = s.Admission.Submit(
-		c.Context(),
-		admission.Submission{Resources: []*resource.Resource{r}, User: c.User, IfMatch: generation},
-	)
+	_, err = s.Admission.Submit(c.Context(), admission.Submission{
+		Resources: []*resource.Resource{r}, User: c.User, IfMatch: generation,
+	})
 	return accepted(r), err
 }
 
@@ -117,10 +112,9 @@ func (s *Server) order(verb string) Handler {
 		if err != nil {
 			return nil, err
 		}
-		r, requestID, err := s.Admission.Order(
-			c.Context(),
-			admission.Order{Kind: c.kind, ID: c.PathValue("id"), Verb: verb, Body: text, User: c.User},
-		)
+		r, requestID, err := s.Admission.Order(c.Context(), admission.Order{
+			Kind: c.kind, ID: c.PathValue("id"), Verb: verb, Body: text, User: c.User,
+		})
 		if err != nil {
 			return nil, err
 		}

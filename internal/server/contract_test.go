@@ -76,12 +76,8 @@ func TestWhatTerraformSendsComesBack(t *testing.T) {
 		first := put(sent, object{})
 		got := f.call("GET", segment+"/"+id, "")
 		assert.Subset(t, got.resource()["spec"], sent, segment)
-		assert.Equal(
-			t,
-			first.body,
-			put(got.resource()["spec"], object{"description": "", "labels": object{}, "deleteProtection": false}).body,
-			segment,
-		)
+		assert.Equal(t, first.body,
+			put(got.resource()["spec"], object{"description": "", "labels": object{}, "deleteProtection": false}).body, segment)
 
 		route := document["paths"].(object)[api.Prefix+segment+"/{id}"].(object)["get"]
 		described := route.(object)["responses"].(object)["200"]
@@ -90,21 +86,14 @@ func TestWhatTerraformSendsComesBack(t *testing.T) {
 		got.resource()["spec"].(object)["unknown"] = 1
 		assert.Error(t, schema.Validate(got.body))
 	}
-	assert.NotContains(
-		t,
-		f.call("GET", "/vpc/"+f.one("Vpc", "site").Key(), "").resource()["spec"],
-		"natFloatingIpId",
-		`Terraform fails on an unset one that is ""`,
-	)
+	assert.NotContains(t, f.call("GET", "/vpc/"+f.one("Vpc", "site").Key(), "").resource()["spec"], "natFloatingIpId",
+		`Terraform fails on an unset one that is ""`)
 }
 
 func TestWhatThePythonSDKAsks(t *testing.T) {
 	f := newFixture(t)
-	require.Equal(
-		t,
-		http.StatusOK,
-		f.call("PUT", "/vpc", `{"id": "`+upperID+`", "name": "flat", "labels": {"a": "b"}, "ipv4Cidr": "10.0.0.0/8"}`).status,
-	)
+	require.Equal(t, http.StatusOK,
+		f.call("PUT", "/vpc", `{"id": "`+upperID+`", "name": "flat", "labels": {"a": "b"}, "ipv4Cidr": "10.0.0.0/8"}`).status)
 	assert.Equal(t, "10.0.0.0/8", f.one("Vpc", "flat").Spec.(*network.VpcSpec).IPv4CIDR)
 	require.Equal(
 		t,
@@ -117,27 +106,14 @@ func TestWhatThePythonSDKAsks(t *testing.T) {
 	)
 
 	recorder := httptest.NewRecorder()
-	f.handler.ServeHTTP(
-		recorder,
-		httptest.NewRequestWithContext(t.Context(), "GET", api.Prefix+"/internal/transaction-spec", nil),
-	)
+	f.handler.ServeHTTP(recorder,
+		httptest.NewRequestWithContext(t.Context(), "GET", api.Prefix+"/internal/transaction-spec", nil))
 	var arrays []string
 	require.NoError(t, json.Unmarshal(recorder.Body.Bytes(), &arrays))
-	assert.Subset(
-		t,
-		arrays,
-		[]string{
-			"folders",
-			"vpcs",
-			"vpcSubnets",
-			"floatingIps",
-			"etcds",
-			"openVpns",
-			"openVpnUsers",
-			"openVpnUserSettings",
-			"sshPrivateKeys",
-		},
-	)
+	assert.Subset(t, arrays, []string{
+		"folders", "vpcs", "vpcSubnets", "floatingIps", "etcds", "openVpns", "openVpnUsers", "openVpnUserSettings",
+		"sshPrivateKeys",
+	})
 }
 
 func TestExamplesFitTheSchema(t *testing.T) {
@@ -171,12 +147,8 @@ func TestEventsAreStreamedUntilTheTokenIsRevoked(t *testing.T) {
 	tell(id, "before")
 	daemon := httptest.NewServer(reader.handler)
 	defer daemon.Close()
-	request, err := http.NewRequestWithContext(
-		t.Context(),
-		"GET",
-		daemon.URL+api.Prefix+"/events?follow=true&after=now&resourceId="+id,
-		nil,
-	)
+	request, err := http.NewRequestWithContext(t.Context(), "GET",
+		daemon.URL+api.Prefix+"/events?follow=true&after=now&resourceId="+id, nil)
 	require.NoError(t, err)
 	request.Header.Set("Authorization", "Bearer "+reader.token)
 	response, err := daemon.Client().Do(request)

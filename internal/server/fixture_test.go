@@ -58,22 +58,16 @@ func (r reply) text(key string) string { return fmt.Sprint(r.body[key]) }
 
 func newFixture(t *testing.T) fixture {
 	dir := t.TempDir()
-	s, err := store.Open(
-		t.Context(),
-		store.Config{
-			Dir:         dir,
-			KeyFile:     filepath.Join(dir, "key"),
-			DatabaseURL: postgres.URL(t, dir),
-			Kinds:       kinds.All().Kinds(),
-		},
-	)
+	s, err := store.Open(t.Context(), store.Config{
+		Dir:         dir,
+		KeyFile:     filepath.Join(dir, "key"),
+		DatabaseURL: postgres.URL(t, dir),
+		Kinds:       kinds.All().Kinds(),
+	})
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, s.Close()) })
 	b := &bundle.Bundle{Manifest: bundle.Manifest{Components: []bundle.Component{
-		{
-			Name:    "etcd",
-			Version: "3.7.4",
-		},
+		{Name: "etcd", Version: "3.7.4"},
 		{Name: "etcd", Version: "3.6.17", Default: true},
 		{Name: "node_exporter", Version: "1.12.1"},
 		{Name: "openvpn", Version: "2.6"},
@@ -141,11 +135,9 @@ func (f fixture) mustApply(yaml string) any {
 }
 
 func (f fixture) named(kind, name string) []*resource.Resource {
-	found, err := store.Fetch(
-		f.Context(),
-		f.Store,
-		func(tx *store.Tx) ([]*resource.Resource, error) { return tx.Named(kind, name) },
-	)
+	found, err := store.Fetch(f.Context(), f.Store, func(tx *store.Tx) ([]*resource.Resource, error) {
+		return tx.Named(kind, name)
+	})
 	require.NoError(f, err)
 	return found
 }

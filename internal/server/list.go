@@ -81,12 +81,8 @@ func parseListing(query url.Values) (listing, error) {
 	if id := query.Get("enumeratorId"); id != "" {
 		text, err := base64.RawURLEncoding.DecodeString(id)
 		if err != nil || json.Unmarshal(text, &l) != nil || !resource.IsID(l.After) {
-			return l, fail(
-				http.StatusUnprocessableEntity,
-				api.CodeEnumeratorNotFound,
-				"enumeratorId: %q is not from an earlier page",
-				id,
-			)
+			return l, fail(http.StatusUnprocessableEntity, api.CodeEnumeratorNotFound,
+				"enumeratorId: %q is not from an earlier page", id)
 		}
 		return l, nil
 	}

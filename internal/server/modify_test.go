@@ -37,44 +37,26 @@ func TestRulesOfAModify(t *testing.T) {
 	f := newFixture(t)
 	moved := func(ids string) string { return cluster(strings.Replace(instances(ids), "app", "db", 1)) }
 	f.mustApply(cluster(instances("a")))
-	assert.Equal(
-		t,
-		`Etcd "kv": spec.instances: cannot go from 1 to 5 instances in one request; apply 1 to 3, then 3 to 5`,
-		f.refusal(cluster(instances("abcde"))),
-	)
-	assert.Contains(
-		t,
-		f.refusal(cluster(instances("bcd"))),
-		"one request cannot both add (b, c, d) and remove (a); grow to 3 with the new instances, then shrink",
-	)
-	assert.Contains(
-		t,
-		f.refusal(cluster(instances("a")+", createPublicIpv4: true")),
-		"spec.createPublicIpv4: cannot change; set it back to false",
-	)
+	assert.Equal(t, `Etcd "kv": spec.instances: cannot go from 1 to 5 instances in one request; apply 1 to 3, then 3 to 5`,
+		f.refusal(cluster(instances("abcde"))))
+	assert.Contains(t, f.refusal(cluster(instances("bcd"))),
+		"one request cannot both add (b, c, d) and remove (a); grow to 3 with the new instances, then shrink")
+	assert.Contains(t, f.refusal(cluster(instances("a")+", createPublicIpv4: true")),
+		"spec.createPublicIpv4: cannot change; set it back to false")
 
 	f.mustApply(cluster(instances("abc")))
 	f.mustApply(cluster(instances("CAB")))
 	assert.Contains(t, f.refusal(cluster(instances("abd"))), "`airlift etcd replace`")
-	assert.Contains(
-		t,
-		f.refusal(moved("abc")),
+	assert.Contains(t, f.refusal(moved("abc")),
 		`spec.instances[0].vpcSubnetId: an instance's subnet cannot change; to move "a", `+
-			`grow to 5 with a new instance in that subnet, then shrink and drop the old one`,
-	)
-	assert.Contains(
-		t,
-		f.refusal(cluster(strings.Replace(instances("deabc"), "app", "far", 2))),
-		"all instances must be in one VPC",
-	)
+			`grow to 5 with a new instance in that subnet, then shrink and drop the old one`)
+	assert.Contains(t, f.refusal(cluster(strings.Replace(instances("deabc"), "app", "far", 2))),
+		"all instances must be in one VPC")
 
 	f.mustApply(moved("dabce"))
 	f.mustApply(moved("dabcefg"))
-	assert.Contains(
-		t,
-		f.refusal(cluster(instances("abcdefg"))),
-		"shrink to 5 and drop the old one, then grow with a new instance in that subnet",
-	)
+	assert.Contains(t, f.refusal(cluster(instances("abcdefg"))),
+		"shrink to 5 and drop the old one, then grow with a new instance in that subnet")
 	assert.Contains(t, f.refusal(cluster(instances("a"))), "apply 7 to 5, then 5 to 3, then 3 to 1")
 	assert.EqualValues(t, 5, f.one("Etcd", "kv").Metadata.Generation)
 }
@@ -89,23 +71,15 @@ func TestInstanceIsRefusedWhileItsRemovalIsUnderWay(t *testing.T) {
 	})
 	f.mustApply(cluster(instances("abc")))
 	f.mustApply(cluster(instances("a")))
-	assert.Contains(
-		t,
-		f.refusal(cluster(strings.Replace(instances("bac"), "app", "db", 1))),
-		`"b" may still be in another subnet`,
-	)
+	assert.Contains(t, f.refusal(cluster(strings.Replace(instances("bac"), "app", "db", 1))),
+		`"b" may still be in another subnet`)
 
 	f.write(func(tx *store.Tx) error {
-		return tx.SaveRecord(
-			id,
-			map[string]any{"format": 1, "seats": map[string]any{"claim": map[string]bool{"leaving": true}}},
-		)
+		return tx.SaveRecord(id,
+			map[string]any{"format": 1, "seats": map[string]any{"claim": map[string]bool{"leaving": true}}})
 	})
-	assert.Contains(
-		t,
-		f.refusal(cluster(instances("aBc"))),
-		`spec.instances[1].id: the removal of "B" has begun; wait until it has ended, or use another id`,
-	)
+	assert.Contains(t, f.refusal(cluster(instances("aBc"))),
+		`spec.instances[1].id: the removal of "B" has begun; wait until it has ended, or use another id`)
 	f.write(func(tx *store.Tx) error { return tx.DropClaim("claim", 1) })
 	f.mustApply(cluster(instances("abc")))
 }
@@ -144,12 +118,8 @@ func TestReplaceIsOneStoredOperation(t *testing.T) {
 		Instances: []etcd.InstanceStatus{{ID: "a", MachineID: spare.Key(), Health: etcd.HealthUnknown}},
 	}
 	f.write(func(tx *store.Tx) error { return tx.SetStatus(stuck) })
-	assert.Contains(
-		t,
-		replace(`{"instance": "a"}`).text("errorMessage"),
-		"has nowhere to go",
-		"a successor that is lost in its turn can be replaced",
-	)
+	assert.Contains(t, replace(`{"instance": "a"}`).text("errorMessage"), "has nowhere to go",
+		"a successor that is lost in its turn can be replaced")
 
 	poll := func() reply { return f.call("GET", "/etcd/request/"+first.text("requestId"), "") }
 	assert.Equal(t, map[string]any{"succeeded": false, "scheduledResourceId": id}, poll().body)
@@ -171,15 +141,12 @@ func TestUnsupportedUpgradesAreRefusedAtSubmit(t *testing.T) {
 		"3.8.0":  "cannot go back from 3.8.0 to 3.7.4",
 	} {
 		f.write(func(tx *store.Tx) error {
-			return tx.SaveRecord(
-				id,
-				object{
-					"format":  1,
-					"phase":   2,
-					"version": running,
-					"seats":   object{"claim": object{"admitted": true, "ran": running}},
-				},
-			)
+			return tx.SaveRecord(id, object{
+				"format":  1,
+				"phase":   2,
+				"version": running,
+				"seats":   object{"claim": object{"admitted": true, "ran": running}},
+			})
 		})
 		assert.Contains(t, f.refusal(cluster(instances("a")+", etcdVersion: '3.7'")), want)
 	}

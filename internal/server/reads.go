@@ -131,11 +131,8 @@ func (s *Server) audit(c Call) (any, error) {
 	}
 	err = c.Read(func(tx *store.Tx, rights access.Rights) (err error) {
 		if !rights.AllowEverywhere(access.Audit) {
-			return fail(
-				http.StatusForbidden,
-				api.CodeUnauthorized,
-				`no policy gives you the action audit on "*" without a condition`,
-			)
+			return fail(http.StatusForbidden, api.CodeUnauthorized,
+				`no policy gives you the action audit on "*" without a condition`)
 		}
 		reply.Entries, err = tx.AuditLog(reply.Cursor, auditPage)
 		return err

@@ -168,11 +168,8 @@ func TestChangesWithoutStepsAreRefusedOnceAMachineIsClaimed(t *testing.T) {
 
 	// A host is given up only after its cleaning has been tried.
 	f.call("DELETE", "/etcd/"+claim.ResourceID, "")
-	assert.Contains(
-		t,
-		f.call("DELETE", "/machine/"+claim.MachineID+"?abandon=true", "").text("errorMessage"),
-		"is still being cleaned",
-	)
+	assert.Contains(t, f.call("DELETE", "/machine/"+claim.MachineID+"?abandon=true", "").text("errorMessage"),
+		"is still being cleaned")
 }
 
 func TestNamesAreMatchedWithinTheirFolder(t *testing.T) {
@@ -199,11 +196,8 @@ func TestDeleteIsRefusedWithItsReason(t *testing.T) {
 	assert.Contains(t, remove("vpc", "Vpc", "other").text("errorMessage"), `is still used by VpcSubnet "far"`)
 	assert.Equal(t, http.StatusOK, remove("vpc-subnet", "VpcSubnet", "far").status)
 	assert.Equal(t, http.StatusOK, remove("vpc", "Vpc", "other").status, "it is queued behind its subnet")
-	assert.Contains(
-		t,
-		f.apply(cluster("instances: [{id: a, vpcSubnetId: far}]")).text("errorMessage"),
-		`VpcSubnet "far" is being deleted`,
-	)
+	assert.Contains(t, f.apply(cluster("instances: [{id: a, vpcSubnetId: far}]")).text("errorMessage"),
+		`VpcSubnet "far" is being deleted`)
 
 	f.mustApply("{kind: Folder, metadata: {name: f, deleteProtection: true}}")
 	f.mustApply("{kind: Folder, metadata: {name: f, description: still protected}}")

@@ -103,8 +103,8 @@ func TestSnapshotOfALostStoreIsNotThatOfANewClusterWithItsId(t *testing.T) {
 	require.NoError(t, err)
 	admin.remove()
 	team.mustApply(
-		"{kind: Etcd, metadata: {id: " + about.ClusterID + ", name: kv, folderId: team}, spec: {instances: [{id: a, " +
-			"vpcSubnetId: own}]}}",
+		"{kind: Etcd, metadata: {id: " + about.ClusterID + ", name: kv, folderId: team}, " +
+			"spec: {instances: [{id: a, vpcSubnetId: own}]}}",
 	)
 	assert.Empty(t, team.call("GET", "/snapshots", "").body["snapshots"])
 	assert.Len(t, admin.call("GET", "/snapshots", "").body["snapshots"], 1)

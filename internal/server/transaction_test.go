@@ -70,11 +70,9 @@ func (f fixture) applySet(fields ...string) reply {
 
 // order lists which of the resources had an event with the message, oldest first.
 func (f fixture) order(message string, names map[string]string) (found []string) {
-	events, err := store.Fetch(
-		f.Context(),
-		f.Store,
-		func(tx *store.Tx) ([]resource.Event, error) { return tx.Events("", 0) },
-	)
+	events, err := store.Fetch(f.Context(), f.Store, func(tx *store.Tx) ([]resource.Event, error) {
+		return tx.Events("", 0)
+	})
 	require.NoError(f, err)
 	for _, e := range events {
 		if names[e.ResourceID] != "" && e.Message == message {
@@ -88,8 +86,9 @@ func TestTransactionComesInOrderAndGoesInReverse(t *testing.T) {
 	f := newFixture(t).reconciling(map[string]reconcile.Controller{})
 	require.Equal(t, http.StatusOK, f.applySet(cascading, childSubnet, childVpc, childFolder).status)
 	names := map[string]string{}
-	for _, r := range [][2]string{{"Folder", "outer"}, {"Folder", "home"}, {"Vpc", "net"}, {"VpcSubnet", "leaf"},
-		{"Transaction", "set"}} {
+	for _, r := range [][2]string{
+		{"Folder", "outer"}, {"Folder", "home"}, {"Vpc", "net"}, {"VpcSubnet", "leaf"}, {"Transaction", "set"},
+	} {
 		names[f.one(r[0], r[1]).Key()] = r[1]
 	}
 	assert.Equal(t, []string{"outer", "home", "net", "leaf", "set"}, f.order("Reconciled", names))
@@ -114,11 +113,8 @@ func TestChildrenAreDetachedUnlessTheFlagIsSet(t *testing.T) {
 		require.Equal(t, http.StatusOK, f.outcomeOf("transaction", request).status)
 	}
 	f.applySet(childVpc, childFolder)
-	assert.Contains(
-		t,
-		f.refusal(strings.Replace(set(childVpc), "name: set", "name: rival", 1)),
-		`Vpc "net" belongs to Transaction "set"`,
-	)
+	assert.Contains(t, f.refusal(strings.Replace(set(childVpc), "name: set", "name: rival", 1)),
+		`Vpc "net" belongs to Transaction "set"`)
 	remove()
 	untouched := f.one("Vpc", "net")
 
@@ -141,11 +137,9 @@ func TestTransactionWhoseLastChildIsInvalidLeavesNothing(t *testing.T) {
 	assert.Equal(t, before, f.one("Transaction", "set"))
 	assert.Equal(t, resource.AuditRefused, audited.Outcome)
 
-	assert.Contains(
-		t,
+	assert.Contains(t,
 		f.refusal("{kind: Transaction, metadata: {name: t, folderId: box}, spec: {folders: [{metadata: {name: box}}]}}"),
-		"which it holds",
-	)
+		"which it holds")
 	put := func(spec string) string {
 		return f.call("PUT", "/transaction", `{"metadata": {"id": "`+upperID+`", "name": "t"}, "spec": {`+spec+`}}`).
 			text("errorMessage")
@@ -154,11 +148,8 @@ func TestTransactionWhoseLastChildIsInvalidLeavesNothing(t *testing.T) {
 	assert.Contains(t, put(`"vpcs": [{"spec": {"cidr": ""}}]`), `spec.vpcs[0]: spec: unknown field "cidr"`)
 	assert.Contains(t, put(`"folders": [`+strings.Repeat("{},", 5000)+`{}]`), "holds 5000 resources at most")
 	assert.Contains(t, put(`"folders": `+strings.Repeat("[", 10001)), "nest more than 10000 deep")
-	assert.Contains(
-		t,
-		f.refusal(cluster("instances: ["+strings.Repeat("{},", 1001)+"]")),
-		"spec.instances: has 1001 entries; 1000 is the most",
-	)
+	assert.Contains(t, f.refusal(cluster("instances: ["+strings.Repeat("{},", 1001)+"]")),
+		"spec.instances: has 1001 entries; 1000 is the most")
 }
 
 // rendezvous is a controller whose first passes end only once two of them run at once.
@@ -191,13 +182,8 @@ func TestChildrenRunAtOnceAndOneFailureIsTheTransactions(t *testing.T) {
 	failed := f.applySet("folders: [{metadata: {name: good, description: x}}, {metadata: {name: bad, description: x}}]")
 	assert.Equal(t, `Folder "bad": it is broken`, failed.text("errorMessage"))
 	folders.repaired.Store(true)
-	require.Eventually(
-		t,
-		func() bool { return f.one("Transaction", "set").Status.State == resource.Reconciled },
-		time.Minute,
-		5*time.Millisecond,
-		"it recovers with its child",
-	)
+	require.Eventually(t, func() bool { return f.one("Transaction", "set").Status.State == resource.Reconciled },
+		time.Minute, 5*time.Millisecond, "it recovers with its child")
 }
 
 func TestRacingRequestsCannotResizeBothWays(t *testing.T) {

@@ -19,8 +19,8 @@ func vpn(name, spec string) string {
 func newVpnFixture(t *testing.T) fixture {
 	f := newFixture(t)
 	f.mustApply(
-		"[{kind: FloatingIp, metadata: {name: one}, spec: {address: 203.0.113.1}}, {kind: FloatingIp, " +
-			"metadata: {name: two}, spec: {address: 203.0.113.2}}]",
+		"[{kind: FloatingIp, metadata: {name: one}, spec: {address: 203.0.113.1}}, " +
+			"{kind: FloatingIp, metadata: {name: two}, spec: {address: 203.0.113.2}}]",
 	)
 	f.mustApply(vpn("gate", "vpcSubnetId: app, floatingIpId: one"))
 	return f
@@ -73,18 +73,13 @@ func TestVpnRefusals(t *testing.T) {
 func TestPutKeepsTheFieldsThatOtherClientsDoNotKnow(t *testing.T) {
 	f := newVpnFixture(t)
 	f.mustApply(
-		vpn(
-			"gate",
-			"vpcSubnetId: app, floatingIpId: one, port: 443, protocol: TCP, tunnelCidr: 10.9.0.0/24, dnsServers: [10.20.0.2]",
-		),
+		vpn("gate",
+			"vpcSubnetId: app, floatingIpId: one, port: 443, protocol: TCP, tunnelCidr: 10.9.0.0/24, dnsServers: [10.20.0.2]"),
 	)
 	f.mustApply("{kind: OpenVpnUser, metadata: {name: u}, spec: {openVpnId: gate, disabled: true, expiresAt: 2030-01-01}}")
 	put := func(segment string, r *resource.Resource, spec string) resource.Spec {
-		reply := f.call(
-			"PUT",
-			"/"+segment,
-			`{"metadata": {"id": "`+r.Key()+`", "name": "`+r.Metadata.Name+`"}, "spec": {`+spec+`}}`,
-		)
+		reply := f.call("PUT", "/"+segment,
+			`{"metadata": {"id": "`+r.Key()+`", "name": "`+r.Metadata.Name+`"}, "spec": {`+spec+`}}`)
 		require.Equal(t, http.StatusOK, reply.status, reply.body)
 		return f.one(r.Kind, r.Metadata.Name).Spec
 	}
@@ -95,10 +90,6 @@ func TestPutKeepsTheFieldsThatOtherClientsDoNotKnow(t *testing.T) {
 	assert.Nil(t, put("open-vpn-user", user, `"openVpnId": "gate", "expiresAt": ""`).(*openvpn.UserSpec).ExpiresAt)
 	assert.Equal(t, address.Spec, put("floating-ip", address, ""))
 	server.Spec.(*openvpn.ServerSpec).FloatingIPID = ""
-	assert.Equal(
-		t,
-		server.Spec,
-		put("open-vpn", server, `"vpcSubnetId": "app"`),
-		"only the floating IP is cleared by its absence",
-	)
+	assert.Equal(t, server.Spec, put("open-vpn", server, `"vpcSubnetId": "app"`),
+		"only the floating IP is cleared by its absence")
 }

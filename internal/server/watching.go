@@ -77,11 +77,8 @@ func (s *Server) markStalled(resources []*resource.Resource, fault error) {
 func (s *Server) metrics(c Call) (any, error) {
 	err := c.Read(func(_ *store.Tx, rights access.Rights) error {
 		if !rights.AllowEverywhere(access.Read) {
-			return fail(
-				http.StatusForbidden,
-				api.CodeUnauthorized,
-				`no policy gives you the action read on "*" without a condition`,
-			)
+			return fail(http.StatusForbidden, api.CodeUnauthorized,
+				`no policy gives you the action read on "*" without a condition`)
 		}
 		return nil
 	})

@@ -47,8 +47,9 @@ func TestWhoMayWatch(t *testing.T) {
 	assert.Empty(t, targets(team, ""))
 	assert.Equal(t, http.StatusSeeOther, reader.get("/metrics").Code)
 	assert.Equal(t, http.StatusForbidden, team.get("/metrics").Code)
-	for path, want := range map[string]int{"/metrics": 401, api.Prefix + "/targets": 401, "/healthz": 200,
-		"/readyz": 200} {
+	for path, want := range map[string]int{
+		"/metrics": 401, api.Prefix + "/targets": 401, "/healthz": 200, "/readyz": 200,
+	} {
 		assert.Equal(t, want, stranger.get(path).Code, path)
 	}
 	working = false

@@ -25,10 +25,8 @@ func folder(description string) string {
 }
 
 func (f fixture) settle(state resource.State, message string) {
-	require.NoError(
-		f,
-		f.Store.Write(f.Context(), func(tx *store.Tx) error { return tx.AdvanceRequests(upperID, state, message) }),
-	)
+	require.NoError(f,
+		f.Store.Write(f.Context(), func(tx *store.Tx) error { return tx.AdvanceRequests(upperID, state, message) }))
 }
 
 func TestRequestLife(t *testing.T) {
@@ -46,11 +44,9 @@ func TestRequestLife(t *testing.T) {
 	request = f.call("PUT", "/folder", folder("changed")).text("requestId")
 	f.settle(resource.UnableToReconcile, "why")
 	assert.Equal(t, http.StatusUnprocessableEntity, poll(request).status)
-	assert.Equal(
-		t,
+	assert.Equal(t,
 		object{"succeeded": false, "scheduledResourceId": upperID, "errorCode": "UnableToReconcile", "errorMessage": "why"},
-		poll(request).body,
-	)
+		poll(request).body)
 	assert.Subset(t, poll("nope").body, object{"succeeded": false, "scheduledResourceId": "", "errorCode": "NotFound"})
 }
 
@@ -66,16 +62,11 @@ func TestValuesComeBackAsSent(t *testing.T) {
 	require.Len(t, got.body, 1)
 	r := got.body["resource"].(object)
 	assert.Subset(t, r, object{"apiVersion": "v1", "kind": "Etcd"})
-	assert.Subset(
-		t,
-		r["metadata"],
-		object{"id": upperID, "name": "{{ 7*7 }}\n", "folderId": resource.DefaultFolderID, "generation": 1.0},
-	)
+	assert.Subset(t, r["metadata"], object{
+		"id": upperID, "name": "{{ 7*7 }}\n", "folderId": resource.DefaultFolderID, "generation": 1.0,
+	})
 	assert.Equal(t, object{
-		"backup": object{
-			"interval": "24h",
-			"keep":     7.0,
-		},
+		"backup":           object{"interval": "24h", "keep": 7.0},
 		"clientAuth":       "password",
 		"dataDir":          "/var/lib/airlift-etcd/data",
 		"quotaGiB":         2.0,
@@ -136,12 +127,8 @@ func TestListsAndPages(t *testing.T) {
 	f := newFixture(t)
 	var documents strings.Builder
 	for i := range 210 {
-		fmt.Fprintf(
-			&documents,
-			"- {kind: Folder, metadata: {name: f%d, labels: {env: %s}}}\n",
-			i,
-			[]string{"test.1", "test-2", "prod"}[i%3],
-		)
+		fmt.Fprintf(&documents, "- {kind: Folder, metadata: {name: f%d, labels: {env: %s}}}\n",
+			i, []string{"test.1", "test-2", "prod"}[i%3])
 	}
 	f.mustApply(documents.String())
 	list := func(query string) reply { return f.call("GET", "/folder/get-by-labels?"+query, "") }
@@ -175,24 +162,23 @@ func TestTCPNeedsAToken(t *testing.T) {
 	local.mustApply("{kind: UserToken, metadata: {name: ci}, spec: {userId: admin}}")
 	path := "/user-token/" + local.one("UserToken", "ci").Key()
 	issue := func() string {
-		return "Authorization: Bearer " + local.call("POST", path+"/issue",
-			"").body["resource"].(object)["status"].(object)["token"].(string)
+		issued := local.call("POST", path+"/issue", "").resource()
+		return "Authorization: Bearer " + issued["status"].(object)["token"].(string)
 	}
 	replaced := issue()
 	current := issue()
 	assert.NotContains(t, local.call("GET", path, "").body["resource"].(object)["status"], "token")
 
 	for _, header := range []string{"X-None: 1", "Authorization: Bearer ", "Authorization: Bearer wrong", replaced} {
-		for _, route := range [][2]string{{"GET", path}, {"POST", path + "/issue"}, {"POST", "/apply"}, {"GET", "/events"},
-			{"GET", "/nothing"}} {
+		for _, route := range [][2]string{
+			{"GET", path}, {"POST", path + "/issue"}, {"POST", "/apply"}, {"GET", "/events"}, {"GET", "/nothing"},
+		} {
 			assert.Equal(t, http.StatusUnauthorized, remote.call(route[0], route[1], "", header).status, route)
 		}
 	}
-	assert.Subset(
-		t,
-		remote.call("GET", "/folder/request/x", "").body,
-		object{"succeeded": false, "scheduledResourceId": "", "errorCode": "Unauthorized"},
-	)
+	assert.Subset(t, remote.call("GET", "/folder/request/x", "").body, object{
+		"succeeded": false, "scheduledResourceId": "", "errorCode": "Unauthorized",
+	})
 
 	assert.Equal(t, http.StatusOK, remote.call("PUT", "/folder", folder(""), current).status)
 	assert.Equal(t, resource.Actor{ID: iam.AdminUserID, Name: "admin"}, local.one("Folder", "f").Status.CreatedByUser)

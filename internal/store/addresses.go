@@ -30,14 +30,9 @@ func (tx *Tx) indexAddresses(r *resource.Resource) error {
 	if !has {
 		return nil
 	}
-	return tx.exec(
-		"INSERT INTO addresses VALUES ($1, $2, $3, $4) ON CONFLICT (resource_id) DO UPDATE SET scope = $2, low = $3, "+
-			"high = $4",
-		r.Key(),
-		s.scope,
-		s.low,
-		s.high,
-	)
+	return tx.exec(`INSERT INTO addresses VALUES ($1, $2, $3, $4)
+		ON CONFLICT (resource_id) DO UPDATE SET scope = $2, low = $3, high = $4`,
+		r.Key(), s.scope, s.low, s.high)
 }
 
 // Overlapping returns the others that have any of r's addresses, within the scope that Kind.Addresses gives.
@@ -51,9 +46,5 @@ func (tx *Tx) Overlapping(r *resource.Resource) ([]*resource.Resource, error) {
 		`WHERE r.id IN (SELECT a.resource_id FROM addresses a WHERE a.scope = $1 AND a.high >= $2 AND a.low <= $3
 		AND a.low >= (SELECT COALESCE(MAX(low), 0) FROM addresses WHERE scope = $1 AND low <= $2)) AND r.id <> $4
 			ORDER BY r.name, r.id`,
-		s.scope,
-		s.low,
-		s.high,
-		r.Key(),
-	)
+		s.scope, s.low, s.high, r.Key())
 }

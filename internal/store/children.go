@@ -2,7 +2,6 @@ package store
 
 import (
 	"database/sql"
-	"errors"
 
 	"airlift.example/airlift/internal/resource"
 )
@@ -30,17 +29,14 @@ func (tx *Tx) SetChildren(parentID string, children []*resource.Resource) error 
 
 // Children returns those of a group's children that still exist, in their order.
 func (tx *Tx) Children(parentID string) ([]Child, error) {
-	resources, resourcesErr := tx.resources(
-		"JOIN children k ON k.child_id = r.id WHERE k.parent_id = $1 ORDER BY k.place",
-		resource.Key(parentID),
-	)
-	requests, requestsErr := collect(
-		tx,
-		scanText,
-		"SELECT request_id FROM children WHERE parent_id = $1 ORDER BY place",
-		resource.Key(parentID),
-	)
-	if err := errors.Join(resourcesErr, requestsErr); err != nil {
+	resources, err := tx.resources("JOIN children k ON k.child_id = r.id WHERE k.parent_id = $1 ORDER BY k.place",
+		resource.Key(parentID))
+	if err != nil {
+		return nil, err
+	}
+	requests, err := collect(tx, scanText, "SELECT request_id FROM children WHERE parent_id = $1 ORDER BY place",
+		resource.Key(parentID))
+	if err != nil {
 		return nil, err
 	}
 	children := make([]Child, len(resources))

@@ -34,17 +34,8 @@ type Claim struct {
 
 func (tx *Tx) claims(condition string, args ...any) ([]Claim, error) {
 	return collect(tx, func(rows *sql.Rows) (c Claim, err error) {
-		err = rows.Scan(
-			&c.ID,
-			&c.ResourceID,
-			&c.Slot,
-			&c.Purpose,
-			&c.Hosting,
-			&c.MachineID,
-			&c.Epoch,
-			&c.DroppedAt,
-			&c.Retired,
-		)
+		err = rows.Scan(&c.ID, &c.ResourceID, &c.Slot, &c.Purpose, &c.Hosting, &c.MachineID, &c.Epoch, &c.DroppedAt,
+			&c.Retired)
 		return c, err
 	}, "SELECT id, resource_id, slot, purpose, hosting, COALESCE(machine_id, ''), epoch, dropped_at, retired "+
 		"FROM claims WHERE "+condition, args...)
@@ -68,17 +59,9 @@ func (tx *Tx) DroppedClaims() ([]Claim, error) { return tx.claims("dropped_at > 
 
 // AddClaim stores a new claim. It fails if another holds the same Machine or the same slot.
 func (tx *Tx) AddClaim(c Claim) error {
-	return tx.exec(
-		"INSERT INTO claims (id, resource_id, slot, purpose, hosting, machine_id, epoch) VALUES ($1, $2, $3, $4, $5, "+
-			"NULLIF($6, ''), $7)",
-		c.ID,
-		c.ResourceID,
-		c.Slot,
-		c.Purpose,
-		c.Hosting,
-		c.MachineID,
-		c.Epoch,
-	)
+	return tx.exec(`INSERT INTO claims (id, resource_id, slot, purpose, hosting, machine_id, epoch)
+		VALUES ($1, $2, $3, $4, $5, NULLIF($6, ''), $7)`,
+		c.ID, c.ResourceID, c.Slot, c.Purpose, c.Hosting, c.MachineID, c.Epoch)
 }
 
 // FillClaim gives a claim the Machine that a hosting command has made for it.

@@ -17,12 +17,8 @@ func (tx *Tx) PinnedHostKey(machineID, hop string) (key string, err error) {
 
 // PinHostKey stores a hop's key. It fails if another is stored already.
 func (tx *Tx) PinHostKey(machineID, hop, key string) error {
-	if err := tx.exec(
-		"INSERT INTO host_keys VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
-		resource.Key(machineID),
-		hop,
-		key,
-	); err != nil {
+	err := tx.exec("INSERT INTO host_keys VALUES ($1, $2, $3) ON CONFLICT DO NOTHING", resource.Key(machineID), hop, key)
+	if err != nil {
 		return err
 	}
 	pinned, err := tx.PinnedHostKey(machineID, hop)

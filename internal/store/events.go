@@ -60,13 +60,8 @@ func (tx *Tx) Events(resourceID string, after int64) ([]resource.Event, error) {
 	if resourceID == "" {
 		return collect(tx, scanEvent, selectEvents+"WHERE sequence > $1 ORDER BY sequence LIMIT $2", after, eventsKept)
 	}
-	return collect(
-		tx,
-		scanEvent,
-		selectEvents+"WHERE resource_id = $1 AND sequence > $2 ORDER BY sequence",
-		resource.Key(resourceID),
-		after,
-	)
+	return collect(tx, scanEvent, selectEvents+"WHERE resource_id = $1 AND sequence > $2 ORDER BY sequence",
+		resource.Key(resourceID), after)
 }
 
 // LastEvent returns the sequence number of the newest event.

@@ -22,9 +22,8 @@ func TestIndexOfAddressesAgreesWithComparingAll(t *testing.T) {
 	stored := map[string]*subnetSpec{}
 	require.NoError(t, s.Write(t.Context(), func(tx *Tx) error {
 		for range 400 {
-			prefix := netip.PrefixFrom(netip.AddrFrom4([4]byte{200, 1, byte(random.IntN(8)), byte(random.IntN(256))}),
-				23+random.IntN(10)).
-				Masked()
+			address := netip.AddrFrom4([4]byte{200, 1, byte(random.IntN(8)), byte(random.IntN(256))})
+			prefix := netip.PrefixFrom(address, 23+random.IntN(10)).Masked()
 			spec := &subnetSpec{VpcID: scopes[random.IntN(2)], IPv4CIDR: prefix.String()}
 			r := &resource.Resource{Kind: subnetKind, Metadata: resource.Metadata{ID: fmt.Sprint(random.IntN(60))}, Spec: spec}
 			var want, got []string
@@ -53,8 +52,13 @@ func TestPruneKeepsWhatIsStillNeeded(t *testing.T) {
 	defer s.Close()
 	requests := map[string]string{}
 	require.NoError(t, s.Write(t.Context(), func(tx *Tx) (err error) {
-		for id, spec := range map[string]resource.Spec{"fine": &clusterSpec{}, "failed": &clusterSpec{},
-			"gone": &clusterSpec{}, "folder": &resource.PlainSpec{}, "busy": &clusterSpec{}} {
+		for id, spec := range map[string]resource.Spec{
+			"fine":   &clusterSpec{},
+			"failed": &clusterSpec{},
+			"gone":   &clusterSpec{},
+			"folder": &resource.PlainSpec{},
+			"busy":   &clusterSpec{},
+		} {
 			r := &resource.Resource{Kind: clusterKind, Metadata: resource.Metadata{ID: id}, Spec: spec}
 			if id == "folder" {
 				r.Kind = resource.KindFolder
@@ -84,7 +88,8 @@ func TestPruneKeepsWhatIsStillNeeded(t *testing.T) {
 		require.NoError(t, s.Read(t.Context(), func(tx *Tx) error {
 			for name, id := range requests {
 				var count int
-				if require.NoError(t, tx.row("SELECT COUNT(*) FROM requests WHERE id = $1", id).Scan(&count)); count > 0 {
+				require.NoError(t, tx.row("SELECT COUNT(*) FROM requests WHERE id = $1", id).Scan(&count))
+				if count > 0 {
 					kept = append(kept, name)
 				}
 			}
@@ -95,21 +100,16 @@ func TestPruneKeepsWhatIsStillNeeded(t *testing.T) {
 		return kept
 	}
 	assert.Len(t, left(time.Now().Add(-time.Hour)), 15)
-	assert.ElementsMatch(
-		t,
-		[]string{"fine last", "failed last", "gone last", "busy first", "busy last", "failed", "busy"},
-		left(time.Now().Add(time.Hour)),
-	)
+	assert.ElementsMatch(t, []string{"fine last", "failed last", "gone last", "busy first", "busy last", "failed", "busy"},
+		left(time.Now().Add(time.Hour)))
 }
 
 func TestAnyBytesCanBeStoredAndLookedUp(t *testing.T) {
 	s := mustOpen(t, t.TempDir())
 	defer s.Close()
 	const binary = "a\x00\xffz"
-	require.NoError(
-		t,
-		s.Write(t.Context(), func(tx *Tx) error { return tx.AddEvents("id", resource.Event{Output: binary}) }),
-	)
+	require.NoError(t,
+		s.Write(t.Context(), func(tx *Tx) error { return tx.AddEvents("id", resource.Event{Output: binary}) }))
 	events, err := Fetch(t.Context(), s, func(tx *Tx) ([]resource.Event, error) { return tx.Events("id", 0) })
 	require.NoError(t, err)
 	assert.Equal(t, "a\uFFFD\uFFFDz", events[0].Output)

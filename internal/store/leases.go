@@ -78,12 +78,9 @@ func (s *Store) DaemonID() string { return s.shared.daemonID }
 
 // Beat keeps this daemon's leases for so long, and returns the ids of the living daemons in order.
 func (s *Store) Beat(ctx context.Context, lasts time.Duration) (living []string, err error) {
-	_, err = s.shared.heartbeats.ExecContext(
-		ctx,
+	_, err = s.shared.heartbeats.ExecContext(ctx,
 		"INSERT INTO daemons VALUES ($1, "+databaseNow+" + $2) ON CONFLICT (id) DO UPDATE SET expires = excluded.expires",
-		s.DaemonID(),
-		lasts.Milliseconds(),
-	)
+		s.DaemonID(), lasts.Milliseconds())
 	if err != nil {
 		return nil, err
 	}
@@ -92,10 +89,8 @@ func (s *Store) Beat(ctx context.Context, lasts time.Duration) (living []string,
 
 // Living returns the ids of the daemons whose heartbeats are current, in order.
 func (s *Store) Living(ctx context.Context) ([]string, error) {
-	rows, err := s.shared.heartbeats.QueryContext(
-		ctx,
-		"SELECT id FROM daemons WHERE expires > "+databaseNow+" ORDER BY id",
-	)
+	rows, err := s.shared.heartbeats.QueryContext(ctx,
+		"SELECT id FROM daemons WHERE expires > "+databaseNow+" ORDER BY id")
 	if err != nil {
 		return nil, err
 	}
@@ -105,13 +100,9 @@ func (s *Store) Living(ctx context.Context) ([]string, error) {
 
 // Leave ends this daemon's leases at once, and announces the signal. Call it only after their work has ended.
 func (s *Store) Leave(ctx context.Context, signal string) error {
-	_, err := s.shared.heartbeats.ExecContext(
-		ctx,
+	_, err := s.shared.heartbeats.ExecContext(ctx,
 		"WITH gone AS (DELETE FROM daemons WHERE id = $1) SELECT pg_notify($2, $3)",
-		s.DaemonID(),
-		channel,
-		s.DaemonID()+" "+signal,
-	)
+		s.DaemonID(), channel, s.DaemonID()+" "+signal)
 	return err
 }
 
@@ -135,12 +126,8 @@ func (tx *Tx) TakeLease(key string) (Lease, error) {
 	if err := tx.row("UPDATE installation SET epoch = epoch + 1 RETURNING epoch").Scan(&l.Epoch); err != nil {
 		return l, err
 	}
-	return l, tx.exec(
-		"INSERT INTO leases VALUES ($1, $2, $3) ON CONFLICT (key) DO UPDATE SET daemon_id = $2, epoch = $3",
-		l.Key,
-		l.DaemonID,
-		l.Epoch,
-	)
+	return l, tx.exec("INSERT INTO leases VALUES ($1, $2, $3) ON CONFLICT (key) DO UPDATE SET daemon_id = $2, epoch = $3",
+		l.Key, l.DaemonID, l.Epoch)
 }
 
 // GiveUp ends a lease, if it still holds.
@@ -151,19 +138,14 @@ func (tx *Tx) GiveUp(l Lease) error {
 // AddSession records the SSH connection over which this daemon changes a Machine.
 func (tx *Tx) AddSession(machineID, session string) error {
 	return tx.exec(`INSERT INTO sessions VALUES ($1, $2, $3)
-		ON CONFLICT (machine_id, daemon_id) DO UPDATE SET session = $3 WHERE sessions.session <> $3`, machineID,
-		tx.store.DaemonID(), session)
+		ON CONFLICT (machine_id, daemon_id) DO UPDATE SET session = $3 WHERE sessions.session <> $3`,
+		machineID, tx.store.DaemonID(), session)
 }
 
 // OtherSessions returns what other daemons have recorded with AddSession.
 func (tx *Tx) OtherSessions(machineID string) ([]string, error) {
-	return collect(
-		tx,
-		scanText,
-		"SELECT session FROM sessions WHERE machine_id = $1 AND daemon_id <> $2",
-		machineID,
-		tx.store.DaemonID(),
-	)
+	return collect(tx, scanText, "SELECT session FROM sessions WHERE machine_id = $1 AND daemon_id <> $2",
+		machineID, tx.store.DaemonID())
 }
 
 // RemoveSession forgets a connection that has ended.

@@ -71,12 +71,9 @@ func (tx *Tx) copyTo(target *Tx) error {
 		return err
 	}
 	// The order of their creation suits their foreign keys.
-	tables, err := collect(
-		tx,
-		scanText,
+	tables, err := collect(tx, scanText,
 		"SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name NOT LIKE 'goose%' "+
-			"ORDER BY rowid",
-	)
+			"ORDER BY rowid")
 	for _, table := range tables {
 		if err := tx.copyTable(table, target); err != nil {
 			return fmt.Errorf("copy %s: %w", table, err)

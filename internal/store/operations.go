@@ -16,11 +16,8 @@ type Operation struct {
 
 // AddOperation stores a pending operation on r.
 func (tx *Tx) AddOperation(r *resource.Resource, o Operation, user resource.Actor) error {
-	return tx.insertRequest(
-		r,
-		resource.Request{ID: o.ID, State: resource.Scheduled, CreateTime: Now(), CreatedByUser: user},
-		o,
-	)
+	request := resource.Request{ID: o.ID, State: resource.Scheduled, CreateTime: Now(), CreatedByUser: user}
+	return tx.insertRequest(r, request, o)
 }
 
 // Operations returns a resource's pending operations, oldest first.
@@ -41,22 +38,13 @@ func (tx *Tx) Caller(operationID string) (resource.Actor, error) {
 
 // EndOperation gives an operation its outcome, unless it has one.
 func (tx *Tx) EndOperation(id string, state resource.State, message string) error {
-	return tx.exec(
-		"UPDATE requests SET state = $1, error = $2, ended = $3 WHERE id = $4 AND ended = 0",
-		state,
-		message,
-		Now().UnixMilli(),
-		id,
-	)
+	return tx.exec("UPDATE requests SET state = $1, error = $2, ended = $3 WHERE id = $4 AND ended = 0",
+		state, message, Now().UnixMilli(), id)
 }
 
 // EndOperations is EndOperation for all of a resource's operations.
 func (tx *Tx) EndOperations(resourceID string, state resource.State, message string) error {
 	return tx.exec(
 		"UPDATE requests SET state = $1, error = $2, ended = $3 WHERE LOWER(resource_id) = $4 AND ended = 0 AND verb <> ''",
-		state,
-		message,
-		Now().UnixMilli(),
-		resource.Key(resourceID),
-	)
+		state, message, Now().UnixMilli(), resource.Key(resourceID))
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func TestAWriteCompetesWithOnlyOneThatYields(t *testing.T) {
+func TestAWriteCompetesWithOnlyOneOfLowPriority(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()
 		s, err := Open(t.Context(), Config{Dir: dir, KeyFile: filepath.Join(dir, "key"), Kinds: testKinds()})

@@ -26,17 +26,8 @@ func (tx *Tx) insertRequest(r *resource.Resource, q resource.Request, o Operatio
 	return tx.exec(
 		`INSERT INTO requests (id, resource_id, kind, state, created, user_id, user_name, metadata, verb, arguments)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`,
-		q.ID,
-		r.Metadata.ID,
-		r.Kind,
-		q.State,
-		q.CreateTime.UnixMilli(),
-		q.CreatedByUser.ID,
-		q.CreatedByUser.Name,
-		string(metadata),
-		o.Verb,
-		o.Arguments,
-	)
+		q.ID, r.Metadata.ID, r.Kind, q.State, q.CreateTime.UnixMilli(), q.CreatedByUser.ID, q.CreatedByUser.Name,
+		string(metadata), o.Verb, o.Arguments)
 }
 
 // Request looks up a request about a resource of the kind.
@@ -59,9 +50,5 @@ func (tx *Tx) AdvanceRequests(resourceID string, state resource.State, message s
 	}
 	return tx.exec(
 		"UPDATE requests SET state = $1, error = $2, ended = $3 WHERE LOWER(resource_id) = $4 AND verb = '' AND ended = 0",
-		state,
-		message,
-		ended,
-		resource.Key(resourceID),
-	)
+		state, message, ended, resource.Key(resourceID))
 }

@@ -97,21 +97,11 @@ func (tx *Tx) Find(kind, idOrName string) ([]*resource.Resource, error) {
 func (tx *Tx) Page(kind, name, folderID, afterID string, limit int) ([]*resource.Resource, error) {
 	switch {
 	case name != "":
-		return tx.resources(
-			"WHERE r.kind = $1 AND r.name = $2 AND r.id > $3 ORDER BY r.id LIMIT $4",
-			kind,
-			name,
-			afterID,
-			limit,
-		)
+		return tx.resources("WHERE r.kind = $1 AND r.name = $2 AND r.id > $3 ORDER BY r.id LIMIT $4",
+			kind, name, afterID, limit)
 	case folderID != "":
-		return tx.resources(
-			"WHERE r.kind = $1 AND r.folder_id = $2 AND r.id > $3 ORDER BY r.id LIMIT $4",
-			kind,
-			resource.Key(folderID),
-			afterID,
-			limit,
-		)
+		return tx.resources("WHERE r.kind = $1 AND r.folder_id = $2 AND r.id > $3 ORDER BY r.id LIMIT $4",
+			kind, resource.Key(folderID), afterID, limit)
 	}
 	return tx.resources("WHERE r.kind = $1 AND r.id > $2 ORDER BY r.id LIMIT $3", kind, afterID, limit)
 }
@@ -145,26 +135,14 @@ func (tx *Tx) Put(r *resource.Resource, user resource.Actor) error {
 	if err := tx.recordLifetime(r, string(metadata), request.CreateTime); err != nil {
 		return err
 	}
-	err := tx.exec(
-		`
+	err := tx.exec(`
 		INSERT INTO resources (id, kind, name, metadata, spec, secrets, status, request_id, hidden, deleting, state,
 			folder_id)
 		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
 		ON CONFLICT (id) DO UPDATE SET name = $3, metadata = $4, spec = $5, secrets = $6, status = $7,
 			request_id = $8, hidden = $9, deleting = $10, state = $11, folder_id = $12`,
-		r.Key(),
-		r.Kind,
-		r.Metadata.Name,
-		string(metadata),
-		string(spec),
-		sealed,
-		status,
-		request.ID,
-		hidden,
-		r.Deleting(),
-		r.Status.State,
-		resource.Key(r.Metadata.FolderID),
-	)
+		r.Key(), r.Kind, r.Metadata.Name, string(metadata), string(spec), sealed, status, request.ID, hidden,
+		r.Deleting(), r.Status.State, resource.Key(r.Metadata.FolderID))
 	if err != nil {
 		return err
 	}
@@ -197,11 +175,8 @@ func (tx *Tx) relink(r *resource.Resource) error {
 		return err
 	}
 	for _, reference := range r.References() {
-		if err := tx.exec(
-			"INSERT INTO links VALUES ($1, $2) ON CONFLICT DO NOTHING",
-			r.Key(),
-			resource.Key(*reference.Value),
-		); err != nil {
+		err := tx.exec("INSERT INTO links VALUES ($1, $2) ON CONFLICT DO NOTHING", r.Key(), resource.Key(*reference.Value))
+		if err != nil {
 			return err
 		}
 	}
@@ -232,13 +207,8 @@ func (tx *Tx) SetStatus(r *resource.Resource) error {
 	if err != nil {
 		return err
 	}
-	err = tx.exec(
-		"UPDATE resources SET status = $1, hidden = $2, state = $3 WHERE id = $4",
-		status,
-		hidden,
-		r.Status.State,
-		r.Key(),
-	)
+	err = tx.exec("UPDATE resources SET status = $1, hidden = $2, state = $3 WHERE id = $4",
+		status, hidden, r.Status.State, r.Key())
 	if err != nil {
 		return err
 	}
@@ -260,9 +230,8 @@ func (tx *Tx) Remove(id string) error {
 // LoadRecord reads a controller's private record. It leaves into alone if there is none.
 func (tx *Tx) LoadRecord(id string, into any) error {
 	var sealed []byte
-	if err := tx.row("SELECT record FROM resources WHERE id = $1", resource.Key(id)).
-		Scan(&sealed); err != nil ||
-		sealed == nil {
+	err := tx.row("SELECT record FROM resources WHERE id = $1", resource.Key(id)).Scan(&sealed)
+	if err != nil || sealed == nil {
 		return notFound(err)
 	}
 	return tx.store.vault.open("record/"+resource.Key(id), sealed, into)

@@ -46,9 +46,7 @@ func upgradeSchema(
 	if known := int64(len(entries)); current > known {
 		return fmt.Errorf(
 			"the store has schema version %d and this Airlift knows only %d; run the later Airlift that wrote it",
-			current,
-			known,
-		)
+			current, known)
 	}
 	_, err = provider.Up(ctx)
 	return err

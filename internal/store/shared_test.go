@@ -108,13 +108,8 @@ func TestDaemonThatIsFrozenInAWriteIsCutOff(t *testing.T) {
 		var limit string
 		require.NoError(t, tx.row("SHOW idle_in_transaction_session_timeout").Scan(&limit))
 		assert.Equal(t, "10s", limit)
-		require.NoError(
-			t,
-			errors.Join(
-				tx.AddEvents("late", resource.Event{}),
-				tx.exec("SET LOCAL idle_in_transaction_session_timeout = '50ms'"),
-			),
-		)
+		require.NoError(t, tx.AddEvents("late", resource.Event{}))
+		require.NoError(t, tx.exec("SET LOCAL idle_in_transaction_session_timeout = '50ms'"))
 		putCluster(t, b)
 		return nil
 	})
@@ -173,16 +168,10 @@ func TestMoveToPostgreSQLKeepsEverything(t *testing.T) {
 			tx.Audit(resource.Actor{}, "test", r, ""),
 			tx.PinHostKey(id, "", "pinned"),
 			tx.SetHostIdentity(id, "host"),
-			tx.AddClaim(
-				Claim{ID: "claim", ResourceID: id},
-			),
+			tx.AddClaim(Claim{ID: "claim", ResourceID: id}),
 			tx.RetireClaim("claim"),
 			tx.AddOperation(r, Operation{ID: "op", Verb: "snapshot"}, resource.Actor{}),
-			tx.AddEvents(
-				id,
-				resource.Event{Message: "kept"},
-				resource.Event{Message: "pruned"},
-			),
+			tx.AddEvents(id, resource.Event{Message: "kept"}, resource.Event{Message: "pruned"}),
 			tx.exec("DELETE FROM events WHERE message = 'pruned'"),
 		)
 	}))
@@ -241,8 +230,10 @@ func TestMoveToPostgreSQLKeepsEverything(t *testing.T) {
 }
 
 func TestPasswordOfTheDatabaseIsInNoError(t *testing.T) {
-	for _, url := range []string{"postgres://user:" + password + "@[broken/db",
-		"postgres://user:" + password + "@/db?host=" + t.TempDir()} {
+	for _, url := range []string{
+		"postgres://user:" + password + "@[broken/db",
+		"postgres://user:" + password + "@/db?host=" + t.TempDir(),
+	} {
 		_, err := Open(t.Context(), Config{Dir: t.TempDir(), DatabaseURL: url, Kinds: testKinds()})
 		require.Error(t, err)
 		assert.NotContains(t, err.Error(), password)

@@ -91,13 +91,8 @@ func (s *Store) send(ctx context.Context) {
 		}
 		signals := s.shared.outbox.take()
 		attempt, cancel := context.WithTimeout(ctx, sharedTimeout)
-		_, err := s.reader.ExecContext(
-			attempt,
-			"SELECT pg_notify($1, $2 || ' ' || signal) FROM unnest($3::text[]) AS signal",
-			channel,
-			s.DaemonID(),
-			signals,
-		)
+		_, err := s.reader.ExecContext(attempt, "SELECT pg_notify($1, $2 || ' ' || signal) FROM unnest($3::text[]) AS signal",
+			channel, s.DaemonID(), signals)
 		cancel()
 		if err != nil && pause(ctx) {
 			s.shared.outbox.add(signals...)

@@ -80,8 +80,7 @@ func (s *Store) open(ctx context.Context, dir, keyFile, databaseURL string) erro
 	case exists(dir, sqliteFile):
 		err = fmt.Errorf(
 			"%s holds a store of its own; move that to PostgreSQL with `airlift migrate`, or use another state directory",
-			dir,
-		)
+			dir)
 	default:
 		err = s.openPostgres(ctx, databaseURL)
 	}
@@ -128,12 +127,8 @@ func (s *Store) beginEpoch(tx *Tx) error {
 		return err
 	}
 	s.Installation = Installation{ID: resource.NewID(), Epoch: 1}
-	if err := tx.exec(
-		"INSERT INTO installation (id, epoch, key_check) VALUES ($1, $2, $3)",
-		s.ID,
-		s.Epoch,
-		keyCheck,
-	); err != nil {
+	err = tx.exec("INSERT INTO installation (id, epoch, key_check) VALUES ($1, $2, $3)", s.ID, s.Epoch, keyCheck)
+	if err != nil {
 		return err
 	}
 	return tx.putBuiltIns()

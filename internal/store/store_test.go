@@ -21,10 +21,9 @@ const password = "correct-horse-battery"
 func TestMain(m *testing.M) { os.Exit(postgres.Main(m)) }
 
 func openIn(t *testing.T, dir string) (*Store, error) {
-	return Open(
-		t.Context(),
-		Config{Dir: dir, KeyFile: filepath.Join(dir, "key"), DatabaseURL: postgres.URL(t, dir), Kinds: testKinds()},
-	)
+	return Open(t.Context(), Config{
+		Dir: dir, KeyFile: filepath.Join(dir, "key"), DatabaseURL: postgres.URL(t, dir), Kinds: testKinds(),
+	})
 }
 
 func mustOpen(t *testing.T, dir string) *Store {
@@ -65,12 +64,8 @@ func TestSecretsAreEncryptedAndSurviveAReopen(t *testing.T) {
 	require.NoError(t, err)
 	var all []byte
 	if s.Shared() {
-		require.NoError(
-			t,
-			s.reader.QueryRowContext(t.Context(),
-				"SELECT string_agg(r::text, '') || (SELECT t::text FROM tokens t) FROM resources r").
-				Scan(&all),
-		)
+		const dump = "SELECT string_agg(r::text, '') || (SELECT t::text FROM tokens t) FROM resources r"
+		require.NoError(t, s.reader.QueryRowContext(t.Context(), dump).Scan(&all))
 		assert.NotContains(t, string(all), fmt.Sprintf("%x", password))
 	}
 	for _, file := range files {
@@ -115,8 +110,11 @@ func TestKeyIsNeverMadeAnewForAStoreWithSecrets(t *testing.T) {
 	assert.ErrorContains(t, err, "is missing and the store holds secrets")
 	assert.NoFileExists(t, keyFile)
 
-	for content, want := range map[string]string{otherKey: "does not open this store's secrets", "": "is damaged",
-		"airlift-key-1:00": "is damaged"} {
+	for content, want := range map[string]string{
+		otherKey:           "does not open this store's secrets",
+		"":                 "is damaged",
+		"airlift-key-1:00": "is damaged",
+	} {
 		require.NoError(t, os.WriteFile(keyFile, []byte(content), 0o600))
 		_, err = openIn(t, dir)
 		assert.ErrorContains(t, err, want)

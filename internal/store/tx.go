@@ -49,13 +49,8 @@ func (s *Store) Read(ctx context.Context, look func(*Tx) error) error {
 	if !s.Shared() {
 		return s.transact(ctx, s.reader, nil, 0, look)
 	}
-	return s.transact(
-		ctx,
-		s.reader,
-		&sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true},
-		sharedTimeout,
-		look,
-	)
+	options := &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}
+	return s.transact(ctx, s.reader, options, sharedTimeout, look)
 }
 
 // DryRun is Write, except that nothing is ever committed.

@@ -55,8 +55,7 @@ func (tx *Tx) openVault(keyFile string) (vault, error) {
 			return vault{}, fmt.Errorf(
 				"the key file %s is missing and the store holds secrets that only it can open; restore it from a backup, "+
 					"or copy it from another daemon",
-				keyFile,
-			)
+				keyFile)
 		}
 		text = fmt.Appendf(nil, "%s%x\n", keyPrefix, random(chacha20poly1305.KeySize))
 		err = atomicfile.Create(keyFile, 0o600, text)
@@ -73,10 +72,8 @@ func (tx *Tx) openVault(keyFile string) (vault, error) {
 	}
 	v := vault{aead, keyPrefix + digits}
 	if sample != nil && v.open(place, sample, new(any)) != nil {
-		return vault{}, fmt.Errorf(
-			"the key file %s does not open this store's secrets; restore the one that belongs to it",
-			keyFile,
-		)
+		return vault{}, fmt.Errorf("the key file %s does not open this store's secrets; restore the one that belongs to it",
+			keyFile)
 	}
 	return v, nil
 }

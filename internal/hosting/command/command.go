@@ -98,10 +98,8 @@ func (c Command) create(ctx context.Context, pass *reconcile.Pass, request hosti
 		if err := resolveKeys(tx, vmResource); err != nil {
 			return err
 		}
-		if _, err := c.Admission.SubmitIn(
-			tx,
-			admission.Submission{Resources: []*resource.Resource{vmResource}, User: resource.DaemonActor()},
-		); err != nil {
+		submission := admission.Submission{Resources: []*resource.Resource{vmResource}, User: resource.DaemonActor()}
+		if _, err := c.Admission.SubmitIn(tx, submission); err != nil {
 			return err
 		}
 		return tx.FillClaim(claim.ID, claim.ID)
@@ -125,10 +123,8 @@ func (c Command) ensureClaim(tx *store.Tx, r *resource.Resource, request hosting
 	if err != nil {
 		return store.Claim{}, err
 	}
-	if i := slices.IndexFunc(
-		claims,
-		func(claim store.Claim) bool { return claim.Slot == request.Slot() && !claim.Retired },
-	); i >= 0 {
+	fillsSlot := func(claim store.Claim) bool { return claim.Slot == request.Slot() && !claim.Retired }
+	if i := slices.IndexFunc(claims, fillsSlot); i >= 0 {
 		return claims[i], nil
 	}
 	return hosting.AddClaim(tx, r, request, store.HostingCommand, "")
@@ -140,9 +136,12 @@ func describeVM(tx *store.Tx, r *resource.Resource, request hosting.VMRequest) (
 		return protocol.VM{}, err
 	}
 	subnetSpec := subnet.Spec.(*network.SubnetSpec)
-	vpc, vpcErr := tx.Get(subnetSpec.VpcID)
-	folder, folderErr := tx.Get(r.Metadata.FolderID)
-	if err := errors.Join(vpcErr, folderErr); err != nil {
+	vpc, err := tx.Get(subnetSpec.VpcID)
+	if err != nil {
+		return protocol.VM{}, err
+	}
+	folder, err := tx.Get(r.Metadata.FolderID)
+	if err != nil {
 		return protocol.VM{}, err
 	}
 	return protocol.VM{

@@ -22,9 +22,8 @@ func running(script string) Command {
 
 func TestRequestOnTheWire(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "request")
-	gone, err := running(
-		"cat >"+path+`; echo '{"state": "gone", "later": 1}'`,
-	).IsGone(t.Context(), store.Claim{ID: "claim"})
+	script := "cat >" + path + `; echo '{"state": "gone", "later": 1}'`
+	gone, err := running(script).IsGone(t.Context(), store.Claim{ID: "claim"})
 	require.NoError(t, err)
 	assert.True(t, gone)
 

@@ -44,16 +44,12 @@ func TestChoose(t *testing.T) {
 		r.Status.Message = "no answer"
 	})
 
-	found := choose(
-		candidates,
-		hosting.Claimant{Resource: &resource.Resource{Kind: etcd.Kind}},
-		hosting.VMRequest{
-			VMOfferID:     "small",
-			VolumeOfferID: "ssd",
-			VolumeSizeGiB: 10,
-			Selector:      map[string]string{"rack": "a"},
-		},
-	)
+	found := choose(candidates, hosting.Claimant{Resource: &resource.Resource{Kind: etcd.Kind}}, hosting.VMRequest{
+		VMOfferID:     "small",
+		VolumeOfferID: "ssd",
+		VolumeSizeGiB: 10,
+		Selector:      map[string]string{"rack": "a"},
+	})
 	assert.Equal(
 		t,
 		choice{

@@ -42,10 +42,8 @@ type UserSpec struct {
 func (u *UserSpec) References() []resource.Reference {
 	var references []resource.Reference
 	for i := range u.AccessPolicyIDs {
-		references = append(
-			references,
-			resource.Ref(fmt.Sprintf("spec.accessPolicyIds[%d]", i), PolicyKind, &u.AccessPolicyIDs[i]),
-		)
+		path := fmt.Sprintf("spec.accessPolicyIds[%d]", i)
+		references = append(references, resource.Ref(path, PolicyKind, &u.AccessPolicyIDs[i]))
 	}
 	return references
 }

@@ -29,11 +29,9 @@ func (c Controller) accept(ctx context.Context, pass *reconcile.Pass, host hosts
 		if o.Verb != VerbAccept {
 			continue
 		}
-		claim, err := store.Fetch(
-			ctx,
-			c.Store,
-			func(tx *store.Tx) (store.Claim, error) { return tx.ClaimOn(pass.Resource.Key()) },
-		)
+		claim, err := store.Fetch(ctx, c.Store, func(tx *store.Tx) (store.Claim, error) {
+			return tx.ClaimOn(pass.Resource.Key())
+		})
 		if err == nil {
 			err = host.Reclaim(ctx, hosts.Owner(c.Store, claim, 0))
 		}

@@ -93,37 +93,23 @@ func checkDelete(tx *store.Tx, rights access.Rights, machine *resource.Resource,
 	case err != nil:
 		return err
 	case !ending:
-		return admission.Refuse(
-			admission.InUse,
-			"%s is claimed for %s; replace that instance or delete its resource first",
-			machine,
-			holder.Name,
-		)
+		return admission.Refuse(admission.InUse, "%s is claimed for %s; replace that instance or delete its resource first",
+			machine, holder.Name)
 	case abandon && claim.DroppedAt == 0:
-		return admission.Refuse(
-			admission.InUse,
-			"%s is still being cleaned of %s; abandon it if that fails",
-			machine,
-			holder.Name,
-		)
+		return admission.Refuse(admission.InUse, "%s is still being cleaned of %s; abandon it if that fails",
+			machine, holder.Name)
 	case abandon && !holder.Secrets:
 		// Its host could be registered again, with all that is on it.
-		return admission.Refuse(
-			admission.Forbidden,
+		return admission.Refuse(admission.Forbidden,
 			"abandoning %s needs the action readSecrets on %s, whose data and keys stay on the host",
-			machine,
-			holder.Name,
-		)
+			machine, holder.Name)
 	case abandon:
 		return tx.RemoveClaim(claim.ID)
 	case claim.DroppedAt > 0:
-		return admission.Refuse(
-			admission.InUse,
+		return admission.Refuse(admission.InUse,
 			"%s still holds the data and keys of %s, and is cleaned when it answers again; if it never will, "+
 				"delete it with --abandon",
-			machine,
-			holder.Name,
-		)
+			machine, holder.Name)
 	}
 	return nil
 }

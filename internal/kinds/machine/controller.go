@@ -87,10 +87,8 @@ func (c Controller) check(ctx context.Context, pass *reconcile.Pass) error {
 	}
 	observation := reconcile.Observation{Status: status}
 	for _, warning := range status.HostWarnings {
-		observation.Warnings = append(
-			observation.Warnings,
-			condition.OnHost(r.Metadata.Name, Label(r), hosts.Warning(warning)),
-		)
+		onHost := condition.OnHost(r.Metadata.Name, Label(r), hosts.Warning(warning))
+		observation.Warnings = append(observation.Warnings, onHost)
 	}
 	pass.Publish(observation)
 	if failure := pass.Err(); failure != nil {

@@ -27,11 +27,15 @@ func HostKey(tx *store.Tx, machineID, pinName string, hop Hop) (string, error) {
 // This is for an early message: what keeps the two apart on the host is the owner mark.
 func checkIdentity(tx *store.Tx, r *resource.Resource, identity string) error {
 	other, err := tx.MachineOnHost(identity)
-	switch {
-	case errors.Is(err, store.ErrNotFound):
+	if errors.Is(err, store.ErrNotFound) {
 		return nil
-	case err != nil || other.Key() == r.Key() || StatusOf(r).ClaimedBy != "" && StatusOf(other).ClaimedBy == "":
+	}
+	if err != nil {
 		return err
+	}
+	onlyThisIsInUse := StatusOf(r).ClaimedBy != "" && StatusOf(other).ClaimedBy == ""
+	if other.Key() == r.Key() || onlyThisIsInUse {
+		return nil
 	}
 	name := "a Machine of another folder"
 	if resource.Key(other.Metadata.FolderID) == resource.Key(r.Metadata.FolderID) {

@@ -51,10 +51,8 @@ func (m *Spec) References() []resource.Reference {
 		resource.Ref("spec.ssh.privateKeyId", KeyKind, &m.SSH.PrivateKeyID),
 	}
 	for i := range m.SSH.Jump {
-		references = append(
-			references,
-			resource.Ref(fmt.Sprintf("spec.ssh.jump[%d].privateKeyId", i), KeyKind, &m.SSH.Jump[i].PrivateKeyID),
-		)
+		path := fmt.Sprintf("spec.ssh.jump[%d].privateKeyId", i)
+		references = append(references, resource.Ref(path, KeyKind, &m.SSH.Jump[i].PrivateKeyID))
 	}
 	return references
 }
@@ -83,21 +81,22 @@ func (m *Spec) Validate(p *resource.Problems) {
 }
 
 func (h Hop) validate(p *resource.Problems, path string) {
-	if h.Address != "" {
-		host, port, err := net.SplitHostPort(withPort(h.Address))
-		if number, portErr := strconv.ParseUint(
-			port,
-			10,
-			16,
-		); err != nil || portErr != nil || number == 0 ||
-			!hostPattern.MatchString(host) {
-			p.Add(path+".address", "%q is not HOST or HOST:PORT", h.Address)
-		}
+	if h.Address != "" && !isHostPort(withPort(h.Address)) {
+		p.Add(path+".address", "%q is not HOST or HOST:PORT", h.Address)
 	}
 	p.LimitText(path+".user", h.User, 253)
 	if _, err := ParseHostKey(h.HostKey); h.HostKey != "" && err != nil {
 		p.Add(path+".hostKey", `is not a public key such as "ssh-ed25519 AAAA..."`)
 	}
+}
+
+func isHostPort(address string) bool {
+	host, port, err := net.SplitHostPort(address)
+	if err != nil || !hostPattern.MatchString(host) {
+		return false
+	}
+	number, err := strconv.ParseUint(port, 10, 16)
+	return err == nil && number != 0
 }
 
 // Route returns the jump hosts and then the Machine, with their defaults filled in.

@@ -60,11 +60,9 @@ func (f floatingIPs) Reconcile(ctx context.Context, pass *reconcile.Pass) error 
 		pass.SkipResyncs()
 		return nil
 	}
-	folder, err := store.Fetch(
-		ctx,
-		f.hosting.Store,
-		func(tx *store.Tx) (*resource.Resource, error) { return tx.Get(r.Metadata.FolderID) },
-	)
+	folder, err := store.Fetch(ctx, f.hosting.Store, func(tx *store.Tx) (*resource.Resource, error) {
+		return tx.Get(r.Metadata.FolderID)
+	})
 	if err != nil {
 		return err
 	}
