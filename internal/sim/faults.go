@@ -58,6 +58,8 @@ type injector struct {
 	countdown  int
 	lastStrike time.Time
 
+	failNext bool
+
 	// begun and struck hold the names of steps.
 	begun, struck map[string]bool
 	// passes holds the Done channels of the contexts in which hosts were called.
@@ -82,6 +84,10 @@ func (w *World) inject(fault Fault, dense bool) {
 	in.next = map[string]int{}
 	in.strikes = map[string]int{}
 }
+
+// FailNextWrite fails one commit of the store. A sweep can pass over a point, since the commits of other passes count
+// too, so this is for one that must be hit. It is for use under the lock, outside of UnderFaults.
+func (w *World) FailNextWrite() { w.injector.failNext = true }
 
 func (in *injector) sweeps() bool { return in.fault == Kill || in.fault == FailedWrite }
 
@@ -164,6 +170,13 @@ func (w *World) atCommit(ctx context.Context, from *process, commit func() error
 	w.Do(func() {
 		in := &w.injector
 		if !from.alive() {
+			takesEffect, fails = false, true
+			return
+		}
+		if in.failNext {
+			w.Logf("FAULT %s, on request", FailedWrite)
+			in.failNext = false
+			in.failedWrites = append(in.failedWrites, failedWrite{ctx: ctx, at: time.Now()})
 			takesEffect, fails = false, true
 			return
 		}

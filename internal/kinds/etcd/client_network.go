@@ -151,7 +151,10 @@ func (c networkClient) Members(ctx context.Context) (MemberList, error) {
 	}
 	list := MemberList{ClusterID: reply.Header.ClusterId}
 	for _, m := range reply.Members {
-		list.Members = append(list.Members, ListedMember{ID: m.ID, Name: m.Name, PeerURLs: m.PeerURLs, IsLearner: m.IsLearner})
+		list.Members = append(
+			list.Members,
+			ListedMember{ID: m.ID, Name: m.Name, PeerURLs: m.PeerURLs, IsLearner: m.IsLearner},
+		)
 	}
 	return list, nil
 }

@@ -42,12 +42,12 @@ func TestPlanForetellsTheStepsOfACreate(t *testing.T) {
 func TestChangesThatAreRefused(t *testing.T) {
 	run(t, 3, "abc", func(s site) {
 		for refusal, text := range map[string]string{
-			"apply 3 to 5, then 5 to 7":    manifest("abcdefg", ""),
-			"cannot both add (d) and":      manifest("abd", ""),
-			"spec.clientAuth: cannot":      manifest("abc", ", clientAuth: certificate"),
-			"spec.dataDir: cannot":         manifest("abc", ", dataDir: /srv/etcd"),
+			"apply 3 to 5, then 5 to 7":     manifest("abcdefg", ""),
+			"cannot both add (d) and":       manifest("abd", ""),
+			"spec.clientAuth: cannot":       manifest("abc", ", clientAuth: certificate"),
+			"spec.dataDir: cannot":          manifest("abc", ", dataDir: /srv/etcd"),
 			"spec.createPublicIpv4: cannot": manifest("abc", ", createPublicIpv4: true"),
-			"it offers 3.6.17, 3.7.4":      manifest("abc", ", etcdVersion: 3.8.0"),
+			"it offers 3.6.17, 3.7.4":       manifest("abc", ", etcdVersion: 3.8.0"),
 		} {
 			_, reply := s.Request(http.MethodPost, "/apply", s.Manifest(text))
 			assert.Contains(s, string(reply), refusal)
@@ -132,6 +132,29 @@ func TestLeaderIsDefragmentedAsAFollower(t *testing.T) {
 	run(t, 3, "abc", func(s site) {
 		s.Do(s.etcd.Fragment)
 		s.awaitTruth("all to be defragmented", func(now simetcd.Summary) bool { return !now.Fragmented })
+	})
+}
+
+func TestRestoreOutlivesAFailureOfTheWriteThatGivesUpTheOldCluster(t *testing.T) {
+	run(t, 3, "abc", func(s site) {
+		least := s.summary().Writes
+		id := s.Operate(kv(), etcd.VerbSnapshot, nil)
+		most := s.summary().Writes
+		stagings := 0
+		s.Do(func() {
+			s.etcd.BeforeScript = func(name string) {
+				if name != "stop_stage" {
+					return
+				}
+				stagings++
+				if stagings == 1 {
+					s.FailNextWrite()
+				}
+			}
+		})
+		s.restore(etcd.RestoreRequest{Snapshot: id}, least, most)
+		s.requireServing(3)
+		s.Do(func() { assert.Equal(s, 2, stagings, "the first was not recorded") })
 	})
 }
 

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	forGood = 1000 * time.Hour
+	forGood         = 1000 * time.Hour
 	mostSubmissions = 10
 )
 
@@ -58,7 +58,11 @@ func manifest(ids, more string) string {
 	for _, id := range ids {
 		instances = append(instances, fmt.Sprintf("{id: %c, vpcSubnetId: app}", id))
 	}
-	return fmt.Sprintf("- {kind: Etcd, metadata: {name: kv}, spec: {instances: [%s]%s}}", strings.Join(instances, ", "), more)
+	return fmt.Sprintf(
+		"- {kind: Etcd, metadata: {name: kv}, spec: {instances: [%s]%s}}",
+		strings.Join(instances, ", "),
+		more,
+	)
 }
 
 func (s site) apply(ids, more string) { s.Apply("%s", manifest(ids, more)) }
@@ -142,7 +146,10 @@ func (s site) replace(id string) {
 	var former *sim.Machine
 	s.onHostOf(id, func(m *sim.Machine) { former = m })
 	s.operate("replace", etcd.ReplaceRequest{Instance: id}, func() bool {
-		return !slices.ContainsFunc(s.status().Instances, func(i etcd.InstanceStatus) bool { return i.Machine == former.Name })
+		return !slices.ContainsFunc(
+			s.status().Instances,
+			func(i etcd.InstanceStatus) bool { return i.Machine == former.Name },
+		)
 	})
 }
 

@@ -76,7 +76,9 @@ func (c *cluster) find(test func(*member) bool) *member {
 	return nil
 }
 
-func (c *cluster) member(id uint64) *member { return c.find(func(m *member) bool { return m.id == id }) }
+func (c *cluster) member(id uint64) *member {
+	return c.find(func(m *member) bool { return m.id == id })
+}
 
 func (c *cluster) memberAt(peerURL string) *member {
 	return c.find(func(m *member) bool { return m.peerURL == peerURL })

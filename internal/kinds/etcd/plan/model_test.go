@@ -150,7 +150,9 @@ func (w *world) observe() State {
 			v.fault = errUnreachable
 		}
 		if m.Fault = v.fault; !v.vacant && !errors.Is(v.fault, errUnreachable) {
-			m.NeedsRun, m.MarkBehind, m.HasData, m.Running, m.Stale, m.Open = !v.prepared, v.markBehind, v.data != 0 && !v.hollow, v.running, v.stale && v.running, v.open
+			m.NeedsRun, m.MarkBehind, m.HasData, m.Running, m.Stale, m.Open = !v.prepared, v.markBehind, v.data != 0 &&
+				!v.hollow, v.running, v.stale &&
+				v.running, v.open
 			member := w.memberAt(v)
 			m.Healthy = member != nil && member.active() && w.hasQuorum()
 			m.Fragmented = v.fragmented && m.Healthy
@@ -163,7 +165,10 @@ func (w *world) observe() State {
 	if s.Any(func(m Member) bool { return m.Healthy && !w.memberAt(w.vm(m.Key)).learner }) {
 		var list []Entry
 		for _, m := range w.members {
-			e := Entry{Key: m.at.key, EtcdState: EtcdState{Role: Voter, MemberID: m.id, Started: m.started, Leads: m == w.leader}}
+			e := Entry{
+				Key:       m.at.key,
+				EtcdState: EtcdState{Role: Voter, MemberID: m.id, Started: m.started, Leads: m == w.leader},
+			}
 			if m.learner {
 				e.Role = Learner
 			}
@@ -246,7 +251,10 @@ func (w *world) reconfigure(s Step, v *vm) {
 
 func (w *world) checkRemoval(s Step, m *raftMember) {
 	seen := func(other *raftMember) bool { return other.active() && !errors.Is(other.at.fault, errUnreachable) }
-	joining := slices.ContainsFunc(w.vms, func(v *vm) bool { return w.wanted(v) && (w.memberAt(v) == nil || w.memberAt(v).learner) })
+	joining := slices.ContainsFunc(
+		w.vms,
+		func(v *vm) bool { return w.wanted(v) && (w.memberAt(v) == nil || w.memberAt(v).learner) },
+	)
 	switch {
 	case w.wanted(m.at) && (m.intact() || m.at.fault != nil):
 		w.violate("%s, which stays and may have its data", s)

@@ -65,7 +65,8 @@ func (h *history) finish() (steps []string, fault error) {
 // respecify submits a spec that admission would accept. It often brings back ids that were just dropped.
 func (h *history) respecify() {
 	free := slices.DeleteFunc(strings.Split("abcdefghij", ""), func(id string) bool {
-		return slices.Contains(h.spec, id) || slices.ContainsFunc(h.vms, func(v *vm) bool { return v.slot == id && !v.retired && v.Leaving })
+		return slices.Contains(h.spec, id) ||
+			slices.ContainsFunc(h.vms, func(v *vm) bool { return v.slot == id && !v.retired && v.Leaving })
 	})
 	if len(h.spec) == 1 || len(h.spec) < 7 && len(free) >= 2 && h.IntN(2) == 0 {
 		from := h.IntN(max(1, min(3, len(free)-1)))
@@ -147,10 +148,11 @@ func (h *history) repair() {
 }
 
 func (h *history) isAsSpecified() bool {
-	return len(h.vms) == len(h.spec) && len(h.members) == len(h.spec) && h.authEnabled && !slices.ContainsFunc(h.vms, func(v *vm) bool {
-		m := h.memberAt(v)
-		return !h.wanted(v) || m == nil || m.learner || !m.active() || !v.open || !v.prepared || v.stale || v.markBehind || v.hollow || v.fragmented
-	})
+	return len(h.vms) == len(h.spec) && len(h.members) == len(h.spec) && h.authEnabled &&
+		!slices.ContainsFunc(h.vms, func(v *vm) bool {
+			m := h.memberAt(v)
+			return !h.wanted(v) || m == nil || m.learner || !m.active() || !v.open || !v.prepared || v.stale || v.markBehind || v.hollow || v.fragmented
+		})
 }
 
 func TestPlannerKeepsQuorumAndConverges(t *testing.T) {
