@@ -149,10 +149,14 @@ func (w *world) observe() State {
 		if v.off || v.gone || v.noSSH {
 			v.fault = errUnreachable
 		}
-		if m.Fault = v.fault; !v.vacant && !errors.Is(v.fault, errUnreachable) {
-			m.NeedsRun, m.MarkBehind, m.HasData, m.Running, m.Stale, m.Open = !v.prepared, v.markBehind, v.data != 0 &&
-				!v.hollow, v.running, v.stale &&
-				v.running, v.open
+		m.Fault = v.fault
+		if !v.vacant && !errors.Is(v.fault, errUnreachable) {
+			m.NeedsRun = !v.prepared
+			m.MarkBehind = v.markBehind
+			m.HasData = v.data != 0 && !v.hollow
+			m.Running = v.running
+			m.Stale = v.stale && v.running
+			m.Open = v.open
 			member := w.memberAt(v)
 			m.Healthy = member != nil && member.active() && w.hasQuorum()
 			m.Fragmented = v.fragmented && m.Healthy
@@ -240,7 +244,8 @@ func (w *world) reconfigure(s Step, v *vm) {
 		}
 		m.learner = false
 	case TransferLeadership:
-		if w.leader = w.memberAt(w.vm(s.Successor.Key)); w.leader == m || w.leader.learner || !w.leader.active() {
+		w.leader = w.memberAt(w.vm(s.Successor.Key))
+		if w.leader == m || w.leader.learner || !w.leader.active() {
 			w.violate("%s to %s, which cannot lead", s, s.Successor.Key)
 		}
 	case Remove:
@@ -276,7 +281,8 @@ func (w *world) workOn(s Step, v *vm) {
 	}
 	switch s.Action {
 	case Claim:
-		if v.vacant = w.poolEmpty; v.vacant {
+		v.vacant = w.poolEmpty
+		if v.vacant {
 			w.shortage = errors.New("too few free Machines")
 		}
 	case Release:
@@ -297,7 +303,8 @@ func (w *world) workOn(s Step, v *vm) {
 	case EnableAuth:
 		w.authEnabled = true
 	case OpenClientPort:
-		if v.open, w.everOpen = true, true; !w.authEnabled || m.learner {
+		v.open, w.everOpen = true, true
+		if !w.authEnabled || m.learner {
 			w.violate("%s, which may not ask for a login", s)
 		}
 	default:
@@ -324,7 +331,8 @@ func (w *world) startEtcd(s Step, v *vm, m *raftMember) {
 		}
 	case Restart:
 		hadQuorum := w.hasQuorum()
-		if v.running = false; !v.stale || hadQuorum && !w.hasQuorum() && len(w.members) > 1 {
+		v.running = false
+		if !v.stale || hadQuorum && !w.hasQuorum() && len(w.members) > 1 {
 			w.violate("%s without need, or at the cost of the quorum", s)
 		}
 	}
@@ -335,7 +343,8 @@ func (w *world) startEtcd(s Step, v *vm, m *raftMember) {
 		v.fault = errors.New("etcd does not start")
 		return
 	}
-	if v.running, v.stale = true, false; v.data == 0 {
+	v.running, v.stale = true, false
+	if v.data == 0 {
 		v.data = m.id
 	}
 }
