@@ -83,6 +83,8 @@ func TestOneClusterOnUnusualHosts(t *testing.T) {
 	trixie.SSHPort = 2222
 	hosts := s.boot(t, trixie, vm(2), vm(3), vm(4), vm(5))
 	spartan, withUfw, withNft, slow := hosts[1], hosts[2], hosts[3], hosts[4]
+	// This comes first, while the host still accepts the lab's key.
+	t.Run("Debian 13's sudo is noticed if it logs", long(func(t *testing.T) { s.assertSudoLogIsNoticed(t, hosts[0]) }))
 
 	const passphrase, lateAddress = "open sesame 42", "10.20.1.114"
 	s.passwords.Store(passphrase, true)
@@ -122,7 +124,6 @@ func TestOneClusterOnUnusualHosts(t *testing.T) {
 			require.NoError(t,
 				s.tryApply(withSSH(hosts[0], "address: '"+hosts[0].SSHAddress()+"', user: admin, privateKeyId: locked")))
 		}},
-		{"Debian 13's sudo is noticed if it logs", long(func(t *testing.T) { s.assertSudoLogIsNoticed(t, hosts[0]) })},
 		{"a key in an ssh-agent, and only an RSA host key", func(t *testing.T) {
 			s.airlift(t, "ssh-key", "add", "held", held+".pub", "--agent")
 			require.ErrorContains(t, s.tryApply(withSSH(spartan, "privateKeyId: held")), "cannot reach the ssh-agent")

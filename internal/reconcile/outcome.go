@@ -70,7 +70,8 @@ func (p *Pass) conclude(state resource.State, message string, fault error, event
 		status.State = state
 		status.Message = message
 		status.ObservedGeneration = p.Resource.Metadata.Generation
-		p.log.Log(p.ctx, levelOf(state, event), "state", "state", state, "message", message)
+		level := levelOf(state, event)
+		tx.AfterCommit(func() { p.log.Log(p.ctx, level, "state", "state", state, "message", status.Message) })
 		if state != resource.UnableToReconcile {
 			message = ""
 		}
