@@ -38,6 +38,11 @@ type VMRequest struct {
 	OwnPorts bool
 	// Avoid holds the keys of Machines that the resource has given back as unfit.
 	Avoid []string
+	// SpreadBy is a label's key. The pool prefers the values of which the resource holds the fewest Machines.
+	// It is the same in all requests of a resource.
+	SpreadBy string
+	// MachineID is the key of the one Machine that may be taken, if the operator has chosen one.
+	MachineID string
 }
 
 // Slot is the key of the instance's claim.

@@ -43,8 +43,17 @@ func (c Command) Acquire(ctx context.Context, pass *reconcile.Pass, requests []h
 	})...)
 }
 
-// Reserve has nothing to do: only the command knows whether it can make a VM.
-func (Command) Reserve(*store.Tx, hosting.Claimant, []hosting.VMRequest, bool) error { return nil }
+// Reserve claims nothing: only the command knows whether it can make a VM.
+func (Command) Reserve(_ *store.Tx, who hosting.Claimant, requests []hosting.VMRequest, _ bool) error {
+	for _, request := range requests {
+		if request.MachineID != "" {
+			return admission.Refuse(admission.Invalid,
+				"%s cannot move to a chosen Machine, since the hosting command makes its VMs; "+
+					"repeat the request without naming a Machine", hosting.Purpose(who.Resource, request))
+		}
+	}
+	return nil
+}
 
 // HasSpare implements hosting.Provider. The command's VMs are made on demand, so none is known to be fit.
 func (Command) HasSpare(*store.Tx, hosting.Claimant, hosting.VMRequest) (bool, error) {

@@ -12,7 +12,7 @@ import (
 	"airlift.example/airlift/internal/resource"
 )
 
-// choice is what a subnet has to offer.
+// choice is what some Machines have to offer.
 type choice struct {
 	// free holds the Machines that fit and work, best first.
 	free []*resource.Resource
@@ -21,20 +21,20 @@ type choice struct {
 	unchecked []*resource.Resource
 	// unfit holds those that work, but whose hosts were last seen to be unfit for the service.
 	unfit []*resource.Resource
-	// forbidden says that a Machine would be free if the claimant had the right to it.
-	forbidden bool
 	// rejections says why each other Machine is not free, the failing ones first.
 	rejections []string
 }
 
 // choose takes only working Machines that are fit for the kind, since a claim lasts as long as its resource.
-func choose(candidates []*resource.Resource, who hosting.Claimant, request hosting.VMRequest) choice {
+// A Machine is free if it would do for any of the requests.
+func choose(candidates []*resource.Resource, who hosting.Claimant, requests ...hosting.VMRequest) choice {
 	var c choice
 	var failing []string
 	for _, r := range candidates {
 		if r.Kind != machine.Kind {
 			continue
 		}
+		request := closest(r, who, requests)
 		switch why := mismatch(r, request); {
 		case why != "":
 			c.rejections = append(c.rejections, r.Metadata.Name+" "+why)
@@ -46,16 +46,37 @@ func choose(candidates []*resource.Resource, who hosting.Claimant, request hosti
 			if r.Status.Message == "" || r.Status.State == resource.Scheduled {
 				c.unchecked = append(c.unchecked, r)
 			}
-		case obstacle(request, r, who.Resource.Kind) != "" && !mayTakeBack(who, r):
+		case isUnfit(r, who, request):
 			failing = append(failing, machine.Label(r)+": "+obstacle(request, r, who.Resource.Kind))
 			c.unfit = append(c.unfit, r)
 		default:
 			c.free = append(c.free, r)
 		}
 	}
-	c.free = rank(who, request, c.free)
+	c.free = rank(who, requests, c.free)
 	c.rejections = append(failing, c.rejections...)
 	return c
+}
+
+// closest returns the request that the Machine comes nearest to meeting.
+func closest(r *resource.Resource, who hosting.Claimant, requests []hosting.VMRequest) hosting.VMRequest {
+	best := requests[0]
+	for _, request := range requests {
+		if mismatch(r, request) != "" {
+			continue
+		}
+		if !isUnfit(r, who, request) {
+			return request
+		}
+		best = request
+	}
+	return best
+}
+
+// isUnfit is false for a Machine that is being checked, whose last verdict may no longer hold.
+func isUnfit(r *resource.Resource, who hosting.Claimant, request hosting.VMRequest) bool {
+	checked := r.Status.State == resource.Reconciled
+	return checked && obstacle(request, r, who.Resource.Kind) != "" && !mayTakeBack(who, r)
 }
 
 // obstacle is why the Machine's host was last seen to be unfit for the kind, if it was.
@@ -77,15 +98,16 @@ func mayTakeBack(who hosting.Claimant, r *resource.Resource) bool {
 
 // rank puts first the hosts that the claimant had before, since they may have its data. It sorts the rest by name,
 // and keeps Machines with a public address for those who need one.
-func rank(who hosting.Claimant, request hosting.VMRequest, machines []*resource.Resource) []*resource.Resource {
+func rank(who hosting.Claimant, requests []hosting.VMRequest, machines []*resource.Resource) []*resource.Resource {
 	place := func(r *resource.Resource) int {
-		if mayTakeBack(who, r) {
+		address := r.Spec.(*machine.Spec).PublicIPv4
+		prefersIt := func(request hosting.VMRequest) bool { return request.Preferred == address }
+		switch {
+		case mayTakeBack(who, r):
 			return -2
-		}
-		switch r.Spec.(*machine.Spec).PublicIPv4 {
-		case "":
+		case address == "":
 			return 0
-		case request.Preferred:
+		case slices.ContainsFunc(requests, prefersIt):
 			return -1
 		}
 		return 1
@@ -98,10 +120,16 @@ func rank(who hosting.Claimant, request hosting.VMRequest, machines []*resource.
 func mismatch(r *resource.Resource, request hosting.VMRequest) string {
 	spec := r.Spec.(*machine.Spec)
 	switch {
+	case request.MachineID != "" && r.Key() != resource.Key(request.MachineID):
+		return "is not the chosen Machine"
+	case resource.Key(spec.VpcSubnetID) != resource.Key(request.SubnetID):
+		return "is in another subnet"
 	case r.Deleting():
 		return "is being deleted"
 	case machine.StatusOf(r).ClaimedBy != "":
 		return "is claimed"
+	case r.Status.Paused:
+		return "is drained"
 	case slices.Contains(request.Avoid, r.Key()):
 		return "was given back as unfit"
 	case request.Public && spec.PublicIPv4 == "":
@@ -119,38 +147,4 @@ func mismatch(r *resource.Resource, request hosting.VMRequest) string {
 		}
 	}
 	return ""
-}
-
-func requirements(request hosting.VMRequest) string {
-	var parts []string
-	if request.Public {
-		parts = append(parts, "a public address")
-	}
-	if request.VMOfferID != "" {
-		parts = append(parts, "vmOfferId "+request.VMOfferID)
-	}
-	if request.VolumeOfferID != "" {
-		parts = append(parts, "volumeOfferId "+request.VolumeOfferID)
-	}
-	if request.VolumeSizeGiB > 0 {
-		parts = append(parts, fmt.Sprintf("a volume of at least %d GiB", request.VolumeSizeGiB))
-	}
-	for _, key := range slices.Sorted(maps.Keys(request.Selector)) {
-		parts = append(parts, fmt.Sprintf("label %s=%s", key, request.Selector[key]))
-	}
-	if len(parts) == 0 {
-		return ""
-	}
-	return " with " + strings.Join(parts, ", ")
-}
-
-func summarize(reasons []string) string {
-	const shown = 5
-	if len(reasons) == 0 {
-		return ""
-	}
-	if len(reasons) > shown {
-		reasons = append(reasons[:shown], fmt.Sprintf("and %d more", len(reasons)-shown))
-	}
-	return " (" + strings.Join(reasons, ", ") + ")"
 }

@@ -129,5 +129,7 @@ func (m *Spec) VM(r *resource.Resource) *hosting.VM {
 		VolumeOfferID: m.VolumeOfferID,
 		VolumeSizeGiB: m.VolumeSizeGiB,
 		Warnings:      StatusOf(r).HostWarnings,
+		Labels:        r.Metadata.Labels,
+		Drained:       r.Status.Paused,
 	}
 }
