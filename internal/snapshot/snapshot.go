@@ -112,18 +112,28 @@ func (d damageReader) Read(p []byte) (int, error) {
 
 // Get describes one snapshot.
 func (s Store) Get(id string) (Info, error) {
-	var found description
 	if !resource.IsID(id) {
-		return found.Info, ErrNotFound
+		return Info{}, ErrNotFound
 	}
 	text, err := os.ReadFile(s.path(id, ".json"))
 	if errors.Is(err, fs.ErrNotExist) {
-		return found.Info, ErrNotFound
+		return Info{}, ErrNotFound
 	}
-	if err == nil && (json.Unmarshal(text, &found) != nil || found.Format != format) {
-		err = fmt.Errorf("%w, or is from a later Airlift: %s cannot be read", ErrDamaged, s.path(id, ".json"))
+	if err != nil {
+		return Info{}, err
 	}
-	return found.Info, err
+	about, ok := ParseDescription(text)
+	if !ok {
+		return about, fmt.Errorf("%w, or is from a later Airlift: %s cannot be read", ErrDamaged, s.path(id, ".json"))
+	}
+	return about, nil
+}
+
+// ParseDescription reads the content of an ID.json. It fails for one that is damaged or is from a later Airlift.
+func ParseDescription(text []byte) (about Info, ok bool) {
+	var found description
+	err := json.Unmarshal(text, &found)
+	return found.Info, err == nil && found.Format == format
 }
 
 // List describes a cluster's snapshots, or with an empty id all, oldest first. One that is damaged hides no other.

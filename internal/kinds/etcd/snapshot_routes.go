@@ -1,12 +1,15 @@
 package etcd
 
 import (
+	"bufio"
 	"errors"
+	"io"
 	"net/http"
 	"strconv"
 	"time"
 
 	"airlift.example/airlift/internal/access"
+	"airlift.example/airlift/internal/admission"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/schema"
 	"airlift.example/airlift/internal/server"
@@ -14,8 +17,8 @@ import (
 	"airlift.example/airlift/internal/store"
 )
 
-// uploadTimeout replaces the usual limits on a body, since a snapshot has gigabytes.
-const uploadTimeout = 2 * time.Hour
+// uploadSilence replaces the usual limits on a body, since a snapshot has gigabytes.
+const uploadSilence = 2 * time.Minute
 
 // snapshotAPI serves the snapshots, which outlive their clusters and so have routes of their own.
 type snapshotAPI struct{ snapshots snapshot.Store }
@@ -117,16 +120,50 @@ func (s snapshotAPI) importSnapshot(c server.Call) (any, error) {
 	}
 	about.ClusterID = cluster.Key()
 	about.ClusterName = cluster.Metadata.Name
-	_ = http.NewResponseController(c.Writer).SetReadDeadline(time.Now().Add(uploadTimeout)) // a test's recorder has none
-	about, err = s.snapshots.Save(about, c.Body)
-	if errors.Is(err, snapshot.ErrDamaged) {
-		return nil, server.BadData("%s", err)
+	body := &snapshot.Upload{
+		Body: c.Body, Silence: uploadSilence, SetDeadline: http.NewResponseController(c.Writer).SetReadDeadline,
 	}
-	if err != nil {
+	about, err = s.saveUpload(c, about, body)
+	switch {
+	case err == nil:
+	case body.Err() != nil:
+		return nil, server.BadData("%s", body.Err())
+	case errors.Is(err, snapshot.ErrOtherKey):
+		return nil, server.BadData("%s; open it with `age --decrypt --output snapshot.db FILE`, and restore from that; "+
+			"the passphrase of an ID.age is the line in the key file of the daemon that saved it", err)
+	case errors.Is(err, snapshot.ErrDamaged):
+		return nil, server.BadData("%s", err)
+	default:
 		return nil, err
 	}
 	if err := c.AuditResult("importSnapshot", cluster, about.ID); err != nil {
 		return nil, errors.Join(err, s.snapshots.Remove(about.ID))
 	}
 	return about, nil
+}
+
+// saveUpload stores a snapshot, or the snapshot in a copy of one of the daemon's own encrypted files.
+func (s snapshotAPI) saveUpload(c server.Call, about snapshot.Info, body io.Reader) (snapshot.Info, error) {
+	buffered := bufio.NewReader(body)
+	start, _ := buffered.Peek(len(snapshot.EncryptedPrefix)) // the next read fails in the same way
+	if !snapshot.IsEncrypted(start) {
+		return s.snapshots.Save(about, buffered)
+	}
+	// One key encrypts all tenants' snapshots, and whoever imports one can then export it.
+	err := c.Read(func(_ *store.Tx, rights access.Rights) error {
+		if rights.AllowEverywhere(access.ReadSecrets) {
+			return nil
+		}
+		return admission.Refuse(admission.Forbidden,
+			"an encrypted snapshot may be any cluster's, so its import needs the action %s on all resources; "+
+				"restore from the snapshot's id instead, which `airlift etcd snapshots list` shows", access.ReadSecrets)
+	})
+	if err != nil {
+		return about, err
+	}
+	plain, err := s.snapshots.Decrypt(buffered)
+	if err != nil {
+		return about, err
+	}
+	return s.snapshots.Save(about, plain)
 }
