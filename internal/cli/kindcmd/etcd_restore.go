@@ -2,22 +2,15 @@ package kindcmd
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"io"
-	"io/fs"
-	"net/http"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/cli"
-	"airlift.example/airlift/internal/client"
 	"airlift.example/airlift/internal/kinds/etcd"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/service"
-	"airlift.example/airlift/internal/snapshot"
 	"airlift.example/airlift/internal/view"
 )
 
@@ -28,10 +21,15 @@ func (c commands) newEtcdRestore() *cobra.Command {
 		Long: `Rebuild a cluster from a snapshot, or from a survivor's data.
 
 The data is restored and verified on one host before anything is stopped. The
-other instances then join it. Those whose hosts do not answer move to other VMs.`,
+other instances then join it. Those whose hosts do not answer move to other VMs.
+
+FILE is a snapshot from "etcdctl snapshot save", a member's snap/db or its data
+directory, or an ID.age from this daemon's snapshot directory. It may be packed
+with gzip, bzip2, zip or tar. A snap/db has no checksum, and may lack the last
+writes, which were only in the member's WAL.`,
 		Args: cli.Arguments(1, 1),
 	}
-	from := cmd.Flags().String("from", "", "a snapshot's id, or a file from `etcdctl snapshot save`")
+	from := cmd.Flags().String("from", "", "a snapshot's id, a file, or a member's data directory")
 	survivor := cmd.Flags().String("from-member", "", "the instance whose data to use")
 	yes := cmd.Flags().BoolP("yes", "y", false, "replace the cluster's data without asking")
 	cmd.MarkFlagsOneRequired("from", "from-member")
@@ -52,7 +50,7 @@ other instances then join it. Those whose hosts do not answer move to other VMs.
 			fmt.Fprintln(c.Stderr, "restoring", source.description)
 		}
 		if source.file != nil {
-			request.Snapshot, err = c.importFile(ctx, r, *from, source.file.ModTime())
+			request.Snapshot, err = c.importFile(ctx, r, source.file)
 			if err != nil {
 				return err
 			}
@@ -66,7 +64,7 @@ type restoreSource struct {
 	// description tells how old the data is.
 	description string
 	// file is set if the source is one.
-	file fs.FileInfo
+	file *restoreFile
 }
 
 func (c commands) findSource(
@@ -86,36 +84,13 @@ func (c commands) findSource(
 			return restoreSource{description: description}, nil
 		}
 	}
-	file, err := c.Files.Stat(request.Snapshot)
+	info, err := c.Files.Stat(request.Snapshot)
 	if err != nil {
 		return restoreSource{}, fmt.Errorf("%q is no snapshot's id, and no file: %w", request.Snapshot, err)
 	}
-	description := fmt.Sprintf("the file %s, last modified %s ago", request.Snapshot, view.Age(file.ModTime()))
-	return restoreSource{description: description, file: file}, nil
-}
-
-// importFile stores a file among the cluster's snapshots, and returns its id.
-func (c commands) importFile(ctx context.Context, r *resource.Resource, path string, taken time.Time) (string, error) {
-	file, err := c.Files.Open(path)
+	file, err := c.inspectFile(ctx, request.Snapshot, info)
 	if err != nil {
-		return "", err
+		return restoreSource{}, err
 	}
-	defer file.Close()
-	id, err := c.upload(ctx, r, file, taken)
-	if err != nil {
-		return "", fmt.Errorf("%s: %w", path, err)
-	}
-	return id, nil
-}
-
-func (c commands) upload(ctx context.Context, r *resource.Resource, data io.Reader, taken time.Time) (string, error) {
-	route := client.Path(c.Kind(r.Kind), r.Metadata.ID) + "/import?time=" + taken.UTC().Format(time.RFC3339)
-	reply, err := c.Daemon.Open(ctx, http.MethodPost, route, data)
-	if err != nil {
-		return "", err
-	}
-	defer reply.Close()
-	var stored snapshot.Info
-	err = json.NewDecoder(reply).Decode(&stored)
-	return stored.ID, err
+	return restoreSource{description: cli.Printable(file.description), file: file}, nil
 }
