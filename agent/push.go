@@ -68,10 +68,23 @@ func links(layers []bundle.Layer) []string {
 	return pairs
 }
 
-// push installs those of the layers that the host lacks or has damaged. Each is
-// unpacked while the next one is uploaded, and stays even if the link is then cut.
-func (h *Host) push(ctx context.Context, owner Owner, layers []bundle.Layer, report func(Event)) error {
-	begin := newScript("fence", "layers").call("claim_for_run", owner.words()...)
+// Push puts one layer on the host, unless it is there, and returns its directory. It is for a tool that a script
+// needs: the receipt stays as it is, and the next Converge removes the layer.
+func (h *Host) Push(ctx context.Context, owner Owner, b *bundle.Bundle, ref LayerRef) (dir string, err error) {
+	layers, err := h.findLayers(ctx, b, []LayerRef{ref})
+	if err != nil {
+		return "", err
+	}
+	if err := h.push(ctx, owner, "claim", layers, func(Event) {}); err != nil {
+		return "", err
+	}
+	return homeDir + "/layers/" + hexDigest(layers[0]), nil
+}
+
+// push installs those of the layers that the host lacks or has damaged. Each is unpacked while the next one is
+// uploaded, and stays even if the link is then cut. claim is the function of fence.sh with which each script begins.
+func (h *Host) push(ctx context.Context, owner Owner, claim string, layers []bundle.Layer, report func(Event)) error {
+	begin := newScript("fence", "layers").call(claim, owner.words()...)
 	inbox := homeDir + "/incoming/" + rand.Text()
 	args := []string{inbox}
 	for _, layer := range layers {
