@@ -102,6 +102,27 @@ func (h *Host) Throttle(ctx context.Context, bytes int) error {
 	return err
 }
 
+// ThrottleRouter limits the bytes in a second between the host and programs at its router, such as the daemon, in
+// both directions and until its next boot. What it exchanges with other hosts is not limited.
+func (h *Host) ThrottleRouter(ctx context.Context, bytes int) error {
+	router := gateway(h.Address).String()
+	if err := throttleMatching(ctx, h.router(), h.port(), "src "+router, bytes); err != nil {
+		return err
+	}
+	return throttleMatching(ctx, Place{h.namespace()}, "eth0", "dst "+router, bytes)
+}
+
+func throttleMatching(ctx context.Context, at Place, device, match string, bytes int) error {
+	cmd := at.Command(ctx, "tc", "-batch", "-")
+	cmd.Stdin = strings.NewReader(fmt.Sprintf(`qdisc replace dev %[1]s root handle 1: htb
+class add dev %[1]s parent 1: classid 1:1 htb rate %[3]dbps
+qdisc add dev %[1]s parent 1:1 bfifo limit %[4]d
+filter add dev %[1]s parent 1: protocol ip u32 match ip %[2]s flowid 1:1
+`, device, match, bytes, bytes/10))
+	_, err := output(cmd)
+	return err
+}
+
 // Received counts the bytes that were sent to the host since its boot, headers included.
 func (h *Host) Received(ctx context.Context) (bytes int64, err error) {
 	out, err := output(h.router().Command(ctx, "ip", "-json", "-statistics", "link", "show", "dev", h.port()))

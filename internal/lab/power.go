@@ -17,15 +17,21 @@ import (
 // bootScript runs in a mount namespace of its own, so the overlay goes with
 // the host's last process. Its arguments are the host's cgroup directories.
 // The kernel marks an overlay that was volatile, and mounts it again only once the mark is gone.
+// systemd-nspawn ends with 133 if the host reboots, after which a VM would have no firewall rules.
 const bootScript = `
 for cgroup; do mkdir -p "$cgroup"; echo $$ >"$cgroup/cgroup.procs"; done
 rm -rf work/work/incompat/volatile
 mount -t overlay -o "lowerdir=$IMAGE,upperdir=upper,workdir=work$OVERLAY_OPTIONS" overlay root
 mkdir -p /run/systemd
 mount -t tmpfs tmpfs /run/systemd
-exec systemd-nspawn --boot --quiet --directory=root --machine="$NAME" --register=no --keep-unit \
-	--console=read-only --resolv-conf=off --timezone=off --link-journal=no \
-	--capability=CAP_NET_ADMIN --bind=/dev/net/tun --network-namespace-path="$NETWORK"
+while
+	systemd-nspawn --boot --quiet --directory=root --machine="$NAME" --register=no --keep-unit \
+		--console=read-only --resolv-conf=off --timezone=off --link-journal=no \
+		--capability=CAP_NET_ADMIN --bind=/dev/net/tun --network-namespace-path="$NETWORK"
+	[ $? = 133 ]
+do
+	nsenter --net="$NETWORK" nft flush ruleset
+done
 `
 
 // Start boots a stopped host, and returns once it has booted and its sshd answers.
