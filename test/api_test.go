@@ -43,7 +43,8 @@ type object struct {
 
 type objectStatus struct {
 	State, Message     string
-	Paused             bool
+	Paused, Drained    bool
+	Conditions         []struct{ Severity, Reason, Host, Message, Remedy string }
 	PendingSteps       []string
 	ObservedGeneration int
 	LastChangeRequest  struct{ State string }
@@ -56,6 +57,10 @@ type objectStatus struct {
 	HTTPPort        int
 	FormerCATrusted bool
 	Instances       []instanceStatus
+	Transfer        *struct {
+		Step, Machine     string
+		Bytes, TotalBytes int64
+	}
 
 	// Of an OpenVpn and its users.
 	Machine                    string
@@ -73,7 +78,9 @@ type objectStatus struct {
 type instanceStatus struct {
 	ID, Machine, Role, Health, Version string
 	PrivateIPv4, PublicIPv4            string
-	CertificateExpiresAt               time.Time
+	CertificateExpiresAt, ObservedAt   time.Time
+	DBSizeBytes, FreeBytes             int64
+	SetAside                           []struct{ Name string }
 }
 
 type event struct {

@@ -129,6 +129,11 @@ type Claim struct {
 const (
 	VerbPause  = "pause"
 	VerbResume = "resume"
+	// VerbRefresh brings a service's hosts to the daemon's content.
+	VerbRefresh = "refresh"
+	// The service that holds a host answers these two.
+	VerbDrain   = "drain"
+	VerbUndrain = "undrain"
 	// These two may move a service to other VMs, which are then claimed with the caller's rights.
 	VerbReplace = "replace"
 	VerbRestore = "restore"

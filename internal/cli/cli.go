@@ -73,6 +73,7 @@ func (a *App) newRoot(p Program) *cobra.Command {
 	root.PersistentFlags().StringVar(&a.server, "server", "",
 		"the daemon: unix://PATH or a URL (default $AIRLIFT_SERVER, then "+defaultServer+")")
 	root.AddCommand(a.newApply(), a.newPlan(), a.newGet(), a.newDescribe(), a.newDelete(), a.newPause(), a.newResume())
+	root.AddCommand(a.newRefresh())
 	root.AddCommand(a.newAudit(), a.newSchema(), a.newVersion())
 	for _, commands := range p.More {
 		root.AddCommand(commands(a)...)

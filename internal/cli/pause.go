@@ -37,18 +37,8 @@ func (a *App) newPauseOrResume(verb, short string) *cobra.Command {
 	all := cmd.Flags().Bool("all", false, "every resource that runs on hosts")
 	waiting := a.AlwaysWait(cmd, 10*time.Minute, "how long to wait for the step under way")
 
-	findTargets := func(ctx context.Context, args []string) ([]*resource.Resource, error) {
-		switch {
-		case *all && len(args) == 0:
-			return a.listHosted(ctx, *folder)
-		case !*all && len(args) == 2:
-			r, err := a.findHosted(ctx, args[0], args[1], *folder)
-			return []*resource.Resource{r}, err
-		}
-		return nil, usageError(cmd)
-	}
 	return a.WithDaemon(cmd, func(ctx context.Context, args []string) error {
-		targets, err := findTargets(ctx, args)
+		targets, err := a.findHostedTargets(ctx, cmd, args, *all, *folder)
 		if err != nil {
 			return err
 		}
@@ -61,15 +51,25 @@ func (a *App) newPauseOrResume(verb, short string) *cobra.Command {
 	})
 }
 
-func (a *App) findHosted(ctx context.Context, kindName, nameOrID, folder string) (*resource.Resource, error) {
-	r, err := a.Find(ctx, kindName, nameOrID, folder)
+// findHostedTargets is for a command that takes KIND NAME or --all.
+func (a *App) findHostedTargets(
+	ctx context.Context, cmd *cobra.Command, args []string, all bool, folder string,
+) ([]*resource.Resource, error) {
+	if all && len(args) == 0 {
+		return a.listHosted(ctx, folder)
+	}
+	if all || len(args) != 2 {
+		return nil, usageError(cmd)
+	}
+	r, err := a.Find(ctx, args[0], args[1], folder)
 	if err != nil {
 		return nil, err
 	}
 	if !a.Kind(r.Kind).Hosted {
-		return nil, fmt.Errorf("%s runs nothing on hosts, so it cannot be paused; pause the service that uses it", r)
+		return nil, fmt.Errorf("%s runs nothing on hosts, so there is nothing to %s; name the service that uses it",
+			r, cmd.Name())
 	}
-	return r, nil
+	return []*resource.Resource{r}, nil
 }
 
 func (a *App) listHosted(ctx context.Context, folder string) ([]*resource.Resource, error) {

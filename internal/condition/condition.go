@@ -66,6 +66,10 @@ const (
 	Unhealthy Reason = "Unhealthy"
 	// Degraded says that the service works, but something beside it does not, such as an addon.
 	Degraded Reason = "Degraded"
+	// Drained is a warning that a host is left alone for maintenance.
+	Drained Reason = "Drained"
+	// OutdatedContent is a warning that a host was set up by an earlier Airlift, or from an earlier bundle.
+	OutdatedContent Reason = "OutdatedContent"
 	// NewerRecord says that a later Airlift has written the resource's record.
 	NewerRecord Reason = "NewerRecord"
 )

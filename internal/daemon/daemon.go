@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -50,7 +51,8 @@ type Daemon struct {
 	ctx  context.Context
 	stop context.CancelFunc
 	// working is set once Work has begun. Until then, changes are only stored.
-	working atomic.Bool
+	working    atomic.Bool
+	background sync.WaitGroup
 }
 
 // Run serves until ctx ends.
@@ -108,6 +110,7 @@ func (d *Daemon) build(content *agent.Content, addons *addon.Catalogue) {
 	runtime := &registry.Runtime{
 		Store: d.store, Admission: admit, Connections: d.connections, Snapshots: d.snapshots, Wake: d.loop.Wake,
 		Bundle: config.Bundle, Content: content, Addons: addons, Fitness: map[string]hosts.Fitness{},
+		Background: func(work func(context.Context)) { d.background.Go(func() { work(d.ctx) }) },
 	}
 	d.hosting = hosting.New(d.ctx, hosting.Config{
 		Store: d.store, Connections: d.connections, Bundle: config.Bundle, Coordinator: d.coordinator,
@@ -189,6 +192,7 @@ func (d *Daemon) stopWork() {
 	d.stop()
 	d.loop.Wait()
 	d.hosting.Wait()
+	d.background.Wait()
 }
 
 // Close gives up the daemon's leases and closes the store. If Work was called, it must have returned.

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -74,8 +75,9 @@ func stateDir(t *testing.T) string {
 // start runs the daemon, through the wrapper if there is one.
 func (p program) start(t *testing.T, stateDir string, wrapper ...string) *process {
 	d := &process{T: t, program: p, stateDir: stateDir}
-	args := append(wrapper, p.path, "serve", "--state-dir", stateDir, "--listen", "127.0.0.1:0",
-		"--bundle", "bundle.tar", "--trust", "site.pub")
+	args := slices.Concat(wrapper, []string{
+		p.path, "serve", "--state-dir", stateDir, "--listen", "127.0.0.1:0", "--bundle", "bundle.tar", "--trust", "site.pub",
+	})
 	d.cmd = exec.CommandContext(t.Context(), args[0], args[1:]...)
 	d.cmd.Dir = p.dir
 	d.cmd.Stderr = d

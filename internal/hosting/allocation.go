@@ -3,7 +3,6 @@ package hosting
 import (
 	"fmt"
 
-	"airlift.example/airlift/internal/access"
 	"airlift.example/airlift/internal/condition"
 	"airlift.example/airlift/internal/hosts"
 	"airlift.example/airlift/internal/resource"
@@ -28,11 +27,6 @@ type VM struct {
 	Labels                   map[string]string
 	// Drained says that the operator wants the Machine out of use. The pool gives it to no resource.
 	Drained bool
-}
-
-// MayRead reports whether a message to the claimant may tell of the Machine.
-func (c Claimant) MayRead(machine *resource.Resource) bool {
-	return c.rights.Allow(access.Read, machine)
 }
 
 // VMSpec is the spec of a resource that can be claimed.

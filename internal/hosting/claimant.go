@@ -24,6 +24,11 @@ func (c Claimant) MayClaim(machine *resource.Resource) bool {
 	return c.rights.Allow(access.Read, machine) && c.rights.Allow(access.Use, machine)
 }
 
+// MayRead reports whether a message to the claimant may tell of the Machine.
+func (c Claimant) MayRead(machine *resource.Resource) bool {
+	return c.rights.Allow(access.Read, machine)
+}
+
 // MayTakeBack reports whether the claimant may have a free host that still has the owner mark of the resource with
 // that id, and so its data. Callers choose ids, and the store has forgotten whose that data is. So, as for the
 // snapshots of an unknown cluster, only a rule without a condition counts.

@@ -48,7 +48,7 @@ func (s site) addSubnet() string {
 }
 
 func (s site) drain(r *resource.Resource) {
-	r.Status.Paused = true
+	r.Status.Drained = true
 	require.NoError(s, s.write(func(tx *store.Tx) error { return tx.SetStatus(r) }))
 }
 

@@ -19,8 +19,11 @@ type Host interface {
 	Preflight(context.Context, agent.Needs) (agent.Facts, error)
 	Inspect(ctx context.Context, owner agent.Owner, probe Script) (agent.Inspection, error)
 	Query(context.Context, Script) (string, error)
+	QueryTo(context.Context, Script, io.Writer) error
 
 	Exec(context.Context, agent.Owner, Script) (string, error)
+	ExecTo(context.Context, agent.Owner, Script, io.Writer) error
+	Push(context.Context, agent.Owner, *bundle.Bundle, agent.LayerRef) (dir string, err error)
 	Converge(context.Context, agent.Owner, agent.Run) error
 	Mark(context.Context, agent.Owner) error
 	Reclaim(context.Context, agent.Owner) error
@@ -61,6 +64,14 @@ func (h sshHost) Query(ctx context.Context, script Script) (string, error) {
 
 func (h sshHost) Exec(ctx context.Context, owner agent.Owner, script Script) (string, error) {
 	return h.Host.Exec(ctx, owner, script.Text())
+}
+
+func (h sshHost) QueryTo(ctx context.Context, script Script, output io.Writer) error {
+	return h.Host.QueryTo(ctx, script.Text(), output)
+}
+
+func (h sshHost) ExecTo(ctx context.Context, owner agent.Owner, script Script, output io.Writer) error {
+	return h.Host.ExecTo(ctx, owner, script.Text(), output)
 }
 
 func (h sshHost) Release(ctx context.Context, owner agent.Owner, b *bundle.Bundle) error {

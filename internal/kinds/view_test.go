@@ -73,7 +73,8 @@ func TestClusterPageLeavesAJoiningInstanceOutOfTheEndpoints(t *testing.T) {
 		"ca expires":       "2040-01-02",
 		"last snapshot":    "3h ago",
 	})
-	assert.Equal(t, []string{"b", "vm-2", "10.0.0.2", "", "unhealthy", "", "joining"}, sections[0].Table.Rows[1])
+	joining := []string{"b", "vm-2", "10.0.0.2", "", "unhealthy", "", "", "", "", "", "joining"}
+	assert.Equal(t, joining, sections[0].Table.Rows[1])
 }
 
 func TestMachinePageTellsFitnessOnlyWhileItIsFree(t *testing.T) {

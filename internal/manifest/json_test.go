@@ -2,6 +2,7 @@ package manifest_test
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 
@@ -51,7 +52,7 @@ func TestErrorsInJSONGiveTheLine(t *testing.T) {
 func TestWholeNumberMayHaveAPoint(t *testing.T) {
 	resources, err := read(`{"kind": "Etcd", "spec": {"volumeSizeGiB": 10.0}}`)
 	require.NoError(t, err)
-	assert.EqualValues(t, 10, resources[0].Spec.(*etcd.Spec).VolumeSizeGiB)
+	assert.Equal(t, 10, resources[0].Spec.(*etcd.Spec).VolumeSizeGiB)
 }
 
 func TestWhatIsWrittenKeepsEveryCharacter(t *testing.T) {
@@ -86,7 +87,7 @@ func TestWhatIsWrittenKeepsEveryCharacter(t *testing.T) {
 	}
 	want := cleanResource()
 	want.Metadata.Description = every.String()
-	want.Spec.(*etcd.Spec).ExtraSANs = append(texts, "at the end\n\n")
+	want.Spec.(*etcd.Spec).ExtraSANs = slices.Concat(texts, []string{"at the end\n\n"})
 	for _, text := range texts {
 		want.Metadata.Labels[text] = text
 	}

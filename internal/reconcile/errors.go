@@ -13,6 +13,7 @@ var (
 	ErrPaused     = errors.New("paused")
 	errSuperseded = errors.New("a newer request has come")
 	errWaiting    = errors.New("waiting for")
+	errAdvancing  = fmt.Errorf("%w", errWaiting)
 )
 
 // IsPermanent reports whether err has a fault that waiting will not fix.
@@ -24,3 +25,7 @@ func IsPermanent(err error) bool {
 func Waiting(format string, args ...any) error {
 	return fmt.Errorf("%w %s", errWaiting, fmt.Sprintf(format, args...))
 }
+
+// Advancing is Waiting for slow work that is seen to advance. The loop looks again every few seconds, and a later
+// fault gets the whole failure timeout.
+func Advancing(what string) error { return fmt.Errorf("%w %s", errAdvancing, what) }

@@ -18,6 +18,9 @@ import (
 	"airlift.example/airlift/internal/store"
 )
 
+// progressPeriod is the least time between two events that tell of the same slow work.
+const progressPeriod = 30 * time.Second
+
 // Controller does the work of one kind. An error for which
 // IsPermanent holds makes the resource UnableToReconcile at once; any other
 // does so only if the failures go on for longer than Config.FailureTimeout.
@@ -50,6 +53,8 @@ type Loop struct {
 	queues map[string]*Queue
 	// streaks holds a streak for the id of each resource whose last pass failed.
 	streaks sync.Map
+	// progressTold holds, for the id of each resource whose work is advancing, when that was last made an event.
+	progressTold sync.Map
 }
 
 // streak is a run of failed passes. Each request gets the whole failure timeout.
@@ -82,18 +87,21 @@ func (l *Loop) work(ctx context.Context, id string) Result {
 	if r.Status.LastChangeRequest.Pending() && !r.Deleting() && !errors.Is(failure, errWaiting) {
 		defer l.wakeWaiters(ctx, id)
 	}
-	if pass.advanced || r.Status.Paused {
+	if pass.advanced || r.Status.Paused || errors.Is(failure, errAdvancing) {
 		l.streaks.Delete(id)
 	}
+	pass.quiet = l.toldRecently(id, errors.Is(failure, errAdvancing))
 	switch {
 	case ctx.Err() != nil:
 		return Retry
 	case failure != nil && r.Status.Paused:
 		return l.concluded(ctx, id, pass.hold(failure), Repeat)
+	case errors.Is(failure, errAdvancing):
+		return l.concluded(ctx, id, pass.hold(failure), Poll)
 	case errors.Is(failure, errWaiting):
 		return l.concluded(ctx, id, pass.hold(failure), Retry)
 	case failure != nil:
-		return l.concluded(ctx, id, pass.fail(failure, l.failingFor(pass) >= l.FailureTimeout), pass.retry)
+		return l.concluded(ctx, id, pass.fail(failure, l.failingFor(pass), l.FailureTimeout), pass.retry)
 	}
 	l.streaks.Delete(id)
 	if r.Deleting() {
@@ -111,6 +119,19 @@ func (l *Loop) work(ctx context.Context, id string) Result {
 		return Forget
 	}
 	return Repeat
+}
+
+// toldRecently keeps the progress of slow work from crowding all else out of a resource's history.
+func (l *Loop) toldRecently(id string, advancing bool) bool {
+	if !advancing {
+		l.progressTold.Delete(id)
+		return false
+	}
+	if last, ok := l.progressTold.Load(id); ok && time.Since(last.(time.Time)) < progressPeriod {
+		return true
+	}
+	l.progressTold.Store(id, time.Now())
+	return false
 }
 
 func isFault(failure error) bool {

@@ -3,7 +3,9 @@ package reconcile
 import (
 	"errors"
 	"log/slog"
+	"slices"
 	"strings"
+	"time"
 
 	"airlift.example/airlift/agent"
 	"airlift.example/airlift/internal/condition"
@@ -11,22 +13,32 @@ import (
 	"airlift.example/airlift/internal/store"
 )
 
-func (p *Pass) succeed() error {
-	return p.conclude(resource.Reconciled, "", nil, resource.Event{
-		Type: resource.EventDone, Message: string(resource.Reconciled),
-	})
+// outcome is how a pass has ended.
+type outcome struct {
+	// state is that of the requests. The resource's own may be worse.
+	state   resource.State
+	message string
+	fault   error
+	event   resource.Event
+	// failureTimeout is set if the fault counts against the resource.
+	failureTimeout time.Duration
 }
 
-func (p *Pass) fail(failure error, overdue bool) error {
+func (p *Pass) succeed() error {
+	event := resource.Event{Type: resource.EventDone, Message: string(resource.Reconciled)}
+	return p.conclude(outcome{state: resource.Reconciled, event: event})
+}
+
+func (p *Pass) fail(failure error, failingFor, timeout time.Duration) error {
 	state := resource.Reconciling
-	if overdue || IsPermanent(failure) {
+	if failingFor >= timeout || IsPermanent(failure) {
 		state = resource.UnableToReconcile
 	}
 	event := resource.Event{Type: resource.EventFailed, Message: oneLine(failure)}
 	if task, ok := errors.AsType[*agent.TaskError](failure); ok {
 		event.Output = task.Output
 	}
-	return p.conclude(state, event.Message, failure, event)
+	return p.conclude(outcome{state: state, message: event.Message, fault: failure, event: event, failureTimeout: timeout})
 }
 
 // hold fails no request. That suits a paused resource too, since maintenance is expected to break things.
@@ -39,14 +51,13 @@ func (p *Pass) hold(cause error) error {
 	if isFault(cause) {
 		fault = cause
 	}
-	return p.conclude(resource.Reconciling, message, fault, resource.Event{
-		Type: string(agent.EventWait), Message: message,
-	})
+	event := resource.Event{Type: string(agent.EventWait), Message: message}
+	return p.conclude(outcome{state: resource.Reconciling, message: message, fault: fault, event: event})
 }
 
 func oneLine(err error) string { return strings.ReplaceAll(err.Error(), "\n", "; ") }
 
-func (p *Pass) conclude(state resource.State, message string, fault error, event resource.Event) error {
+func (p *Pass) conclude(o outcome) error {
 	return p.update(func(tx *store.Tx, status *resource.Status) error {
 		status.Step = ""
 		// A newer request gets a pass of its own, whose outcome the older ones then share.
@@ -55,33 +66,40 @@ func (p *Pass) conclude(state resource.State, message string, fault error, event
 		} else if err != nil {
 			return err
 		}
-		if err := p.endOperations(tx, state, message); err != nil {
+		if err := p.answerRequests(tx, status.LastChangeRequest, o); err != nil {
 			return err
 		}
-		if state == resource.Reconciling && status.State == resource.UnableToReconcile {
-			// Only a success ends UnableToReconcile; a restart of the daemon does not.
-			state = resource.UnableToReconcile
-		}
-		faults := condition.Of(condition.Fault, fault)
+		faults := condition.Of(condition.Fault, o.fault)
 		status.Conditions = condition.Replace(status.Conditions, condition.Fault, faults, store.Now())
-		if status.State == state && status.Message == message {
+		state := o.stateOf(status)
+		if status.State == state && status.Message == o.message {
 			return nil
 		}
 		status.State = state
-		status.Message = message
+		status.Message = o.message
 		status.ObservedGeneration = p.Resource.Metadata.Generation
-		level := levelOf(state, event)
-		tx.AfterCommit(func() { p.log.Log(p.ctx, level, "state", "state", state, "message", status.Message) })
-		if state != resource.UnableToReconcile {
-			message = ""
+		if p.quiet {
+			return nil
 		}
-		event.Time = store.Now()
-		if err := tx.AdvanceRequests(p.Resource.Key(), state, message); err != nil {
-			return err
-		}
-		return tx.AddEvents(p.Resource.Key(), event)
+		tx.AfterCommit(func() { p.log.Log(p.ctx, levelOf(state, o.event), "state", "state", state, "message", o.message) })
+		o.event.Time = store.Now()
+		return tx.AddEvents(p.Resource.Key(), o.event)
 	})
 }
+
+// stateOf returns the resource's state. Only a success or a new spec ends UnableToReconcile; a restart of the daemon
+// does not. Each request gets the whole failure timeout, but that does not put off the deadline of a host's fault.
+func (o outcome) stateOf(status *resource.Status) resource.State {
+	overdue := slices.ContainsFunc(status.Conditions, func(c condition.Condition) bool {
+		return isHostFault(c) && o.failureTimeout > 0 && time.Since(c.Since) >= o.failureTimeout
+	})
+	if o.state == resource.Reconciling && (overdue || status.State == resource.UnableToReconcile) {
+		return resource.UnableToReconcile
+	}
+	return o.state
+}
+
+func isHostFault(c condition.Condition) bool { return c.Severity == condition.Fault && c.Host != "" }
 
 // levelOf gives WARN for a failure that may pass by itself, and ERROR for one that needs a person.
 func levelOf(state resource.State, event resource.Event) slog.Level {
@@ -94,9 +112,23 @@ func levelOf(state resource.State, event resource.Event) slog.Level {
 	return slog.LevelInfo
 }
 
-func (p *Pass) endOperations(tx *store.Tx, state resource.State, message string) error {
-	if state == resource.Reconciling || len(p.Operations) == 0 {
-		return nil
+func (p *Pass) answerRequests(tx *store.Tx, lastChange resource.Request, o outcome) error {
+	failure := ""
+	if o.state == resource.UnableToReconcile {
+		failure = o.message
 	}
-	return tx.EndOperations(p.Resource.Key(), state, message)
+	if lastChange.Pending() && lastChange.State != o.state {
+		if err := tx.AdvanceRequests(p.Resource.Key(), o.state, failure); err != nil {
+			return err
+		}
+	}
+	for _, operation := range p.Operations {
+		if o.state == resource.Reconciling || slices.Contains(p.kept, operation) {
+			continue
+		}
+		if err := tx.EndOperation(operation.ID, o.state, failure); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -24,7 +24,7 @@ import (
 type Pass struct {
 	// Resource is as it was when the pass began.
 	Resource *resource.Resource
-	// Operations were pending then. They share the pass's outcome unless Complete ends them earlier.
+	// Operations were pending then. They share the pass's outcome, unless they are given to Complete or Keep.
 	Operations []store.Operation
 
 	ctx             context.Context
@@ -33,6 +33,9 @@ type Pass struct {
 	log             *slog.Logger
 	advanced, final bool
 	retry           Result
+	kept            []store.Operation
+	// quiet says that a new message is not worth an event.
+	quiet bool
 	// step is the name of the step under way, if any.
 	step atomic.Pointer[string]
 }
@@ -175,6 +178,9 @@ func (p *Pass) Complete(done store.Operation) {
 	}
 	p.Operations = slices.DeleteFunc(slices.Clone(p.Operations), func(o store.Operation) bool { return o == done })
 }
+
+// Keep leaves one of the pass's operations pending whatever the outcome, since its work goes on outside of the pass.
+func (p *Pass) Keep(o store.Operation) { p.kept = append(p.kept, o) }
 
 // update edits the stored status, and writes it only if that changed it.
 func (p *Pass) update(edit func(*store.Tx, *resource.Status) error) error {

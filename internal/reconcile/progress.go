@@ -2,6 +2,7 @@ package reconcile
 
 import (
 	"fmt"
+	"slices"
 
 	"airlift.example/airlift/internal/condition"
 	"airlift.example/airlift/internal/resource"
@@ -81,7 +82,11 @@ func (p *Pass) progress(tx *store.Tx, status *resource.Status) error {
 	if status.State == resource.UnableToReconcile {
 		return nil
 	}
+	began := p.Resource.Status
+	retries := began.State == resource.Reconciling && slices.ContainsFunc(began.Conditions, isHostFault)
+	if !retries || status.Message == "" {
+		status.Message = status.Step
+	}
 	status.State = resource.Reconciling
-	status.Message = status.Step
 	return tx.AdvanceRequests(p.Resource.Key(), resource.Reconciling, "")
 }

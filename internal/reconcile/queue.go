@@ -13,6 +13,7 @@ import (
 const (
 	firstRetry = time.Second
 	lastRetry  = 30 * time.Second
+	pollPeriod = 5 * time.Second
 )
 
 // Result tells a Queue when to work on a key again.
@@ -28,6 +29,8 @@ const (
 	Retry
 	// BackOff is Retry for a fault that no other key's progress can fix, so ResetBackoff leaves it alone.
 	BackOff
+	// Poll at a steady, short period, for work that advances by itself.
+	Poll
 )
 
 // Lane is why a key is due. Each has workers of its own, so that hosts that hang hold up neither requests nor resyncs.
@@ -224,6 +227,8 @@ func (q *Queue) end(e *entry, l *lane, result Result) {
 		q.enqueue(e, Woken)
 	case result == Forget:
 		delete(q.entries, e.key)
+	case result == Poll:
+		q.schedule(e, Failing, min(pollPeriod, q.period))
 	case result == Repeat && e.lane == Periodic:
 		q.schedule(e, Periodic, q.period-rand.N(q.period/10+1))
 	case result == Repeat:

@@ -6,6 +6,7 @@
 package registry
 
 import (
+	"context"
 	"fmt"
 	"strings"
 
@@ -48,6 +49,8 @@ type Runtime struct {
 	Snapshots   snapshot.Store
 	// Wake asks for a pass over a resource.
 	Wake func(kind, id string)
+	// Background runs work that outlasts a pass. Its context ends with the daemon, which waits for it.
+	Background func(work func(context.Context))
 	// Fitness is by kind of service. Build fills it, so it is complete only once that has returned.
 	Fitness map[string]hosts.Fitness
 }

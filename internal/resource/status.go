@@ -28,7 +28,10 @@ type Status struct {
 	Step         string   `json:"step,omitempty"`
 	PendingSteps []string `json:"pendingSteps,omitempty"`
 	// Paused says that nothing is done to the resource's hosts. No change of the spec touches it.
-	Paused             bool      `json:"paused,omitempty"`
+	Paused bool `json:"paused,omitempty"`
+	// Drained says that a host is under maintenance: nothing is done to it, and it is not claimed. No change of the spec
+	// touches it.
+	Drained            bool      `json:"drained,omitempty"`
 	ObservedGeneration int64     `json:"observedGeneration"`
 	CreateTime         time.Time `json:"createTime"`
 	CreatedByUser      Actor     `json:"createdByUser"`

@@ -153,12 +153,10 @@ func TestChangesWithoutStepsAreRefusedOnceAMachineIsClaimed(t *testing.T) {
 		Purpose:    "kv",
 	}
 	require.NoError(t, f.Store.Write(t.Context(), func(tx *store.Tx) error { return tx.AddClaim(claim) }))
-	assert.Contains(
-		t,
-		f.apply(strings.Replace(machineAt("privateIpv4: 10.20.1.99, ssh: {privateKeyId: ops}"), "vm-2", "vm-1", 1)).
-			text("errorMessage"),
-		"spec.privateIpv4: cannot change while the Machine is claimed for kv",
-	)
+	f.mustApply("{kind: VpcSubnet, metadata: {name: other}, spec: {vpcId: site, ipv4Cidr: 10.20.9.0/24}}")
+	moved := f.apply("{kind: Machine, metadata: {name: vm-1}, " +
+		"spec: {vpcSubnetId: other, privateIpv4: 10.20.9.11, ssh: {privateKeyId: ops}}}")
+	assert.Contains(t, moved.text("errorMessage"), "spec.vpcSubnetId: cannot change while the Machine is claimed for kv")
 	for field, spec := range map[string]string{
 		"clientAuth": oneInstance + ", clientAuth: certificate",
 		"dataDir":    oneInstance + ", dataDir: /mnt/etcd",

@@ -43,8 +43,8 @@ type Extras struct {
 }
 
 // Describe returns the descriptor of a service whose spec is an S and whose own status is a T. The kind needs only its
-// names. The service then can be planned and paused, has a view, scrape targets and metrics, and is not deleted without
-// a question. One that keeps no data may set the descriptor's DeleteWarning to nil.
+// names. The service then can be planned, paused and refreshed, has a view, scrape targets and metrics, and is not
+// deleted without a question. One that keeps no data may set the descriptor's DeleteWarning to nil.
 func Describe[S, T any, PS specPointer[S], PT statusPointer[T]](
 	kind resource.Kind, build func(*Env) (Service, Extras),
 ) registry.Descriptor {
@@ -59,7 +59,7 @@ func Describe[S, T any, PS specPointer[S], PT statusPointer[T]](
 			env := NewEnv(runtime)
 			s, extras := build(env)
 			return registry.Behaviour{
-				Rules:      admission.Rules{Admit: s.Admit, Verbs: extras.Verbs},
+				Rules:      admission.Rules{Admit: s.Admit, Verbs: withRefresh(extras.Verbs)},
 				API:        server.API{Actions: extras.Actions, Routes: extras.Routes, Targets: extras.targets(env.Addons)},
 				Controller: s,
 				DryRun:     s.DryRun,
@@ -91,6 +91,7 @@ func NewEnv(runtime *registry.Runtime) *Env {
 		Addons:      runtime.Addons,
 		Snapshots:   runtime.Snapshots,
 		Wake:        runtime.Wake,
+		Background:  runtime.Background,
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"airlift.example/airlift/internal/condition"
 	"airlift.example/airlift/internal/parallel"
+	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/store"
 )
 
@@ -25,10 +26,14 @@ type Plan struct {
 	Pending []string
 	// Fault is what is wrong if there is no next step. In a dry run it is what would be left after the pending ones.
 	Fault error
+	// Awaited, in place of a fault, is slow work that advances. It follows the words "waiting for".
+	Awaited string
 	// Settling says that the fault may pass by itself soon after a step, so the driver observes again for a while.
 	Settling bool
 	// Finished holds operations that are done although the fault remains.
 	Finished []store.Operation
+	// Continuing holds operations whose work goes on after the pass.
+	Continuing []store.Operation
 }
 
 // Step is one change.
@@ -89,6 +94,12 @@ func (p *Pass) finish(plan Plan) error {
 		if err := p.Complete(o); err != nil {
 			return err
 		}
+	}
+	for _, o := range plan.Continuing {
+		p.loop.Keep(o)
+	}
+	if plan.Awaited != "" {
+		return reconcile.Advancing(plan.Awaited)
 	}
 	return plan.Fault
 }

@@ -4,14 +4,17 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"io"
 	"net/http"
 	"strings"
 
 	"airlift.example/airlift/agent"
+	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/condition"
 	"airlift.example/airlift/internal/hosting"
 	"airlift.example/airlift/internal/hosts"
 	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/store"
 )
 
 var errNotFenced = errors.New("the host was not inspected and fenced before it was changed")
@@ -22,9 +25,13 @@ type Host struct {
 	HostState
 	// Facts are from the last probe.
 	Facts Facts
+	// DrainRefusal is for a service to say why it cannot spare the host.
+	DrainRefusal error
 
-	pass *Pass
-	conn hosts.Host
+	// asked is the pending drain or undrain of the host, if any.
+	asked store.Operation
+	pass  *Pass
+	conn  hosts.Host
 	// inspection is nil until the host has been compared with its receipt, which happens once in a pass.
 	inspection *hosts.Inspection
 	fenced     bool
@@ -42,6 +49,8 @@ type HostState struct {
 	Marked, MarkBehind bool
 	// NeedsRun says that the host is not as the playbook would leave it.
 	NeedsRun bool
+	// Outdated says that a run would change the host, although nothing asks for one.
+	Outdated bool
 	// Unfit is why that run cannot be made, or has failed. What is installed already can still be used.
 	Unfit error
 }
@@ -73,6 +82,9 @@ func (e *Env) NewRun(playbook string, vars map[string]any, layers ...agent.Layer
 func (h *Host) Observe(ctx context.Context, probe hosts.Script, desire func() (Desired, error)) (inspected bool) {
 	switch {
 	case h.Machine == nil, h.planned, h.Fault != nil:
+		return false
+	case h.Machine.Drained:
+		h.Fault = h.drained()
 		return false
 	case h.inspection != nil:
 		h.Fault = h.Probe(ctx, probe)
@@ -111,8 +123,10 @@ func (h *Host) inspect(ctx context.Context, probe hosts.Script, desire func() (D
 		return err
 	}
 	neverConverged := found.Inputs == ""
-	outdated := desired.Changed && found.Inputs != inputs
-	h.NeedsRun = neverConverged || len(found.Drift) > 0 || desired.Lacking || outdated
+	_, refreshing := h.pass.Operation(api.VerbRefresh)
+	differs := found.Inputs != inputs
+	h.NeedsRun = neverConverged || len(found.Drift) > 0 || desired.Lacking || differs && (desired.Changed || refreshing)
+	h.Outdated = differs && !h.NeedsRun
 	h.Unfit = nil
 	if h.Marked {
 		desired.Existing = hosts.ExistingInstall{}
@@ -155,7 +169,7 @@ func (h *Host) fence(ctx context.Context) bool {
 }
 
 // Forget has the next Observe begin anew, as at the start of a pass.
-func (h *Host) Forget() { *h = Host{Allocation: h.Allocation, pass: h.pass} }
+func (h *Host) Forget() { *h = Host{Allocation: h.Allocation, pass: h.pass, asked: h.asked} }
 
 // Own connects to the host and fences it, for a request that changes it outside of any pass.
 func (h *Host) Own(ctx context.Context) error {
@@ -198,6 +212,20 @@ func (h *Host) Do(ctx context.Context, script hosts.Script) error {
 	return err
 }
 
+// DoTo is Do for a script that may take long. It has no time limit, and writes the output as it comes.
+func (h *Host) DoTo(ctx context.Context, script hosts.Script, output io.Writer) error {
+	return h.change(func(owner agent.Owner) error { return h.conn.ExecTo(ctx, owner, script, output) })
+}
+
+// Push puts a tool of the bundle on the host until its next run, and returns the tool's directory.
+func (h *Host) Push(ctx context.Context, layer agent.LayerRef) (dir string, err error) {
+	err = h.change(func(owner agent.Owner) (err error) {
+		dir, err = h.conn.Push(ctx, owner, h.pass.Bundle, layer)
+		return err
+	})
+	return dir, err
+}
+
 // Converge runs the playbook, and reports its progress as events. The caller decides whether a failure makes the
 // host Unfit.
 func (h *Host) Converge(ctx context.Context, run agent.Run) error {
@@ -212,6 +240,7 @@ func (h *Host) Converge(ctx context.Context, run agent.Run) error {
 		return err
 	}
 	h.NeedsRun = false
+	h.Outdated = false
 	h.MarkBehind = false
 	h.Report(resource.EventDone, "prepared")
 	return nil

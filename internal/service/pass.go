@@ -170,13 +170,15 @@ func (p *Pass) readHosts(tx *store.Tx) error {
 	}
 	var current []*Host
 	for _, allocation := range allocations {
-		at := slices.IndexFunc(p.hosts, func(h *Host) bool { return h.ID == allocation.ID })
-		if at < 0 {
-			current = append(current, &Host{Allocation: allocation, pass: p})
-			continue
+		host := &Host{pass: p}
+		if at := slices.IndexFunc(p.hosts, func(h *Host) bool { return h.ID == allocation.ID }); at >= 0 {
+			host = p.hosts[at]
 		}
-		p.hosts[at].Allocation = allocation
-		current = append(current, p.hosts[at])
+		host.Allocation = allocation
+		if err := host.readDrainRequest(tx); err != nil {
+			return err
+		}
+		current = append(current, host)
 	}
 	p.hosts = current
 	p.hostsRead++

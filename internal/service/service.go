@@ -54,6 +54,8 @@ type Env struct {
 	Snapshots   snapshot.Store
 	// Wake asks for a pass over a resource.
 	Wake func(kind, id string)
+	// Background is as that of registry.Runtime.
+	Background func(work func(context.Context))
 }
 
 // Deployment is one resource of a service, during one pass or one dry run.
@@ -107,6 +109,17 @@ func (c Controller[D]) Reconcile(ctx context.Context, loop *reconcile.Pass) erro
 func (c Controller[D]) reconcileOnce(ctx context.Context, loop *reconcile.Pass) error {
 	pass := &Pass{Env: c.Env, Resource: loop.Resource, loop: loop, attempts: attempts{}}
 	defer pass.close()
+	outcome := c.drive(ctx, pass)
+	if errors.Is(outcome, ErrReload) {
+		return outcome
+	}
+	if err := pass.answerDrains(ctx, outcome); err != nil {
+		return err
+	}
+	return outcome
+}
+
+func (c Controller[D]) drive(ctx context.Context, pass *Pass) error {
 	var deployment D
 	err := pass.Read(ctx, func(tx *store.Tx) (err error) {
 		deployment, err = c.load(tx, pass)

@@ -36,6 +36,8 @@ type Object struct {
 		ObservedGeneration int64                 `json:"observedGeneration"`
 		PendingSteps       []string              `json:"pendingSteps"`
 		Conditions         []condition.Condition `json:"conditions"`
+		Drained            bool                  `json:"drained"`
+		LastChangeRequest  resource.Request      `json:"lastChangeRequest"`
 	} `json:"-"`
 	Raw json.RawMessage `json:"status"`
 }

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -31,7 +32,7 @@ func (c *Conn) Preflight(ctx context.Context, needs agent.Needs) (agent.Facts, e
 		switch {
 		case m.Unfit != "":
 			return operatorError{errors.New(m.Unfit)}
-		case needs.Address.IsValid() && needs.Address.String() != m.Address:
+		case needs.Address.IsValid() && !m.Has(needs.Address.String()):
 			return operatorError{fmt.Errorf("no interface has the address %s", needs.Address)}
 		}
 		return nil
@@ -90,6 +91,56 @@ func (c *Conn) Exec(ctx context.Context, owner agent.Owner, script hosts.Script)
 		return "", err
 	}
 	return output, nil
+}
+
+// QueryTo implements hosts.Host.
+func (c *Conn) QueryTo(ctx context.Context, script hosts.Script, to io.Writer) error {
+	output, err := c.Query(ctx, script)
+	if err != nil {
+		return err
+	}
+	return c.transfer(ctx, to, strings.NewReader(output))
+}
+
+// transferPiece makes even a simulated snapshot come in several.
+const transferPiece = 32
+
+// transfer takes the machine's TransferTime for about five pieces, and stalls while its link is cut.
+func (c *Conn) transfer(ctx context.Context, to io.Writer, from io.Reader) error {
+	for {
+		if _, err := io.CopyN(to, from, transferPiece); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		var whole, outage time.Duration
+		c.world.Do(func() {
+			whole = c.machine.TransferTime
+			outage = time.Until(c.machine.cutUntil)
+		})
+		if err := sleep(ctx, max(whole/5, min(outage, silenceLimit))); err != nil {
+			return err
+		}
+		if outage > silenceLimit || hosts.IsClosed(c) {
+			return errConnectionLost
+		}
+	}
+}
+
+// ExecTo implements hosts.Host.
+func (c *Conn) ExecTo(ctx context.Context, owner agent.Owner, script hosts.Script, to io.Writer) error {
+	output, err := c.Exec(ctx, owner, script)
+	if err != nil {
+		return err
+	}
+	_, err = io.WriteString(to, output)
+	return err
+}
+
+// Push implements hosts.Host. The directory that it returns holds nothing.
+func (c *Conn) Push(ctx context.Context, owner agent.Owner, _ *bundle.Bundle, layer agent.LayerRef) (string, error) {
+	err := c.changeAs(ctx, owner, "push "+layer.Name, func(*Machine) error { return nil })
+	return "/layers/" + layer.Name, err
 }
 
 func (m *Machine) run(script hosts.Script) (string, error) {
@@ -199,12 +250,12 @@ func (c *Conn) Release(ctx context.Context, owner agent.Owner, _ *bundle.Bundle)
 
 // Upload implements hosts.Host.
 func (c *Conn) Upload(ctx context.Context, path string, content io.Reader) error {
-	data, err := io.ReadAll(content)
-	if err != nil {
+	var data bytes.Buffer
+	if err := c.transfer(ctx, &data, content); err != nil {
 		return err
 	}
 	return c.Change(ctx, "upload "+path, func() error {
-		c.machine.Uploads[path] = data
+		c.machine.Uploads[path] = data.Bytes()
 		return nil
 	})
 }

@@ -15,6 +15,10 @@ import (
 // Machine is one simulated host. Use it only under the world's lock.
 type Machine struct {
 	Name, Address string
+	// SecondAddress, if set, is on the host too.
+	SecondAddress string
+	// TransferTime is how long an upload takes, or the output of a QueryTo.
+	TransferTime time.Duration
 	// Unfit, if set, is what the preflight finds. Existing is what the search for another installation prints.
 	Unfit, Existing string
 	// Drift is what has changed since the last run. The next run repairs it.
@@ -50,6 +54,9 @@ func (w *World) AddMachine(name, address string) *Machine {
 	w.machines = append(w.machines, m)
 	return m
 }
+
+// Has says that one of the host's interfaces has the address.
+func (m *Machine) Has(address string) bool { return address == m.Address || address == m.SecondAddress }
 
 // Marked says that the host has an owner mark.
 func (m *Machine) Marked() bool { return m.mark != agent.Owner{} }

@@ -73,7 +73,7 @@ func (w *World) Machines() []*Machine { return slices.Clone(w.machines) }
 
 // MachineAt returns the one with the private address, or nil.
 func (w *World) MachineAt(address string) *Machine {
-	return w.find(func(m *Machine) bool { return m.Address == address })
+	return w.find(func(m *Machine) bool { return m.Has(address) })
 }
 
 // Machine returns the one with the name, or nil.

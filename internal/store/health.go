@@ -64,7 +64,7 @@ func (s *Store) RetryWrite(ctx context.Context) {
 func (s *Store) checkFreeSpace() error {
 	var disk syscall.Statfs_t
 	if s.Shared() || syscall.Statfs(s.dir, &disk) != nil || disk.Blocks == 0 {
-		return nil
+		return nil //nolint:nilerr // the free space is unknown, and a write will tell
 	}
 	free := disk.Bavail
 	if os.Geteuid() == 0 {

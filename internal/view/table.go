@@ -60,7 +60,7 @@ func (v View) message(r *resource.Resource) string {
 	return strings.Join(v.Warnings(r), "; ")
 }
 
-// State is a resource's state, and whether it is being deleted or is paused.
+// State is a resource's state, and whether it is being deleted, is paused or is drained.
 func State(r *resource.Resource) string {
 	state := string(r.Status.State)
 	if r.Deleting() {
@@ -68,6 +68,9 @@ func State(r *resource.Resource) string {
 	}
 	if r.Status.Paused {
 		state += " (paused)"
+	}
+	if r.Status.Drained {
+		state += " (drained)"
 	}
 	return state
 }
@@ -89,7 +92,12 @@ func Age(since time.Time) string {
 }
 
 // Size is a number of bytes in megabytes.
-func Size(bytes int64) string { return fmt.Sprintf("%.1f MB", float64(bytes)/1e6) }
+func Size(bytes int64) string {
+	if bytes >= 10e9 {
+		return fmt.Sprintf("%.1f GB", float64(bytes)/1e9)
+	}
+	return fmt.Sprintf("%.1f MB", float64(bytes)/1e6)
+}
 
 // List puts several values in one cell.
 func List(values ...[]string) string { return strings.Join(slices.Concat(values...), ",") }

@@ -3,6 +3,7 @@ package compat
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -28,7 +29,7 @@ func describeCommand(t *testing.T, build Build, path []string) []string {
 	}
 	for _, list := range commandList.FindAllStringSubmatch(help, -1) {
 		for line := range strings.Lines(list[1]) {
-			child := append(path[:len(path):len(path)], strings.Fields(line)[0])
+			child := slices.Concat(path, strings.Fields(line)[:1])
 			facts = append(facts, describeCommand(t, build, child)...)
 		}
 	}

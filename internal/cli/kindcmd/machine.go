@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/cli"
 	"airlift.example/airlift/internal/client"
 	"airlift.example/airlift/internal/kinds/machine"
@@ -14,7 +15,42 @@ import (
 )
 
 func (c commands) newMachine() *cobra.Command {
-	return cli.Group("machine", "Work with Machines", c.newMachineAccept())
+	return cli.Group("machine", "Work with Machines", c.newMachineAccept(), c.newMachineDrain(), c.newMachineUndrain())
+}
+
+func (c commands) newMachineDrain() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "drain MACHINE",
+		Short: "Take a Machine out of service, for maintenance",
+		Long: `Take a Machine out of service, for maintenance.
+
+Its etcd member hands over leadership and stops, and stays down through a boot.
+That is refused unless the other members are seen to keep the quorum. Airlift
+then leaves the host alone, and goes on caring for the others. A free Machine is
+only kept from being claimed. The command returns once the host is drained.`,
+		Args: cli.Arguments(1, 1),
+	}
+	// A script that goes on to patch the host must not be able to miss a refusal.
+	waiting := c.AlwaysWait(cmd, 10*time.Minute, "how long to wait; the daemon goes on regardless")
+	cmd.Flags().Bool("wait", true, "has no effect, since a drain is always waited for")
+	return c.ForResource(machine.Kind, cmd, func(ctx context.Context, r *resource.Resource, _ []string) error {
+		return waiting.OperateAll(ctx, []*resource.Resource{r}, api.VerbDrain, "drained")
+	})
+}
+
+func (c commands) newMachineUndrain() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "undrain MACHINE",
+		Short: "Put a drained Machine back in service",
+		Long: `Put a drained Machine back in service.
+
+With --wait the command returns once its etcd member has caught up.`,
+		Args: cli.Arguments(1, 1),
+	}
+	waiting := c.WaitFlags(cmd)
+	return c.ForResource(machine.Kind, cmd, func(ctx context.Context, r *resource.Resource, _ []string) error {
+		return waiting.Operate(ctx, r, api.VerbUndrain, nil, "is returning to service")
+	})
 }
 
 func (c commands) newMachineAccept() *cobra.Command {

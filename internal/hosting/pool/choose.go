@@ -128,7 +128,7 @@ func mismatch(r *resource.Resource, request hosting.VMRequest) string {
 		return "is being deleted"
 	case machine.StatusOf(r).ClaimedBy != "":
 		return "is claimed"
-	case r.Status.Paused:
+	case r.Status.Drained:
 		return "is drained"
 	case slices.Contains(request.Avoid, r.Key()):
 		return "was given back as unfit"

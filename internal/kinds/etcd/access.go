@@ -10,6 +10,7 @@ import (
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 
 	"airlift.example/airlift/internal/condition"
+	"airlift.example/airlift/internal/hosts"
 	"airlift.example/airlift/internal/kinds/etcd/plan"
 	"airlift.example/airlift/internal/resource"
 )
@@ -65,6 +66,22 @@ func (c *cluster) logIn(ctx context.Context, m *member) (client Client, err erro
 	return client, nil
 }
 
+// rootLogin lets a job log in by itself, through any connection to the member's host. Call it after logIn.
+func (c *cluster) rootLogin(m *member) func(context.Context, hosts.Host) (Client, error) {
+	dialer := c.dialer
+	address := m.at(clientPort())
+	config := c.anonymously()
+	password := c.password
+	if !c.usesPassword() {
+		// The pair is made now, from the record, which the job must not read.
+		pair, err := c.rootPair()
+		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return pair, err }
+	}
+	return func(ctx context.Context, via hosts.Host) (Client, error) {
+		return dialer.Dial(ctx, Endpoint{Via: via, Address: address, TLS: config}, password)
+	}
+}
+
 // tryPasswords tries each that may be in force, and notes the one that etcd takes.
 func (c *cluster) tryPasswords(ctx context.Context, m *member) (Client, error) {
 	kept := c.record.Get()
@@ -76,7 +93,10 @@ func (c *cluster) tryPasswords(ctx context.Context, m *member) (Client, error) {
 		tried[password] = true
 		client, err := c.dialer.Dial(ctx, m.endpoint(clientPort(), c.anonymously()), password)
 		if err == nil {
-			c.password = password
+			// Members log in at once only when the password is known, and none of them may then write it.
+			if password != c.password {
+				c.password = password
+			}
 			return client, nil
 		}
 		if !errors.Is(err, rpctypes.ErrAuthFailed) {

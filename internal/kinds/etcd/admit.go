@@ -28,6 +28,8 @@ func (c *Controller) Admit(change *admission.Change) error {
 	spec.EtcdVersion = cmp.Or(spec.EtcdVersion, old.EtcdVersion, c.Bundle.DefaultVersion(component))
 	if !change.Whole {
 		keepAbsent(spec, old)
+		// A selector that was kept may conflict with one that was sent.
+		spec.validatePlacement(&change.Problems)
 	}
 	backup := *cmp.Or(spec.Backup, &Backup{})
 	backup.Interval = cmp.Or(backup.Interval, "24h")
@@ -36,6 +38,7 @@ func (c *Controller) Admit(change *admission.Change) error {
 	spec.ClientAuth = cmp.Or(strings.ToLower(spec.ClientAuth), AuthPassword)
 	spec.QuotaGiB = cmp.Or(spec.QuotaGiB, 2)
 	spec.DataDir = cmp.Or(spec.DataDir, defaultDataDir())
+	dropEmpty(spec)
 
 	if change.Old == nil || spec.EtcdVersion != old.EtcdVersion {
 		if err := c.checkVersion(change, spec.EtcdVersion); err != nil {
@@ -75,6 +78,16 @@ func keepAbsent(spec, old *Spec) {
 	spec.ClientAuth = cmp.Or(spec.ClientAuth, old.ClientAuth)
 	spec.QuotaGiB = cmp.Or(spec.QuotaGiB, old.QuotaGiB)
 	spec.DataDir = cmp.Or(spec.DataDir, old.DataDir)
+	spec.Tuning = cmp.Or(spec.Tuning, old.Tuning)
+	spec.SpreadBy = cmp.Or(spec.SpreadBy, old.SpreadBy)
+	spec.AutoReplaceAfter = cmp.Or(spec.AutoReplaceAfter, old.AutoReplaceAfter)
+	for i, instance := range spec.Instances {
+		for _, before := range old.Instances {
+			if instance.MachineSelector == nil && resource.Key(before.ID) == resource.Key(instance.ID) {
+				spec.Instances[i].MachineSelector = before.MachineSelector
+			}
+		}
+	}
 	if spec.Addons == nil {
 		spec.Addons = old.Addons
 	}
@@ -86,6 +99,19 @@ func keepAbsent(spec, old *Spec) {
 	}
 	if spec.ExtraSANs == nil {
 		spec.ExtraSANs = old.ExtraSANs
+	}
+}
+
+// dropEmpty gives a field that was cleared the same form as one that was never set.
+func dropEmpty(spec *Spec) {
+	if textOf(spec.SpreadBy) == "" {
+		spec.SpreadBy = nil
+	}
+	if textOf(spec.AutoReplaceAfter) == "" {
+		spec.AutoReplaceAfter = nil
+	}
+	if spec.Tuning != nil && *spec.Tuning == (Tuning{}) {
+		spec.Tuning = nil
 	}
 }
 

@@ -6,11 +6,26 @@ import "airlift.example/airlift/internal/snapshot"
 const (
 	VerbSnapshot = "snapshot"
 	VerbRotateCA = "rotate-ca"
+	VerbRebuild  = "rebuild"
+	VerbRestart  = "restart"
 )
 
 // ReplaceRequest is the body of replace.
 type ReplaceRequest struct {
 	Instance string `json:"instance"`
+	// MachineID, if set, is the free Machine to move to.
+	MachineID string `json:"machineId,omitempty"`
+}
+
+// RebuildRequest is the body of rebuild.
+type RebuildRequest struct {
+	Instance string `json:"instance"`
+}
+
+// RestartRequest is the body of restart. Without an instance it is for all.
+type RestartRequest struct {
+	Instance string `json:"instance,omitempty"`
+	Reboot   bool   `json:"reboot,omitempty"`
 }
 
 // RestoreRequest is the body of restore. It names a snapshot's id or an instance.

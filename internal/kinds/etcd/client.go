@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"io"
+	"time"
 
 	"airlift.example/airlift/internal/hosts"
 )
@@ -20,10 +21,12 @@ type Endpoint struct {
 // a simulated one. Where etcd refuses a call, the error is the one of its package rpctypes.
 type Dialer interface {
 	// Health asks for a linearizable read over HTTP, which needs no login: without a quorum nobody can log in.
-	// A full quota does not make a member unhealthy.
+	// An alarm does not make a member unhealthy.
 	Health(context.Context, Endpoint) error
 	// Examine is Health, and also returns a healthy member's versions if it tells them.
 	Examine(context.Context, Endpoint) (Versions, error)
+	// Metrics reads those of the metrics port, which answers without a quorum too.
+	Metrics(context.Context, Endpoint) (Metrics, error)
 	// RequiresCertificate reports whether the HTTP port turns away a client that has none.
 	RequiresCertificate(context.Context, Endpoint) (bool, error)
 	// Dial logs in as root if it is given a password. That also succeeds while authentication is off.
@@ -41,6 +44,7 @@ type Client interface {
 	AddLearner(ctx context.Context, peerURL string) error
 	Promote(ctx context.Context, memberID uint64) error
 	Remove(ctx context.Context, memberID uint64) error
+	UpdatePeerURL(ctx context.Context, memberID uint64, peerURL string) error
 	// MoveLeader must be sent to the leader.
 	MoveLeader(ctx context.Context, successorID uint64) error
 
@@ -53,12 +57,42 @@ type Client interface {
 	// Compact succeeds for a revision that is compacted already.
 	Compact(ctx context.Context, revision int64) error
 	Defragment(context.Context) error
-	// ClearNoSpace leaves any other alarm to the operator.
-	ClearNoSpace(context.Context) error
+	// ClearAlarm clears that one for all members.
+	ClearAlarm(ctx context.Context, alarm string) error
+	// Hash covers all that the member keeps of the keys, up to the revision, or with 0 up to its newest.
+	Hash(ctx context.Context, revision int64) (Hash, error)
 	Snapshot(context.Context) (io.ReadCloser, error)
 
 	Close() error
 }
+
+// The names of etcd's alarms.
+const (
+	AlarmNoSpace = "NOSPACE"
+	AlarmCorrupt = "CORRUPT"
+)
+
+// Hash can be compared only with one that has the same revisions.
+type Hash struct {
+	Revision, CompactRevision int64
+	Sum                       uint32
+}
+
+// Metrics are the few of a member's that Airlift goes by.
+type Metrics struct {
+	DBSize, DBSizeInUse int64
+	AppliedIndex        uint64
+	HasLeader           bool
+	// ActivePeers holds the ids of the members to which it is connected.
+	ActivePeers map[uint64]bool
+	Fsyncs      Fsyncs
+}
+
+// SlowFsync is a bound of etcd's histogram, and more than two of its default heartbeats.
+const SlowFsync = 256 * time.Millisecond
+
+// Fsyncs counts those of the WAL, and among them those that took longer than SlowFsync.
+type Fsyncs struct{ All, Slow uint64 }
 
 // Versions are a member's own, and the one that its cluster has agreed on.
 type Versions struct {
@@ -68,9 +102,8 @@ type Versions struct {
 
 // MemberStatus is what a member says of itself.
 type MemberStatus struct {
-	LeaderID            uint64
-	Revision            int64
-	DBSize, DBSizeInUse int64
+	LeaderID uint64
+	Revision int64
 	// Errors holds the cluster's alarms, among others.
 	Errors []string
 }

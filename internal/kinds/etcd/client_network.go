@@ -1,6 +1,7 @@
 package etcd
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -86,7 +87,7 @@ func (NetworkDialer) Dial(ctx context.Context, e Endpoint, password string) (Cli
 
 func askHealth(ctx context.Context, web *http.Client, address string) error {
 	var answer struct{ Health, Reason string }
-	if err := getJSON(ctx, web, address, "/health?exclude=NOSPACE", &answer); err != nil {
+	if err := getJSON(ctx, web, address, "/health?exclude=NOSPACE&exclude=CORRUPT", &answer); err != nil {
 		return fmt.Errorf("etcd is not healthy: %w", err)
 	}
 	if answer.Health != "true" {
@@ -135,13 +136,7 @@ func (c networkClient) Status(ctx context.Context) (MemberStatus, error) {
 	if err != nil {
 		return MemberStatus{}, err
 	}
-	return MemberStatus{
-		LeaderID:    status.Leader,
-		Revision:    status.Header.Revision,
-		DBSize:      status.DbSize,
-		DBSizeInUse: status.DbSizeInUse,
-		Errors:      status.Errors,
-	}, nil
+	return MemberStatus{LeaderID: status.Leader, Revision: status.Header.Revision, Errors: status.Errors}, nil
 }
 
 func (c networkClient) Members(ctx context.Context) (MemberList, error) {
@@ -171,6 +166,11 @@ func (c networkClient) Promote(ctx context.Context, memberID uint64) error {
 
 func (c networkClient) Remove(ctx context.Context, memberID uint64) error {
 	_, err := c.etcd.MemberRemove(ctx, memberID)
+	return err
+}
+
+func (c networkClient) UpdatePeerURL(ctx context.Context, memberID uint64, peerURL string) error {
+	_, err := c.etcd.MemberUpdate(ctx, memberID, []string{peerURL})
 	return err
 }
 
@@ -235,13 +235,13 @@ func (c networkClient) Defragment(ctx context.Context) error {
 	return err
 }
 
-func (c networkClient) ClearNoSpace(ctx context.Context) error {
+func (c networkClient) ClearAlarm(ctx context.Context, name string) error {
 	list, err := c.etcd.AlarmList(ctx)
 	if err != nil {
 		return err
 	}
 	for _, alarm := range list.Alarms {
-		if alarm.Alarm != etcdserverpb.AlarmType_NOSPACE {
+		if alarm.Alarm.String() != name {
 			continue
 		}
 		if _, err := c.etcd.AlarmDisarm(ctx, (*clientv3.AlarmMember)(alarm)); err != nil {
@@ -249,6 +249,14 @@ func (c networkClient) ClearNoSpace(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func (c networkClient) Hash(ctx context.Context, revision int64) (Hash, error) {
+	reply, err := c.maintenance().HashKV(ctx, &etcdserverpb.HashKVRequest{Revision: revision})
+	if err != nil {
+		return Hash{}, rpctypes.Error(err)
+	}
+	return Hash{Revision: cmp.Or(revision, reply.Header.Revision), CompactRevision: reply.CompactRevision, Sum: reply.Hash}, nil
 }
 
 func (c networkClient) Snapshot(ctx context.Context) (io.ReadCloser, error) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
+	"errors"
 	"maps"
 	"slices"
 	"sync"
@@ -22,6 +23,7 @@ type cluster struct {
 	spec    *Spec
 	vpc     network.Ranges
 	record  *service.Record[record]
+	memory  *memory
 	members []*member
 	// rootPair is the daemon's own client certificate.
 	rootPair func() (*tls.Certificate, error)
@@ -32,12 +34,13 @@ type cluster struct {
 	clusterID uint64
 	password  string
 	revision  int64
-	// defragmenting says that the observation has left a round of defragmenting unfinished.
-	defragmenting bool
+	// diverged is the record's Diverged, as the last observation leaves it.
+	diverged   string
+	comparison comparison
 
 	// These are the failures of this pass's steps. They show in each later observation.
-	stalled, maintenanceFault error
-	triedScheduledSnapshot    bool
+	stalled, maintenanceFault         error
+	triedScheduledSnapshot, compacted bool
 }
 
 func (c *Controller) load(tx *store.Tx, pass *service.Pass) (*cluster, error) {
@@ -53,7 +56,7 @@ func (c *Controller) load(tx *store.Tx, pass *service.Pass) (*cluster, error) {
 	// Until the cluster has claimed a VM its spec may change freely, so nothing is fixed yet.
 	stored.Provisional = func(r *record) bool { return len(r.Members) == 0 }
 
-	loaded := &cluster{Pass: pass, dialer: c.dialer, spec: spec, vpc: vpc, record: stored}
+	loaded := &cluster{Pass: pass, dialer: c.dialer, spec: spec, vpc: vpc, record: stored, memory: c.memoryOf(pass)}
 	loaded.rootPair = sync.OnceValues(loaded.issueRootPair)
 	pass.Defer(loaded.logOut)
 	return loaded, nil
@@ -87,10 +90,11 @@ func (c *cluster) RecordSpec(context.Context) error {
 		return err
 	}
 	c.members = members
-	return nil
+	c.cancelUnwantedJob()
+	return c.collectJob()
 }
 
-// listMembers returns one for each instance, in the spec's order, and then one for each other VM that the cluster holds.
+// listMembers returns one for each instance, in the spec's order, and then one for each other VM that is held.
 func (c *cluster) listMembers() []*member {
 	var members []*member
 	for _, instance := range c.spec.Instances {
@@ -111,13 +115,19 @@ func (c *cluster) listMembers() []*member {
 }
 
 // RecordObservation implements service.Deployment.
-func (c *cluster) RecordObservation(context.Context) error { return c.recordState(c.seen) }
+func (c *cluster) RecordObservation(ctx context.Context) error {
+	if err := c.recordState(c.seen); err != nil {
+		return err
+	}
+	c.superviseJob()
+	return c.answerUndrains(ctx)
+}
 
 // recordState stores what the state commits the cluster to, if that is new.
 func (c *cluster) recordState(s plan.State) error {
 	return c.record.Set(func(r *record) {
 		r.Phase = s.Phase
-		r.Defragmenting = c.defragmenting
+		r.Diverged = c.diverged
 		if !s.Any(plan.Member.Newcomer) {
 			r.GivenBack = givenBack{}
 		}
@@ -131,6 +141,10 @@ func (c *cluster) recordState(s plan.State) error {
 			state := s.Member(m.key)
 			r.editMember(m, func(kept *memberRecord) {
 				kept.Intent = state.Intent
+				kept.Watch = m.watch
+				if s.Listed && !state.AtFormerAddress {
+					kept.FormerAddress = ""
+				}
 				kept.Ran = cmp.Or(m.versions.Server, kept.Ran)
 				kept.Outdated = kept.Outdated && !state.Ready()
 				if state.HasData {
@@ -148,13 +162,23 @@ func (c *cluster) Plan() service.Plan {
 		return service.Plan{Pending: pending, Fault: left}
 	}
 	next, fault := plan.Next(c.seen)
-	switch {
-	case next != nil:
+	if next != nil {
 		return service.Plan{Pending: pending, Next: new(c.executable(*next))}
-	case fault != nil:
-		return service.Plan{Fault: fault, Finished: c.finishedOperations()}
 	}
-	return service.Plan{}
+	for _, m := range c.members {
+		m.DrainRefusal = c.seen.DrainObstacle(c.seen.Member(m.key))
+	}
+	result := service.Plan{Continuing: c.continuingOperations()}
+	if fault == nil {
+		return result
+	}
+	result.Finished = c.finishedOperations()
+	if progress, advancing := errors.AsType[plan.Progress](fault); advancing {
+		result.Awaited = string(progress)
+	} else {
+		result.Fault = fault
+	}
+	return result
 }
 
 func (c *cluster) usesPassword() bool { return c.spec.ClientAuth == AuthPassword }

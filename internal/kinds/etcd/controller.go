@@ -4,18 +4,19 @@ package etcd
 
 import (
 	"context"
+	"sync"
 
-	"airlift.example/airlift/internal/hosting"
 	"airlift.example/airlift/internal/hosts"
-	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/service"
-	"airlift.example/airlift/internal/store"
 )
 
 // Controller is the reconcile.Controller of the kind Etcd.
 type Controller struct {
 	service.Controller[*cluster]
 	dialer Dialer
+	// memories holds a *memory by the key of each cluster.
+	memories sync.Map
 }
 
 // NewController returns the controller of etcd clusters.
@@ -35,23 +36,28 @@ func (c *Controller) Fitness(ctx context.Context, host hosts.Host, address strin
 	return existingInstall().Preflight(ctx, host, defaultNeeds(c.Bundle, address))
 }
 
-func vmRequests(_ *store.Tx, r *resource.Resource) ([]hosting.VMRequest, error) {
-	spec := r.Spec.(*Spec)
-	var requests []hosting.VMRequest
-	for _, instance := range spec.Instances {
-		requests = append(requests, vmRequest(spec, instance))
+// Delete implements reconcile.Controller.
+func (c *Controller) Delete(ctx context.Context, pass *reconcile.Pass) error {
+	if kept, ok := c.memories.LoadAndDelete(pass.Resource.Key()); ok {
+		kept.(*memory).cancelJob()
 	}
-	return requests, nil
+	return c.Controller.Delete(ctx, pass)
 }
 
-func vmRequest(spec *Spec, instance Instance) hosting.VMRequest {
-	return hosting.VMRequest{
-		Instance:      instance.ID,
-		SubnetID:      instance.VpcSubnetID,
-		Selector:      spec.MachineSelector,
-		Public:        spec.CreatePublicIPv4,
-		VMOfferID:     spec.VMOfferID,
-		VolumeOfferID: spec.VolumeOfferID,
-		VolumeSizeGiB: spec.VolumeSizeGiB,
+// memory is what the daemon remembers of a cluster from one pass to the next, and may forget at any time. Only the
+// cluster's passes use it, and they never overlap.
+type memory struct {
+	job *job
+	// failed is the last job's failure, except that those of scheduled snapshots are in failedBackup.
+	failed, failedBackup failure
+	// fsyncs holds earlier readings, by member.
+	fsyncs map[string]fsyncWindow
+}
+
+func (c *Controller) memoryOf(pass *service.Pass) *memory {
+	if pass.DryRun() {
+		return &memory{}
 	}
+	kept, _ := c.memories.LoadOrStore(pass.Resource.Key(), &memory{})
+	return kept.(*memory)
 }

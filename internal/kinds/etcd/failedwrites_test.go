@@ -39,12 +39,12 @@ func loadClusterOfOne(tx *store.Tx, pass *service.Pass) (*cluster, error) {
 	c := &cluster{Pass: pass, spec: &Spec{}}
 	host := pass.HostIn("a")
 	host.Machine = &hosting.VM{Name: "kv", PrivateIPv4: "10.0.0.1"}
-	c.members = []*member{c.memberOn(host, "a", true)}
 	var err error
 	c.record, err = service.LoadRecord[record](tx, pass)
 	if err != nil {
 		return nil, err
 	}
+	c.members = []*member{c.memberOn(host, "a", true)}
 	c.record.Provisional = func(r *record) bool { return len(r.Members) == 0 }
 	return c, c.record.Set(func(r *record) { r.Members = map[string]memberRecord{} })
 }

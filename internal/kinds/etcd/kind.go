@@ -27,6 +27,8 @@ func ClustersThrough(dialer Dialer) registry.Descriptor {
 				VerbSnapshot:    {Summary: "Save a snapshot, which gets the request's id", Read: c.Snapshot},
 				api.VerbRestore: {Summary: "Rebuild it from a snapshot or a survivor", Body: RestoreRequest{}, Read: c.Restore},
 				VerbRotateCA:    {Summary: "Roll to a new CA, or finish that", Body: RotateCARequest{}, Read: c.RotateCA},
+				VerbRebuild:     {Summary: "Give a member a new copy of the data", Body: RebuildRequest{}, Read: c.Rebuild},
+				VerbRestart:     {Summary: "Restart or reboot members, one at a time", Body: RestartRequest{}, Read: c.Restart},
 			},
 			Actions: map[string]server.Action{"client-cert": {
 				Summary: "Issue a client certificate", Needs: access.ReadSecrets,

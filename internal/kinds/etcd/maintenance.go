@@ -2,14 +2,9 @@ package etcd
 
 import (
 	"context"
-	"fmt"
-	"time"
 
 	"airlift.example/airlift/internal/kinds/etcd/plan"
 	"airlift.example/airlift/internal/pki"
-	"airlift.example/airlift/internal/resource"
-	"airlift.example/airlift/internal/snapshot"
-	"airlift.example/airlift/internal/store"
 )
 
 // upgrade changes only the record. The member's run and its restart follow as steps of their own.
@@ -42,111 +37,76 @@ func (c *cluster) changeAuthority(next pki.Authority) error {
 	})
 }
 
-func (c *cluster) compact(ctx context.Context, m *member) error {
-	client, err := c.logIn(ctx, m)
-	if err != nil {
-		return err
+// callJob is for one call that goes through the whole database. It has no deadline, since etcd tells nothing of its
+// progress: a member that hangs is restarted, and that ends the call.
+func (c *cluster) callJob(m *member, subject string, call func(context.Context, Client) error) *job {
+	logIn := c.rootLogin(m)
+	via := m.Conn()
+	return &job{subject: subject, run: func(ctx context.Context, _ *meter) error {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		// etcd's client would wait for ever to connect again.
+		go func() {
+			select {
+			case <-via.Done():
+				cancel()
+			case <-ctx.Done():
+			}
+		}()
+		client, err := logIn(ctx, via)
+		if err != nil {
+			return err
+		}
+		defer client.Close()
+		return call(ctx, client)
+	}}
+}
+
+func (c *cluster) compact(ctx context.Context, m *member) (*job, error) {
+	if _, err := c.logIn(ctx, m); err != nil {
+		return nil, err
 	}
-	if err := client.Compact(ctx, c.revision); err != nil {
-		return err
+	revision := c.revision
+	j := c.callJob(m, "old revisions to be dropped", func(ctx context.Context, client Client) error {
+		return client.Compact(ctx, revision)
+	})
+	j.finish = func(c *cluster) error {
+		c.compacted = true
+		return c.record.Set(func(r *record) { r.CompactedAt = revision })
 	}
-	return c.record.Set(func(r *record) { r.CompactedAt = c.revision })
+	return j, nil
 }
 
 // defragment does nothing to a member that has been elected since the observation: the planner moves leadership first.
-func (c *cluster) defragment(ctx context.Context, m *member) error {
+func (c *cluster) defragment(ctx context.Context, m *member) (*job, error) {
 	c.allowAnotherTransfer(m)
 	client, err := c.logIn(ctx, m)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	status, err := c.askStatus(ctx, m)
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	status, err := client.Status(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if seen := c.seen.Member(m.key); status.LeaderID == seen.MemberID && !seen.Leads {
-		return nil
+		return nil, nil
 	}
 	m.defragmented = true
-	return client.Defragment(ctx)
+	return c.callJob(m, m.Label()+" to be defragmented", func(ctx context.Context, client Client) error {
+		return client.Defragment(ctx)
+	}), nil
 }
 
-func (c *cluster) clearAlarm(ctx context.Context, m *member) error {
-	client, err := c.logIn(ctx, m)
-	if err != nil {
-		return err
+func clearAlarm(alarm string) memberWork {
+	return func(c *cluster, ctx context.Context, m *member) error {
+		client, err := c.logIn(ctx, m)
+		if err != nil {
+			return err
+		}
+		ctx, cancel := context.WithTimeout(ctx, callTimeout)
+		defer cancel()
+		return client.ClearAlarm(ctx, alarm)
 	}
-	return client.ClearNoSpace(ctx)
-}
-
-func (c *cluster) requestedSnapshot(ctx context.Context, m *member) error {
-	asked, _ := c.Operation(VerbSnapshot)
-	taken, err := c.takeSnapshot(ctx, m, asked.ID, snapshot.Manual)
-	if err != nil {
-		return err
-	}
-	if err := c.Complete(asked); err != nil {
-		return err
-	}
-	return c.record.Set(func(r *record) { r.LastSnapshot = taken })
-}
-
-func (c *cluster) scheduledSnapshot(ctx context.Context, m *member) error {
-	c.triedScheduledSnapshot = true
-	return c.rotatingSnapshot(ctx, m, snapshot.Scheduled, func(r *record) { r.LastScheduled = r.LastSnapshot })
-}
-
-func (c *cluster) preUpgradeSnapshot(ctx context.Context, m *member) error {
-	return c.rotatingSnapshot(ctx, m, snapshot.Upgrade, func(r *record) { r.SnapshotBefore = r.Version })
-}
-
-// rotatingSnapshot takes one, notes it in the record, and prunes the older ones with the same reason.
-func (c *cluster) rotatingSnapshot(ctx context.Context, m *member, reason string, note func(*record)) error {
-	taken, err := c.takeSnapshot(ctx, m, resource.NewID(), reason)
-	if err != nil {
-		return err
-	}
-	err = c.record.Set(func(r *record) {
-		r.LastSnapshot = taken
-		note(r)
-	})
-	if err != nil {
-		return err
-	}
-	return c.Snapshots.PruneOwn(c.Resource, reason, c.spec.Backup.Keep)
-}
-
-func (c *cluster) takeSnapshot(ctx context.Context, m *member, id, reason string) (taken time.Time, err error) {
-	client, err := c.logIn(ctx, m)
-	if err != nil {
-		return time.Time{}, err
-	}
-	about, err := c.saveSnapshot(ctx, client, snapshot.Info{ID: id, Reason: reason, Version: m.versions.Server})
-	return about.Time, err
-}
-
-func (c *cluster) saveSnapshot(ctx context.Context, client Client, about snapshot.Info) (snapshot.Info, error) {
-	// After a linearizable read the member has every write that was acknowledged before now.
-	revision, err := client.Revision(ctx)
-	if err != nil {
-		return about, err
-	}
-	about.ClusterID = c.Resource.Key()
-	about.ClusterName = c.Resource.Metadata.Name
-	about.Revision = revision
-	if about.Time.IsZero() {
-		about.Time = store.Now()
-	}
-	stream, err := client.Snapshot(ctx)
-	if err != nil {
-		return about, err
-	}
-	defer stream.Close()
-	about, err = c.Snapshots.Save(about, stream)
-	if err != nil {
-		return about, err
-	}
-	message := fmt.Sprintf("saved snapshot %s at revision %d", about.ID, about.Revision)
-	c.Report(resource.Event{Type: resource.EventStep, Message: message})
-	return about, nil
 }

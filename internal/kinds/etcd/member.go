@@ -1,6 +1,7 @@
 package etcd
 
 import (
+	"cmp"
 	"net"
 	"slices"
 	"strconv"
@@ -29,7 +30,12 @@ type member struct {
 	admin Client
 	// These are from the last observation, and are not for the planner.
 	versions Versions
-	addons   addon.Sighting
+	figures  figures
+	// watch is the record's, with what the last observation adds.
+	watch watch
+	// mended says that a step has changed the host since etcd was last started, so that a start may now succeed.
+	mended bool
+	addons addon.Sighting
 	// lastFailure holds the outcome of the pass's last try at each change of membership.
 	lastFailure  map[plan.Action]error
 	defragmented bool
@@ -45,12 +51,22 @@ func (c *cluster) memberOn(host *service.Host, instanceID string, wanted bool) *
 		m.key = "for " + host.Slot
 	}
 	if host.Machine != nil {
-		m.address = host.Machine.PrivateIPv4
+		m.address = c.addressOf(m)
 		if c.spec.CreatePublicIPv4 {
 			m.publicAddress = host.Machine.PublicIPv4
 		}
 	}
 	return m
+}
+
+// addressOf is the Machine's, unless a cluster knows the member by another. A record of the first release has none.
+func (c *cluster) addressOf(m *member) string {
+	kept := c.recordOf(m)
+	isSeed := c.record.Get().Restore.Seed == m.key
+	if !kept.Admitted && !isSeed {
+		return m.Machine.PrivateIPv4
+	}
+	return cmp.Or(kept.Address, c.lastStatusOf(m).PrivateIPv4, m.Machine.PrivateIPv4)
 }
 
 // member returns nil if none has the key.
@@ -95,10 +111,16 @@ func (c *cluster) requestFor(m *member) hosting.VMRequest {
 
 func (m *member) hostState() plan.HostState {
 	lastWrite, _ := strconv.ParseInt(m.fact("data"), 10, 64) // 0 without data
+	joinedAs, _ := strconv.ParseUint(m.fact("joined"), 16, 64)
 	return plan.HostState{
+		JoinedAs:    joinedAs,
 		Fault:       m.Fault,
 		Unreachable: m.Unreachable,
 		Gone:        m.Gone,
+		Drained:     m.Machine != nil && m.Machine.Drained,
+		Misowned:    m.Facts.Has("misowned"),
+		Disabled:    m.fact("UnitFileState") == "disabled",
+		HasUpload:   len(m.sizes("snapshot*.db")) > 0,
 		NeedsRun:    m.NeedsRun,
 		Unfit:       m.Unfit,
 		Marked:      m.Marked,
@@ -122,4 +144,8 @@ func (m *member) vacant() bool { return m.address == "" }
 
 func (m *member) at(port int) string { return net.JoinHostPort(m.address, strconv.Itoa(port)) }
 
-func (m *member) peerURL() string { return "https://" + m.at(peerPort()) }
+func (m *member) peerURL() string { return peerURLAt(m.address) }
+
+func peerURLAt(address string) string {
+	return "https://" + net.JoinHostPort(address, strconv.Itoa(peerPort()))
+}

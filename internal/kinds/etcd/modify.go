@@ -9,6 +9,7 @@ import (
 	"airlift.example/airlift/internal/admission"
 	"airlift.example/airlift/internal/hosting"
 	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/view"
 )
 
 const (
@@ -25,6 +26,7 @@ func checkModify(change *admission.Change, spec, old *Spec) error {
 	if spec.ClientAuth != old.ClientAuth {
 		change.Add("spec.clientAuth", fixedForLife, old.ClientAuth)
 	}
+	checkQuota(change, spec, old)
 	held, err := hosting.Allocations(change.Tx, change.New)
 	if err != nil || len(held) == 0 {
 		return err
@@ -47,6 +49,18 @@ func checkModify(change *admission.Change, spec, old *Spec) error {
 		change.Add("spec.volumeSizeGiB", problem, old.VolumeSizeGiB, spec.VolumeSizeGiB)
 	}
 	return nil
+}
+
+// checkQuota refuses a quota with which etcd would take no more writes.
+func checkQuota(change *admission.Change, spec, old *Spec) {
+	var largest int64
+	for _, instance := range resource.StatusOrZero[Status](change.Old).Instances {
+		largest = max(largest, instance.DBSizeBytes)
+	}
+	if spec.QuotaGiB < old.QuotaGiB && largest >= int64(spec.QuotaGiB)<<30 {
+		const problem = "%d GiB is below the database's size of %s; delete keys, and lower it once the database has shrunk"
+		change.Add("spec.quotaGiB", problem, spec.QuotaGiB, view.Size(largest))
+	}
 }
 
 // checkReturns is about ids that were dropped and come back.

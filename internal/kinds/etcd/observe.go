@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -17,32 +16,40 @@ import (
 	"airlift.example/airlift/internal/service/addon"
 )
 
-var plainWord = regexp.MustCompile(`^\w[\w.-]*$`)
-
 // Observe implements service.Deployment. It looks at every host, and then asks the cluster.
 func (c *cluster) Observe(ctx context.Context) error {
 	seen := c.newState()
-	c.defragmenting = c.record.Get().Defragmenting
 	parallel.Each(c.members, func(m *member) error {
 		c.observeHost(ctx, m)
 		state := c.stateOf(m)
+		m.watch = c.recordOf(m).Watch
+		state.Blocked = c.memory.job.blocks(m)
 		state.EtcdState = c.observeServices(ctx, m, state)
+		state.Failure = c.observeFailure(ctx, m, state)
+		state.Requests = c.listRequests(m)
+		if !state.Healthy {
+			state.Unfit = errors.Join(state.Unfit, c.checkRoutes(m))
+		}
 		seen.Members[slices.Index(c.members, m)] = state
 		return nil
 	})
 	c.observeLogs(ctx, &seen)
 	c.observeCluster(ctx, &seen)
 	seen.Phase = seen.ProvenPhase()
+	c.listRepairs(&seen)
 	c.listMaintenance(&seen)
+	c.listSpace(&seen)
 	c.listRestore(&seen)
+	c.listJob(&seen)
 	c.observeSpares(ctx, &seen)
+	c.observeData(ctx, &seen)
 	c.seen = seen
 	return nil
 }
 
 func (c *cluster) newState() plan.State {
-	state := plan.State{
-		Name:        c.Resource.Metadata.Name,
+	return plan.State{
+		Name:        c.commandName(),
 		DataDir:     c.spec.DataDir,
 		StateDir:    role().Text("etcd_state_dir"),
 		Unit:        unit(),
@@ -53,15 +60,15 @@ func (c *cluster) newState() plan.State {
 		Shortage:    c.Shortage,
 		Maintenance: plan.Maintenance{MaintenanceFault: c.maintenanceFault},
 	}
-	if !plainWord.MatchString(state.Name) {
-		state.Name = c.Resource.Metadata.ID
-	}
-	return state
+}
+
+func (c *cluster) commandName() string {
+	return service.CommandWord(c.Resource.Metadata.Name, c.Resource.Metadata.ID)
 }
 
 func (c *cluster) observeHost(ctx context.Context, m *member) {
 	desire := func() (service.Desired, error) { return c.desired(m), c.checkDisk(m) }
-	inspected := m.Host.Observe(ctx, c.script("probe", nil), desire)
+	inspected := m.Observe(ctx, c.probe(m), desire)
 	if m.Fault == nil && m.Conn() != nil {
 		m.Fault = c.checkDisk(m)
 	}
@@ -96,9 +103,15 @@ func (c *cluster) observeServices(ctx context.Context, m *member, host plan.Memb
 	var state plan.EtcdState
 	m.versions = Versions{}
 	m.addons = addon.Sighting{}
-	if host.Running && !host.Former {
+	m.figures = figures{}
+	switch {
+	case !host.Running, host.Former:
+	case m.Facts.Has("frozen"), host.Blocked:
+		state.HealthError = errors.New("etcd does not answer")
+	default:
 		m.versions, state.HealthError = c.dialer.Examine(ctx, m.endpoint(c.httpPort(), c.asRoot()))
 		state.Healthy = state.HealthError == nil
+		c.observeFigures(ctx, m)
 	}
 	down := m.Conn() == nil || host.Fault != nil && !host.Running
 	// On a host that lacks its run, whatever answers on an addon's port may not be the addon.
@@ -141,6 +154,7 @@ func (c *cluster) witnesses(seen plan.State) []plan.Member {
 	slices.SortStableFunc(healthy, func(a, b plan.Member) int {
 		return cmp.Or(
 			plan.TrueFirst(!a.Leaving, !b.Leaving),
+			plan.TrueFirst(!a.Differs, !b.Differs),
 			plan.TrueFirst(a.Open, b.Open),
 			plan.TrueFirst(loggedIn(a), loggedIn(b)),
 		)
@@ -179,9 +193,8 @@ func (c *cluster) askAboutCluster(ctx context.Context, through *member, seen *pl
 		entries = append(entries, c.entryOf(listed, status.LeaderID))
 	}
 	seen.Match(entries)
-	if err := c.observeSpace(ctx, status, seen); err != nil {
-		seen.MaintenanceFault = cmp.Or(seen.MaintenanceFault, err)
-	}
+	c.revision = status.Revision
+	c.readAlarms(status, seen)
 	return nil
 }
 
@@ -199,6 +212,13 @@ func (c *cluster) entryOf(listed ListedMember, leaderID uint64) plan.Entry {
 	for _, m := range c.members {
 		if !m.vacant() && entry.Address == m.peerURL() {
 			entry.Key = m.key
+		}
+	}
+	// A former address counts for more, since another member may have taken it over.
+	for _, m := range c.members {
+		if former := c.recordOf(m).FormerAddress; former != "" && entry.Address == peerURLAt(former) {
+			entry.Key = m.key
+			entry.AtFormerAddress = former != m.address
 		}
 	}
 	return entry

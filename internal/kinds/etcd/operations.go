@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"regexp"
 	"slices"
 
 	"airlift.example/airlift/internal/access"
@@ -13,6 +14,8 @@ import (
 	"airlift.example/airlift/internal/snapshot"
 	"airlift.example/airlift/internal/store"
 )
+
+var plainWord = regexp.MustCompile(`^\w[\w.-]*$`)
 
 // readBody takes an empty body for one with no fields.
 func readBody(body []byte, into any) error {
@@ -59,6 +62,40 @@ func (c *Controller) RotateCA(body []byte) (admission.Operation, error) {
 			return admission.Refuse(admission.InUse, "%s still trusts its former CA; finish that rotation first", r)
 		}
 		return nil
+	}}, err
+}
+
+// Rebuild reads the operation that removes a member and lets it join again on the same host.
+func (c *Controller) Rebuild(body []byte) (admission.Operation, error) {
+	var asked RebuildRequest
+	err := readBody(body, &asked)
+	asked.Instance = resource.Key(asked.Instance)
+	begin := func(tx *store.Tx, r *resource.Resource) error {
+		if _, err := findInstance(r, asked.Instance); err != nil {
+			return err
+		}
+		if len(r.Spec.(*Spec).Instances) == 1 {
+			const refusal = "%s has no other member to copy the data from; use `airlift etcd restore`"
+			return admission.Refuse(admission.Invalid, refusal, r)
+		}
+		_, err := bootstrappedRecord(tx, r)
+		return err
+	}
+	urgent := func(tx *store.Tx, r *resource.Resource) (bool, error) { return isDown(tx, r, asked.Instance) }
+	return admission.Operation{Arguments: asked, Begin: begin, Urgent: urgent}, err
+}
+
+// Restart reads the operation that restarts members, or reboots their hosts.
+func (c *Controller) Restart(body []byte) (admission.Operation, error) {
+	var asked RestartRequest
+	err := readBody(body, &asked)
+	asked.Instance = resource.Key(asked.Instance)
+	return admission.Operation{Arguments: asked, Begin: func(tx *store.Tx, r *resource.Resource) error {
+		if _, err := findInstance(r, asked.Instance); err != nil && asked.Instance != "" {
+			return err
+		}
+		_, err := bootstrappedRecord(tx, r)
+		return err
 	}}, err
 }
 

@@ -16,6 +16,7 @@ import (
 // Nothing about other members is an input, so that theirs changing touches no host.
 func (c *cluster) desired(m *member) service.Desired {
 	kept := c.recordOf(m)
+	tuning := c.spec.tuning()
 	run := c.NewRun("etcd.yml", map[string]any{
 		"airlift_private_address":  m.address,
 		"airlift_vpc_range":        c.vpc.String(),
@@ -26,6 +27,11 @@ func (c *cluster) desired(m *member) service.Desired {
 		"etcd_client_certificates": !c.usesPassword(),
 		"etcd_quota_gib":           c.spec.QuotaGiB,
 		"etcd_data_dir":            c.spec.DataDir,
+		"etcd_version":             kept.Version,
+		"etcd_heartbeat_ms":        durationOf(tuning.HeartbeatInterval).Milliseconds(),
+		"etcd_election_ms":         durationOf(tuning.ElectionTimeout).Milliseconds(),
+		"etcd_history_retention":   durationOf(tuning.HistoryRetention).String(),
+		"etcd_max_request_bytes":   tuning.MaxRequestKiB << 10,
 		"etcd_name":                m.Slot,
 		"etcd_ca_certificate":      c.record.Get().Authority.Trusted(),
 		"etcd_peer_name":           peerName,

@@ -55,6 +55,11 @@ func throughOtherVoter(c *cluster, subject *member) *member {
 	return c.member(slices.MinFunc(others, func(a, b plan.Member) int { return plan.TrueFirst(a.Leads, b.Leads) }).Key)
 }
 
+// throughAnyVoter is for a change that a lone member can make to itself.
+func throughAnyVoter(c *cluster, subject *member) *member {
+	return cmp.Or(throughOtherVoter(c, subject), subject)
+}
+
 // reconfiguration makes one try at each step. A call that failed may have committed, and what made it safe may have
 // changed, so it is never simply repeated: the planner looks again and asks again. Once the time for that has run
 // out, the membership stays as it is for the rest of the pass.
@@ -119,7 +124,7 @@ func (c *cluster) confirm(ctx context.Context, subject *member) error {
 }
 
 func (c *cluster) confirmLost(ctx context.Context, m *member) error {
-	if err := m.Probe(ctx, c.script("probe", nil)); err != nil {
+	if err := m.Probe(ctx, c.probe(m)); err != nil {
 		return err
 	}
 	if m.Facts.Has("data") {

@@ -46,9 +46,9 @@ type record struct {
 	Restore        restoreRecord `json:"restore,omitzero"`
 	// RestoredRevision is where the last restore began. The next one begins beyond it, even from an older snapshot.
 	RestoredRevision int64 `json:"restoredRevision,omitempty"`
-	// Defragmenting says that a round of defragmenting has begun.
-	Defragmenting bool  `json:"tidying,omitempty"`
-	CompactedAt   int64 `json:"compactedAt,omitempty"`
+	CompactedAt      int64 `json:"compactedAt,omitempty"`
+	// Diverged is set while the members' data differs and no majority agrees. It names the groups that do.
+	Diverged string `json:"diverged,omitempty"`
 
 	GivenBack givenBack `json:"givenBack,omitzero"`
 
@@ -67,6 +67,13 @@ type memberRecord struct {
 	Offer offer `json:"offer"`
 	// Mount is where the file system that held the data was mounted.
 	Mount string `json:"mount,omitempty"`
+	// Address is the private one for which the member is set up. An admitted member follows its Machine only in its
+	// turn, and FormerAddress then stays until etcd lists the new one.
+	Address       string `json:"address,omitempty"`
+	FormerAddress string `json:"formerAddress,omitempty"`
+	// RebuiltFor is the last operation for which a rebuild was begun.
+	RebuiltFor string `json:"rebuiltFor,omitempty"`
+	Watch      watch  `json:"watch,omitzero"`
 	// IssuedFor is a digest of the names and the CAs for which the certificates were issued.
 	IssuedFor string   `json:"issuedFor"`
 	Server    pki.Pair `json:"server"`
@@ -153,6 +160,7 @@ func (r *record) initMember(m *member, spec *Spec) (err error) {
 		kept.Version = version
 		kept.Outdated = true
 	}
+	kept.Address = m.address
 	if offerOf(spec).metBy(m.Machine) {
 		kept.Offer = offerOf(spec)
 	}

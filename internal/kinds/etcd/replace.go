@@ -1,14 +1,11 @@
 package etcd
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
 
 	"airlift.example/airlift/internal/access"
 	"airlift.example/airlift/internal/admission"
-	"airlift.example/airlift/internal/api"
-	"airlift.example/airlift/internal/kinds/etcd/plan"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
 )
@@ -20,16 +17,16 @@ func (c *Controller) Replace(body []byte) (admission.Operation, error) {
 	if err := resource.DecodeStrictly(body, "", &asked); err != nil {
 		return admission.Operation{}, admission.Refuse(admission.Invalid, "%s", err)
 	}
-	slot := resource.Key(asked.Instance)
+	asked = ReplaceRequest{Instance: resource.Key(asked.Instance), MachineID: resource.Key(asked.MachineID)}
 	var caller access.Rights
 	return admission.Operation{
-		Arguments: ReplaceRequest{Instance: slot},
+		Arguments: asked,
 		Authorize: func(_ *store.Tx, rights access.Rights) error {
 			caller = rights
 			return nil
 		},
-		Begin:  func(tx *store.Tx, r *resource.Resource) error { return c.retire(tx, caller, r, slot) },
-		Urgent: func(tx *store.Tx, r *resource.Resource) (bool, error) { return isDown(tx, r, slot) },
+		Begin:  func(tx *store.Tx, r *resource.Resource) error { return c.retire(tx, caller, r, asked) },
+		Urgent: func(tx *store.Tx, r *resource.Resource) (bool, error) { return isDown(tx, r, asked.Instance) },
 	}, nil
 }
 
@@ -47,34 +44,25 @@ func isDown(tx *store.Tx, r *resource.Resource, slot string) (bool, error) {
 	}), err
 }
 
-func (c *Controller) retire(tx *store.Tx, caller access.Rights, r *resource.Resource, slot string) error {
-	spec := r.Spec.(*Spec)
+func (c *Controller) retire(tx *store.Tx, caller access.Rights, r *resource.Resource, asked ReplaceRequest) error {
+	instance, err := findInstance(r, asked.Instance)
+	if err != nil {
+		return err
+	}
+	request := vmRequest(r.Spec.(*Spec), instance)
+	request.MachineID = asked.MachineID
+	return c.Hosting.ReplaceAs(tx, caller, r, request)
+}
+
+// findInstance fails with a refusal.
+func findInstance(r *resource.Resource, slot string) (Instance, error) {
 	var ids []string
-	for _, instance := range spec.Instances {
+	for _, instance := range r.Spec.(*Spec).Instances {
+		if resource.Key(instance.ID) == slot {
+			return instance, nil
+		}
 		ids = append(ids, resource.Key(instance.ID))
 	}
-	instance := slices.Index(ids, slot)
-	if instance < 0 {
-		return admission.Refuse(admission.Invalid, "%s has no instance %q; it has %s", r, slot, strings.Join(ids, ", "))
-	}
-	return c.Hosting.ReplaceAs(tx, caller, r, vmRequest(spec, spec.Instances[instance]))
-}
-
-// finishedOperations keeps a fault elsewhere in the cluster from failing an operation that is done.
-func (c *cluster) finishedOperations() []store.Operation {
-	var finished []store.Operation
-	for _, o := range c.Operations() {
-		if o.Verb == api.VerbRestore && c.seen.RestoreDone() || o.Verb == api.VerbReplace && c.replaceDone(o) {
-			finished = append(finished, o)
-		}
-	}
-	return finished
-}
-
-func (c *cluster) replaceDone(o store.Operation) bool {
-	var asked ReplaceRequest
-	if json.Unmarshal([]byte(o.Arguments), &asked) != nil {
-		return false
-	}
-	return !c.seen.Any(func(m plan.Member) bool { return m.ID == asked.Instance && !m.Settled() })
+	const refusal = "%s has no instance %q; it has %s"
+	return Instance{}, admission.Refuse(admission.Invalid, refusal, r, slot, strings.Join(ids, ", "))
 }

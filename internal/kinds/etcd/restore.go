@@ -8,6 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
 
 	"airlift.example/airlift/internal/admission"
 	"airlift.example/airlift/internal/api"
@@ -16,6 +20,11 @@ import (
 	"airlift.example/airlift/internal/kinds/etcd/plan"
 	"airlift.example/airlift/internal/resource"
 )
+
+// restoresKept is for how many restores a host keeps the data that they replaced.
+const restoresKept = 3
+
+var asideName = regexp.MustCompile(`^member\.before-\d+$`)
 
 // restoreRequest is a pending restore.
 type restoreRequest struct {
@@ -41,10 +50,14 @@ func (c *cluster) listRestore(seen *plan.State) {
 	kept := c.record.Get().Restore
 	seen.Seed = kept.Seed
 	seen.Restore = plan.Restore{Pending: pending && !kept.Staged, Checked: kept.Checked, Evacuated: kept.Evacuated}
-	if !seen.Restore.Pending || asked.survivor == "" {
+	if !seen.Restore.Pending {
 		return
 	}
-	if _, err := c.Snapshots.Get(asked.snapshotID); err == nil {
+	about, err := c.Snapshots.Get(asked.snapshotID)
+	if err == nil {
+		c.listUploads(seen, about.Size)
+	}
+	if err == nil || asked.survivor == "" {
 		return
 	}
 	source, err := seen.RestoreSource(asked.survivor)
@@ -104,10 +117,15 @@ func (c *cluster) stageRestore(ctx context.Context, seed *member) error {
 		r.ClusterID = 0
 		r.Password = c.spec.RootPassword
 		r.NextPassword = ""
+		r.Diverged = ""
 		for _, m := range c.members {
 			r.editMember(m, func(kept *memberRecord) {
 				kept.Former = kept.Former || kept.Admitted
 				kept.Admitted = false
+				kept.Differs = false
+				kept.Rebuilding = 0
+				kept.FormerAddress = ""
+				kept.Watch = watch{}
 				kept.Ran = ""
 				kept.Outdated = kept.Outdated || kept.Version != r.Version
 				kept.Version = r.Version
@@ -137,7 +155,17 @@ func (c *cluster) stopOldMember(ctx context.Context, m *member) error {
 	m.logOut()
 	// Each restore has a name of its own, or a second would destroy what a mistaken first had replaced.
 	aside := fmt.Sprint("member.before-", c.record.Get().RestoredRevision)
-	return m.Do(ctx, c.script("stop_old_member", hosts.Vars{"aside": aside}))
+	script := c.script("stop_old_member", hosts.Vars{"aside": aside})
+	script.Args = surplusData(slices.Collect(maps.Keys(m.sizes("member.before-*"))), aside)
+	return m.Do(ctx, script)
+}
+
+// surplusData picks, among the data that earlier restores have set aside, what goes to make room for the newest.
+func surplusData(names []string, newest string) []string {
+	names = slices.DeleteFunc(names, func(name string) bool { return name == newest || !asideName.MatchString(name) })
+	// Each ends with a revision, and those only rise.
+	slices.SortFunc(names, func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) })
+	return names[:max(0, len(names)+1-restoresKept)]
 }
 
 func (c *cluster) startRestored(ctx context.Context, m *member) error {

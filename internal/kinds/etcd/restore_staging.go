@@ -3,9 +3,8 @@ package etcd
 import (
 	"context"
 	"encoding/json"
-	"io"
+	"maps"
 	"strconv"
-	"strings"
 	"time"
 
 	"airlift.example/airlift/agent"
@@ -31,17 +30,24 @@ func (c *cluster) stageSnapshot(ctx context.Context, m *member, token string) (r
 	if err := c.recordMember(m, func(kept *memberRecord) { kept.Version = version }); err != nil {
 		return 0, err
 	}
-	run := c.desired(m).Run
-	run.Layers = append(run.Layers, agent.LayerRef{Name: toolsComponent, Version: version})
-	if err := m.Converge(ctx, run); err != nil {
+	if err := m.Converge(ctx, c.desired(m).Run); err != nil {
 		return 0, err
 	}
-	saved, err := c.uploadSnapshot(ctx, m)
+	tools, err := m.Push(ctx, agent.LayerRef{Name: toolsComponent, Version: version})
+	if err != nil {
+		return 0, err
+	}
+	if err := m.Do(ctx, c.script("clear_stage", nil)); err != nil {
+		return 0, err
+	}
+	vars := hosts.Vars{"tools": tools, "upload": c.spec.DataDir + "/" + c.uploadName()}
+	saved, err := c.uploadedRevision(ctx, m, vars)
 	if err != nil {
 		return 0, err
 	}
 	bump := revisionBump + max(0, c.record.Get().RestoredRevision-saved, c.revision-saved)
 	script := c.stageScript("stage_snapshot", m)
+	maps.Copy(script.Vars, vars)
 	script.Vars["peer_url"] = m.peerURL()
 	script.Vars["token"] = token
 	script.Vars["bump"] = strconv.FormatInt(bump, 10)
@@ -52,28 +58,26 @@ func (c *cluster) stageSnapshot(ctx context.Context, m *member, token string) (r
 	return revision, err
 }
 
-// uploadSnapshot returns the snapshot's revision, as etcdutl on the host reads it.
-func (c *cluster) uploadSnapshot(ctx context.Context, m *member) (revision int64, err error) {
-	if err := m.Do(ctx, c.script("clear_stage", nil)); err != nil {
-		return 0, err
-	}
-	asked, _ := c.pendingRestore()
-	from, to := io.Pipe()
-	defer from.Close()
-	go func() { to.CloseWithError(c.Snapshots.Copy(to, asked.snapshotID)) }()
-	if err := m.Conn().Upload(ctx, c.spec.DataDir+"/"+role().Text("etcd_upload_name"), from); err != nil {
-		return 0, err
-	}
-	told, err := m.Exec(ctx, c.script("snapshot_status", nil))
+// uploadedRevision returns the snapshot's revision, as etcdutl on the host reads it.
+func (c *cluster) uploadedRevision(ctx context.Context, m *member, vars hosts.Vars) (int64, error) {
+	told, err := m.doWatched(ctx, c.script("snapshot_status", vars))
 	if err != nil {
 		return 0, err
 	}
 	var status struct{ Revision *int64 }
 	if json.Unmarshal([]byte(told), &status) != nil || status.Revision == nil {
 		const message = "etcdutl cannot read the snapshot, and nothing was stopped: %s"
-		return 0, condition.New(plan.RestoreBlocked, message, strings.TrimSpace(told)).NeedsOperator()
+		return 0, condition.New(plan.RestoreBlocked, message, told).NeedsOperator()
 	}
 	return *status.Revision, nil
+}
+
+// doWatched runs a script that uses run_watched, for as long as it advances, and returns its last line of output.
+func (m *member) doWatched(ctx context.Context, script hosts.Script) (string, error) {
+	var progress meter
+	output := &watchedOutput{meter: &progress}
+	err := progress.guard(ctx, func(ctx context.Context) error { return m.DoTo(ctx, script, output) })
+	return output.lastLine, err
 }
 
 // adopt gives restored data the spec's password, whatever it had, and returns its revision.
@@ -96,7 +100,7 @@ func (c *cluster) stageScript(name string, m *member) hosts.Script {
 // onStage runs a script that starts the stage, calls use, and stops the stage. The client is root by its certificate,
 // and so whatever password the data has. A failure of that etcd needs an operator.
 func (c *cluster) onStage(ctx context.Context, m *member, script hosts.Script, use func(Client) error) error {
-	if err := m.Do(ctx, script); err != nil {
+	if _, err := m.doWatched(ctx, script); err != nil {
 		return err
 	}
 	stage := Endpoint{Via: m.Conn(), Address: role().Text("etcd_stage_client_address"), TLS: c.asRoot()}

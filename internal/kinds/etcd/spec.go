@@ -47,6 +47,10 @@ type Spec struct {
 	ExtraSANs          []string          `json:"extraSans,omitempty"`
 	QuotaGiB           int               `json:"quotaGiB,omitempty"`
 	DataDir            string            `json:"dataDir,omitempty"`
+	Tuning             *Tuning           `json:"tuning,omitempty"`
+	// An empty text clears each of these two.
+	SpreadBy         *string `json:"spreadBy,omitempty"`
+	AutoReplaceAfter *string `json:"autoReplaceAfter,omitempty"`
 }
 
 // The values of ClientAuth.
@@ -63,15 +67,14 @@ type Backup struct {
 }
 
 // Every is zero for an interval that is not valid.
-func (b Backup) Every() time.Duration {
-	every, _ := time.ParseDuration(b.Interval)
-	return every
-}
+func (b Backup) Every() time.Duration { return durationOf(b.Interval) }
 
 // Instance is one member of a cluster.
 type Instance struct {
 	ID          string `json:"id"`
 	VpcSubnetID string `json:"vpcSubnetId"`
+	// MachineSelector adds to the cluster's. In a PUT it keeps its value if it is absent.
+	MachineSelector map[string]string `json:"machineSelector,omitempty"`
 }
 
 // SubnetID implements service.Spec.
@@ -84,7 +87,8 @@ func (e *Spec) WantedAddons() []addon.Addon { return e.Addons }
 func (e *Spec) References() []resource.Reference {
 	var references []resource.Reference
 	for i := range e.Instances {
-		references = append(references, resource.Ref(fmt.Sprintf("spec.instances[%d].vpcSubnetId", i), network.SubnetKind, &e.Instances[i].VpcSubnetID))
+		path := fmt.Sprintf("spec.instances[%d].vpcSubnetId", i)
+		references = append(references, resource.Ref(path, network.SubnetKind, &e.Instances[i].VpcSubnetID))
 	}
 	return references
 }
@@ -108,6 +112,8 @@ func (e *Spec) Validate(p *resource.Problems) {
 	p.CheckLabels("spec.machineSelector", e.MachineSelector)
 	addon.Validate(p, e.Addons)
 	e.validateOptions(p)
+	e.validatePlacement(p)
+	e.tuning().validate(p)
 
 	if !slices.Contains([]int{1, 3, 5, 7}, len(e.Instances)) {
 		p.Add("spec.instances", "a cluster has 1, 3, 5 or 7 instances, not %d", len(e.Instances))

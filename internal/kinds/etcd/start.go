@@ -1,6 +1,7 @@
 package etcd
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -17,10 +18,13 @@ const (
 	// startTimeout bounds the wait in one pass. A member that needs longer is left running.
 	startTimeout = 20 * time.Second
 	pollInterval = 50 * time.Millisecond
+	// exitPollInterval is longer, since that takes a command on the host.
+	exitPollInterval = time.Second
 )
 
 // prepare does not fail, since etcd can still be started on a host whose run has failed.
 func (c *cluster) prepare(ctx context.Context, m *member) error {
+	m.mended = true
 	m.Unfit = m.Converge(ctx, c.desired(m).Run)
 	return nil
 }
@@ -67,23 +71,55 @@ func (c *cluster) restart(ctx context.Context, m *member) error {
 func (c *cluster) startWith(ctx context.Context, m *member, script hosts.Script) error {
 	m.logOut()
 	err := m.Do(ctx, script)
-	if err == nil {
-		m.Report(resource.EventStep, "waiting for etcd to answer")
-		err = c.awaitHealth(ctx, m)
+	// systemctl fails too if etcd exits at once.
+	if err == nil || m.Probe(ctx, c.probe(m)) == nil && m.awaitsRestart() {
+		return c.awaitStart(ctx, m)
 	}
-	if err != nil {
-		m.ReportJournal(ctx, unit(), err.Error())
-		return err
-	}
-	m.Report(resource.EventDone, "etcd is healthy")
-	return nil
+	m.ReportJournal(ctx, unit(), err.Error())
+	return err
 }
 
+// awaitStart does not fail for an etcd that runs on, or that systemd keeps starting: the next observation tells more.
+func (c *cluster) awaitStart(ctx context.Context, m *member) error {
+	m.mended = false
+	m.Report(resource.EventStep, "waiting for etcd to answer")
+	unhealthy := c.awaitHealth(ctx, m)
+	if unhealthy == nil {
+		m.Report(resource.EventDone, "etcd is healthy")
+		return nil
+	}
+	if err := m.Probe(ctx, c.probe(m)); err != nil {
+		return err
+	}
+	if m.Facts.Has("running") && !m.keepsExiting() && m.receivedBytes() >= leastTransfer {
+		return nil
+	}
+	m.ReportJournal(ctx, unit(), unhealthy.Error())
+	if m.Facts.Has("running") || m.keepsExiting() {
+		return nil
+	}
+	return cmp.Or(c.explain(m, c.lastExit(ctx, m)), unhealthy)
+}
+
+// awaitHealth gives up early once two more tries of systemd have failed.
 func (c *cluster) awaitHealth(ctx context.Context, m *member) error {
-	deadline := time.Now().Add(startTimeout)
+	began := time.Now()
+	probed := began
+	mostRestarts := -1
 	for {
-		if err := c.checkHealth(ctx, m); err == nil || time.Now().After(deadline) {
-			return err
+		unhealthy := c.checkHealth(ctx, m)
+		if unhealthy == nil || time.Since(began) > startTimeout {
+			return unhealthy
+		}
+		if time.Since(probed) > exitPollInterval && m.Probe(ctx, c.probe(m)) == nil {
+			probed = time.Now()
+			restarts := m.Facts.Int("NRestarts")
+			if mostRestarts < 0 {
+				mostRestarts = restarts + 1
+			}
+			if restarts > mostRestarts {
+				return unhealthy
+			}
 		}
 		if err := service.Sleep(ctx, pollInterval); err != nil {
 			return err

@@ -1,14 +1,17 @@
 package etcd
 
 import (
+	"maps"
 	"slices"
 	"time"
 
 	"airlift.example/airlift/internal/condition"
 	"airlift.example/airlift/internal/kinds/etcd/plan"
 	"airlift.example/airlift/internal/pki"
+	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/service"
 	"airlift.example/airlift/internal/service/addon"
+	"airlift.example/airlift/internal/store"
 )
 
 // Status implements service.Deployment. It claims only what the last observation showed.
@@ -20,6 +23,7 @@ func (c *cluster) Status() service.Status {
 		CAExpiresAt:     expiry(kept.Authority.Certificate),
 		FormerCATrusted: kept.Authority.Former != "",
 		LastSnapshot:    kept.LastSnapshot,
+		Transfer:        c.memory.job.status(),
 	}
 	var sightings []addon.Sighting
 	for _, m := range c.members {
@@ -55,29 +59,40 @@ func (c *cluster) instanceStatus(m *member) InstanceStatus {
 		Health:               healthOf(state),
 		Version:              m.versions.Server,
 		Transition:           transitionOf(c.seen, state),
+		Drained:              state.Drained,
 		CertificateExpiresAt: expiry(c.recordOf(m).Server.Certificate),
 		LastWrite:            lastWriteOf(state),
 		RaftIndex:            state.CommitIndex,
+		Readings:             c.readingsOf(m),
 	}
 }
 
-func (c *cluster) warnings() []error {
-	var all []error
-	offered := c.Bundle.Versions(component)
-	for _, m := range c.members {
-		if version := c.recordOf(m).Version; !m.vacant() && !slices.Contains(offered, version) {
-			missing := condition.New(plan.VersionMissing, "the bundle has no etcd %s, which is in use", version)
-			all = append(all, missing.WithRemedy("the cluster cannot be repaired or grown until it is upgraded"))
+// readingsOf keeps the last ones of a host that could not be asked.
+func (c *cluster) readingsOf(m *member) Readings {
+	free, answered := m.freeBytes()
+	if !answered {
+		return c.lastStatusOf(m).Readings
+	}
+	readings := Readings{ObservedAt: store.Now(), FreeBytes: free, DBSizeBytes: m.sizeOf("member/snap/db")}
+	if m.figures.known {
+		readings.DBSizeBytes = m.figures.DBSize
+		readings.Lag = new(c.lagOf(m))
+	}
+	aside := m.sizes("member.*")
+	for _, name := range slices.Sorted(maps.Keys(aside)) {
+		readings.SetAside = append(readings.SetAside, SetAside{Name: name, Bytes: aside[name]})
+	}
+	return readings
+}
+
+// lastStatusOf is as it was when the pass began.
+func (c *cluster) lastStatusOf(m *member) InstanceStatus {
+	for _, instance := range resource.StatusOrZero[Status](c.Resource).Instances {
+		if instance.MachineID == m.Machine.ID {
+			return instance
 		}
 	}
-	for _, m := range c.members {
-		all = append(all, m.Warnings()...)
-	}
-	if pki.Due(c.record.Get().Authority.Certificate, time.Now()) {
-		expiring := condition.New(plan.CAExpiring, "the CA is in the last third of its life")
-		all = append(all, expiring.WithRemedy("run `airlift etcd rotate-ca`"))
-	}
-	return slices.CompactFunc(all, func(a, b error) bool { return a.Error() == b.Error() })
+	return InstanceStatus{}
 }
 
 func expiry(certificate string) time.Time {
@@ -106,7 +121,7 @@ func roleOf(s plan.State, m plan.Member) string {
 
 func healthOf(m plan.Member) string {
 	switch {
-	case m.Healthy:
+	case m.Healthy && !m.Differs:
 		return Healthy
 	case m.Fault != nil && !m.Running:
 		return HealthUnknown

@@ -17,6 +17,18 @@ type Status struct {
 	FormerCATrusted bool             `json:"formerCaTrusted,omitempty"`
 	LastSnapshot    time.Time        `json:"lastSnapshot,omitzero"`
 	Instances       []InstanceStatus `json:"instances"`
+	// Transfer is set while a snapshot is on its way from a host or to one.
+	Transfer *Transfer `json:"transfer,omitempty"`
+}
+
+// Transfer is the progress of a snapshot.
+type Transfer struct {
+	// Step is the name of the step that has begun it.
+	Step       string `json:"step"`
+	Machine    string `json:"machine"`
+	Bytes      int64  `json:"bytes"`
+	TotalBytes int64  `json:"totalBytes"`
+	Message    string `json:"message"`
 }
 
 // InstanceStatus is a member as it was last seen.
@@ -36,6 +48,25 @@ type InstanceStatus struct {
 	RaftIndex uint64 `json:"raftIndex,omitempty"`
 	// Transition is empty for a member that serves clients and stays.
 	Transition string `json:"transition,omitempty"`
+	Drained    bool   `json:"drained,omitempty"`
+	Readings
+}
+
+// Readings are from the last time that a member's host answered.
+type Readings struct {
+	ObservedAt  time.Time `json:"observedAt,omitzero"`
+	DBSizeBytes int64     `json:"dbSizeBytes,omitempty"`
+	// Lag counts the raft entries that another member had applied and this one had not. It is absent unless etcd ran.
+	Lag *uint64 `json:"lag,omitempty"`
+	// FreeBytes is of the file system that holds the data.
+	FreeBytes int64      `json:"freeBytes"`
+	SetAside  []SetAside `json:"setAside,omitempty"`
+}
+
+// SetAside is former data that is kept in a member's data directory.
+type SetAside struct {
+	Name  string `json:"name"`
+	Bytes int64  `json:"bytes"`
 }
 
 // The transitions of an instance. While it is replaced it is listed twice, once with each.

@@ -3,7 +3,6 @@ package etcd
 import (
 	"context"
 	"errors"
-	"time"
 
 	"airlift.example/airlift/internal/condition"
 	"airlift.example/airlift/internal/kinds/etcd/plan"
@@ -11,12 +10,8 @@ import (
 	"airlift.example/airlift/internal/service"
 )
 
-const (
-	// maintenanceTimeout allows for calls that go through the whole database.
-	maintenanceTimeout = time.Hour
-	// mostClaims allows for one more try after each release, in the largest cluster.
-	mostClaims = 16
-)
+// mostClaims allows for one more try after each release, in the largest cluster.
+const mostClaims = 16
 
 // executor turns a planned step into one for the driver. It says what is done, how often, and where a failure goes.
 // Most failures show in the next observation, and the pass goes on with what else it can do.
@@ -49,24 +44,38 @@ func executors() map[plan.Action]executor {
 		plan.TransferLeadership: reconfiguration(throughItself, transferLeadership),
 		plan.Remove:             advancing(reconfiguration(throughOtherVoter, remove)),
 
+		plan.FixOwnership: onEachHost((*cluster).fixOwnership),
+		plan.RestartHung:  onEachHost((*cluster).restartHung),
+		plan.Rebuild:      onEachHost((*cluster).rebuild),
+		plan.AutoReplace:  maintenance(onMember((*cluster).autoReplace)),
+
+		plan.Drain:         endingThePass(onMember((*cluster).drain)),
+		plan.Undrain:       onEachHost((*cluster).undrain),
+		plan.Reboot:        onEachHost((*cluster).reboot),
+		plan.Readdress:     maintenance(onMember((*cluster).readdress)),
+		plan.UpdatePeerURL: thenWritePeers(reconfiguration(throughAnyVoter, updatePeerURL)),
+
+		plan.ClearCorruptAlarm:  maintenance(onMember(clearAlarm(AlarmCorrupt))),
 		plan.SetPassword:        maintenance(onMember((*cluster).setPassword)),
-		plan.Snapshot:           maintenance(onMember((*cluster).requestedSnapshot)),
-		plan.ScheduledSnapshot:  maintenance(onMember((*cluster).scheduledSnapshot)),
-		plan.PreUpgradeSnapshot: maintenance(onMember((*cluster).preUpgradeSnapshot)),
+		plan.Snapshot:           maintenance(inBackground((*cluster).requestedSnapshot)),
+		plan.ScheduledSnapshot:  maintenance(inBackground((*cluster).scheduledSnapshot)),
+		plan.PreUpgradeSnapshot: maintenance(inBackground((*cluster).preUpgradeSnapshot)),
 		plan.Upgrade:            maintenance(onMember((*cluster).upgrade)),
 		plan.RotateCA:           maintenance((*cluster).rotateCA),
 		plan.RetireCA:           maintenance((*cluster).retireCA),
 		plan.Move:               maintenance(onMember((*cluster).move)),
-		plan.Compact:            maintenance(onMember((*cluster).compact)),
-		plan.Defragment:         maintenance(onMember((*cluster).defragment)),
-		plan.ClearAlarm:         maintenance(onMember((*cluster).clearAlarm)),
+		plan.Compact:            maintenance(inBackground((*cluster).compact)),
+		plan.Defragment:         maintenance(inBackground((*cluster).defragment)),
+		plan.ClearAlarm:         maintenance(onMember(clearAlarm(AlarmNoSpace))),
 
-		plan.SaveSurvivor:  maintenance(onMember((*cluster).saveSurvivor)),
-		plan.CheckSnapshot: maintenance((*cluster).checkSnapshot),
-		plan.Evacuate:      maintenance((*cluster).evacuate),
-		plan.StageRestore:  maintenance(onMember((*cluster).stageRestore)),
-		plan.StopOldMember: onEachHost((*cluster).stopOldMember),
-		plan.StartRestored: onEachHost((*cluster).startRestored),
+		plan.SaveSurvivor:   maintenance(inBackground((*cluster).saveSurvivor)),
+		plan.CheckSnapshot:  maintenance((*cluster).checkSnapshot),
+		plan.Evacuate:       maintenance((*cluster).evacuate),
+		plan.UploadSnapshot: maintenance(inBackground((*cluster).uploadSnapshot)),
+		plan.RemoveUpload:   onEachHost((*cluster).removeUpload),
+		plan.StageRestore:   maintenance(onMember((*cluster).stageRestore)),
+		plan.StopOldMember:  onEachHost((*cluster).stopOldMember),
+		plan.StartRestored:  onEachHost((*cluster).startRestored),
 	}
 }
 
@@ -115,6 +124,13 @@ func onPool(work stepWork) executor {
 	}
 }
 
+// endingThePass is for a step whose failure is the answer to a request.
+func endingThePass(work stepWork) executor {
+	return func(c *cluster, s plan.Step) service.Step {
+		return service.Step{Run: func(ctx context.Context) error { return work(c, ctx, s) }}
+	}
+}
+
 // onEachHost works on the step's hosts at once, and on each only once in a pass. A failure is that host's fault.
 func onEachHost(work memberWork) executor {
 	return func(c *cluster, s plan.Step) service.Step {
@@ -140,14 +156,15 @@ func onEachHost(work memberWork) executor {
 func maintenance(work stepWork) executor {
 	return func(c *cluster, s plan.Step) service.Step {
 		run := func(ctx context.Context) error {
-			ctx, cancel := context.WithTimeout(ctx, maintenanceTimeout)
-			defer cancel()
 			err := work(c, ctx, s)
 			if ended := c.Err(); ended != nil {
 				return ended
 			}
 			if err == nil || errors.Is(err, service.ErrReload) {
-				c.Advanced()
+				// A job's failure is no error of its step. Snapshots go on whatever else is wrong, and mend nothing.
+				if c.maintenanceFault == nil && s.Action != plan.ScheduledSnapshot {
+					c.Advanced()
+				}
 				return err
 			}
 			c.maintenanceFault = errors.Join(c.maintenanceFault, stepFailed(s.String(), err))

@@ -70,6 +70,9 @@ func clusterDetails(r *resource.Resource) []view.Field {
 	if !status.LastSnapshot.IsZero() {
 		fields = append(fields, view.Field{Name: "last snapshot", Value: view.Age(status.LastSnapshot) + " ago"})
 	}
+	if status.Transfer != nil {
+		fields = append(fields, view.Field{Name: "transfer", Value: status.Transfer.Message})
+	}
 	return fields
 }
 
@@ -78,11 +81,38 @@ func clusterSections(r *resource.Resource) []view.Section {
 	if status == nil {
 		return nil
 	}
-	table := view.Table{Headings: []string{"ID", "MACHINE", "ADDRESS", "ROLE", "HEALTH", "VERSION", ""}}
-	for _, i := range status.Instances {
-		table.Rows = append(table.Rows, []string{i.ID, i.Machine, i.PrivateIPv4, i.Role, i.Health, i.Version, i.Transition})
+	instances := view.Table{
+		Headings: []string{"ID", "MACHINE", "ADDRESS", "ROLE", "HEALTH", "VERSION", "SIZE", "LAG", "FREE", "SEEN", ""},
 	}
-	return []view.Section{{Title: "Instances", Table: table}}
+	aside := view.Table{Headings: []string{"MACHINE", "DIRECTORY", "SIZE"}}
+	for _, i := range status.Instances {
+		note := i.Transition
+		if i.Drained {
+			note = "drained"
+		}
+		row := []string{i.ID, i.Machine, i.PrivateIPv4, i.Role, i.Health, i.Version}
+		instances.Rows = append(instances.Rows, slices.Concat(row, i.cells(), []string{note}))
+		for _, data := range i.SetAside {
+			directory := r.Spec.(*Spec).DataDir + "/" + data.Name
+			aside.Rows = append(aside.Rows, []string{i.Machine, directory, view.Size(data.Bytes)})
+		}
+	}
+	sections := []view.Section{{Title: "Instances", Table: instances}}
+	if len(aside.Rows) > 0 {
+		sections = append(sections, view.Section{Title: "Data set aside", Table: aside})
+	}
+	return sections
+}
+
+func (r Readings) cells() []string {
+	if r.ObservedAt.IsZero() {
+		return make([]string, 4)
+	}
+	lag := ""
+	if r.Lag != nil {
+		lag = fmt.Sprint(*r.Lag)
+	}
+	return []string{view.Size(r.DBSizeBytes), lag, view.Size(r.FreeBytes), view.Age(r.ObservedAt) + " ago"}
 }
 
 // SnapshotTable has a row for each snapshot, in the order given.

@@ -35,6 +35,10 @@ func (c *cluster) move(ctx context.Context, m *member) error {
 	return c.replaceAndReload(ctx, c.requestFor(m))
 }
 
+func (c *cluster) autoReplace(ctx context.Context, m *member) error {
+	return c.replaceAndReload(ctx, c.successorOf(m))
+}
+
 // giveBack claims the successor. The unusable host is then unwanted, and is released as any such is.
 func (c *cluster) giveBack(ctx context.Context, m *member) error {
 	request := c.successorOf(m)
@@ -56,10 +60,15 @@ func (c *cluster) replaceAndReload(ctx context.Context, request hosting.VMReques
 	return service.ErrReload
 }
 
-// observeSpares never finds one with the hosting command, which would make one unfit VM after another.
+// observeSpares finds none for an unusable VM of the hosting command, which would make one unfit VM after another.
 func (c *cluster) observeSpares(ctx context.Context, seen *plan.State) {
 	for i, m := range c.members {
-		if !seen.Members[i].Unusable() {
+		givenUp := seen.IsGivenUp(seen.Members[i])
+		if givenUp && m.Hosting == store.HostingCommand {
+			seen.Members[i].HasSpare = true
+			continue
+		}
+		if !givenUp && !seen.Members[i].Unusable() {
 			continue
 		}
 		// A failure of the store ends the pass by itself.

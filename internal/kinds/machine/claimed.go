@@ -38,12 +38,13 @@ func checkClaimedMachine(c *admission.Change) error {
 	if resource.Key(old.VpcSubnetID) != resource.Key(next.VpcSubnetID) {
 		c.Add("spec.vpcSubnetId", "cannot change while the Machine is claimed for %s", holder.Name)
 	}
-	if old.PrivateIPv4 != next.PrivateIPv4 {
-		c.Add("spec.privateIpv4", "cannot change while the Machine is claimed for %s", holder.Name)
-		return nil
-	}
-	if !holder.Secrets && !slices.EqualFunc(old.Route(), next.Route(), sameHop) {
-		c.Forbid("spec.ssh", "changing it needs the action readSecrets on %s, whose keys the host receives", holder.Name)
+	const needsSecrets = "changing it needs the action readSecrets on %s, whose keys the host receives"
+	switch {
+	case holder.Secrets:
+	case old.PrivateIPv4 != next.PrivateIPv4:
+		c.Forbid("spec.privateIpv4", needsSecrets, holder.Name)
+	case !slices.EqualFunc(old.Route(), next.Route(), sameHop):
+		c.Forbid("spec.ssh", needsSecrets, holder.Name)
 	}
 	return nil
 }

@@ -26,19 +26,25 @@ type Controller struct {
 	Bundle      *bundle.Bundle
 	// Services are by kind.
 	Services map[string]hosts.Fitness
+	Wake     func(kind, id string)
 }
 
 // NewController returns the controller of Machines.
 func NewController(runtime *registry.Runtime) Controller {
 	return Controller{
 		Store: runtime.Store, Connections: runtime.Connections, Bundle: runtime.Bundle, Services: runtime.Fitness,
+		Wake: runtime.Wake,
 	}
 }
 
 // Reconcile implements reconcile.Controller.
 func (c Controller) Reconcile(ctx context.Context, pass *reconcile.Pass) error {
 	pass.KeepBackoff()
-	return condition.OnHost(pass.Resource.Metadata.Name, Label(pass.Resource), c.check(ctx, pass))
+	fault := c.check(ctx, pass)
+	if err := c.forwardDrains(ctx, pass, fault == nil); err != nil {
+		return err
+	}
+	return condition.OnHost(pass.Resource.Metadata.Name, Label(pass.Resource), fault)
 }
 
 // Label names a Machine in messages.

@@ -116,7 +116,7 @@ func admitKey(c *admission.Change) error {
 	if opened.err != nil {
 		path, problem, _ := strings.Cut(opened.err.Error(), ": ")
 		c.Add(path, "%s", problem)
-		return nil
+		return nil //nolint:nilerr // it is a problem of the request, and no failure to admit it
 	}
 	c.New.Status.Observed = &KeyStatus{PublicKey: opened.publicKey}
 	if c.Old == nil || opened.publicKey == resource.StatusOrZero[KeyStatus](c.Old).PublicKey {

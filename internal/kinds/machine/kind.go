@@ -6,6 +6,7 @@ import (
 
 	"airlift.example/airlift/internal/access"
 	"airlift.example/airlift/internal/admission"
+	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/kinds/network"
 	"airlift.example/airlift/internal/registry"
 	"airlift.example/airlift/internal/resource"
@@ -58,7 +59,9 @@ func behaviour(runtime *registry.Runtime) registry.Behaviour {
 		Rules: admission.Rules{
 			Admit: admit, CheckDelete: checkDelete, CanAbandon: true,
 			Verbs: map[string]admission.Verb{
-				VerbAccept: {Summary: "Go on with a host that is ahead of the store", Read: c.Accept},
+				VerbAccept:      {Summary: "Go on with a host that is ahead of the store", Read: c.Accept},
+				api.VerbDrain:   {Summary: "Take it out of service, if its holder can spare it", Read: readDrain},
+				api.VerbUndrain: {Summary: "Put it back in service", Read: readUndrain},
 			},
 		},
 		API: server.API{

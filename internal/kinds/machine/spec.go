@@ -130,6 +130,6 @@ func (m *Spec) VM(r *resource.Resource) *hosting.VM {
 		VolumeSizeGiB: m.VolumeSizeGiB,
 		Warnings:      StatusOf(r).HostWarnings,
 		Labels:        r.Metadata.Labels,
-		Drained:       r.Status.Paused,
+		Drained:       r.Status.Drained,
 	}
 }

@@ -17,6 +17,9 @@ func (d *deployment) RecordObservation(ctx context.Context) error {
 	if d.predecessor != nil {
 		return nil // this host is not the one that the users reach yet
 	}
+	if err := d.recordAddress(); err != nil {
+		return err
+	}
 	inForce := d.accessInForce()
 	news := map[*resource.Resource]any{}
 	for _, user := range d.users {

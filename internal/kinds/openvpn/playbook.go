@@ -37,7 +37,20 @@ func (d *deployment) desired() service.Desired {
 	}, agent.LayerRef{Name: component})
 	needs := d.needs()
 	d.Addons.Extend(&run, &needs, d.spec.Addons)
-	return service.Desired{Run: run, Needs: needs, Existing: existingInstall(), Changed: d.host.MarkBehind}
+	changed := d.host.MarkBehind || d.hasNewAddress()
+	return service.Desired{Run: run, Needs: needs, Existing: existingInstall(), Changed: changed}
+}
+
+func (d *deployment) hasNewAddress() bool {
+	former := d.record.Get().PrivateAddress
+	return !d.host.Retired && former != "" && former != d.privateAddress()
+}
+
+func (d *deployment) recordAddress() error {
+	if d.host.Retired || !d.host.Marked || d.host.NeedsRun || d.host.Fault != nil {
+		return nil
+	}
+	return d.record.Set(func(r *record) { r.PrivateAddress = d.privateAddress() })
 }
 
 func (d *deployment) needs() agent.Needs {

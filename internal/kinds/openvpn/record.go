@@ -32,6 +32,8 @@ type record struct {
 	LastNumber int                    `json:"lastNumber"`
 	Attachment attachment             `json:"attachment"`
 	GivenBack  givenBack              `json:"givenBack,omitzero"`
+	// PrivateAddress is the one for which the host was last seen to be set up.
+	PrivateAddress string `json:"privateAddress,omitempty"`
 }
 
 // givenBack holds the Machines that turned out unfit, so that the server does not go back and forth between two.

@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -54,6 +55,7 @@ func Etcd(t *testing.T, subject Subject, dialer etcd.Dialer) {
 	e.logins()
 	e.membership()
 	e.maintenance()
+	e.drain()
 	e.copyOfASurvivor()
 	e.restore()
 }
@@ -65,9 +67,11 @@ func (e etcdTest) converge(quotaGiB int) {
 		"etcd_client_certificates": false, "etcd_quota_gib": quotaGiB, "etcd_data_dir": dataDir, "etcd_name": "a",
 		"etcd_ca_certificate": e.authority.Trusted(), "etcd_peer_name": "peer",
 		"etcd_server_pem": e.server.PEM(), "etcd_peer_pem": e.server.PEM(),
+		"etcd_version": e.version, "etcd_heartbeat_ms": 100, "etcd_election_ms": 1000,
+		"etcd_history_retention": "1h", "etcd_max_request_bytes": 1 << 20,
 		"host_firewall_openings": []hosts.Opening{}, "airlift_addons": []string{},
 	}
-	layers := []agent.LayerRef{{Name: "etcd", Version: e.version}, {Name: "etcd-tools", Version: e.version}}
+	layers := []agent.LayerRef{{Name: "etcd", Version: e.version}}
 	run := agent.Run{Bundle: e.Bundle, Content: e.content, Playbook: "etcd.yml", Vars: vars, Layers: layers}
 	require.NoError(e, e.host.Converge(e.ctx, e.owner, run))
 }
@@ -92,7 +96,7 @@ func (e etcdTest) requireFacts(want string) {
 	e.Helper()
 	facts := service.ParseFacts(e.exec("probe", nil))
 	var holding []string
-	for fact := range strings.FieldsSeq("data running stale open staged occupied") {
+	for fact := range strings.FieldsSeq("data running stale open staged occupied frozen misowned") {
 		if facts.Has(fact) {
 			holding = append(holding, fact)
 		}
@@ -235,7 +239,34 @@ func (e etcdTest) maintenance() {
 	assert.NoError(e, client.Compact(e.ctx, status.Revision), "it can be repeated")
 	assert.ErrorIs(e, client.Compact(e.ctx, status.Revision+bump), rpctypes.ErrFutureRev)
 	assert.NoError(e, client.Defragment(e.ctx))
-	assert.NoError(e, client.ClearNoSpace(e.ctx))
+	assert.NoError(e, client.ClearAlarm(e.ctx, etcd.AlarmNoSpace))
+	hash, err := client.Hash(e.ctx, 0)
+	require.NoError(e, err)
+	assert.Equal(e, hash.Revision, hash.CompactRevision, "it is read anew, and is not the one from the compaction")
+
+	metrics := e.endpoint()
+	metrics.Address = e.Address + ":2381"
+	told, err := e.dialer.Metrics(e.ctx, metrics)
+	require.NoError(e, err)
+	assert.True(e, told.HasLeader)
+	assert.Positive(e, told.DBSizeInUse)
+	assert.GreaterOrEqual(e, told.DBSize, told.DBSizeInUse)
+	assert.Positive(e, told.AppliedIndex)
+	assert.Greater(e, told.Fsyncs.All, told.Fsyncs.Slow)
+}
+
+func (e etcdTest) drain() {
+	before := service.ParseFacts(e.exec("probe", nil))
+	e.exec("drain", nil)
+	e.requireFacts("data open")
+	assert.Equal(e, "disabled", service.ParseFacts(e.exec("probe", nil)).Text("UnitFileState"))
+	e.exec("undrain", nil)
+	e.exec("start", nil)
+	e.awaitHealth()
+	after := service.ParseFacts(e.exec("probe", nil))
+	assert.Equal(e, "enabled", after.Text("UnitFileState"))
+	assert.NotEqual(e, before.Text("InvocationID"), after.Text("InvocationID"))
+	assert.Equal(e, before.Text("boot"), after.Text("boot"))
 }
 
 func (e etcdTest) copyOfASurvivor() {
@@ -254,15 +285,29 @@ func (e etcdTest) copyOfASurvivor() {
 func (e etcdTest) restore() {
 	old := e.dial(e.endpoint(), "second")
 	oldID := e.members(old).ClusterID
-	stream, err := old.Snapshot(e.ctx)
+	streamed, err := old.Snapshot(e.ctx)
 	require.NoError(e, err)
-	require.NoError(e, e.host.Upload(e.ctx, dataDir+"/snapshot.db", stream))
-	_ = stream.Close()
+	require.NoError(e, e.host.Upload(e.ctx, dataDir+"/snapshot-1.db", streamed))
+	_ = streamed.Close()
 	_ = old.Close()
-	var saved struct{ Revision int64 }
-	require.NoError(e, json.Unmarshal([]byte(e.exec("snapshot_status", nil)), &saved))
+	tools, err := e.host.Push(e.ctx, e.owner, e.Bundle, agent.LayerRef{Name: "etcd-tools", Version: e.version})
+	require.NoError(e, err)
+	vars := hosts.Vars{"data": dataDir, "tools": tools, "endpoint": "https://" + e.Address + ":2379", "password": "second"}
+	var sent bytes.Buffer
+	require.NoError(e, e.host.QueryTo(e.ctx, etcd.Scripts().Script("send_snapshot", vars), &sent))
+	_, announced, _ := strings.Cut(sent.String(), "sending ")
+	size, file, _ := strings.Cut(announced, "\n")
+	require.Equal(e, size, strconv.Itoa(len(file)))
+	require.NoError(e, e.host.Upload(e.ctx, dataDir+"/snapshot-2.db", strings.NewReader(file)))
 
-	e.exec("stage_snapshot", nil)
+	var saved struct{ Revision int64 }
+	for _, name := range []string{"snapshot-1.db", "snapshot-2.db"} {
+		vars["upload"] = dataDir + "/" + name
+		told := e.exec("snapshot_status", vars)
+		require.NoError(e, json.Unmarshal([]byte(told[max(0, strings.Index(told, "{")):]), &saved), told)
+	}
+
+	e.exec("stage_snapshot", vars)
 	staged, revision := e.dialStage()
 	assert.GreaterOrEqual(e, revision, saved.Revision+bump)
 	require.NoError(e, staged.EnableAuth(e.ctx, "third"))

@@ -2,9 +2,8 @@ package simetcd
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"io"
 	"time"
@@ -15,11 +14,7 @@ import (
 	"airlift.example/airlift/internal/sim"
 )
 
-const (
-	retryInterval = 250 * time.Millisecond
-	// liveSize is what the current keys take.
-	liveSize = 1 << 20
-)
+const retryInterval = 250 * time.Millisecond
 
 // client is a simulated etcd.Client.
 type client struct {
@@ -105,14 +100,12 @@ func (c *client) Revision(ctx context.Context) (revision int64, err error) {
 func (c *client) Status(ctx context.Context) (status etcd.MemberStatus, err error) {
 	err = c.read(ctx, func(p *process) {
 		db := p.disk.db
-		status = etcd.MemberStatus{
-			LeaderID:    p.disk.cluster.leader.id,
-			Revision:    db.Revision,
-			DBSize:      liveSize + db.Old + p.disk.unused,
-			DBSizeInUse: liveSize + db.Old,
-		}
+		status = etcd.MemberStatus{LeaderID: p.disk.cluster.leader.id, Revision: db.Revision}
 		if db.NoSpace {
 			status.Errors = []string{"memberID:1 alarm:NOSPACE "}
+		}
+		if db.Corrupt {
+			status.Errors = append(status.Errors, "memberID:1 alarm:CORRUPT ")
 		}
 	})
 	return status, err
@@ -139,6 +132,12 @@ func (c *client) Promote(ctx context.Context, id uint64) error {
 
 func (c *client) Remove(ctx context.Context, id uint64) error {
 	return c.change(ctx, "remove", func(cluster *cluster, _ *process) error { return cluster.remove(id) })
+}
+
+func (c *client) UpdatePeerURL(ctx context.Context, id uint64, peerURL string) error {
+	return c.change(ctx, "update "+peerURL, func(cluster *cluster, _ *process) error {
+		return cluster.updatePeerURL(id, peerURL)
+	})
 }
 
 func (c *client) MoveLeader(ctx context.Context, id uint64) error {
@@ -189,18 +188,33 @@ func (c *client) Compact(ctx context.Context, revision int64) error {
 }
 
 func (c *client) Defragment(ctx context.Context) error {
-	return c.change(ctx, "defragment", func(cluster *cluster, p *process) error {
+	var takes time.Duration
+	err := c.change(ctx, "defragment", func(cluster *cluster, p *process) error {
 		if active, _ := cluster.tally(cluster.active); active > 1 && cluster.leader.id == p.disk.memberID {
 			c.program.world.Violate("the leader on %s was defragmented, so leases expire", p.host.machine.Name)
 		}
 		p.disk.unused = 0
+		takes = c.program.DefragmentTime
+		p.defragmentsUntil = time.Now().Add(takes)
 		return nil
 	})
+	if err != nil {
+		return err
+	}
+	pause(ctx, takes)
+	return ctx.Err()
 }
 
-// ClearNoSpace is undone at once by a member that is still over its quota.
-func (c *client) ClearNoSpace(ctx context.Context) error {
-	return c.change(ctx, "clear alarm", func(cluster *cluster, _ *process) error {
+// ClearAlarm of NOSPACE is undone at once by a member that is still over its quota.
+func (c *client) ClearAlarm(ctx context.Context, alarm string) error {
+	return c.change(ctx, "clear "+alarm, func(cluster *cluster, _ *process) error {
+		if alarm == etcd.AlarmCorrupt {
+			if cluster.corrupted() > 0 {
+				c.program.world.Violate("the alarm CORRUPT was cleared although a member is")
+			}
+			cluster.db.Corrupt = false
+			return nil
+		}
 		full := cluster.find(func(m *member) bool {
 			p := cluster.processOf(m)
 			return p != nil && p.disk.db.Old+p.disk.unused >= int64(p.quotaGiB)<<30
@@ -210,14 +224,24 @@ func (c *client) ClearNoSpace(ctx context.Context) error {
 	})
 }
 
+func (c *client) Hash(ctx context.Context, revision int64) (hash etcd.Hash, err error) {
+	var refusal error
+	err = c.read(ctx, func(p *process) {
+		revision = cmp.Or(revision, p.disk.db.Revision)
+		sum := uint32(revision) + uint32(p.disk.corruption)
+		hash = etcd.Hash{Revision: revision, CompactRevision: p.disk.db.Compacted, Sum: sum}
+		if revision < p.disk.db.Compacted {
+			refusal = rpctypes.ErrCompacted
+		}
+	})
+	return hash, errors.Join(err, refusal)
+}
+
 func (c *client) Snapshot(ctx context.Context) (io.ReadCloser, error) {
-	var db database
-	if err := c.read(ctx, func(p *process) { db = p.disk.db }); err != nil {
-		return nil, err
-	}
-	file, err := json.Marshal(db)
-	hash := sha256.Sum256(file)
-	return io.NopCloser(bytes.NewReader(append(file, hash[:]...))), err
+	var file []byte
+	var failure error
+	err := c.read(ctx, func(p *process) { file, failure = c.program.snapshotOf(p.disk) })
+	return io.NopCloser(bytes.NewReader(file)), errors.Join(err, failure)
 }
 
 func (*client) Close() error { return nil }

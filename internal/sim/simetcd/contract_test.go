@@ -18,6 +18,7 @@ func TestSimulatedEtcdKeepsTheContract(t *testing.T) {
 		s.Do(func() {
 			s.AddMachine("vm-1", "10.20.1.11")
 			s.etcd.ExpectRestore(0)
+			s.etcd.MayStop = true
 		})
 		connect := func() hosts.Host {
 			endpoint := agent.Endpoint{Address: "10.20.1.11:22", Pin: func(ssh.PublicKey) error { return nil }}

@@ -15,6 +15,7 @@ import (
 
 const (
 	clientPort   = 2379
+	metricsPort  = "2381"
 	stageAddress = "127.0.0.1:2383"
 	loginTimeout = 10 * time.Second
 )
@@ -36,8 +37,11 @@ func (p *Program) listener(e etcd.Endpoint, overHTTP bool) (*process, error) {
 		return nil, err
 	}
 	h := p.hostOn(p.world.MachineAt(address))
-	if h == nil || h.etcd == nil || time.Since(h.etcd.startedAt) < startTime {
+	if h == nil || h.etcd == nil || h.etcd.address != address || !h.etcd.answers() {
 		return nil, errRefused
+	}
+	if port == metricsPort {
+		return h.etcd, nil
 	}
 	served := clientPort
 	if overHTTP {
@@ -98,6 +102,36 @@ func (p *Program) Examine(ctx context.Context, e etcd.Endpoint) (etcd.Versions, 
 		return etcd.Versions{}, fmt.Errorf("etcd is not healthy: %w", err)
 	}
 	return versions, nil
+}
+
+// Metrics implements etcd.Dialer. Each reading counts a hundred more fsyncs.
+func (p *Program) Metrics(ctx context.Context, e etcd.Endpoint) (told etcd.Metrics, err error) {
+	ctx, cancel := context.WithTimeout(ctx, hosts.ProbeTimeout)
+	defer cancel()
+	err = e.Via.(*sim.Conn).Look(ctx, func() error {
+		server, err := p.listener(e, true)
+		if err != nil {
+			return err
+		}
+		server.fsyncs.All += 100
+		if server.host.slowDisk {
+			server.fsyncs.Slow += 100
+		}
+		c := server.disk.cluster
+		told = etcd.Metrics{
+			AppliedIndex: server.disk.db.Index, HasLeader: c.hasQuorum() && server.host.connected(),
+			ActivePeers: map[uint64]bool{}, Fsyncs: server.fsyncs,
+		}
+		if !time.Now().Before(server.disk.arrivesAt) {
+			told.DBSize = p.sizeOf(server.disk)
+			told.DBSizeInUse = told.DBSize - server.disk.unused
+		}
+		for _, m := range c.members {
+			told.ActivePeers[m.id] = c.active(m)
+		}
+		return nil
+	})
+	return told, err
 }
 
 // RequiresCertificate implements etcd.Dialer.

@@ -13,6 +13,8 @@ import (
 
 	"airlift.example/airlift/internal/kinds"
 	"airlift.example/airlift/internal/kinds/etcd"
+	"airlift.example/airlift/internal/kinds/etcd/plan"
+	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/sim"
 	"airlift.example/airlift/internal/sim/simetcd"
 )
@@ -75,6 +77,34 @@ func (s site) summary() (summary simetcd.Summary) {
 func (s site) status() (status etcd.Status) {
 	s.Status(kv(), &status)
 	return status
+}
+
+// machines names that of each instance.
+func (s site) machines() (names []string) {
+	for _, instance := range s.status().Instances {
+		names = append(names, instance.Machine)
+	}
+	return names
+}
+
+// stepNames lists the steps that were begun, and leaves out the events within them.
+func (s site) stepNames() (names []string) {
+	for _, e := range s.Events(kv()) {
+		within := e.Host != "" || strings.HasPrefix(e.Message, "saved ") || strings.HasPrefix(e.Message, "the snapshot ")
+		if e.Type == resource.EventStep && !within {
+			names = append(names, e.Step)
+		}
+	}
+	return names
+}
+
+func (s site) lastSteps(count int) []string {
+	names := s.stepNames()
+	return names[max(0, len(names)-count):]
+}
+
+func (s site) taken(step plan.Action) int {
+	return len(slices.DeleteFunc(s.stepNames(), func(name string) bool { return name != string(step) }))
 }
 
 // onHostOf works on the machine of an instance.

@@ -24,6 +24,8 @@ func TestFaultsAtEveryStep(t *testing.T) {
 	histories := map[string]func(*sim.Site){
 		"membership":  membership,
 		"maintenance": maintenance,
+		"repair":      repair,
+		"operator":    operatorsRequests,
 		"cloud":       certificatesInACloud,
 		"snapshot":    restoreFromASnapshot,
 		"survivor":    restoreFromASurvivor,

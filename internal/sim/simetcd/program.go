@@ -16,12 +16,16 @@ import (
 
 // Program is a sim.Program for one Etcd. Use it only under the world's lock, except as an etcd.Dialer.
 type Program struct {
-	// Deleting says that members may be wiped.
-	Deleting bool
+	// Deleting says that members may be wiped, and MayStop that they may be stopped whatever that costs.
+	Deleting, MayStop bool
 	// BrokenVersion names one that does not start.
 	BrokenVersion string
 	// Occupied names a machine whose data directory has its owner's files.
 	Occupied string
+	// Size is what the current keys take.
+	Size int64
+	// CatchUpTime is how long a new learner takes to get the data, and DefragmentTime how long that blocks a member.
+	CatchUpTime, DefragmentTime time.Duration
 	// BeforeScript, if set, is called with the name of each script that is about to run.
 	BeforeScript func(name string)
 
@@ -41,6 +45,7 @@ type Program struct {
 // config is what etcd reads only at its start.
 type config struct {
 	name, version, authority string
+	address, tuning          string
 	httpPort, quotaGiB       int
 	clientCertificates       bool
 	outsiders                string
@@ -51,7 +56,7 @@ type host struct {
 	machine *sim.Machine
 	config
 	serverPEM, peerPEM string
-	hasTools           bool
+	trouble
 
 	data, staged *disk
 	etcd, stage  *process
@@ -59,9 +64,12 @@ type host struct {
 	started bool
 	permit  *permit
 	open    bool
-	// leftovers says that the data directory has more than a member's data.
-	leftovers bool
-	joinedAs  string
+	// disabled says that the unit does not start at boot.
+	disabled bool
+	boots    int
+	// aside holds the names of the data that was set aside.
+	aside    map[string]bool
+	joinedAs string
 	// onlySSHIsCut says that a cut link does not keep etcd from its peers and clients.
 	onlySSHIsCut bool
 }
@@ -73,7 +81,7 @@ type permit struct {
 
 // Install adds the model to a world.
 func Install(w *sim.World) *Program {
-	p := &Program{world: w, bootstrapped: map[string]*cluster{}, verified: map[[2]string]error{}}
+	p := &Program{Size: 1 << 20, world: w, bootstrapped: map[string]*cluster{}, verified: map[[2]string]error{}}
 	w.Install(p)
 	return p
 }
@@ -93,12 +101,14 @@ func (*Program) Name() string { return "etcd" }
 func (p *Program) Converge(m *sim.Machine, run agent.Run) error {
 	h := p.hostOn(m)
 	if h == nil {
-		h = &host{machine: m}
+		h = &host{machine: m, aside: map[string]bool{}}
 		p.hosts = append(p.hosts, h)
 	}
 	h.config = config{
 		name:               run.Vars["etcd_name"].(string),
 		version:            run.Layers[0].Version,
+		address:            run.Vars["airlift_private_address"].(string),
+		tuning:             fmt.Sprint(run.Vars["etcd_heartbeat_ms"], "/", run.Vars["etcd_election_ms"]),
 		authority:          run.Vars["etcd_ca_certificate"].(string),
 		httpPort:           run.Vars["etcd_http_port"].(int),
 		quotaGiB:           run.Vars["etcd_quota_gib"].(int),
@@ -107,7 +117,7 @@ func (p *Program) Converge(m *sim.Machine, run agent.Run) error {
 	}
 	h.serverPEM = run.Vars["etcd_server_pem"].(string)
 	h.peerPEM = run.Vars["etcd_peer_pem"].(string)
-	h.hasTools = slices.ContainsFunc(run.Layers, func(l agent.LayerRef) bool { return l.Name == "etcd-tools" })
+	h.disabled = false
 	return nil
 }
 
@@ -148,11 +158,12 @@ func (p *Program) hostOn(m *sim.Machine) *host {
 
 func (h *host) connected() bool { return h.onlySSHIsCut || h.machine.Reachable() }
 
-func (h *host) peerURL() string { return "https://" + h.machine.Address + ":2380" }
+func (h *host) peerURL() string { return "https://" + h.address + ":2380" }
 
 func (h *host) stop() {
 	h.started = false
 	h.etcd = nil
+	h.failure = ""
 }
 
 func (p *Program) newID() uint64 {
@@ -171,6 +182,9 @@ func (p *Program) settle() {
 	for _, h := range p.hosts {
 		if h.etcd != nil && h.data.cluster.member(h.data.memberID) == nil {
 			h.etcd = nil // it has been told of its removal
+		}
+		if h.etcd != nil && h.full {
+			h.etcd = nil
 		}
 		if h.started && h.etcd == nil {
 			p.launch(h)

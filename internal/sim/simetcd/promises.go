@@ -32,6 +32,13 @@ type Summary struct {
 	Versions              []string
 	Password              string
 	NoSpace, Fragmented   bool
+	// Corrupted counts the members with a changed value, and CorruptAlarm is etcd's.
+	Corrupted    int
+	CorruptAlarm bool
+	// Runs has the id of each serving process, Boots counts the reboots of their hosts, and Tunings is their timing.
+	Runs    []uint64
+	Boots   int
+	Tunings []string
 }
 
 // Summary describes the cluster now.
@@ -40,10 +47,13 @@ func (p *Program) Summary() Summary {
 	c := p.current
 	s := Summary{
 		ClusterID: c.id, Members: len(c.members), Writes: c.db.Writes, InitialWrites: c.initial.Writes,
-		Password: c.db.Password, NoSpace: c.db.NoSpace,
+		Password: c.db.Password, NoSpace: c.db.NoSpace, Corrupted: c.corrupted(), CorruptAlarm: c.db.Corrupt,
 	}
 	for _, running := range c.serving() {
 		s.Serving++
+		s.Runs = append(s.Runs, running.id)
+		s.Boots += running.host.boots
+		s.Tunings = append(s.Tunings, running.tuning)
 		s.Versions = append(s.Versions, running.version)
 		s.Fragmented = s.Fragmented || running.disk.unused > 0
 	}
@@ -75,9 +85,26 @@ func (c *cluster) serving() []*process {
 	return all
 }
 
+func (c *cluster) corrupted() (count int) {
+	for _, h := range c.program.hosts {
+		if h.data != nil && h.data.cluster == c && c.member(h.data.memberID) != nil && h.data.corruption != 0 {
+			count++
+		}
+	}
+	return count
+}
+
 func (p *Program) write() {
 	c := p.current
-	if c == nil || len(c.serving()) == 0 || c.db.NoSpace || time.Since(p.lastWrite) < writeInterval {
+	if c == nil || len(c.serving()) == 0 || c.db.Corrupt {
+		return
+	}
+	if c.db.NoSpace {
+		c.db.Revision++ // leases go on expiring
+		c.replicate()
+		return
+	}
+	if time.Since(p.lastWrite) < writeInterval {
 		return
 	}
 	if c.db.Writes < p.acknowledged {
@@ -147,8 +174,8 @@ func (p *Program) keepingQuorum(what string, change func() error) error {
 		return err
 	}
 	_, voters := c.tally(c.active)
-	loneRestart := voters == 1 && (what == "restart" || what == "stage_copy")
-	allowed := loneRestart || what == "stop_old_member" && p.restoring
+	loneRestart := voters == 1 && slices.Contains([]string{"restart", "reboot", "stage_copy", "defragment"}, what)
+	allowed := loneRestart || p.MayStop || what == "stop_old_member" && p.restoring
 	if !allowed {
 		p.world.Violate("%s has cost the cluster its quorum", what)
 	}

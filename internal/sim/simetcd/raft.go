@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+
+	"airlift.example/airlift/internal/kinds/etcd"
 )
 
 const (
@@ -25,6 +27,7 @@ type database struct {
 	Old         int64
 	Compacted   int64
 	NoSpace     bool
+	Corrupt     bool
 	AuthEnabled bool
 	Password    string
 }
@@ -37,6 +40,11 @@ type disk struct {
 	// unused is what defragmenting would free.
 	unused    int64
 	lastWrite time.Time
+	// arrivesAt is when a learner has all of the data.
+	arrivesAt time.Time
+	// damaged says that etcd cannot start on it. corruption, unless it is 0, stands for a value that was changed.
+	damaged    bool
+	corruption uint64
 }
 
 // process is a running etcd. It keeps the configuration with which it started.
@@ -45,6 +53,15 @@ type process struct {
 	host      *host
 	disk      *disk
 	startedAt time.Time
+	id        uint64
+	// It answers nothing while it is frozen, or until either of the times.
+	frozen                         bool
+	blockedUntil, defragmentsUntil time.Time
+	fsyncs                         etcd.Fsyncs
+}
+
+func (p *process) answers() bool {
+	return !p.frozen && !time.Now().Before(p.blockedUntil) && time.Since(p.startedAt) >= startTime
 }
 
 // member is a line of the member list. It has no name until it has started.
@@ -90,7 +107,7 @@ func (c *cluster) processOf(m *member) *process {
 		if h.stage != nil && h.stage.serves(c, m) {
 			return h.stage
 		}
-		if h.etcd != nil && h.etcd.serves(c, m) && h.connected() {
+		if h.etcd != nil && h.etcd.serves(c, m) && h.connected() && h.etcd.foundAt(m.peerURL) {
 			return h.etcd
 		}
 	}
@@ -98,7 +115,16 @@ func (c *cluster) processOf(m *member) *process {
 }
 
 func (p *process) serves(c *cluster, m *member) bool {
-	return p.disk.cluster == c && p.disk.memberID == m.id && time.Since(p.startedAt) >= startTime
+	hasData := !time.Now().Before(p.disk.arrivesAt)
+	return p.disk.cluster == c && p.disk.memberID == m.id && p.answers() && hasData && !p.defragments()
+}
+
+func (p *process) defragments() bool { return time.Now().Before(p.defragmentsUntil) }
+
+// foundAt says that its peers reach it there. A lone member has none.
+func (p *process) foundAt(peerURL string) bool {
+	listens := peerURL == "https://"+p.address+":2380" && p.host.machine.Has(p.address)
+	return listens || len(p.disk.cluster.members) == 1
 }
 
 func (c *cluster) active(m *member) bool { return c.processOf(m) != nil }
@@ -111,7 +137,10 @@ func (c *cluster) longConnected(m *member) bool {
 // intact says that a host within reach has the member's data.
 func (c *cluster) intact(m *member) bool {
 	return slices.ContainsFunc(c.program.hosts, func(h *host) bool {
-		return h.connected() && h.data != nil && h.data.cluster == c && h.data.memberID == m.id
+		if !h.connected() || h.disabled || h.data == nil || h.data.damaged || h.data.corruption != 0 {
+			return false
+		}
+		return h.data.cluster == c && h.data.memberID == m.id && m.peerURL == h.peerURL() && h.machine.Has(h.address)
 	})
 }
 
@@ -203,6 +232,18 @@ func (c *cluster) remove(id uint64) error {
 		}
 	}
 	c.members = slices.DeleteFunc(c.members, func(other *member) bool { return other == m })
+	return nil
+}
+
+func (c *cluster) updatePeerURL(id uint64, peerURL string) error {
+	m := c.member(id)
+	if m == nil {
+		return rpctypes.ErrMemberNotFound
+	}
+	if c.memberAt(peerURL) != nil {
+		return rpctypes.ErrPeerURLExist
+	}
+	m.peerURL = peerURL
 	return nil
 }
 

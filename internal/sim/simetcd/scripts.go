@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -12,6 +13,8 @@ import (
 	"airlift.example/airlift/internal/hosts"
 	"airlift.example/airlift/internal/sim"
 )
+
+const disabledDrift = "unit airlift-etcd.service is disabled"
 
 var errScript = errors.New("exit status 1")
 
@@ -25,9 +28,9 @@ func (p *Program) Run(m *sim.Machine, script hosts.Script) (string, error) {
 	h := p.hostOn(m)
 	switch {
 	case name == "probe" && m.Name == p.Occupied:
-		return h.probe() + "occupied\n", nil
+		return p.probe(h) + "occupied\n", nil
 	case name == "probe":
-		return h.probe(), nil
+		return p.probe(h), nil
 	case name == "ping":
 		return "", nil
 	case h == nil:
@@ -38,72 +41,69 @@ func (p *Program) Run(m *sim.Machine, script hosts.Script) (string, error) {
 		return "4321\n", nil
 	case name == "stage_pid":
 		return "0\n", nil
+	case name == "last_exits":
+		return h.journal(), nil
+	case name == "send_snapshot":
+		return p.sendSnapshot(h, script.Vars)
 	case name == "snapshot_status":
 		return h.snapshotStatus(script.Vars), nil
 	}
-	return "", p.keepingQuorum(name, func() error { return p.change(h, name, script.Vars) })
+	return "", p.keepingQuorum(name, func() error { return p.change(h, name, script.Vars, script.Args) })
 }
 
-func (p *Program) change(h *host, script string, vars hosts.Vars) error {
+func (p *Program) change(h *host, script string, vars hosts.Vars, args []string) error {
 	switch script {
 	case "bootstrap":
 		h.permit = &permit{isNew: true, token: vars["token"], initialCluster: vars["initial_cluster"]}
 		h.started = true
 	case "start_learner":
 		if h.joinedAs != vars["member_id"] {
-			p.setAside(h)
+			p.setAside(h, "member.removed")
 			h.joinedAs = vars["member_id"]
-			h.leftovers = true
 		}
 		h.permit = &permit{token: vars["token"], initialCluster: vars["initial_cluster"]}
 		h.started = true
 	case "start":
 		h.started = true
-	case "restart":
+	case "restart", "restart_hung":
 		h.stop()
 		h.started = true
+	case "fix_ownership":
+		h.misowned = false
+	case "drain":
+		h.stop()
+		h.disabled = true
+		h.machine.Drift = []string{disabledDrift}
+	case "undrain":
+		h.disabled = false
+		h.machine.Drift = slices.DeleteFunc(h.machine.Drift, func(drift string) bool { return drift == disabledDrift })
+	case "reboot":
+		p.Reboot(h.machine)
+	case "remove_upload":
+		clear(h.machine.Uploads)
 	case "write_peers":
 	case "open":
 		h.permit = nil
 		h.open = true
 	case "stop_old_member":
-		p.setAside(h)
+		p.setAside(h, vars["aside"])
+		for _, name := range args {
+			delete(h.aside, name)
+		}
 	case "start_restored":
 		return p.startRestored(h)
 	case "stop_stage":
 		h.stage = nil
 	case "clear_stage":
-		h.clearStage(vars)
+		h.clearStage()
 	case "stage_snapshot":
 		return p.stageSnapshot(h, vars)
 	case "stage_copy":
-		return p.stageCopy(h, vars)
+		return p.stageCopy(h)
 	default:
 		return fmt.Errorf("the simulation cannot run the script %s here", script)
 	}
 	return nil
-}
-
-func (h *host) probe() string {
-	lines := []string{"mount /"}
-	if h == nil {
-		return lines[0] + "\n"
-	}
-	say := func(holds bool, fact string) {
-		if holds {
-			lines = append(lines, fact)
-		}
-	}
-	if h.data != nil {
-		lines = append(lines, fmt.Sprint("data ", h.data.lastWrite.Unix()))
-	}
-	lines = append(lines, fmt.Sprintf("certificate %x  -", sha256.Sum256([]byte(h.serverPEM))))
-	say(h.data == nil && (h.leftovers || h.staged != nil), "occupied")
-	say(h.staged != nil, "staged")
-	say(h.etcd != nil, "running")
-	say(h.etcd != nil && h.etcd.config != h.config, "stale")
-	say(h.open, "open")
-	return strings.Join(lines, "\n") + "\n"
 }
 
 // launch is one try of systemd to start the unit.
@@ -111,12 +111,14 @@ func (p *Program) launch(h *host) {
 	permitted := h.permit
 	h.permit = nil
 	if h.data == nil && permitted == nil {
-		h.started = false
+		h.stop()
 		return
 	}
-	if h.version == p.BrokenVersion {
+	if words := p.obstacle(h); words != "" {
+		h.fail(words)
 		return
 	}
+	h.failure = ""
 	if h.data == nil && permitted.isNew {
 		h.data = p.bootstrap(h, permitted)
 	} else if h.data == nil {
@@ -126,7 +128,11 @@ func (p *Program) launch(h *host) {
 		return
 	}
 	h.data.lastWrite = time.Now()
-	h.etcd = &process{config: h.config, host: h, disk: h.data, startedAt: time.Now()}
+	if h.damagesAll {
+		h.data.damaged = true
+		return
+	}
+	h.etcd = &process{id: p.newID(), config: h.config, host: h, disk: h.data, startedAt: time.Now()}
 }
 
 func peerURLs(initialCluster string) []string {
@@ -175,17 +181,24 @@ func (p *Program) join(h *host, permitted *permit) *disk {
 		if own.name != "" {
 			p.world.Violate("%s starts empty under an id whose log the leader counts on", h.machine.Name)
 		}
-		return &disk{cluster: c, memberID: own.id}
+		joined := &disk{cluster: c, memberID: own.id, arrivesAt: time.Now().Add(p.CatchUpTime)}
+		if c.leader != nil && c.active(c.leader) {
+			joined.corruption = c.processOf(c.leader).disk.corruption
+		}
+		return joined
 	}
 	return nil
 }
 
-func (p *Program) setAside(h *host) {
+func (p *Program) setAside(h *host, name string) {
 	p.checkMayDestroy(h, "set aside")
 	h.stop()
 	h.open = false
-	h.leftovers = h.leftovers || h.data != nil
+	if h.data != nil {
+		h.aside[name] = true
+	}
 	h.data = nil
+	h.misowned = false
 }
 
 func (p *Program) startRestored(h *host) error {
@@ -193,6 +206,7 @@ func (p *Program) startRestored(h *host) error {
 	if h.staged == nil || h.data != nil {
 		return errScript
 	}
+	clear(h.machine.Uploads)
 	h.data = h.staged
 	h.staged = nil
 	h.started = true
@@ -200,17 +214,31 @@ func (p *Program) startRestored(h *host) error {
 	return nil
 }
 
-func uploadPath(vars hosts.Vars) string { return vars["data"] + "/snapshot.db" }
-
-func (h *host) clearStage(vars hosts.Vars) {
+func (h *host) clearStage() {
 	h.stage = nil
 	h.staged = nil
-	delete(h.machine.Uploads, uploadPath(vars))
+}
+
+func (p *Program) sendSnapshot(h *host, vars hosts.Vars) (string, error) {
+	if vars["tools"] == "" || h.etcd == nil || !h.etcd.inQuorum() || vars["password"] != h.data.db.Password {
+		return "", errScript
+	}
+	file, err := p.snapshotOf(h.data)
+	return fmt.Sprintf("sending %d\n%s", len(file), file), err
+}
+
+func (p *Program) snapshotOf(d *disk) ([]byte, error) {
+	if d.corruption != 0 {
+		p.world.Violate("corrupt data was saved as a snapshot")
+	}
+	file, err := json.Marshal(d.db)
+	hash := sha256.Sum256(file)
+	return append(file, hash[:]...), err
 }
 
 func (h *host) readUpload(vars hosts.Vars) (db database, err error) {
-	file := h.machine.Uploads[uploadPath(vars)]
-	if !h.hasTools || len(file) < sha256.Size {
+	file := h.machine.Uploads[vars["upload"]]
+	if vars["tools"] == "" || len(file) < sha256.Size {
 		return db, errScript
 	}
 	err = json.Unmarshal(file[:len(file)-sha256.Size], &db)
@@ -226,7 +254,6 @@ func (h *host) snapshotStatus(vars hosts.Vars) string {
 }
 
 func (p *Program) stageSnapshot(h *host, vars hosts.Vars) error {
-	defer delete(h.machine.Uploads, uploadPath(vars))
 	db, err := h.readUpload(vars)
 	if err != nil || h.staged != nil {
 		return errScript
@@ -240,8 +267,8 @@ func (p *Program) stageSnapshot(h *host, vars hosts.Vars) error {
 	return nil
 }
 
-func (p *Program) stageCopy(h *host, vars hosts.Vars) error {
-	h.clearStage(vars)
+func (p *Program) stageCopy(h *host) error {
+	h.clearStage()
 	h.stop()
 	h.started = true
 	if h.data == nil {

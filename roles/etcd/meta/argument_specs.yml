@@ -43,6 +43,26 @@ argument_specs:
         description: The data directory; its parent must exist.
         type: str
         required: true
+      etcd_version:
+        description: The release that is installed, such as 3.6.17.
+        type: str
+        required: true
+      etcd_heartbeat_ms:
+        description: The time between the leader's heartbeats.
+        type: int
+        required: true
+      etcd_election_ms:
+        description: How long a follower waits for the leader before it stands for election.
+        type: int
+        required: true
+      etcd_history_retention:
+        description: How long old revisions are kept, such as 1h.
+        type: str
+        required: true
+      etcd_max_request_bytes:
+        description: The largest request that a client may send.
+        type: int
+        required: true
       etcd_name:
         description: The member's name.
         type: str

@@ -21,13 +21,11 @@ etcd_bootstrap_file: /run/airlift-agent/etcd-bootstrap.env
 etcd_started_with_file: /run/airlift-etcd/started-with
 
 etcd_binary: /opt/airlift/current/etcd/bin/etcd
-etcd_etcdutl: /opt/airlift/current/etcd-tools/bin/etcdutl
 etcd_nft: /opt/airlift/current/nftables/bin/nft
 etcd_python: /opt/airlift/current/ansible/bin/python3
 
-# A restore runs a second etcd on loopback. Its directory and the uploaded snapshot are in the data directory.
+# A restore runs a second etcd on loopback. Its directory is in the data directory.
 etcd_stage_unit: airlift-etcd-restore.service
 etcd_stage_client_address: "127.0.0.1:2383"
 etcd_stage_peer_address: "127.0.0.1:2384"
 etcd_stage_name: restored
-etcd_upload_name: snapshot.db

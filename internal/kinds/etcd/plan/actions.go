@@ -9,7 +9,7 @@ import (
 // Action is the stable name of a kind of step. Events carry it.
 type Action string
 
-// Each action has a row in the table below, and one in the controller's table of executors.
+// Each action has a row in the table, and one in the controller's table of executors.
 const (
 	Claim          Action = "claim"
 	GiveBack       Action = "giveBack"
@@ -28,6 +28,18 @@ const (
 	TransferLeadership Action = "transferLeadership"
 	Remove             Action = "remove"
 
+	FixOwnership Action = "fixOwnership"
+	RestartHung  Action = "restartHung"
+	Rebuild      Action = "rebuild"
+	AutoReplace  Action = "autoReplace"
+
+	Drain         Action = "drain"
+	Undrain       Action = "undrain"
+	Reboot        Action = "reboot"
+	Readdress     Action = "readdress"
+	UpdatePeerURL Action = "updatePeerURL"
+
+	ClearCorruptAlarm  Action = "clearCorruptAlarm"
 	SetPassword        Action = "setPassword"
 	Snapshot           Action = "snapshot"
 	ScheduledSnapshot  Action = "scheduledSnapshot"
@@ -40,12 +52,14 @@ const (
 	Defragment         Action = "defragment"
 	ClearAlarm         Action = "clearAlarm"
 
-	SaveSurvivor  Action = "saveSurvivor"
-	CheckSnapshot Action = "checkSnapshot"
-	Evacuate      Action = "evacuate"
-	StageRestore  Action = "stageRestore"
-	StopOldMember Action = "stopOldMember"
-	StartRestored Action = "startRestored"
+	SaveSurvivor   Action = "saveSurvivor"
+	CheckSnapshot  Action = "checkSnapshot"
+	Evacuate       Action = "evacuate"
+	UploadSnapshot Action = "uploadSnapshot"
+	RemoveUpload   Action = "removeUpload"
+	StageRestore   Action = "stageRestore"
+	StopOldMember  Action = "stopOldMember"
+	StartRestored  Action = "startRestored"
 )
 
 // row is all that the planner knows of an action.
@@ -67,6 +81,8 @@ type row struct {
 var table = sync.OnceValue(func() map[Action]row {
 	all := hostRows()
 	maps.Copy(all, membershipRows())
+	maps.Copy(all, repairRows())
+	maps.Copy(all, requestRows())
 	maps.Copy(all, maintenanceRows())
 	maps.Copy(all, restoreRows())
 	return all
@@ -74,189 +90,3 @@ var table = sync.OnceValue(func() map[Action]row {
 
 // Actions returns all, sorted.
 func Actions() []Action { return slices.Sorted(maps.Keys(table())) }
-
-func hostRows() map[Action]row {
-	return map[Action]row{
-		Claim: {
-			text: "finding a VM for %s",
-			memberEffect: func(m *Member) {
-				m.Vacant = false
-				m.NeedsRun = true
-			},
-		},
-		GiveBack: {text: "finding another VM in place of %s, which is unfit", clusterEffect: replaceVMs},
-		Release: {
-			text:      "wiping and releasing %s",
-			dismisses: true,
-			clusterEffect: func(s *State, taken Step) {
-				s.Members = slices.DeleteFunc(s.Members, func(m Member) bool { return taken.Has(m.Key) })
-			},
-		},
-		Prepare: {text: "preparing %s", memberEffect: converged},
-		Mark:    {text: "updating the owner mark on %s", memberEffect: converged},
-		Bootstrap: {
-			text:          "bootstrapping the cluster on %s",
-			phase:         Bootstrapping,
-			admits:        true,
-			memberEffect:  started,
-			clusterEffect: regainQuorum,
-		},
-		Start:   {text: "starting etcd on %s", memberEffect: started, clusterEffect: regainQuorum},
-		Restart: {text: "restarting etcd on %s", memberEffect: started, clusterEffect: regainQuorum},
-		EnableAuth: {
-			text:          "turning on authentication through %s",
-			phase:         Bootstrapped,
-			clusterEffect: func(s *State, _ Step) { s.AuthEnabled = true },
-		},
-		OpenClientPort: {
-			text:         "opening the client port on %s",
-			phase:        Bootstrapped,
-			memberEffect: func(m *Member) { m.Open = true },
-		},
-	}
-}
-
-func membershipRows() map[Action]row {
-	return map[Action]row{
-		AddLearner: {
-			text:         "adding %s as a learner",
-			reconfigures: true,
-			admits:       true,
-			memberEffect: func(m *Member) { m.Role = Learner },
-		},
-		StartLearner: {
-			text: "starting the learner on %s",
-			memberEffect: func(m *Member) {
-				started(m)
-				m.Open = false
-			},
-		},
-		Promote: {
-			text:         "promoting %s to a voter",
-			reconfigures: true,
-			memberEffect: func(m *Member) { m.Role = Voter },
-		},
-		TransferLeadership: {
-			text:         "moving leadership away from %s",
-			reconfigures: true,
-			clusterEffect: func(s *State, taken Step) {
-				for i := range s.Members {
-					s.Members[i].Leads = s.Members[i].Key == taken.Successor.Key
-				}
-			},
-		},
-		Remove: {
-			text:         "removing %s from the cluster",
-			reconfigures: true,
-			dismisses:    true,
-			memberEffect: func(m *Member) {
-				m.EtcdState = EtcdState{}
-				m.Running = false
-			},
-		},
-	}
-}
-
-func maintenanceRows() map[Action]row {
-	return map[Action]row{
-		SetPassword: {
-			text:          "changing the root password through %s",
-			clusterEffect: func(s *State, _ Step) { s.PasswordDue = false },
-		},
-		Snapshot: {
-			text:          "saving a snapshot from %s",
-			clusterEffect: func(s *State, _ Step) { s.SnapshotDue = false },
-		},
-		ScheduledSnapshot: {
-			text:          "saving the scheduled snapshot from %s",
-			clusterEffect: func(s *State, _ Step) { s.ScheduledSnapshotDue = false },
-		},
-		PreUpgradeSnapshot: {
-			text:          "saving a snapshot before the upgrade, from %s",
-			clusterEffect: func(s *State, _ Step) { s.PreUpgradeSnapshotDue = false },
-		},
-		Upgrade: {
-			text: "changing the version of %s",
-			memberEffect: func(m *Member) {
-				m.WrongVersion = false
-				m.NeedsRun = true
-				m.Unfit = nil
-				m.Stale = m.Running
-			},
-		},
-		RotateCA: {
-			text: "making a new CA",
-			clusterEffect: func(s *State, _ Step) {
-				s.RotateDue = false
-				s.outdateAll()
-			},
-		},
-		RetireCA: {
-			text: "dropping the former CA",
-			clusterEffect: func(s *State, _ Step) {
-				s.RetireDue = false
-				s.outdateAll()
-			},
-		},
-		Move: {text: "moving the instance on %s to a VM with the new offers", clusterEffect: replaceVMs},
-		Compact: {
-			text:          "dropping old revisions through %s",
-			clusterEffect: func(s *State, _ Step) { s.CanCompact = false },
-		},
-		Defragment: {
-			text: "defragmenting %s",
-			memberEffect: func(m *Member) {
-				m.Fragmented = false
-				m.NearQuota = false
-			},
-		},
-		ClearAlarm: {
-			text: "clearing the alarm NOSPACE through %s",
-			clusterEffect: func(s *State, _ Step) {
-				s.NoSpace = false
-				s.Alarm = nil
-			},
-		},
-	}
-}
-
-func restoreRows() map[Action]row {
-	return map[Action]row{
-		SaveSurvivor: {
-			text: "saving the data of %s",
-			clusterEffect: func(s *State, _ Step) {
-				s.Restore.Survivor = ""
-				s.Restore.Checked = false
-			},
-		},
-		CheckSnapshot: {
-			text:          "checking the snapshot",
-			clusterEffect: func(s *State, _ Step) { s.Restore.Checked = true },
-		},
-		Evacuate: {
-			text: "finding other VMs in place of %s",
-			clusterEffect: func(s *State, taken Step) {
-				replaceVMs(s, taken)
-				s.Restore.Evacuated = true
-			},
-		},
-		StageRestore: {
-			text:          "restoring and verifying the data on %s",
-			clusterEffect: func(s *State, taken Step) { s.giveUpOldCluster(taken.Members[0].Key) },
-		},
-		StopOldMember: {
-			text: "stopping the former member on %s",
-			memberEffect: func(m *Member) {
-				m.HasData = false
-				m.Running = false
-				m.Open = false
-			},
-		},
-		StartRestored: {
-			text:          "starting the restored member on %s",
-			admits:        true,
-			memberEffect:  started,
-			clusterEffect: regainQuorum,
-		},
-	}
-}

@@ -6,6 +6,7 @@ func converged(m *Member) {
 	m.NeedsRun = false
 	m.MarkBehind = false
 	m.Degraded = nil
+	m.Restarting = false
 }
 
 func started(m *Member) {
@@ -15,6 +16,8 @@ func started(m *Member) {
 	m.Stale = false
 	m.Healthy = true
 	m.Started = true
+	m.RestartDue = false
+	m.Repair = Repair{}
 }
 
 // replaceVMs makes the step's members unwanted, and adds a vacant one for each.
@@ -67,8 +70,12 @@ func (s *State) giveUpOldCluster(seed string) {
 		m.Admitted = false
 		m.EtcdState = EtcdState{}
 		m.MemberMaintenance = MemberMaintenance{}
+		m.Repair = Repair{}
+		m.Differs = false
+		m.Rebuilding = 0
 		if m.Key == seed {
 			m.Staged = true
+			m.HasUpload = false
 			m.NeedsRun = false
 			m.MarkBehind = false
 		}

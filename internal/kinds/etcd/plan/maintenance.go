@@ -1,6 +1,9 @@
 package plan
 
-import "cmp"
+import (
+	"cmp"
+	"slices"
+)
 
 // Maintenance is what the spec, the operations and the clock ask of a cluster beside its membership.
 type Maintenance struct {
@@ -12,6 +15,10 @@ type Maintenance struct {
 	RollingBack bool
 	// NoSpace is etcd's alarm, and CanCompact says that history can be dropped to make room.
 	NoSpace, CanCompact bool
+	// Corrupt is etcd's alarm, and Consistent says that all members have just been found to have the same data.
+	Corrupt, Consistent bool
+	// BackupFault is why the last scheduled snapshot has failed. It holds up nothing else.
+	BackupFault error
 	// VersionRefused is why no member may change its version.
 	VersionRefused error
 	// MaintenanceFault is why a step of maintenance or of a restore has failed in this pass.
@@ -26,8 +33,12 @@ type MemberMaintenance struct {
 	WrongOffer bool
 	// Fragmented says that defragmenting would free much.
 	Fragmented, NearQuota bool
-	// HasSpare says that the pool has another Machine for it. That is asked only about an unusable one.
+	// HasSpare says that there is another VM for it. That is asked only about one that is unusable or given up.
 	HasSpare bool
+	// FailedSource says that the last snapshot from it has failed.
+	FailedSource bool
+	// Uploaded says that its host has the snapshot to restore, and CanStage that it has the room to restore it.
+	Uploaded, CanStage bool
 }
 
 // stable says that every member is in place, healthy and up to date.
@@ -45,19 +56,24 @@ func (s State) maintenanceStep() *Step {
 		return nil
 	}
 	serving := leaderLast(s.filter(func(m Member) bool { return m.HealthyVoter() && m.Manageable() }))
+	slices.SortStableFunc(serving, func(a, b Member) int { return TrueFirst(!a.FailedSource, !b.FailedSource) })
 	when := func(due bool, a Action) *Step {
 		if !due {
 			return nil
 		}
 		return onOne(a, serving)
 	}
-	if s.MaintenanceFault != nil {
+	switch {
+	case s.Job.running():
+		return when(s.PasswordDue && s.MaintenanceFault == nil, SetPassword)
+	case s.MaintenanceFault != nil:
 		return when(s.ScheduledSnapshotDue, ScheduledSnapshot)
 	}
 	next := cmp.Or(when(s.PasswordDue, SetPassword), when(s.SnapshotDue, Snapshot))
 	if s.stable() {
 		toUpgrade := s.filter(func(m Member) bool { return m.WrongVersion && s.VersionRefused == nil })
 		next = cmp.Or(next,
+			when(s.Corrupt && s.Consistent, ClearCorruptAlarm),
 			when(s.NoSpace && s.CanCompact, Compact),
 			s.asFollower(onOne(Defragment, leaderLast(s.filter(func(m Member) bool { return m.Fragmented })))),
 			when(s.NoSpace && !s.Any(func(m Member) bool { return m.NearQuota }), ClearAlarm),
@@ -77,4 +93,12 @@ func (s State) rollbackStep() *Step {
 		return nil
 	}
 	return onOne(Upgrade, s.filter(func(m Member) bool { return m.WrongVersion && m.Manageable() && !m.Healthy }))
+}
+
+// CopiesData says that the step passes a member's data on, which must not be done with data that differs.
+func (s Step) CopiesData() bool { return s.TakesSnapshot() || s.Action == AddLearner }
+
+// TakesSnapshot says that the step saves one.
+func (s Step) TakesSnapshot() bool {
+	return slices.Contains([]Action{Snapshot, ScheduledSnapshot, PreUpgradeSnapshot, SaveSurvivor}, s.Action)
 }

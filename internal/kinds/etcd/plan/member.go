@@ -20,6 +20,8 @@ type Member struct {
 	HostState
 	EtcdState
 	MemberMaintenance
+	Repair
+	Requests
 }
 
 // Intent is what the record says of a member.
@@ -30,6 +32,10 @@ type Intent struct {
 	Leaving bool `json:"leaving"`
 	// Former says that the member was of the cluster from before a restore, and has not joined the new one yet.
 	Former bool `json:"former,omitempty"`
+	// Differs says that its data was found to differ from a majority's. That holds until it has left or is compared anew.
+	Differs bool `json:"differs,omitempty"`
+	// Rebuilding is the id under which the member is to be removed. It is set until the member is back under a new one.
+	Rebuilding uint64 `json:"rebuilding,omitempty,string"`
 }
 
 // HostState is what SSH tells of a member.
@@ -38,6 +44,8 @@ type HostState struct {
 	Fault error
 	// Unreachable says that the fault is a failure to log in, and Gone that the hosting has given the VM up.
 	Unreachable, Gone bool
+	// Drained says that the fault is the operator's wish that the host be left alone.
+	Drained bool
 	// NeedsRun says that the host is not as the playbook would leave it.
 	NeedsRun bool
 	// Unfit is why that run cannot be made, or has failed. It does not keep etcd from being started.
@@ -46,12 +54,18 @@ type HostState struct {
 	Marked, MarkBehind bool
 	HasData            bool
 	Running            bool
+	// Misowned says that some of the data does not belong to etcd's account, and Disabled that it would not start at boot.
+	Misowned, Disabled bool
 	// Stale says that the process started with another configuration or binary than is there now.
 	Stale bool
 	// Open says that the firewall admits clients.
 	Open bool
 	// Staged says that restored data waits beside the old.
 	Staged bool
+	// HasUpload says that a snapshot, or a part of one, was uploaded for a restore.
+	HasUpload bool
+	// JoinedAs is the id under which the host was last started as a learner.
+	JoinedAs uint64
 	// LastWrite is the Unix time of the last write to the log. Every start writes, so it does not tell the data's age.
 	LastWrite int64
 	// CommitIndex is the last raft index that the log knows to be committed, or 0. It is read while no member serves.
@@ -73,6 +87,8 @@ type EtcdState struct {
 	// Started says that the member has run, so that the leader counts on its log.
 	Started bool
 	Leads   bool
+	// AtFormerAddress says that the list still has the address from which the member has moved.
+	AtFormerAddress bool
 }
 
 // Role is a member's place in etcd's member list.
@@ -94,8 +110,9 @@ func (m Member) Attribute(err error) error { return condition.OnHost(m.Machine, 
 // Votes says that etcd lists the member as a voter.
 func (m Member) Votes() bool { return m.Role == Voter }
 
-// HealthyVoter says that the member's vote can be counted on. etcd runs on for a while after its files are deleted.
-func (m Member) HealthyVoter() bool { return m.Votes() && m.Healthy && m.HasData }
+// HealthyVoter says that the member's vote and its data can be counted on. etcd runs on for a while after its files
+// are deleted.
+func (m Member) HealthyVoter() bool { return m.Votes() && m.Healthy && m.HasData && !m.Differs }
 
 // Manageable says that a command may be run on the host.
 func (m Member) Manageable() bool { return !m.Vacant && m.Fault == nil && !m.foreign() }
@@ -138,4 +155,20 @@ func (m Member) foreign() bool { return !m.Admitted && !m.Former && (m.HasData |
 func (m Member) mayBeListed() bool { return m.Admitted || m.HasData && m.Fault == nil }
 
 // needsRestart requires the member's data and repaired files, without which it might not come back.
-func (m Member) needsRestart() bool { return m.Ready() && m.Running && m.Stale && m.HasData }
+func (m Member) needsRestart() bool {
+	return m.Ready() && m.Running && (m.Stale || m.RestartDue) && m.HasData
+}
+
+func (m Member) needsReboot() bool { return m.Ready() && m.RebootDue && m.HasData }
+
+// isJoining says that a learner has been started under its present id. etcd tells that only once it has caught up.
+func (m Member) isJoining() bool {
+	return m.Role == Learner && m.JoinedAs != 0 && m.JoinedAs == m.MemberID
+}
+
+// mustLeave says that etcd lists the member under an id that is to go.
+func (m Member) mustLeave() bool {
+	return m.Role != NotMember && (!m.Wanted || m.Lost() || m.awaitsRemoval())
+}
+
+func (m Member) awaitsRemoval() bool { return m.Rebuilding != 0 && m.Rebuilding == m.MemberID }

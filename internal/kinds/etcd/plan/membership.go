@@ -45,7 +45,7 @@ func (s State) reconfigurable() bool {
 
 func (s State) learnerStep(m Member) (*Step, error) {
 	switch {
-	case !m.Ready():
+	case !m.Ready(), !m.Healthy && m.isJoining() && (m.Running || m.Restarting):
 		return nil, nil
 	case !m.Healthy && !m.Started:
 		return onOne(StartLearner, []Member{m}), nil
@@ -88,7 +88,7 @@ func (s State) heldMachines() error {
 
 // removalStep takes out one of the members that must go and that pass the test.
 func (s State) removalStep(test func(Member) bool) (*Step, error) {
-	going := s.filter(func(m Member) bool { return m.Role != NotMember && (!m.Wanted || m.Lost()) && test(m) })
+	going := s.filter(func(m Member) bool { return m.mustLeave() && test(m) })
 	// A removal that has begun may yet commit, so it is finished first. The leader goes last.
 	slices.SortStableFunc(going, func(a, b Member) int {
 		return cmp.Or(TrueFirst(a.Leaving, b.Leaving), TrueFirst(!a.Leads, !b.Leads))

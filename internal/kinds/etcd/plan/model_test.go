@@ -184,7 +184,8 @@ func (w *world) observe() State {
 	return s
 }
 
-// take stores the record and then does the step on the members for which happens says so, since a crash may come at any point.
+// take stores the record and then does the step on the members for which happens says so, since a crash may come at
+// any point.
 func (w *world) take(s State, next Step, happens func() bool) {
 	committed := s.CommittedTo(next)
 	for _, m := range committed.Members {

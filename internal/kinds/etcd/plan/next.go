@@ -8,7 +8,8 @@ import (
 	"airlift.example/airlift/internal/condition"
 )
 
-// Next decides what to do. With no step left to take it returns nil, and a fault unless the cluster is as its spec says.
+// Next decides what to do. With no step left to take it returns nil, and an error unless the cluster is as its spec
+// says. That is a Progress, or else a fault.
 func Next(s State) (*Step, error) {
 	s.Phase = s.ProvenPhase()
 	if err := s.obstacle(); err != nil {
@@ -16,7 +17,7 @@ func Next(s State) (*Step, error) {
 	}
 	if s.Restore.Pending {
 		// An earlier restore that has given up the old cluster is seen through, since this one may fail.
-		if next := cmp.Or(s.switchoverStep(), s.restoreStep()); next != nil {
+		if next := cmp.Or(s.switchoverStep(), s.readdressStep(), s.restoreStep()); next != nil {
 			return next, nil
 		}
 		return nil, s.diagnoseRestore()
@@ -30,12 +31,18 @@ func Next(s State) (*Step, error) {
 	change, wait := s.membershipStep()
 	next := cmp.Or(
 		s.switchoverStep(),
+		s.undrainStep(),
+		s.drainStep(),
+		s.addressStep(),
 		s.rollbackStep(),
 		s.hostStep(),
 		s.accessStep(),
+		s.rebuildStep(),
+		s.autoReplaceStep(),
 		change,
 		s.rollingRestartStep(),
 		s.maintenanceStep(),
+		onAll(RemoveUpload, s.filter(func(m Member) bool { return m.HasUpload && m.Manageable() && !m.foreign() })),
 	)
 	if next != nil {
 		return next, nil
@@ -105,14 +112,15 @@ func (s State) worthRepair(m Member) bool {
 // hostStep is the work that needs no answer from the cluster, and takes no serving member down.
 func (s State) hostStep() *Step {
 	// Its old configuration may be why it is unhealthy.
-	restartMayHelp := func(m Member) bool {
-		return m.needsRestart() && !m.Healthy && s.mayResume(m) && s.canSpareUnhealthy()
-	}
+	spare := s.filter(func(m Member) bool {
+		return !m.Healthy && !m.Blocked && s.mayResume(m) && s.canSpareUnhealthy()
+	})
 	return cmp.Or(
 		s.convergeStep(),
 		onAll(Bootstrap, s.filter(s.mayBootstrap)),
-		onAll(Start, s.filter(func(m Member) bool { return m.Manageable() && !m.Running && s.mayResume(m) })),
-		onOne(Restart, s.filter(restartMayHelp)),
+		s.reviveStep(),
+		onOne(Reboot, only(spare, Member.needsReboot)),
+		onOne(Restart, only(spare, Member.needsRestart)),
 	)
 }
 
@@ -153,10 +161,13 @@ func (s State) accessStep() *Step {
 
 // rollingRestartStep waits until all are in place and healthy, so it stops at the first that does not come back.
 func (s State) rollingRestartStep() *Step {
-	if !s.Known() || !s.allSettled() {
+	if !s.Known() || !s.allSettled() || s.Job.running() {
 		return nil
 	}
-	return s.asFollower(onOne(Restart, leaderLast(s.filter(Member.needsRestart))))
+	return s.asFollower(cmp.Or(
+		onOne(Reboot, leaderLast(s.filter(Member.needsReboot))),
+		onOne(Restart, leaderLast(s.filter(Member.needsRestart))),
+	))
 }
 
 // asFollower puts a transfer of leadership before a step that stalls or stops the leader. A stalled leader
@@ -173,13 +184,19 @@ func (s State) asFollower(next *Step) *Step {
 		return nil
 	}
 	// Leadership goes to a member that has had its turn, so that it need not move again.
-	waiting := func(m Member) bool { return m.Stale || m.Fragmented || m.WrongVersion }
+	waiting := func(m Member) bool {
+		return m.Stale || m.Fragmented || m.WrongVersion || m.RestartDue || m.RebootDue || m.NewAddress
+	}
 	successor := slices.MinFunc(successors, func(a, b Member) int { return TrueFirst(!waiting(a), !waiting(b)) })
 	return &Step{Action: TransferLeadership, Members: next.Members, Successor: successor}
 }
 
 func leaderLast(members []Member) []Member {
 	return slices.SortedStableFunc(slices.Values(members), func(a, b Member) int { return TrueFirst(!a.Leads, !b.Leads) })
+}
+
+func only(members []Member, test func(Member) bool) []Member {
+	return slices.DeleteFunc(slices.Clone(members), func(m Member) bool { return !test(m) })
 }
 
 func onAll(a Action, members []Member) *Step {

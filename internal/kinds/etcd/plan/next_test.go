@@ -24,11 +24,19 @@ func serving(ids string) State {
 }
 
 func (m *Member) beBare() {
-	m.Intent, m.HostState, m.EtcdState = Intent{}, HostState{NeedsRun: true}, EtcdState{}
+	m.Intent = Intent{}
+	m.HostState = HostState{NeedsRun: true}
+	m.EtcdState = EtcdState{}
 }
 
-func (m *Member) beUnreachable() { m.HostState, m.Healthy = HostState{Fault: errUnreachable}, false }
-func (m *Member) beWiped()       { m.HostState, m.Healthy = HostState{}, false }
+func (m *Member) beUnreachable() {
+	m.HostState = HostState{Fault: errUnreachable}
+	m.Healthy = false
+}
+func (m *Member) beWiped() {
+	m.HostState = HostState{}
+	m.Healthy = false
+}
 
 // short spells the steps as "action instances".
 func short(s State) (string, error) {
@@ -42,7 +50,8 @@ func short(s State) (string, error) {
 		for _, m := range next.Members {
 			text += m.Key
 		}
-		steps, s = append(steps, text), s.after(*next)
+		steps = append(steps, text)
+		s = s.after(*next)
 	}
 	return "no end", nil
 }
@@ -57,26 +66,52 @@ func TestPlans(t *testing.T) {
 		change       func(*State, members)
 		steps, fault string
 	}{
-		"converged":                            {"abc", func(*State, members) {}, "", ""},
-		"stopped":                              {"abc", func(_ *State, m members) { m[1].Running, m[1].Healthy = false, false }, "start b", ""},
-		"drifted on two hosts":                 {"abc", func(_ *State, m members) { m[0].NeedsRun, m[2].NeedsRun = true, true }, "prepare ac", ""},
-		"stale, the leader last":               {"abc", func(_ *State, m members) { m[0].Stale, m[1].Stale = true, true }, "restart b, transferLeadership a, restart a", ""},
+		"converged": {"abc", func(*State, members) {}, "", ""},
+		"stopped": {"abc", func(_ *State, m members) {
+			m[1].Running = false
+			m[1].Healthy = false
+		}, "start b", ""},
+		"drifted on two hosts": {"abc", func(_ *State, m members) {
+			m[0].NeedsRun = true
+			m[2].NeedsRun = true
+		}, "prepare ac", ""},
+		"stale, the leader last": {"abc", func(_ *State, m members) {
+			m[0].Stale = true
+			m[1].Stale = true
+		}, "restart b, transferLeadership a, restart a", ""},
 		"a lone member restarts as the leader": {"a", func(_ *State, m members) { m[0].Stale = true }, "restart a", ""},
 		"a leader that cannot transfer leadership is not restarted": {"abc", func(s *State, m members) {
-			m[0].Stale, s.Stalled = true, errors.New("the transfer timed out")
+			m[0].Stale = true
+			s.Stalled = errors.New("the transfer timed out")
 		}, "", "the transfer timed out"},
-		"stale beside a failure": {"abc", func(_ *State, m members) { m[0].Stale, m[1].Healthy = true, false }, "", "vm-a: etcd's restart waits"},
-		"stale but not repaired": {"abc", func(_ *State, m members) { m[0].Stale, m[0].NeedsRun, m[0].Unfit = true, true, errUnreachable }, "", "vm-a: unreachable"},
-		"unhealthy and stale":    {"abc", func(_ *State, m members) { m[0].Stale, m[0].Healthy = true, false }, "restart a", ""},
+		"stale beside a failure": {"abc", func(_ *State, m members) {
+			m[0].Stale = true
+			m[1].Healthy = false
+		}, "", "vm-a: etcd's restart waits"},
+		"stale but not repaired": {"abc", func(_ *State, m members) {
+			m[0].Stale = true
+			m[0].NeedsRun = true
+			m[0].Unfit = errUnreachable
+		}, "", "vm-a: unreachable"},
+		"unhealthy and stale": {"abc", func(_ *State, m members) {
+			m[0].Stale = true
+			m[0].Healthy = false
+		}, "restart a", ""},
 		"unhealthy and stale, while an unreachable member may be serving": {"abc", func(s *State, m members) {
-			s.Listed, m[0].Stale, m[0].Healthy, m[2].Healthy = false, true, false, false
+			s.Listed = false
+			m[0].Stale = true
+			m[0].Healthy = false
+			m[2].Healthy = false
 			m[1].beUnreachable()
 		}, "", "a restart might cost the quorum"},
 		"an unreachable member stays, and repair goes on": {"abc", func(_ *State, m members) {
 			m[0].beUnreachable()
 			m[1].NeedsRun = true
 		}, "prepare b", "vm-a: unreachable (if the host is lost for good: `airlift etcd replace kv a`)"},
-		"another owner stops all work": {"abc", func(_ *State, m members) { m[0].Fault, m[1].NeedsRun = errOtherOwner, true }, "", "vm-a: the host has another owner"},
+		"another owner stops all work": {"abc", func(_ *State, m members) {
+			m[0].Fault = errOtherOwner
+			m[1].NeedsRun = true
+		}, "", "vm-a: the host has another owner"},
 
 		"a create": {"abc", func(s *State, m members) {
 			*s = State{Members: m}
@@ -99,7 +134,10 @@ func TestPlans(t *testing.T) {
 		}, "", "vm-a: the host has a member of another cluster"},
 		"a record from before the bootstrap wipes no member": {"a", func(s *State, m members) {
 			*s = State{Members: m}
-			m[0].Wanted, m[0].Admitted, m[0].Marked, m[0].EtcdState = false, false, true, EtcdState{}
+			m[0].Wanted = false
+			m[0].Admitted = false
+			m[0].Marked = true
+			m[0].EtcdState = EtcdState{}
 		}, "", "which Airlift will not touch"},
 
 		"a create exchanges an unfit host before it changes any": {"abc", func(s *State, m members) {
@@ -107,15 +145,18 @@ func TestPlans(t *testing.T) {
 			for i := range m {
 				m[i].beBare()
 			}
-			m[2].Unfit, m[2].HasSpare = errUnfit, true
+			m[2].Unfit = errUnfit
+			m[2].HasSpare = true
 		}, "giveBack c, release c, claim c', prepare abc', bootstrap abc', enableAuth a, openClientPort abc'", ""},
 		"a joiner's unfit host is exchanged": {"abc", func(_ *State, m members) {
 			m[2].beBare()
-			m[2].Unfit, m[2].HasSpare = errUnfit, true
+			m[2].Unfit = errUnfit
+			m[2].HasSpare = true
 		}, "giveBack c, release c, claim c', prepare c', " + joins("c'"), ""},
 		"a joiner's host with another owner is exchanged": {"abc", func(_ *State, m members) {
 			m[2].beBare()
-			m[2].Fault, m[2].HasSpare = errOtherOwner, true
+			m[2].Fault = errOtherOwner
+			m[2].HasSpare = true
 		}, "giveBack c, release c, claim c', prepare c', " + joins("c'"), ""},
 		"an unfit host stays while there is no other": {"abc", func(_ *State, m members) {
 			m[2].beBare()
@@ -123,14 +164,20 @@ func TestPlans(t *testing.T) {
 		}, "", "vm-c: a port is in use"},
 		"a lost link does not make a host unfit": {"abc", func(_ *State, m members) {
 			m[2].beBare()
-			m[2].Unfit, m[2].HasSpare = errUnreachable, true
+			m[2].Unfit = errUnreachable
+			m[2].HasSpare = true
 		}, "", "vm-c: unreachable"},
 		"a member's host is never given back": {"abc", func(_ *State, m members) {
-			m[2].NeedsRun, m[2].Unfit, m[2].HasSpare = true, errUnfit, true
+			m[2].NeedsRun = true
+			m[2].Unfit = errUnfit
+			m[2].HasSpare = true
 		}, "", "vm-c: a port is in use"},
 		"data under the cluster's mark is never given back": {"a", func(s *State, m members) {
 			*s = State{Members: m}
-			m[0].Admitted, m[0].Marked, m[0].HasSpare, m[0].EtcdState = false, true, true, EtcdState{}
+			m[0].Admitted = false
+			m[0].Marked = true
+			m[0].HasSpare = true
+			m[0].EtcdState = EtcdState{}
 		}, "", "which Airlift will not touch"},
 
 		"a grow": {"abc", func(_ *State, m members) {
@@ -146,19 +193,32 @@ func TestPlans(t *testing.T) {
 			m[2].beUnreachable()
 			m[3].beBare()
 			m[4].beBare()
-		}, "prepare de", "adding instance d as a learner waits: of the 3 voters, 3 must be healthy to keep the quorum; repair or replace instance c"},
+		}, "prepare de", "adding instance d as a learner waits: of the 3 voters, 3 must be healthy to keep the quorum; " +
+			"repair or replace instance c"},
 		"a grow that needs the Machines of a shrink": {"abcde", func(s *State, m members) {
-			m[1].Wanted, m[2].Wanted, s.Shortage = false, false, errors.New("too few")
-			m[3], m[4] = Member{Key: "d", Wanted: true, Vacant: true}, Member{Key: "e", Wanted: true, Vacant: true}
+			m[1].Wanted = false
+			m[2].Wanted = false
+			s.Shortage = errors.New("too few")
+			m[3] = Member{Key: "d", Wanted: true, Vacant: true}
+			m[4] = Member{Key: "e", Wanted: true, Vacant: true}
 		}, "", "to free their Machines first, apply the spec without the new instances"},
-		"a shrink takes the leader last": {"abc", func(_ *State, m members) { m[0].Wanted, m[1].Wanted = false, false },
+		"a shrink takes the leader last": {"abc", func(_ *State, m members) {
+			m[0].Wanted = false
+			m[1].Wanted = false
+		},
 			"remove b, release b, transferLeadership a, remove a, release a", ""},
 		"a shrink takes the dead first": {"abcde", func(_ *State, m members) {
-			m[3].Wanted, m[4].Wanted = false, false
+			m[3].Wanted = false
+			m[4].Wanted = false
 			m[4].beUnreachable()
 		}, "remove e, release e, remove d, release d", ""},
-		"a shrink to an unhealthy member": {"abc", func(_ *State, m members) { m[0].Wanted, m[1].Wanted, m[2].Healthy = false, false, false },
-			"", "removing instance b from the cluster waits: of the 2 voters that would remain, 2 must be healthy to keep the quorum; repair or replace instance c"},
+		"a shrink to an unhealthy member": {"abc", func(_ *State, m members) {
+			m[0].Wanted = false
+			m[1].Wanted = false
+			m[2].Healthy = false
+		},
+			"", "removing instance b from the cluster waits: of the 2 voters that would remain, " +
+				"2 must be healthy to keep the quorum; repair or replace instance c"},
 		"a live member is replaced by adding first": {"ab", func(_ *State, m members) {
 			m[0].Wanted = false
 			m[1].beBare()
@@ -169,7 +229,8 @@ func TestPlans(t *testing.T) {
 			m[3].beBare()
 		}, "prepare d, remove c, release c, " + joins("d"), ""},
 		"there is no ninth member": {"abcdefghi", func(_ *State, m members) {
-			m[5].Wanted, m[6].Wanted = false, false
+			m[5].Wanted = false
+			m[6].Wanted = false
 			m[7].beBare()
 			m[8].beBare()
 		}, "prepare hi, " + joins("h") + ", remove f, release f, " + joins("i") + ", remove g, release g", ""},
@@ -185,12 +246,14 @@ func TestPlans(t *testing.T) {
 			m[4].beBare()
 		}, "prepare de, transferLeadership a, remove a, " + joins("a") + ", " + joins("d") + ", " + joins("e"), ""},
 		"a lone member's lost disk": {"a", func(s *State, m members) {
-			s.Listed, m[0].EtcdState = false, EtcdState{}
+			s.Listed = false
+			m[0].EtcdState = EtcdState{}
 			m[0].beWiped()
 		}, "", "vm-a: the data of instance a is gone from /var/lib/airlift-etcd/data, and etcd is never started empty"},
 		"a lone member that runs on deleted files": {"a", func(_ *State, m members) { m[0].HasData = false }, "", "save it now"},
 		"no quorum": {"abcde", func(s *State, m members) {
-			s.Listed, m[4].Wanted = false, false
+			s.Listed = false
+			m[4].Wanted = false
 			for i := range m {
 				m[i].EtcdState = EtcdState{}
 			}

@@ -19,4 +19,18 @@ const (
 	VersionMissing  condition.Reason = "VersionMissing"
 	RestoreBlocked  condition.Reason = "RestoreBlocked"
 	CAExpiring      condition.Reason = "CAExpiring"
+
+	DataDamaged condition.Reason = "DataDamaged"
+	DataDiffers condition.Reason = "DataDiffers"
+	NotCompared condition.Reason = "NotCompared"
+	DiskFull    condition.Reason = "DiskFull"
+	DiskFailed  condition.Reason = "DiskFailed"
+	Exiting     condition.Reason = "Exiting"
+	Hung        condition.Reason = "Hung"
+	BackingOff  condition.Reason = "BackingOff"
+
+	LowDisk       condition.Reason = "LowDisk"
+	SlowDisk      condition.Reason = "SlowDisk"
+	BackupOverdue condition.Reason = "BackupOverdue"
+	PoorSpread    condition.Reason = "PoorSpread"
 )

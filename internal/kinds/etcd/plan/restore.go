@@ -21,11 +21,12 @@ type Restore struct {
 }
 
 // restoreStep builds one new member beside the old cluster, and stops nothing. The others then join it as learners.
+// The old cluster is kept running during a transfer.
 func (s State) restoreStep() *Step {
 	unreachable := s.filter(func(m Member) bool { return m.Wanted && m.Unreachable })
 	switch {
-	case s.MaintenanceFault != nil:
-		return nil
+	case s.Job.running(), s.MaintenanceFault != nil:
+		return s.reviveStep()
 	case s.Restore.Survivor != "":
 		return onOne(SaveSurvivor, s.filter(func(m Member) bool {
 			return m.Key == s.Restore.Survivor && m.Manageable() && m.HasData
@@ -43,7 +44,16 @@ func (s State) restoreStep() *Step {
 		onAll(Release, s.filter(mayGo)),
 		s.claimStep(),
 		s.giveBackStep(),
-		onOne(StageRestore, s.filter(func(m Member) bool { return m.Wanted && m.Manageable() && m.Unfit == nil })),
+		s.stagingStep(),
+	)
+}
+
+func (s State) stagingStep() *Step {
+	hosts := s.filter(func(m Member) bool { return m.Wanted && m.Manageable() && m.Unfit == nil })
+	slices.SortStableFunc(hosts, func(a, b Member) int { return TrueFirst(a.CanStage, b.CanStage) })
+	return cmp.Or(
+		onOne(StageRestore, only(hosts, func(m Member) bool { return m.Uploaded })),
+		onOne(UploadSnapshot, hosts),
 	)
 }
 
@@ -106,13 +116,18 @@ func (s State) RestoreSource(id string) (Member, error) {
 	case survivors[at].Role == Learner:
 		return Member{}, condition.New(RestoreBlocked, refusal, id, "is a learner").
 			WithRemedy("name a voter").NeedsOperator()
+	case survivors[at].Differs:
+		return Member{}, condition.New(RestoreBlocked, refusal, id, "has data that differs from the majority's").
+			WithRemedy("name another").NeedsOperator()
 	}
 	return survivors[at], nil
 }
 
 // restoreAdvice is the last resort of a cluster without a quorum.
 func (s State) restoreAdvice() string {
-	voters := slices.DeleteFunc(s.survivors(), s.IsLearner)
+	voters := slices.DeleteFunc(s.survivors(), func(m Member) bool {
+		return s.IsLearner(m) || m.Differs || condition.Has(m.Failure, DataDamaged)
+	})
 	if len(voters) == 0 {
 		return fmt.Sprintf("if that cannot be done: `airlift etcd restore %s --from SNAPSHOT`", s.Name)
 	}

@@ -17,8 +17,10 @@ func withoutQuorum() State {
 			s.Members[i].beUnreachable()
 		}
 	}
-	s.Members[3].CommitIndex, s.Members[3].LastWrite = 90, 1000
-	s.Members[4].CommitIndex, s.Members[4].LastWrite = 40, 2000
+	s.Members[3].CommitIndex = 90
+	s.Members[3].LastWrite = 1000
+	s.Members[4].CommitIndex = 40
+	s.Members[4].LastWrite = 2000
 	return s
 }
 
@@ -27,14 +29,18 @@ func TestStatusNamesTheNewestSurvivor(t *testing.T) {
 		change func(d, e *Member)
 		advice string
 	}{
-		"by raft index":      {func(_, _ *Member) {}, "--from-member d`"},
-		"in any order":       {func(_, e *Member) { e.CommitIndex = 91 }, "--from-member e`"},
-		"a stopped one too":  {func(d, _ *Member) { d.Running = false }, "--from-member d`"},
-		"but not a learner":  {func(d, _ *Member) { d.Open = false }, "--from-member e`"},
-		"only learners left": {func(d, e *Member) { d.Open, e.Open = false, false }, "--from SNAPSHOT`"},
-		"an unread log":      {func(d, _ *Member) { d.CommitIndex = 0 }, "the log of instance d cannot be read"},
+		"by raft index":     {func(_, _ *Member) {}, "--from-member d`"},
+		"in any order":      {func(_, e *Member) { e.CommitIndex = 91 }, "--from-member e`"},
+		"a stopped one too": {func(d, _ *Member) { d.Running = false }, "--from-member d`"},
+		"but not a learner": {func(d, _ *Member) { d.Open = false }, "--from-member e`"},
+		"only learners left": {func(d, e *Member) {
+			d.Open = false
+			e.Open = false
+		}, "--from SNAPSHOT`"},
+		"an unread log": {func(d, _ *Member) { d.CommitIndex = 0 }, "the log of instance d cannot be read"},
 		"one that is being replaced": {func(d, e *Member) {
-			d.Wanted, d.ID = false, e.ID
+			d.Wanted = false
+			d.ID = e.ID
 		}, "--from-member e`"},
 	} {
 		s := withoutQuorum()
@@ -45,7 +51,8 @@ func TestStatusNamesTheNewestSurvivor(t *testing.T) {
 
 func TestRestoreTakesAnInstancesVoterOverItsLearner(t *testing.T) {
 	s := withoutQuorum()
-	s.Members[3].ID, s.Members[3].Open = "e", false
+	s.Members[3].ID = "e"
+	s.Members[3].Open = false
 	s.Members[4].Wanted = false
 	source, err := s.RestoreSource("e")
 	require.NoError(t, err)

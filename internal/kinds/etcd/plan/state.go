@@ -39,11 +39,24 @@ type State struct {
 	// Stalled is why a change of membership has failed in this pass, and Shortage why a claim has.
 	Stalled, Shortage error
 
+	// Job is the slow work that runs beside the passes, if any.
+	Job Job
+
 	Maintenance
 	Restore Restore
 	// Seed is the key of the member on which the last restore was made.
 	Seed string
 }
+
+// Job is a step that goes on while repairs are made. A cluster has one at a time.
+type Job struct {
+	// Action is empty if there is none.
+	Action Action
+	// Progress follows the words "waiting for".
+	Progress string
+}
+
+func (j Job) running() bool { return j.Action != "" }
 
 // Entry is one line of etcd's member list.
 type Entry struct {
@@ -68,9 +81,12 @@ func (s *State) Match(list []Entry) {
 		m.MemberID = e.MemberID
 		m.Started = e.Started
 		m.Leads = e.Leads
+		m.AtFormerAddress = e.AtFormerAddress
 	}
-	for _, m := range s.Members {
-		if m.Healthy && m.Role == NotMember && !m.Leaving {
+	for i := range s.Members {
+		m := &s.Members[i]
+		m.followList()
+		if m.Healthy && m.Role == NotMember && !m.Leaving && m.Rebuilding == 0 {
 			unlisted := condition.New(UnlistedMember, "etcd serves here, but the others do not list it").
 				WithRemedy("if that lasts there are two clusters, so stop the wrong one")
 			surprises = append(surprises, m.Attribute(unlisted))
@@ -133,6 +149,12 @@ func (s State) count(test func(Member) bool) int {
 
 func (s State) hasHealthyQuorum() bool {
 	return s.count(Member.HealthyVoter) >= Quorum(s.count(Member.Votes))
+}
+
+// othersKeepQuorum says that the cluster would serve on if the member were down.
+func (s State) othersKeepQuorum(m Member) bool {
+	others := s.count(func(other Member) bool { return other.Key != m.Key && other.HealthyVoter() })
+	return s.Known() && others >= Quorum(s.count(Member.Votes))
 }
 
 func (s State) allSettled() bool { return s.count(Member.Settled) == len(s.Members) }

@@ -1,4 +1,4 @@
 # shellcheck shell=sh disable=SC2154
-# Removes the stage, and an uploaded snapshot.
+# Removes the stage.
 # uses: stop_stage
-rm -rf "${data:?}/$etcd_stage_name" "${data:?}/$etcd_upload_name"
+rm -rf "${data:?}/$etcd_stage_name"

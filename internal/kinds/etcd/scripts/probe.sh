@@ -1,5 +1,5 @@
 # shellcheck shell=sh disable=SC2154
-# Prints a line for each fact that holds. $data is the data directory.
+# Prints a line for each fact that holds. $data is the data directory, and the arguments are addresses of peers.
 
 written=0
 for log in "$data"/member/wal/*.wal; do
@@ -21,12 +21,37 @@ while [ ! -d "$nearest/" ]; do
 	nearest=${nearest%/*}
 done
 echo "mount $(stat -c %m "$nearest/")"
+stat -f -c 'free %a %S %d %c' "$nearest/"
+# Files come and go while etcd runs.
+du -sb "$data"/member/snap/* "$data"/member/wal "$data"/member.* "$data"/snapshot*.db 2>/dev/null |
+	while read -r bytes path; do
+		echo "size $bytes ${path#"$data"/}"
+	done
+for owner in $(stat -c %U "$data"/member "$data"/member/* "$data"/member/*/* 2>/dev/null); do
+	[ "$owner" = "$etcd_account" ] || echo misowned
+done
+for peer; do
+	echo "route $(ip -o route get "$peer" 2>/dev/null)"
+done
+[ ! -e "$data/joined-as" ] || echo "joined $(cat "$data/joined-as")"
 [ ! -e "$data/$etcd_stage_name/member" ] || echo staged
 [ ! -e "$etcd_config_dir/server.pem" ] || echo "certificate $(sha256sum <"$etcd_config_dir/server.pem")"
 
-pid=$(systemctl show --value -p MainPID "$etcd_unit")
+read -r boot </proc/sys/kernel/random/boot_id
+echo "boot $boot"
+for property in $(systemctl show -p MainPID,SubState,NRestarts,InvocationID,UnitFileState "$etcd_unit"); do
+	echo "${property%%=*} ${property#*=}"
+	case $property in MainPID=*) pid=${property#*=} ;; esac
+done
 if [ "$pid" != 0 ]; then
 	echo running
+	if read -r status 2>/dev/null <"/proc/$pid/stat"; then
+		# shellcheck disable=SC2086
+		set -- $status
+		read -r now _ </proc/uptime
+		echo "uptime $((${now%.*} - ${22} / 100))"
+		[ "$3" != T ] || echo frozen
+	fi
 	case $(readlink "/proc/$pid/exe") in
 	# Between fork and exec the main process is still systemd's, which must not pass for an outdated etcd.
 	'' | */systemd | */systemd-executor) ;;

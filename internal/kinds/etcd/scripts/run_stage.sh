@@ -6,7 +6,7 @@
 run_stage() {
 	chown -R "$etcd_account:" "$data/$etcd_stage_name"
 	chmod 700 "$data/$etcd_stage_name"
-	systemd-run --quiet --collect --unit="$etcd_stage_unit" --uid="$etcd_account" --property=RuntimeMaxSec=2h \
+	systemd-run --quiet --collect --unit="$etcd_stage_unit" --uid="$etcd_account" --property=RuntimeMaxSec=2d \
 		--setenv=HTTPS_PROXY="http://$etcd_stage_peer_address" --setenv=NO_PROXY= --setenv=no_proxy= \
 		--property=IPAddressDeny=any --property=IPAddressAllow=localhost \
 		"$etcd_binary" --name "$member_name" --data-dir "$data/$etcd_stage_name" "$@" \

@@ -1,3 +1,4 @@
 # shellcheck shell=sh disable=SC2154
-# Prints what etcdutl says of the uploaded snapshot: a line of JSON, or its error.
-"$etcd_etcdutl" snapshot status --write-out json "$data/$etcd_upload_name" 2>&1 | tail -n 1
+# Prints what the etcdutl in $tools says of the snapshot $upload: a line of JSON, or its error.
+# uses: watched
+run_watched "$upload" "$tools/bin/etcdutl" snapshot status --write-out json "$upload" 2>&1 || true

@@ -1,0 +1,71 @@
+package etcd
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
+
+	"airlift.example/airlift/internal/hosts"
+)
+
+// metricsLimit is some twenty times what etcd sends.
+const metricsLimit = 4 << 20
+
+// Metrics implements Dialer.
+func (NetworkDialer) Metrics(ctx context.Context, e Endpoint) (Metrics, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+e.Address+"/metrics", nil)
+	if err != nil {
+		return Metrics{}, err
+	}
+	response, err := hosts.HTTPClient(e.Via, e.TLS).Do(request)
+	if err != nil {
+		return Metrics{}, err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return Metrics{}, fmt.Errorf("read etcd's metrics: %s", response.Status)
+	}
+	return parseMetrics(io.LimitReader(response.Body, metricsLimit))
+}
+
+func parseMetrics(text io.Reader) (Metrics, error) {
+	parser := expfmt.NewTextParser(model.UTF8Validation)
+	families, err := parser.TextToMetricFamilies(text)
+	if err != nil {
+		return Metrics{}, err
+	}
+	gauge := func(name string) (value float64) {
+		for _, series := range families[name].GetMetric() {
+			value = series.GetGauge().GetValue()
+		}
+		return value
+	}
+	told := Metrics{
+		DBSize:       int64(gauge("etcd_mvcc_db_total_size_in_bytes")),
+		DBSizeInUse:  int64(gauge("etcd_mvcc_db_total_size_in_use_in_bytes")),
+		AppliedIndex: uint64(gauge("etcd_server_proposals_applied_total")),
+		HasLeader:    gauge("etcd_server_has_leader") == 1,
+		ActivePeers:  map[uint64]bool{},
+	}
+	for _, series := range families["etcd_network_active_peers"].GetMetric() {
+		for _, label := range series.GetLabel() {
+			if id, err := strconv.ParseUint(label.GetValue(), 16, 64); err == nil && label.GetName() == "Remote" {
+				told.ActivePeers[id] = series.GetGauge().GetValue() > 0
+			}
+		}
+	}
+	for _, series := range families["etcd_disk_wal_fsync_duration_seconds"].GetMetric() {
+		told.Fsyncs.All = series.GetHistogram().GetSampleCount()
+		for _, bucket := range series.GetHistogram().GetBucket() {
+			if bucket.GetUpperBound() == SlowFsync.Seconds() {
+				told.Fsyncs.Slow = told.Fsyncs.All - bucket.GetCumulativeCount()
+			}
+		}
+	}
+	return told, nil
+}
