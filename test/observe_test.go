@@ -43,6 +43,21 @@ func (s *site) await(t testing.TB, kind, name string, state string, text string)
 	return r
 }
 
+// awaitCondition returns the message of a condition of kv's, once there is one with the reason.
+func (s *site) awaitCondition(t testing.TB, reason string) (message string) {
+	t.Helper()
+	eventually(t, func(c *assert.CollectT) {
+		status := s.get(c, "etcd", "kv").Status
+		for _, found := range status.Conditions {
+			if found.Reason == reason {
+				message = found.Host + ": " + found.Message
+			}
+		}
+		assert.NotEmpty(c, message, "no %s, but: %s", reason, status.Message)
+	})
+	return message
+}
+
 // etcdctl runs the bundle's etcdctl with what `airlift etcd env kv` prints, changed by the shell text in override.
 func (s *site) etcdctl(t require.TestingT, override string, args ...string) (string, error) {
 	program := filepath.Join(s.dir, "bin", "etcdctl")
