@@ -17,8 +17,6 @@ TEST_PACKAGES := $(BUNDLE_PACKAGES) git gpg gpg-agent jq minisign pgbouncer post
 BUNDLE_FLAGS := $(if $(LOCKED),,--refresh-stale)
 # `make lint` runs vet, which here would analyse every dependency once more.
 GO_TEST := go test -vet=off
-# SQLite is C that was turned into Go. The race detector would make it ten times slower, and not see its memory.
-RACE_FLAGS := $(if $(RACE),-race '-gcflags=modernc.org/...=-race=false -d=checkptr=0')
 SIMULATED := ./internal/sim/... ./internal/kinds/toy
 # These do their work in other processes or in one goroutine, so the race detector would only cost time.
 SEQUENTIAL := ./internal/daemon ./internal/bundlebuild ./internal/kinds/etcd/plan ./test/compat ./test/python
@@ -32,7 +30,7 @@ build: go
 	go build -buildvcs=auto -o bin/ ./cmd/...
 
 bin/airlift-race: go
-	CGO_ENABLED=1 go build $(RACE_FLAGS) -o $@ ./cmd/airlift
+	CGO_ENABLED=1 go build $(RACE) -o $@ ./cmd/airlift
 
 bundle: build
 	@.ci/need-packages $(BUNDLE_PACKAGES)
@@ -61,11 +59,11 @@ test: test-quick test-sim test-lab
 # Needs neither root nor a bundle. With --jobs it waits for the two builds, whose packages it would compile as well.
 test-quick: build $(RACE_DAEMON) history
 	@.ci/need-packages $(TEST_PACKAGES)
-	CGO_ENABLED=$(if $(RACE),1,0) $(GO_TEST) $(RACE_FLAGS) -timeout=30m \
+	CGO_ENABLED=$(if $(RACE),1,0) $(GO_TEST) $(RACE) -timeout=30m \
 		$$(go list ./... | grep -v '/test$$' | grep -vxF "$$(go list $(SIMULATED) $(SEQUENTIAL))")
 	$(GO_TEST) -timeout=30m $(SEQUENTIAL)
 
-# The race detector would make these several times slower.
+# The race detector would make SQLite, and so these, ten times slower.
 test-sim: build
 	$(GO_TEST) -timeout=0 $(TESTFLAGS) $(SIMULATED)
 
