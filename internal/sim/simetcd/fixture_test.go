@@ -183,6 +183,14 @@ func (s site) replace(id string) {
 	})
 }
 
+// replaceOnceASpareIsFree does not wait for the outcome.
+func (s site) replaceOnceASpareIsFree(id string) {
+	s.Await("a spare for "+id, func() bool {
+		status, _ := s.Request(http.MethodPost, s.Path(kv())+"/replace", etcd.ReplaceRequest{Instance: id})
+		return status == http.StatusOK
+	})
+}
+
 func (s site) rotateCA(finish bool) {
 	s.operate(etcd.VerbRotateCA, etcd.RotateCARequest{Finish: finish}, func() bool {
 		return s.status().FormerCATrusted != finish

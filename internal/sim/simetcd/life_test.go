@@ -4,6 +4,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -150,7 +151,16 @@ func restoreFromASurvivor(base *sim.Site) {
 	named := regexp.MustCompile(`--from-member (\w)`).FindStringSubmatch(advice)
 	require.NotNil(s, named, advice)
 
-	s.change(5, func() { s.restore(etcd.RestoreRequest{FromMember: named[1]}, writes, writes) })
+	s.change(5, func() {
+		s.restore(etcd.RestoreRequest{FromMember: named[1]}, writes, writes)
+		// A fault can have a spare away just when the lost instances are moved. The remedy for that is a replacement.
+		for _, e := range s.Events(kv()) {
+			if id, left := strings.CutPrefix(e.Message, "no other Machine is free for instance "); left && id <= "c" {
+				require.Contains(s, []sim.Fault{sim.Wipe, sim.CutLink, sim.HungCall}, s.Fault)
+				s.replaceOnceASpareIsFree(id)
+			}
+		}
+	})
 
 	// The old hosts come back with a quorum of the old cluster among them, so one at a time.
 	for _, name := range []string{"vm-1", "vm-2", "vm-3"} {
