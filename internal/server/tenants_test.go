@@ -161,6 +161,7 @@ func TestChangingTheWayToAClaimedHostNeedsItsHoldersSecrets(t *testing.T) {
 		machineReachedBy("privateKeyId: ops, user: other"),
 		machineReachedBy("privateKeyId: ops, hostKey: " + public),
 		machineReachedBy("privateKeyId: second"),
+		strings.Replace(machineReachedBy("privateKeyId: ops, address: '10.20.1.11:22'"), "1.11,", "1.31,", 1),
 		machineReachedBy("privateKeyId: ops, jump: [{address: 192.0.2.1, privateKeyId: ops}]"),
 		"{kind: Transaction, metadata: {name: t}, spec: {machines: [" + moved + "]}}",
 		fmt.Sprintf("{kind: SshPrivateKey, metadata: {name: ops}, spec: {privateKey: %q}}", private),
@@ -196,4 +197,17 @@ func TestConditionsOfAMachineHideItsHolderToo(t *testing.T) {
 	assert.Subset(t, shownTo(admin.as("keeper", hostsRule)),
 		object{"message": "held by hidden", "remedy": "delete another user's Etcd"})
 	assert.Subset(t, shownTo(admin), object{"remedy": "delete " + claim.Purpose})
+}
+
+func TestDrainingAClaimedMachineNeedsTheRightToUpdateItsHolder(t *testing.T) {
+	admin, claim := newClaim(t)
+	keeper := admin.as("keeper", hostsRule)
+	trusted := admin.as("trusted", hostsRule+`, {"action": ["read", "update"], "resources": "Etcd"}`)
+	for _, verb := range []string{"drain", "undrain"} {
+		path := "/machine/" + claim.MachineID + "/" + verb
+		refused := keeper.call("POST", path, "")
+		assert.Equal(t, http.StatusForbidden, refused.status)
+		assert.Contains(t, refused.text("errorMessage"), "needs the action update on another user's Etcd too")
+		assert.Equal(t, http.StatusOK, trusted.call("POST", path, "").status)
+	}
 }
