@@ -202,7 +202,8 @@ func (h *healing) healsTheWAL(t *testing.T) {
 func (h *healing) healsTheDatabase(t *testing.T) {
 	host := h.withRole(t, "follower")
 	h.unseen(t, host, whileStopped("db="+etcdData+"/member/snap/db\n"+
-		"tr '\\0' x </dev/zero | dd of=$db bs=4096 seek=2 count=$(($(stat -c %s $db) / 4096 - 2)) conv=notrunc iflag=fullblock"))
+		"tr '\\0' x </dev/zero | dd of=$db bs=4096 seek=2 count=$(($(stat -c %s $db) / 4096 - 2)) "+
+		"conv=notrunc iflag=fullblock"))
 	h.requireRebuilt(t, host, "the database is corrupt")
 }
 
@@ -317,7 +318,8 @@ func (h *healing) tunes(t *testing.T) {
 	assert.Len(t, h.steps(h.seen).named(stepRestart), 3)
 	_, err := h.etcdctl(t, "", "put", "large", strings.Repeat("x", 100<<10))
 	require.ErrorContains(t, err, "request is too large")
-	for _, setting := range []string{`"heartbeat-interval":"150ms"`, `"election-timeout":"1.5s"`, `-retention":"1h30m0s"`} {
+	tuned := []string{`"heartbeat-interval":"150ms"`, `"election-timeout":"1.5s"`, `-retention":"1h30m0s"`}
+	for _, setting := range tuned {
 		h.sh(t, h.hosts[0], "journalctl -u "+etcdUnit+" | grep -F -e '"+setting+"'")
 	}
 	require.NoError(t, h.tryApply(kv("abc", healingSpec)))

@@ -57,7 +57,7 @@ func TestDatabaseOfRealSize(t *testing.T) {
 			l.awaitLong(t, func(c *assert.CollectT, status objectStatus) {
 				assert.Regexp(c, `to catch up: [\d.]+ MB of 2\d{3}\.\d MB, about \d+ \w+ left`, status.Message)
 			})
-			l.awaitRest(t, 3)
+			l.awaitRest(t)
 			assert.NotContains(t, l.log(), "level=WARN")
 			l.requireLease(t)
 		}},
@@ -70,7 +70,7 @@ func TestDatabaseOfRealSize(t *testing.T) {
 			source := l.repairDuring(t, stepSnapshot)
 			// It is sent from a copy on the host, which is unlinked already.
 			eventually(t, func(c *assert.CollectT) { l.sh(c, source, "ls -l /proc/[0-9]*/fd/ | grep 'saving.*/db (deleted)'") })
-			l.awaitRest(t, 3)
+			l.awaitRest(t)
 			id = regexp.MustCompile(`(?m)^(\w{26}) +kv .* 2\d{3}\.\d MB`).
 				FindStringSubmatch(l.airlift(t, "etcd", "snapshots", "list"))[1]
 			l.requireLease(t)
@@ -85,7 +85,7 @@ func TestDatabaseOfRealSize(t *testing.T) {
 					assert.Less(c, instance.DBSizeBytes, int64(largeMiB<<20/2))
 				}
 			})
-			l.awaitRest(t, 3)
+			l.awaitRest(t)
 			assert.Len(t, l.steps(0).named(stepDefragment), 3)
 			l.requireLease(t)
 		}},
@@ -93,7 +93,7 @@ func TestDatabaseOfRealSize(t *testing.T) {
 			l.airlift(t, "etcd", "restore", "kv", "--from", id, "--yes")
 			l.repairDuring(t, stepUploadSnapshot)
 			l.awaitLong(t, func(c *assert.CollectT, _ objectStatus) { assert.NotEmpty(c, l.steps(0).named(stepStageRestore)) })
-			l.awaitRest(t, 3)
+			l.awaitRest(t)
 			count, err := l.etcdctl(t, "", "get", "large/", "--prefix", "--count-only", "-w", "fields")
 			require.NoError(t, err)
 			assert.Contains(t, count, fmt.Sprint(`"Count" : `, largeMiB))
@@ -152,12 +152,12 @@ func (l *large) awaitLong(t *testing.T, holds func(*assert.CollectT, objectStatu
 	require.EventuallyWithT(t, check, longPatience, time.Second)
 }
 
-func (l *large) awaitRest(t *testing.T, size int) {
+func (l *large) awaitRest(t *testing.T) {
 	t.Helper()
 	l.awaitLong(t, func(c *assert.CollectT, status objectStatus) {
 		assert.Equal(c, reconciled, status.State, status.Message)
 		assert.Nil(c, status.Transfer)
-		assert.Len(c, status.Instances, size)
+		assert.Len(c, status.Instances, 3)
 	})
 }
 

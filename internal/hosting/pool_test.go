@@ -14,7 +14,6 @@ import (
 	"airlift.example/airlift/internal/kinds/etcd"
 	"airlift.example/airlift/internal/kinds/machine"
 	"airlift.example/airlift/internal/kinds/openvpn"
-	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
 )
@@ -166,7 +165,7 @@ func TestFailedWriteEndsARelease(t *testing.T) {
 	s.useCommand("echo {}") // no create succeeds, so the claim has no host to clean
 	require.ErrorContains(t, s.acquire(s.request()), "no ssh block")
 	s.breakStore("DELETE ON claims")
-	err := s.inPass(func(ctx context.Context, pass *reconcile.Pass) error { return s.ReleaseAll(ctx, pass) })
+	err := s.inPass(s.ReleaseAll)
 	assert.ErrorContains(t, err, "disk full")
 
 	dropped, err := store.Fetch(t.Context(), s.Store, (*store.Tx).DroppedClaims)

@@ -256,7 +256,8 @@ func (c networkClient) Hash(ctx context.Context, revision int64) (Hash, error) {
 	if err != nil {
 		return Hash{}, rpctypes.Error(err)
 	}
-	return Hash{Revision: cmp.Or(revision, reply.Header.Revision), CompactRevision: reply.CompactRevision, Sum: reply.Hash}, nil
+	revision = cmp.Or(revision, reply.Header.Revision)
+	return Hash{Revision: revision, CompactRevision: reply.CompactRevision, Sum: reply.Hash}, nil
 }
 
 func (c networkClient) Snapshot(ctx context.Context) (io.ReadCloser, error) {

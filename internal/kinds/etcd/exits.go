@@ -88,7 +88,7 @@ func lastFailedRun(lines []string) []string {
 		case strings.HasPrefix(line, "Start"), bySystemd && strings.HasPrefix(ownLine, "Scheduled restart"):
 			run = nil
 		case bySystemd && strings.HasPrefix(ownLine, "Failed with result"):
-			failed = append(run, line)
+			failed = slices.Concat(run, []string{line})
 			run = nil
 		default:
 			run = append(run, line)

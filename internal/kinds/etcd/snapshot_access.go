@@ -22,7 +22,9 @@ func ownerOfSnapshot(tx *store.Tx, about snapshot.Info) (store.Lifetime, error) 
 }
 
 // authorizeSnapshot is admission.Target for a snapshot. It returns the snapshot's cluster, as far as that is known.
-func authorizeSnapshot(tx *store.Tx, rights access.Rights, action access.Action, snapshots snapshot.Store, id string) (*resource.Resource, error) {
+func authorizeSnapshot(
+	tx *store.Tx, rights access.Rights, action access.Action, snapshots snapshot.Store, id string,
+) (*resource.Resource, error) {
 	missing := admission.Refuse(admission.NotFound, "no snapshot has the id %q", id)
 	about, err := snapshots.Get(id)
 	if errors.Is(err, snapshot.ErrNotFound) {

@@ -46,7 +46,8 @@ func (t Tuning) validate(p *resource.Problems) {
 		const problem = "%q is not a time of at least %s, such as 250ms"
 		p.Add("spec.tuning.heartbeatInterval", problem, t.HeartbeatInterval, shortestHeartbeat)
 	case election <= 0 || election > longestElection:
-		p.Add("spec.tuning.electionTimeout", "%q is not a time of up to %s, such as 2500ms", t.ElectionTimeout, longestElection)
+		const problem = "%q is not a time of up to %s, such as 2500ms"
+		p.Add("spec.tuning.electionTimeout", problem, t.ElectionTimeout, longestElection)
 	case election/heartbeatsPerElection < heartbeat:
 		const problem = "is %s, and must be at least %d times the heartbeatInterval of %s"
 		p.Add("spec.tuning.electionTimeout", problem, election, heartbeatsPerElection, heartbeat)

@@ -52,7 +52,8 @@ func (c *cluster) fsyncWarning(m *member) error {
 	if recent.Slow < fewestSlowFsyncs || recent.Slow*100 < recent.All {
 		return nil
 	}
-	const message = "the disk is slow: %d of the WAL's last %d fsyncs took over %s, which delays writes and can cost a leader"
+	const message = "the disk is slow: %d of the WAL's last %d fsyncs took over %s, " +
+		"which delays writes and can cost a leader"
 	return condition.New(plan.SlowDisk, message, recent.Slow, recent.All, SlowFsync).
 		WithRemedy("give etcd a faster disk, or one of its own")
 }

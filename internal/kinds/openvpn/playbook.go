@@ -47,7 +47,8 @@ func (d *deployment) hasNewAddress() bool {
 }
 
 func (d *deployment) recordAddress() error {
-	if d.host.Retired || !d.host.Marked || d.host.NeedsRun || d.host.Fault != nil {
+	converged := d.host.Marked && !d.host.NeedsRun && d.host.Fault == nil
+	if d.host.Retired || !converged {
 		return nil
 	}
 	return d.record.Set(func(r *record) { r.PrivateAddress = d.privateAddress() })

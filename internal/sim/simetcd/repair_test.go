@@ -191,7 +191,8 @@ func TestWarningsComeAheadAndGo(t *testing.T) {
 		s.onHostOf("a", func(m *sim.Machine) { s.etcd.SetFree(m, 1<<30) })
 		s.onHostOf("b", func(m *sim.Machine) { s.etcd.SlowDown(m, true) })
 		s.Do(func() { s.etcd.Size = 1700 << 20 })
-		for reason, host := range map[condition.Reason]string{plan.LowDisk: "vm-1", plan.SlowDisk: "vm-2", plan.NearQuota: ""} {
+		hostOf := map[condition.Reason]string{plan.LowDisk: "vm-1", plan.SlowDisk: "vm-2", plan.NearQuota: ""}
+		for reason, host := range hostOf {
 			found := s.AwaitCondition(kv(), reason)
 			assert.Equal(s, host, found.Host)
 			assert.Equal(s, condition.Warning, found.Severity)

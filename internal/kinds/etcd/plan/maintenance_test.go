@@ -66,7 +66,10 @@ func TestMaintenanceAndRestores(t *testing.T) {
 			s.RotateDue = true
 			m[1].beUnreachable()
 		}, "scheduledSnapshot c"},
-		"a rotation": {func(s *State, _ members) { s.RotateDue = true }, "rotateCA b, prepare abc, restart b, restart c, transferLeadership a, restart a"},
+		"a rotation": {
+			func(s *State, _ members) { s.RotateDue = true },
+			"rotateCA b, prepare abc, restart b, restart c, transferLeadership a, restart a",
+		},
 		"a full database": {func(s *State, m members) {
 			s.NoSpace = true
 			s.CanCompact = true

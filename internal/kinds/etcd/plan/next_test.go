@@ -250,7 +250,9 @@ func TestPlans(t *testing.T) {
 			m[0].EtcdState = EtcdState{}
 			m[0].beWiped()
 		}, "", "vm-a: the data of instance a is gone from /var/lib/airlift-etcd/data, and etcd is never started empty"},
-		"a lone member that runs on deleted files": {"a", func(_ *State, m members) { m[0].HasData = false }, "", "save it now"},
+		"a lone member that runs on deleted files": {
+			"a", func(_ *State, m members) { m[0].HasData = false }, "", "save it now",
+		},
 		"no quorum": {"abcde", func(s *State, m members) {
 			s.Listed = false
 			m[4].Wanted = false

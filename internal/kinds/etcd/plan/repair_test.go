@@ -56,7 +56,9 @@ func TestRepairsAndRequests(t *testing.T) {
 			m[1].Healthy = false
 			m[2].beUnreachable()
 		}, "", "vm-a: etcd is hung"},
-		"a drain of the leader": {"abc", func(_ *State, m members) { m[0].DrainAsked = true }, "transferLeadership a, drain a", ""},
+		"a drain of the leader": {
+			"abc", func(_ *State, m members) { m[0].DrainAsked = true }, "transferLeadership a, drain a", "",
+		},
 		"only one of two drains": {"abc", func(_ *State, m members) {
 			m[1].DrainAsked = true
 			m[2].DrainAsked = true
