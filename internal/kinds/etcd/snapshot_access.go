@@ -45,7 +45,12 @@ func authorizeSnapshot(
 	case !rights.AllowOwner(access.Read, owner):
 		return nil, missing
 	case !rights.AllowOwner(action, owner):
-		return nil, admission.Refuse(admission.Forbidden, "no policy gives you the action %s on %s, whose snapshot it is", action, cluster)
+		return nil, admission.Refuse(
+			admission.Forbidden,
+			"no policy gives you the action %s on %s, whose snapshot it is",
+			action,
+			cluster,
+		)
 	}
 	return cluster, nil
 }

@@ -151,7 +151,9 @@ func (h *history) isAsSpecified() bool {
 	return len(h.vms) == len(h.spec) && len(h.members) == len(h.spec) && h.authEnabled &&
 		!slices.ContainsFunc(h.vms, func(v *vm) bool {
 			m := h.memberAt(v)
-			return !h.wanted(v) || m == nil || m.learner || !m.active() || !v.open || !v.prepared || v.stale || v.markBehind || v.hollow || v.fragmented
+			return !h.wanted(v) || m == nil || m.learner || !m.active() || !v.open || !v.prepared || v.stale || v.markBehind ||
+				v.hollow ||
+				v.fragmented
 		})
 }
 
