@@ -23,7 +23,7 @@ type Inspection struct {
 // all in one shell command that changes nothing and needs no Python. It fails if
 // the owner mark would refuse owner, and the Inspection then has only that mark.
 func (h *Host) Inspect(ctx context.Context, owner Owner, probe string) (Inspection, error) {
-	out, err := h.output(ctx, h.rootShell(), newScript("measure").call("inspect")+script(probe))
+	out, err := h.compressedOutput(ctx, newScript("measure").call("inspect")+script(probe))
 	if _, exited := errors.AsType[*exitError](err); exited {
 		// The preflight reports every problem, while the shell stops at the first.
 		if _, problems := h.Preflight(ctx, Needs{}); problems != nil {

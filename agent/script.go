@@ -2,6 +2,8 @@ package agent
 
 import (
 	"bufio"
+	"bytes"
+	"compress/gzip"
 	"context"
 	"embed"
 	"errors"
@@ -79,12 +81,33 @@ func (h *Host) rootShell() string {
 	return "exec sudo -n sh -s"
 }
 
+func (h *Host) rootCommand(command string) string {
+	return strings.TrimSuffix(h.rootShell(), "-s") + "-c " + quote(command)
+}
+
 // output runs a script in the given shell and returns what it printed.
 func (h *Host) output(ctx context.Context, shell string, s script) (string, error) {
+	return h.collect(ctx, shell, s.reader())
+}
+
+// compressedOutput is output as root, for a script that is sent so often that its size counts.
+func (h *Host) compressedOutput(ctx context.Context, s script) (string, error) {
+	var compressed bytes.Buffer
+	writer := gzip.NewWriter(&compressed)
+	if _, err := io.Copy(writer, s.reader()); err != nil {
+		return "", err
+	}
+	if err := writer.Close(); err != nil {
+		return "", err
+	}
+	return h.collect(ctx, h.rootCommand(`text=$(gzip -dc) && eval "$text"`), &compressed)
+}
+
+func (h *Host) collect(ctx context.Context, command string, input io.Reader) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, scriptTimeout)
 	defer cancel()
 	var out []byte
-	err := h.stream(ctx, shell, s.reader(), func(r *bufio.Reader) (err error) {
+	err := h.stream(ctx, command, input, func(r *bufio.Reader) (err error) {
 		out, err = io.ReadAll(io.LimitReader(r, outputLimit))
 		return err
 	})
@@ -156,8 +179,7 @@ func (h *Host) Query(ctx context.Context, shell string) (string, error) {
 // Feed runs a one-line shell command as root, with input as its standard input. Unlike Exec it
 // takes no lock and has no time limit, and the command shows in the host's process list.
 func (h *Host) Feed(ctx context.Context, command string, input io.Reader) error {
-	shell := strings.TrimSuffix(h.rootShell(), "-s") + "-c " + quote(command)
-	return h.stream(ctx, shell, input, ignoreOutput)
+	return h.stream(ctx, h.rootCommand(command), input, ignoreOutput)
 }
 
 // Exec runs a shell script as Query does, but alone on the host and only if the

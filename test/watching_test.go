@@ -128,6 +128,7 @@ func TestWatchingTheDaemon(t *testing.T) {
 			sent := s.received(t, host)[0] - before
 			commands := strings.Count(s.sh(t, host, "journalctl --cursor-file /root/cursor"), "Starting session: command")
 			passes = s.metric(t, passCount) - passes
+			t.Logf("%.0f bytes in %.0f resyncs", sent, passes)
 			assert.InDelta(t, passes, commands, 2)
 			assert.Less(t, sent/(passes+1), 10e3, "one more pass may have begun")
 			assert.Greater(t, sent/passes, 1e3)
