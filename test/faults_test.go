@@ -126,7 +126,8 @@ func TestChangesThatCannotGoOn(t *testing.T) {
 			letGo := holdEtcd(s, t, hosts[4])
 			s.submit(t, kv("abcde"))
 			s.await(t, "etcd", "kv", reconciling, "vm-5 (10.20.1.15): starting the learner on it failed")
-			assert.Regexp(t, `e +vm-5 +10.20.1.15 +learner +\w+ +- +joining`, s.airlift(t, "describe", "etcd", "kv"))
+			const row = `e +vm-5 +10.20.1.15 +learner +\w+ +- +0.0 MB +- .* ago +joining`
+			assert.Regexp(t, row, s.airlift(t, "describe", "etcd", "kv"))
 			assert.NotContains(t, s.airlift(t, "etcd", "env", "kv"), hosts[4].IP())
 			clients.awaitWrites(t)
 

@@ -177,11 +177,16 @@ spec:
 
 // relaysEnd freezes etcd, which then accepts connections and never answers, as one without a quorum does.
 func (s *site) relaysEnd(t *testing.T, host *lab.Host) {
+	// Unless the cluster is paused, Airlift restarts a frozen etcd, which would end the relays too.
+	s.airlift(t, "pause", "etcd", "kv")
 	s.sh(t, host, "systemctl kill --signal=STOP "+etcdUnit)
-	s.await(t, "etcd", "kv", reconciling, "etcd is not healthy")
+	eventually(t, func(c *assert.CollectT) {
+		assert.Equal(c, "unhealthy", s.get(c, "etcd", "kv").Status.Instances[0].Health)
+	})
 	eventually(t, func(c *assert.CollectT) {
 		assert.Empty(c, s.sh(c, host, "grep -l 'relay[.]py' /proc/[0-9]*/cmdline || true"), "relays end with their probes")
 	})
 	s.sh(t, host, "systemctl kill --signal=CONT "+etcdUnit)
+	s.airlift(t, "resume", "etcd", "kv")
 	s.await(t, "etcd", "kv", reconciled, "")
 }

@@ -164,7 +164,12 @@ func TestMaintenanceThroughFaultsAndKills(t *testing.T) {
 					`; printf '[Service]\nExecStartPre=/bin/sh -c "/opt/airlift/current/etcd/bin/etcd --version | grep -qF 3.6."\n' >`+
 					dropIn+"/picky.conf; systemctl daemon-reload")
 			s.submit(t, kv("abc", "etcdVersion: '3.7'"))
-			s.await(t, "etcd", "kv", reconciling, "vm-2 (10.20.1.12)")
+			s.awaitStep(t, 0, stepRestart, "vm-2")
+			eventually(t, func(c *assert.CollectT) {
+				conditions := s.get(c, "etcd", "kv").Status.Conditions
+				require.NotEmpty(c, conditions)
+				assert.Equal(c, "vm-2", conditions[0].Host, conditions)
+			})
 			clients.awaitWrites(t)
 			require.NoError(t, s.tryApply(kv("abc", "etcdVersion: '3.6'")))
 			assert.Equal(t, old, s.versions(t))
