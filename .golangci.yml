@@ -29,8 +29,11 @@ linters:
             - "**/internal/api/*.go"
             - "**/internal/cli/*.go"
             - "**/internal/client/*.go"
+            - "**/internal/console/*.go"
+            - "**/internal/console/form/*.go"
             - "**/internal/hosting/*.go"
             - "**/internal/hosts/*.go"
+            - "**/internal/kc/*.go"
             - "**/internal/manifest/*.go"
             - "**/internal/metrics/*.go"
             - "**/internal/preview/*.go"
@@ -54,6 +57,7 @@ linters:
             - "**/internal/cli/*.go"
             - "**/internal/cli/*/*.go"
             - "**/internal/client/*.go"
+            - "**/internal/kc/*.go"
             - "**/internal/manifest/*.go"
             - "**/internal/view/*.go"
             - "!$test"
@@ -104,7 +108,7 @@ linters:
     presets: [std-error-handling]
     rules:
       - linters: [forbidigo]
-        path-except: ^internal/(cli|client|manifest|view)/
+        path-except: ^internal/(cli|client|kc|manifest|view)/
 formatters:
   enable: [gofmt, goimports, golines]
   settings:

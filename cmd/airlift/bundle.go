@@ -29,9 +29,10 @@ func newBundle() *cobra.Command {
 func newKeygen() *cobra.Command {
 	var out string
 	cmd := &cobra.Command{
-		Use:   "keygen --out NAME",
-		Short: "Make a signing key, NAME, and its public key, NAME.pub",
-		Args:  cli.Arguments(0, 0),
+		Use:     "keygen --out NAME",
+		Short:   "Make a signing key, NAME, and its public key, NAME.pub",
+		Example: cli.Examples("airlift bundle keygen --out site"),
+		Args:    cli.Arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			for _, path := range []string{out, out + ".pub"} {
 				_, err := os.Lstat(path)
@@ -75,9 +76,10 @@ func openBundle(path, trustFile string) (*bundle.Bundle, error) {
 func newVerify() *cobra.Command {
 	var trust string
 	cmd := &cobra.Command{
-		Use:   "verify FILE --trust NAME.pub",
-		Short: "Check a bundle's signature and every layer",
-		Args:  cli.Arguments(1, 1),
+		Use:     "verify FILE --trust NAME.pub",
+		Short:   "Check a bundle's signature and every layer",
+		Example: cli.Examples("airlift bundle verify bundle.tar --trust site.pub"),
+		Args:    cli.Arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			b, err := openBundle(args[0], trust)
 			if err != nil {
@@ -95,9 +97,10 @@ func newVerify() *cobra.Command {
 func newInspect() *cobra.Command {
 	var trust string
 	cmd := &cobra.Command{
-		Use:   "inspect FILE",
-		Short: "List a bundle's components; with --trust, verify it first",
-		Args:  cli.Arguments(1, 1),
+		Use:     "inspect FILE",
+		Short:   "List a bundle's components; with --trust, verify it first",
+		Example: cli.Examples("airlift bundle inspect bundle.tar"),
+		Args:    cli.Arguments(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if trust != "" {
 				b, err := openBundle(args[0], trust)

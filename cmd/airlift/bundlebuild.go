@@ -41,9 +41,10 @@ func (f *recipeFlags) load(cmd *cobra.Command) (bundlebuild.Builder, bundlebuild
 func newLock() *cobra.Command {
 	var flags recipeFlags
 	cmd := &cobra.Command{
-		Use:   "lock [--recipe FILE] [--lock FILE]",
-		Short: "Write the version and digest of all that a recipe takes today to its lock file; needs the internet",
-		Args:  cli.Arguments(0, 0),
+		Use:     "lock [--recipe FILE] [--lock FILE]",
+		Short:   "Write the version and digest of all that a recipe takes today to its lock file; needs the internet",
+		Example: cli.Examples("airlift bundle lock --recipe bundle.yaml"),
+		Args:    cli.Arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			builder, recipe, err := flags.load(cmd)
 			if err != nil {
@@ -72,9 +73,10 @@ func newBuild() *cobra.Command {
 	var keyFile, out string
 	var refreshStale bool
 	cmd := &cobra.Command{
-		Use:   "build --key NAME --out FILE",
-		Short: "Build and sign a bundle from a recipe and its lock; needs the internet",
-		Args:  cli.Arguments(0, 0),
+		Use:     "build --key NAME --out FILE",
+		Short:   "Build and sign a bundle from a recipe and its lock; needs the internet",
+		Example: cli.Examples("airlift bundle build --key site --out bundle.tar"),
+		Args:    cli.Arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			key, keyErr := os.ReadFile(keyFile)
 			builder, recipe, recipeErr := flags.load(cmd)

@@ -24,9 +24,11 @@ func processEnv() cli.Env {
 			typed, err := term.ReadPassword(stdin)
 			return string(typed), err
 		},
-		Getenv:    os.Getenv,
-		Files:     localFiles{},
-		Transport: newTransport,
+		StdoutIsTerminal: term.IsTerminal(int(os.Stdout.Fd())),
+		Edit:             runEditor,
+		Getenv:           os.Getenv,
+		Files:            localFiles{},
+		Transport:        newTransport,
 	}
 	if term.IsTerminal(stderr) {
 		env.ScreenSize = func() (int, int) {

@@ -25,7 +25,8 @@ and give it resources with "airlift apply".
 Environment:
   AIRLIFT_SERVER    the daemon, as --server
   AIRLIFT_TOKEN     the bearer token, for a daemon on TCP
-  AIRLIFT_CA_FILE   the CA of the daemon's TLS certificate`
+  AIRLIFT_CA_FILE   the CA of the daemon's TLS certificate
+  NO_COLOR          turns colours off`
 
 func main() { os.Exit(run()) }
 
@@ -34,13 +35,16 @@ func run() int {
 	defer stop()
 	// A second signal ends a command that is slow to stop.
 	context.AfterFunc(ctx, stop)
-	program := cli.Program{
+	return program().Run(ctx, processEnv(), os.Args[1:]...)
+}
+
+func program() cli.Program {
+	return cli.Program{
 		Kinds:      kinds.All(),
 		Help:       help,
 		More:       []cli.Commands{kindcmd.All, localCommands},
 		Completion: true,
 	}
-	return program.Run(ctx, processEnv(), os.Args[1:]...)
 }
 
 func localCommands(app *cli.App) []*cobra.Command {

@@ -13,8 +13,9 @@ import (
 func newMigrate(env cli.Env) *cobra.Command {
 	var stateDir, urlFile string
 	cmd := &cobra.Command{
-		Use:   "migrate --database-url-file FILE",
-		Short: "Move the daemon's state from SQLite to an empty PostgreSQL database",
+		Use:     "migrate --database-url-file FILE",
+		Short:   "Move the daemon's state from SQLite to an empty PostgreSQL database",
+		Example: cli.Examples("airlift migrate --database-url-file /etc/airlift/database.url"),
 		Long: `Move the daemon's state from SQLite to an empty PostgreSQL database, all or nothing.
 
 Stop the daemon first. The key file and the snapshots stay where they are, and

@@ -15,9 +15,10 @@ func newServe(env cli.Env) *cobra.Command {
 	var config daemon.Config
 	var bundleFile, trust, urlFile, logFormat string
 	cmd := &cobra.Command{
-		Use:   "serve --bundle FILE --trust NAME.pub",
-		Short: "Run the daemon",
-		Args:  cli.Arguments(0, 0),
+		Use:     "serve --bundle FILE --trust NAME.pub",
+		Short:   "Run the daemon",
+		Example: cli.Examples("airlift serve --bundle bundle.tar --trust site.pub --listen 127.0.0.1:8080"),
+		Args:    cli.Arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			config.Bundle, err = openBundle(bundleFile, trust)
 			if err != nil {
@@ -50,7 +51,9 @@ func newServe(env cli.Env) *cobra.Command {
 	flags.StringVar(&bundleFile, "bundle", "", "the bundle to serve from")
 	flags.StringVar(&trust, "trust", "", trustUsage)
 	flags.StringVar(&config.Listen, "listen", "",
-		"also serve on HOST:PORT, to holders of a token; beyond loopback it needs TLS")
+		"also serve the API and the web console on HOST:PORT; beyond loopback it needs TLS")
+	flags.StringVar(&config.PublicURL, "public-url", "",
+		"where browsers reach --listen, if that is through a proxy or by another name")
 	flags.StringVar(&config.TLSCert, "tls-cert", "", "the PEM certificate for --listen")
 	flags.StringVar(&config.TLSKey, "tls-key", "", "the PEM key for --listen")
 	flags.DurationVar(&config.Resync, "resync", 30*time.Second, "how often each resource is checked and repaired")

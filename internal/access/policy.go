@@ -18,7 +18,9 @@ type Action string
 const (
 	Read        Action = "read"
 	ReadSecrets Action = "readSecrets"
-	Create      Action = "create"
+	// ReadLogs is for what a host can tell beyond the status: its journal and its facts.
+	ReadLogs Action = "readLogs"
+	Create   Action = "create"
 	// Update also covers operations, such as pause.
 	Update Action = "update"
 	Delete Action = "delete"
@@ -32,8 +34,13 @@ const (
 	maxRules   = 200
 )
 
+// Actions lists all.
+func Actions() []Action {
+	return []Action{Read, ReadSecrets, ReadLogs, Create, Update, Delete, Use, Audit}
+}
+
 func actionsNamed(name string) []Action {
-	all := []Action{Read, ReadSecrets, Create, Update, Delete, Use, Audit}
+	all := Actions()
 	name = strings.ReplaceAll(name, "-", "")
 	switch strings.ToLower(name) {
 	case everything:
@@ -128,7 +135,7 @@ func (w writtenRule) compile(kinds resource.Kinds) (r rule, faults []string) {
 		actions := actionsNamed(name)
 		if len(actions) == 0 {
 			faults = append(faults, fmt.Sprintf(
-				"action: %q is none of read, readSecrets, create, update, delete, use, write, audit and *", name))
+				"action: %q is none of read, readSecrets, readLogs, create, update, delete, use, write, audit and *", name))
 		}
 		r.actions = append(r.actions, actions...)
 	}

@@ -25,6 +25,8 @@ type Rights struct {
 	tx    *store.Tx
 	rules []rule
 	meter *meter
+	// folders, if set, holds those that have been looked up.
+	folders map[string]*resource.Resource
 }
 
 // Of returns an actor's rights. A privileged one has all. The zero Actor has none, nor has a User who is gone.
@@ -67,7 +69,24 @@ func Of(tx *store.Tx, who resource.Actor) (Rights, error) {
 // Allow tells whether any rule grants the action on r. A folder can also be read by whoever could read all that
 // is in it.
 func (rights Rights) Allow(action Action, r *resource.Resource) bool {
-	return rights.allowIn(action, r, rights.tx.Get)
+	return rights.allowIn(action, r, rights.folder)
+}
+
+// RememberingFolders is for judging many resources in a transaction that changes no folder.
+func (rights Rights) RememberingFolders() Rights {
+	rights.folders = map[string]*resource.Resource{}
+	return rights
+}
+
+func (rights Rights) folder(id string) (*resource.Resource, error) {
+	if known := rights.folders[id]; known != nil {
+		return known, nil
+	}
+	folder, err := rights.tx.Get(id)
+	if err == nil && rights.folders != nil {
+		rights.folders[id] = folder
+	}
+	return folder, err
 }
 
 // folderFinder is asked for a resource's folder, and then for each folder around that one.
@@ -85,6 +104,14 @@ func (rights Rights) allowIn(action Action, r *resource.Resource, find folderFin
 func (rights Rights) AllowEverywhere(action Action) bool {
 	return slices.ContainsFunc(rights.rules, func(r rule) bool {
 		return r.when == nil && r.anyKind && slices.Contains(r.actions, action)
+	})
+}
+
+// AllowAll tells whether a rule without a condition grants the action on the kind.
+func (rights Rights) AllowAll(action Action, kind string) bool {
+	grantsAccess := rights.grantsAccess(kind)
+	return slices.ContainsFunc(rights.rules, func(r rule) bool {
+		return r.when == nil && r.covers(action, kind, grantsAccess)
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"airlift.example/airlift/internal/access"
+	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
 )
@@ -63,6 +64,10 @@ type Submission struct {
 	Whole bool
 	// IfMatch, unless 0, is the generation that the resource must have.
 	IfMatch int64
+	// OnlyNew says that the resource must not exist yet. Like IfMatch, it is about the first one.
+	OnlyNew bool
+	// Prune, if set, also deletes what the resources leave out.
+	Prune *api.Prune
 
 	results *Results
 }
@@ -75,6 +80,7 @@ const (
 	Created   Action = "created"
 	Updated   Action = "updated"
 	Unchanged Action = "unchanged"
+	Pruned    Action = "pruned"
 )
 
 // Outcome is what became of one resource. Old is what it replaced, or nil.
@@ -84,7 +90,7 @@ type Outcome struct {
 }
 
 // Submit stores the submission, and returns the outcome for each resource and then for each child of a
-// transaction. On success the resources are as stored, with their ids and their requests.
+// transaction, and for each that is pruned. On success the resources are as stored, with their ids and their requests.
 func (s *Service) Submit(ctx context.Context, sub Submission) (outcomes []Outcome, err error) {
 	sub, err = s.Prepare(ctx, sub)
 	if err != nil {
@@ -146,7 +152,11 @@ func (s *Service) SubmitIn(tx *store.Tx, sub Submission) ([]Outcome, error) {
 	if len(b.refused) > 0 {
 		return nil, &Refusal{b.reason, strings.Join(slices.Concat(problems...), "\n")}
 	}
-	return outcomes, nil
+	if sub.Prune == nil {
+		return outcomes, nil
+	}
+	pruned, err := b.prune()
+	return append(outcomes, pruned...), err
 }
 
 // dependencyOrder returns the indexes of resources, each after those that it may refer to.

@@ -69,6 +69,11 @@ func (b *batch) admit(c *Change) (Action, error) {
 		if err := checkGeneration(c.Old, b.IfMatch); err != nil {
 			return "", err
 		}
+		if b.OnlyNew && c.Old != nil {
+			b.reason = Outdated
+			c.Add("metadata.name", "is taken in its folder")
+			return "", errRefused
+		}
 	}
 	c.New.Validate(&c.Problems)
 	resolved := true

@@ -33,27 +33,31 @@ func (s *Service) Delete(ctx context.Context, d Deletion) (r *resource.Resource,
 		if err != nil {
 			return err
 		}
-		children, err := cascade(tx, r)
-		if err != nil {
-			return err
-		}
-		if err := checkGeneration(r, d.IfMatch); err != nil {
-			return err
-		}
-		for _, target := range append(children, r) {
-			if !rights.Allow(access.Delete, target) {
-				return Refuse(Forbidden, "no policy lets you delete %s", rights.Name(target))
-			}
-			if err := s.checkDeletion(tx, rights, target, d.Abandon); err != nil {
-				return err
-			}
-			if err := s.schedule(tx, target, d); err != nil {
-				return err
-			}
-		}
-		return nil
+		return s.deleteIn(tx, rights, r, d)
 	})
 	return r, err
+}
+
+func (s *Service) deleteIn(tx *store.Tx, rights access.Rights, r *resource.Resource, d Deletion) error {
+	children, err := cascade(tx, r)
+	if err != nil {
+		return err
+	}
+	if err := checkGeneration(r, d.IfMatch); err != nil {
+		return err
+	}
+	for _, target := range append(children, r) {
+		if !rights.Allow(access.Delete, target) {
+			return Refuse(Forbidden, "no policy lets you delete %s", rights.Name(target))
+		}
+		if err := s.checkDeletion(tx, rights, target, d.Abandon); err != nil {
+			return err
+		}
+		if err := s.schedule(tx, target, d); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s *Service) schedule(tx *store.Tx, r *resource.Resource, d Deletion) error {

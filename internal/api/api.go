@@ -68,10 +68,20 @@ type Pagination struct {
 // Apply is the body of POST apply: whole resources, accepted together or not at all.
 type Apply struct {
 	Resources []json.RawMessage `json:"resources"`
+	Prune     *Prune            `json:"prune,omitempty"`
+}
+
+// Prune also deletes the resources that an Apply leaves out, within a folder, label selectors or both.
+type Prune struct {
+	// Folder is a name or an id. What is in the folders inside it stays.
+	Folder    string   `json:"folder,omitempty"`
+	Selectors []string `json:"labelSelectors,omitempty"`
+	// Only, unless null, holds the ids that a plan has shown. The request is refused if any other would be deleted.
+	Only []string `json:"only"`
 }
 
 // Applied answers POST apply, with one result for each resource, in their order, and then for each child of a
-// transaction.
+// transaction and each that is pruned.
 type Applied struct {
 	Results []Result `json:"results"`
 }
@@ -98,6 +108,8 @@ type Plans struct {
 
 // Plan is what applying one resource would do.
 type Plan struct {
+	// ID is set only for a resource that would be pruned.
+	ID      string        `json:"id,omitempty"`
 	Kind    string        `json:"kind"`
 	Name    string        `json:"name"`
 	Action  string        `json:"action"`

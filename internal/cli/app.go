@@ -21,6 +21,7 @@ type App struct {
 
 	server     string
 	completion bool
+	names      func(kind, id string) string
 }
 
 // Kind is for a name that is known to be right.

@@ -7,17 +7,20 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/registry"
+	"airlift.example/airlift/internal/view"
 )
 
 // DefaultStateDir is where a daemon keeps its state and its socket, unless it is told otherwise.
@@ -25,12 +28,19 @@ const DefaultStateDir = "/var/lib/airlift"
 
 const defaultServer = "unix://" + DefaultStateDir + "/" + api.SocketName
 
+// errFindings ends a command that has worked, and has printed what its caller asked to be told of by the exit status.
+var errFindings = errors.New("there are findings")
+
+const findingsStatus = 2
+
 // Program is a set of commands. It can be run any number of times, also concurrently.
 type Program struct {
 	Kinds registry.Descriptors
+	// Name is the program's, if that is not airlift.
+	Name string
 	// Help begins the top help page.
 	Help string
-	// More adds commands to the generic ones.
+	// More adds commands to the generic ones. One that has the name of an earlier one takes its place.
 	More []Commands
 	// Completion adds shell completion, which is only for a process that runs one command. For it, cobra uses the
 	// process's environment and stderr, and keeps each run's flags in a global table.
@@ -42,6 +52,7 @@ type Commands func(*App) []*cobra.Command
 
 // Run runs one command line, without the program's name, and returns its exit status.
 func (p Program) Run(ctx context.Context, env Env, args ...string) int {
+	env = withColors(env)
 	app := &App{Env: env, Kinds: p.Kinds, completion: p.Completion}
 	root := app.newRoot(p)
 	// Given nil, cobra would take the process's arguments.
@@ -50,15 +61,30 @@ func (p Program) Run(ctx context.Context, env Env, args ...string) int {
 	if err == nil {
 		return 0
 	}
+	if errors.Is(err, errFindings) {
+		return findingsStatus
+	}
 	for line := range strings.SplitSeq(strings.TrimSpace(err.Error()), "\n") {
-		fmt.Fprintln(env.Stderr, "airlift:", Printable(line))
+		// cobra indents its suggestions with a tab.
+		if suggestion, ok := strings.CutPrefix(line, "\t"); ok {
+			line = "  " + suggestion
+		}
+		if line != "" {
+			fmt.Fprintln(env.Stderr, paint(env.Stderr, view.Bad, root.Name()+":"), Printable(line))
+		}
 	}
 	return 1
 }
 
+// Commands returns the program's tree of commands, for a look at their help.
+func (p Program) Commands() *cobra.Command {
+	return (&App{Kinds: p.Kinds, completion: p.Completion}).newRoot(p)
+}
+
 func (a *App) newRoot(p Program) *cobra.Command {
 	root := &cobra.Command{
-		Use:           "airlift",
+		Use:           cmp.Or(p.Name, "airlift"),
+		Example:       Examples("airlift apply -f cluster.yaml --wait", "airlift status", "airlift describe {service}/kv"),
 		Long:          p.Help,
 		Version:       version(),
 		SilenceUsage:  true,
@@ -70,19 +96,34 @@ func (a *App) newRoot(p Program) *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
 	})
-	root.PersistentFlags().StringVar(&a.server, "server", "",
-		"the daemon: unix://PATH or a URL (default $AIRLIFT_SERVER, then "+defaultServer+")")
+	if a.Remote == nil {
+		root.PersistentFlags().StringVar(&a.server, "server", "",
+			"the daemon: unix://PATH or a URL (default $AIRLIFT_SERVER, then "+defaultServer+")")
+	}
 	root.AddCommand(a.newApply(), a.newPlan(), a.newGet(), a.newDescribe(), a.newDelete(), a.newPause(), a.newResume())
-	root.AddCommand(a.newRefresh())
-	root.AddCommand(a.newAudit(), a.newSchema(), a.newVersion())
+	root.AddCommand(a.newRefresh(), a.newEdit(), a.NewWait(a.await), a.newStatus(), a.newEvents(), a.newLogs())
+	root.AddCommand(a.newConsole(), a.newAudit(), a.newSchema(), a.newVersion())
 	for _, commands := range p.More {
-		root.AddCommand(commands(a)...)
+		for _, cmd := range commands(a) {
+			earlier := slices.DeleteFunc(
+				slices.Clone(root.Commands()),
+				func(c *cobra.Command) bool { return c.Name() != cmd.Name() },
+			)
+			root.RemoveCommand(earlier...)
+			root.AddCommand(cmd)
+		}
 	}
 	a.addHelp(root)
 	if !a.completion {
 		root.CompletionOptions.DisableDefaultCmd = true
 		root.PersistentPreRunE = refuseCompletion
 	}
+	root.InitDefaultCompletionCmd()
+	service := "KIND"
+	if hosted := p.Kinds.Kinds().Hosted(); len(hosted) > 0 {
+		service = hosted[0].Segment
+	}
+	finishExamples(root, strings.NewReplacer("airlift ", root.Name()+" ", "{service}", service))
 	return root
 }
 
@@ -91,6 +132,7 @@ func (a *App) addHelp(root *cobra.Command) {
 	root.InitDefaultHelpCmd()
 	help, _, err := root.Find([]string{"help"})
 	must(err)
+	help.Example = Examples("airlift help apply")
 	showTopic := help.Run
 	help.Run = func(cmd *cobra.Command, args []string) {
 		if _, _, err := root.Find(args); err != nil {
@@ -111,9 +153,10 @@ func refuseCompletion(cmd *cobra.Command, _ []string) error {
 
 func (a *App) newVersion() *cobra.Command {
 	return &cobra.Command{
-		Use:   "version",
-		Short: "Print Airlift's version",
-		Args:  Arguments(0, 0),
+		Use:     "version",
+		Short:   "Print Airlift's version",
+		Example: Examples("airlift version"),
+		Args:    Arguments(0, 0),
 		Run: func(*cobra.Command, []string) {
 			fmt.Fprintf(a.Stdout, "airlift %s (%s, %s/%s)\n", version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
 		},

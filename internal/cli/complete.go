@@ -35,7 +35,7 @@ func (a *App) CompleteName(kindName string) cobra.CompletionFunc {
 
 // namesOf returns nothing if the daemon cannot be asked.
 func (a *App) namesOf(ctx context.Context, kindName string) []string {
-	kind, err := a.Kinds.Kinds().Find(kindName)
+	kind, err := a.Kinds.Find(kindName)
 	if err != nil {
 		return nil
 	}

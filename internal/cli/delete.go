@@ -18,6 +18,7 @@ func (a *App) newDelete() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "delete KIND NAME|ID | -f FILE",
 		Short:             "Delete resources, and remove them from their hosts",
+		Example:           Examples("airlift delete {service} kv --wait", "airlift delete -f team.yaml"),
 		Args:              Arguments(0, 2),
 		ValidArgsFunction: a.completeKindThenName,
 	}
@@ -30,6 +31,7 @@ func (a *App) newDelete() *cobra.Command {
 	waiting := a.WaitFlags(cmd)
 
 	findTargets := func(ctx context.Context, args []string) ([]*resource.Resource, error) {
+		args = SplitTarget(args)
 		switch {
 		case len(args) == 2 && len(*files) == 0:
 			r, err := a.Find(ctx, args[0], args[1], *folder)
@@ -110,18 +112,12 @@ func (a *App) findDocument(ctx context.Context, document *resource.Resource) (*r
 	return folder, nil
 }
 
-// lossesOf returns a printable warning for each resource whose data would go, also with the group that holds it.
+// lossesOf returns printable warnings.
 func (a *App) lossesOf(targets []*resource.Resource) []string {
-	deleted := slices.Clone(targets)
-	for _, r := range targets {
-		if group, ok := r.Spec.(*resource.Group); ok && group.Cascade {
-			deleted = append(deleted, group.Children...)
-		}
-	}
 	var losses []string
-	for _, r := range deleted {
-		if warn := a.Kinds.Named(r.Kind).DeleteWarning; warn != nil {
-			losses = append(losses, Printable(warn(r)))
+	for _, r := range targets {
+		for _, loss := range a.Kinds.Losses(r) {
+			losses = append(losses, Printable(loss))
 		}
 	}
 	return losses

@@ -1,13 +1,18 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"io/fs"
 	"net/http"
+	"time"
+
+	"airlift.example/airlift/internal/api"
 )
 
-// Env is all that a command may know or touch of its caller's world. Only ReadSecret and ScreenSize may be nil.
+// Env is all that a command may know or touch of its caller's world. Streams, Getenv, Files and Transport
+// are required.
 type Env struct {
 	Stdin  io.Reader
 	Stdout io.Writer
@@ -18,10 +23,35 @@ type Env struct {
 	ReadSecret func() (string, error)
 	// ScreenSize is set if Stderr is a terminal. It returns zeros if the size is unknown.
 	ScreenSize func() (width, height int)
-	Getenv     func(name string) string
-	Files      Files
+	// StdoutIsTerminal allows colours there.
+	StdoutIsTerminal bool
+	// Edit lets the person change a text in their editor.
+	Edit func(ctx context.Context, text string) (string, error)
+	// Remote is set if the command runs in the daemon.
+	Remote *Remote
+	Getenv func(name string) string
+	Files  Files
 	// Transport returns the way to the daemon that --server names. One that leads to a fixed daemon ignores the name.
 	Transport func(server string) (http.RoundTripper, error)
+}
+
+// Remote is a caller at the far end of one request. It sees the output only when the command has ended, and can send
+// only text.
+type Remote struct {
+	// Patience is the longest that a command may wait.
+	Patience time.Duration
+	// Poll, if set, takes over the waiting of a command that has nothing more to do.
+	Poll func(requests []api.Result, timeout time.Duration)
+	// Result words what a request has done.
+	Result func(api.Result) string
+}
+
+// refuseEndless is for a flag with which a command does not end by itself.
+func (e Env) refuseEndless(flag string, set bool) error {
+	if set && e.Remote != nil {
+		return fmt.Errorf("%s needs the program airlift, since this client shows nothing before a command has ended", flag)
+	}
+	return nil
 }
 
 // Files is the caller's file system. Paths are as the caller typed them, and errors are as those of package os.

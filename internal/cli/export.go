@@ -11,9 +11,10 @@ import (
 
 func (a *App) newAudit() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "audit",
-		Short: "Print who asked for each change or secret, and the outcome, as lines of JSON",
-		Args:  Arguments(0, 0),
+		Use:     "audit",
+		Short:   "Print who asked for each change or secret, and the outcome, as lines of JSON",
+		Example: Examples("airlift audit --after 1200"),
+		Args:    Arguments(0, 0),
 	}
 	after := cmd.Flags().Int64("after", 0, "begin past this sequence number")
 	return a.WithDaemon(cmd, func(ctx context.Context, _ []string) error {
@@ -36,15 +37,16 @@ func (a *App) newAudit() *cobra.Command {
 
 func (a *App) newSchema() *cobra.Command {
 	return &cobra.Command{
-		Use:   "schema",
-		Short: "Print the JSON Schema of manifests, for an editor",
-		Args:  Arguments(0, 0),
+		Use:     "schema",
+		Short:   "Print the JSON Schema of manifests, for an editor",
+		Example: Examples("airlift schema >airlift.schema.json"),
+		Args:    Arguments(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			described, err := schema.Manifest(a.Kinds.Kinds())
 			if err != nil {
 				return err
 			}
-			return writeJSON(a.Stdout, described)
+			return WriteJSON(a.Stdout, described)
 		},
 	}
 }

@@ -6,15 +6,18 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
+
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/client"
 	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/view"
 )
 
 // Find returns the one resource that has the id or the name. One that does not exist gives the code NotFound.
 // The kind is as a user may type it, and an empty folder is any.
 func (a *App) Find(ctx context.Context, kindName, nameOrID, folder string) (*resource.Resource, error) {
-	kind, err := a.Kinds.Kinds().Find(kindName)
+	kind, err := a.Kinds.Find(kindName)
 	if err != nil {
 		return nil, err
 	}
@@ -45,6 +48,45 @@ func (a *App) Find(ctx context.Context, kindName, nameOrID, folder string) (*res
 	}
 	return nil, fmt.Errorf("%q is the name of several of kind %s (%s); give an id",
 		nameOrID, kind.Name, strings.Join(ids, ", "))
+}
+
+// SplitTarget turns a first argument KIND/NAME into the two arguments KIND and NAME.
+func SplitTarget(args []string) []string {
+	if len(args) == 0 {
+		return args
+	}
+	kind, name, joined := strings.Cut(args[0], "/")
+	if !joined {
+		return args
+	}
+	return append([]string{kind, name}, args[1:]...)
+}
+
+// ForTarget is WithDaemon for a command that begins with KIND NAME or KIND/NAME, and has up to more arguments after
+// that. It adds --folder.
+func (a *App) ForTarget(cmd *cobra.Command, more int, run ResourceFunc) *cobra.Command {
+	folder := FolderFlag(cmd)
+	cmd.ValidArgsFunction = a.completeKindThenName
+	cmd.Args = func(cmd *cobra.Command, args []string) error { return Arguments(2, 2+more)(cmd, SplitTarget(args)) }
+	return a.WithDaemon(cmd, func(ctx context.Context, args []string) error {
+		args = SplitTarget(args)
+		r, err := a.Find(ctx, args[0], args[1], *folder)
+		if err != nil {
+			return err
+		}
+		return run(ctx, r, args[2:])
+	})
+}
+
+// Title names a resource as KIND/NAME, which every command takes.
+func (a *App) Title(kind, name string) string { return a.Kind(kind).Segment + "/" + name }
+
+// View returns a kind's, showing references by name.
+func (a *App) View(ctx context.Context, kind string) view.View {
+	if a.names == nil {
+		a.names = a.Daemon.Names(ctx)
+	}
+	return a.Kinds.Named(kind).View.WithNames(a.names)
 }
 
 // List returns the resources that pass the filter and, unless that is empty, are in the folder with the name or id.

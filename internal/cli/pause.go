@@ -30,6 +30,7 @@ func (a *App) newPauseOrResume(verb, short string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               verb + " KIND NAME|ID | --all",
 		Short:             short,
+		Example:           Examples("airlift "+verb+" {service} kv", "airlift "+verb+" --all"),
 		Args:              Arguments(0, 2),
 		ValidArgsFunction: a.completeKindThenName,
 	}
@@ -55,6 +56,7 @@ func (a *App) newPauseOrResume(verb, short string) *cobra.Command {
 func (a *App) findHostedTargets(
 	ctx context.Context, cmd *cobra.Command, args []string, all bool, folder string,
 ) ([]*resource.Resource, error) {
+	args = SplitTarget(args)
 	if all && len(args) == 0 {
 		return a.listHosted(ctx, folder)
 	}

@@ -10,6 +10,7 @@ import (
 	"airlift.example/airlift/agent"
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/view"
 )
 
 // progress shows events: in a pipe as plain lines, and on a terminal with one
@@ -29,7 +30,7 @@ type progress struct {
 func (a *App) newProgress(requests []api.Result) *progress {
 	p := &progress{out: a.Stderr, start: time.Now(), titles: map[string]string{}}
 	for _, request := range requests {
-		p.titles[resource.Key(request.ResourceID)] = a.Kind(request.Kind).Segment + "/" + request.Name
+		p.titles[resource.Key(request.ResourceID)] = a.Title(request.Kind, request.Name)
 	}
 	if a.Getenv("TERM") != "dumb" {
 		p.size = a.ScreenSize
@@ -62,7 +63,8 @@ func (p *progress) show(events []resource.Event) {
 
 func (p *progress) line(e resource.Event) string {
 	subject := strings.TrimSpace(p.titles[e.ResourceID] + " " + e.Host)
-	return fmt.Sprintf("%6.1fs  %s\n", time.Since(p.start).Seconds(), Printable(subject+": "+e.Message))
+	message := paint(p.out, view.ToneOf(e.Type), Printable(e.Message))
+	return fmt.Sprintf("%6.1fs  %s: %s\n", time.Since(p.start).Seconds(), Printable(subject), message)
 }
 
 func (p *progress) track(e resource.Event) {

@@ -11,8 +11,9 @@ import (
 
 func (a *App) newRefresh() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "refresh KIND NAME|ID | --all",
-		Short: "Bring a resource's hosts to the daemon's playbooks and bundle",
+		Use:     "refresh KIND NAME|ID | --all",
+		Short:   "Bring a resource's hosts to the daemon's playbooks and bundle",
+		Example: Examples("airlift refresh {service} kv --wait", "airlift refresh --all --wait"),
 		Long: `Bring a resource's hosts to the daemon's playbooks and bundle.
 
 A new Airlift or bundle changes no host by itself, and the status says which
@@ -30,6 +31,7 @@ after another, and the first failure stops the rest.`,
 		if err != nil {
 			return err
 		}
+		waiting.final = waiting.final && len(targets) == 1
 		var refusals []error
 		for _, r := range targets {
 			err := waiting.Operate(ctx, r, api.VerbRefresh, nil, "is being refreshed")

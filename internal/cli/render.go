@@ -28,6 +28,28 @@ func Printable(text string) string {
 // WriteTable aligns a table's columns.
 func WriteTable(w io.Writer, table view.Table) error { return writeRows(w, "", tableRows(table)) }
 
+// cell is a text with its tone.
+type cell struct {
+	text string
+	tone view.Tone
+}
+
+func plainRow(texts ...string) []cell {
+	row := make([]cell, len(texts))
+	for i, text := range texts {
+		row[i].text = text
+	}
+	return row
+}
+
+// cellUnder gives the value of a column or a field its tone.
+func cellUnder(name, text string) cell {
+	if view.HasTone(name) {
+		return cell{text, view.ToneOf(text)}
+	}
+	return cell{text: text}
+}
+
 // writePage sets the sections apart by empty lines.
 func writePage(w io.Writer, page view.Page) error { return writeSections(w, page, "\n", "  ") }
 
@@ -35,16 +57,16 @@ func writePage(w io.Writer, page view.Page) error { return writeSections(w, page
 func writeCompactPage(w io.Writer, page view.Page) error { return writeSections(w, page, "  ", "    ") }
 
 func writeSections(w io.Writer, page view.Page, beforeTitle, indent string) error {
-	fmt.Fprintln(w, Printable(page.Title))
-	var fields [][]string
+	fmt.Fprintln(w, paint(w, heading, Printable(page.Title)))
+	var fields [][]cell
 	for _, field := range page.Fields {
-		fields = append(fields, []string{field.Name, field.Value})
+		fields = append(fields, []cell{{text: field.Name}, cellUnder(field.Name, field.Value)})
 	}
 	if err := writeRows(w, indent, fields); err != nil {
 		return err
 	}
 	for _, section := range page.Sections {
-		fmt.Fprintln(w, beforeTitle+Printable(section.Title))
+		fmt.Fprintln(w, beforeTitle+paint(w, heading, Printable(section.Title)))
 		if err := writeRows(w, indent, sectionRows(section)); err != nil {
 			return err
 		}
@@ -52,43 +74,58 @@ func writeSections(w io.Writer, page view.Page, beforeTitle, indent string) erro
 	return nil
 }
 
-func tableRows(table view.Table) [][]string {
-	if len(table.Headings) == 0 {
-		return table.Rows
+func tableRows(table view.Table) [][]cell {
+	var rows [][]cell
+	if len(table.Headings) > 0 {
+		rows = append(rows, plainRow(table.Headings...))
+		for i := range rows[0] {
+			rows[0][i].tone = heading
+		}
 	}
-	return append([][]string{table.Headings}, table.Rows...)
-}
-
-func sectionRows(section view.Section) [][]string {
-	var rows [][]string
-	rows = append(rows, tableRows(section.Table)...)
-	for i, step := range section.Steps {
-		rows = append(rows, []string{fmt.Sprintf("%d.", i+1), step})
-	}
-	for line := range strings.Lines(section.Output) {
-		line = strings.TrimSuffix(line, "\n")
-		rows = append(rows, []string{strings.ReplaceAll(line, "\t", "    ")})
+	for _, texts := range table.Rows {
+		row := plainRow(texts...)
+		for i := range min(len(row), len(table.Headings)) {
+			row[i] = cellUnder(table.Headings[i], texts[i])
+		}
+		rows = append(rows, row)
 	}
 	return rows
 }
 
+func sectionRows(section view.Section) [][]cell {
+	rows := tableRows(section.Table)
+	for i, step := range section.Steps {
+		rows = append(rows, plainRow(fmt.Sprintf("%d.", i+1), step))
+	}
+	for line := range strings.Lines(section.Output) {
+		rows = append(rows, plainRow(untabbed(line)))
+	}
+	return rows
+}
+
+// untabbed takes one line of a program's output.
+func untabbed(line string) string {
+	return strings.ReplaceAll(strings.TrimSuffix(line, "\n"), "\t", "    ")
+}
+
 // writeRows shows an empty cell as a dash, unless it ends its row.
-func writeRows(w io.Writer, indent string, rows [][]string) error {
+func writeRows(w io.Writer, indent string, rows [][]cell) error {
 	aligned := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
 	for _, row := range rows {
-		var cells []string
-		for i, cell := range row {
-			if cell == "" && i < len(row)-1 {
-				cell = "-"
+		var texts []string
+		for i, c := range row {
+			if c.text == "" && i < len(row)-1 {
+				c.text = "-"
 			}
-			cells = append(cells, Printable(cell))
+			texts = append(texts, paint(w, c.tone, Printable(c.text)))
 		}
-		fmt.Fprintln(aligned, indent+strings.Join(cells, "\t"))
+		fmt.Fprintln(aligned, indent+strings.Join(texts, "\t"))
 	}
 	return aligned.Flush()
 }
 
-func writeJSON(w io.Writer, value any) error {
+// WriteJSON indents a value.
+func WriteJSON(w io.Writer, value any) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	encoder.SetEscapeHTML(false)

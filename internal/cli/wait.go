@@ -2,103 +2,102 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"airlift.example/airlift/internal/api"
+	"airlift.example/airlift/internal/client"
 	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/view"
 )
 
-// Waiting submits a command's requests, and waits for them as its flags say.
-type Waiting struct {
-	app     *App
-	wait    bool
-	timeout time.Duration
-}
+// NewWait makes the command wait, whose waiting is done by await.
+func (a *App) NewWait(await func(context.Context, Awaited, time.Duration) error) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "wait KIND NAME|ID",
+		Short:   "Wait until a resource is seen to be Reconciled",
+		Example: Examples("airlift wait {service} kv --timeout 2m"),
+		Long: `Wait until a resource is seen to be Reconciled.
 
-// WaitFlags adds --wait and --timeout.
-func (a *App) WaitFlags(cmd *cobra.Command) *Waiting {
-	w := &Waiting{app: a}
-	cmd.Flags().BoolVar(&w.wait, "wait", false, "show progress until the change is done or has failed")
-	cmd.Flags().DurationVar(&w.timeout, "timeout", 10*time.Minute, "how long --wait waits; the daemon goes on regardless")
-	return w
-}
-
-// AlwaysWait adds only --timeout, for a command that has nothing to tell before the outcome.
-func (a *App) AlwaysWait(cmd *cobra.Command, timeout time.Duration, usage string) *Waiting {
-	w := &Waiting{app: a, wait: true}
-	cmd.Flags().DurationVar(&w.timeout, "timeout", timeout, usage)
-	return w
-}
-
-// Follow calls submit and, if it is to wait, shows the requests' progress until each has an outcome.
-func (w *Waiting) Follow(ctx context.Context, submit func() ([]api.Result, error)) error {
-	return w.follow(ctx, submit, true)
-}
-
-func (w *Waiting) follow(ctx context.Context, submit func() ([]api.Result, error), showProgress bool) error {
-	if !w.wait {
-		_, err := submit()
-		return err
+The command asks the daemon to look at the resource again, and takes no earlier
+status for an answer. It waits through faults, since they may be repaired. For
+a resource that is being deleted, it waits until that is gone.`,
 	}
-	cursor, err := w.app.Daemon.EventCursor(ctx)
-	if err != nil {
-		return err
-	}
-	requests, err := submit()
-	if err != nil {
-		return err
-	}
-	waiter := &waiter{app: w.app, cursor: cursor, pending: requests, show: func([]resource.Event) {}}
-	if showProgress {
-		waiter.show = w.app.newProgress(requests).show
-	}
-	return waiter.run(ctx, w.timeout)
-}
-
-// Operate is Follow for an operation. It prints doing as soon as that is accepted. body is nil for a verb without one.
-func (w *Waiting) Operate(ctx context.Context, r *resource.Resource, verb string, body any, doing string) error {
-	return w.Follow(ctx, func() ([]api.Result, error) {
-		result, err := w.app.Submit(ctx, r, verb, body)
-		if err != nil {
-			return nil, err
+	timeout := cmd.Flags().Duration("timeout", 10*time.Minute, "how long to wait")
+	return a.ForTarget(cmd, 0, func(ctx context.Context, r *resource.Resource, _ []string) error {
+		err := a.Daemon.Post(ctx, a.Kind(r.Kind), r.Metadata.ID, api.VerbObserve, nil, &struct{}{})
+		if err != nil && !client.HasCode(err, api.CodeNotFound) {
+			return err
 		}
-		result.Action = doing
-		w.app.PrintResult(result)
-		return []api.Result{result}, nil
+		awaited := Awaited{Kind: r.Kind, Name: r.Metadata.Name, ID: r.Metadata.ID, Deleting: r.Deleting()}
+		return await(ctx, awaited, *timeout)
 	})
 }
 
-// OperateAll is Operate for several resources. It shows no progress, and prints done for each once all have succeeded.
-func (w *Waiting) OperateAll(ctx context.Context, targets []*resource.Resource, verb, done string) error {
-	var results []api.Result
-	submit := func() ([]api.Result, error) {
-		for _, r := range targets {
-			result, err := w.app.Submit(ctx, r, verb, nil)
-			if err != nil {
-				return nil, err
-			}
-			results = append(results, result)
+// Awaited is a resource of which a fresh observation was asked.
+type Awaited struct {
+	Kind, Name, ID string
+	Deleting       bool
+}
+
+func (w Awaited) String() string { return fmt.Sprintf("%s %q", w.Kind, w.Name) }
+
+// Check tells whether the wait is over, and in words where the resource stands.
+func (w Awaited) Check(ctx context.Context, daemon *client.Client) (done bool, state string, err error) {
+	r, err := daemon.Get(ctx, daemon.Kinds.Named(w.Kind), w.ID)
+	switch {
+	case client.HasCode(err, api.CodeNotFound) && w.Deleting:
+		return true, "gone", nil
+	case client.HasCode(err, api.CodeNotFound):
+		return false, "", fmt.Errorf("%s was deleted meanwhile", w)
+	case err != nil:
+		return false, "", err
+	}
+	state = view.State(r)
+	if r.Status.Message != "" {
+		state += ": " + r.Status.Message
+	}
+	reconciled := r.Status.State == resource.Reconciled && !r.Deleting()
+	if reconciled && r.Status.PendingObservation != "" {
+		return false, "being observed", nil
+	}
+	return reconciled, state, nil
+}
+
+func (a *App) await(ctx context.Context, awaited Awaited, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	last := "being observed"
+	for ctx.Err() == nil {
+		done, state, err := awaited.Check(ctx, a.Daemon)
+		switch {
+		case done:
+			fmt.Fprintf(a.Stdout, "%s is %s\n", awaited, Printable(state))
+			return nil
+		case ctx.Err() != nil, errors.Is(err, client.ErrUnreachable):
+		case err != nil:
+			return err
+		case state != last:
+			fmt.Fprintf(a.Stderr, "%s is %s\n", awaited, Printable(state))
+			last = state
 		}
-		return results, nil
+		pause(ctx, reconnectInterval)
 	}
-	if err := w.follow(ctx, submit, false); err != nil {
-		return err
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return fmt.Errorf("interrupted while %s was %s", awaited, last)
 	}
-	for _, result := range results {
-		w.app.PrintResult(api.Result{Kind: result.Kind, Name: result.Name, Action: done})
-	}
-	return nil
+	return fmt.Errorf("after %s, %s is still %s", timeout, awaited, last)
 }
 
-// Submit asks for an operation, and prints nothing.
-func (a *App) Submit(ctx context.Context, r *resource.Resource, verb string, body any) (api.Result, error) {
-	var accepted api.Accepted
-	err := a.Daemon.Post(ctx, a.Kind(r.Kind), r.Metadata.ID, verb, body, &accepted)
-	return resultOf(r, "", accepted), err
-}
-
-func resultOf(r *resource.Resource, action string, accepted api.Accepted) api.Result {
-	return api.Result{Kind: r.Kind, Name: r.Metadata.Name, Action: action, Paused: r.Status.Paused, Accepted: accepted}
+// pause returns false if the context has ended.
+func pause(ctx context.Context, length time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(length):
+		return true
+	}
 }

@@ -48,10 +48,7 @@ func (w *waiter) run(ctx context.Context, timeout time.Duration) error {
 			return err
 		}
 		unreachable = err
-		select {
-		case <-ctx.Done():
-		case <-time.After(reconnectInterval):
-		}
+		pause(ctx, reconnectInterval)
 	}
 }
 
@@ -61,7 +58,7 @@ func (w *waiter) watch(ctx context.Context) error {
 	defer cancel()
 	events := make(chan resource.Event, eventBuffer)
 	ended := make(chan error, 1)
-	go func(cursor int64) { ended <- w.app.Daemon.Follow(ctx, cursor, events) }(w.cursor)
+	go func(cursor int64) { ended <- w.app.Daemon.Follow(ctx, "", cursor, events) }(w.cursor)
 	for len(w.pending) > 0 {
 		select {
 		case err := <-ended:

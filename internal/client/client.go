@@ -8,8 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
+	"strconv"
 	"strings"
 	"time"
 
@@ -42,10 +44,16 @@ type Client struct {
 	base    string
 	http    *http.Client
 	secrets bool
+	// precondition holds the headers that IfGeneration and IfAbsent add.
+	precondition http.Header
 }
 
 // Error is the daemon's refusal.
-type Error struct{ Code, Message string }
+type Error struct {
+	Code, Message string
+	// Status is that of HTTP.
+	Status int
+}
 
 func (e *Error) Error() string { return e.Message }
 
@@ -53,6 +61,12 @@ func (e *Error) Error() string { return e.Message }
 func HasCode(err error, code string) bool {
 	refusal, ok := errors.AsType[*Error](err)
 	return ok && refusal.Code == code
+}
+
+// HasStatus reports whether err is a refusal with that status of HTTP.
+func HasStatus(err error, status int) bool {
+	refusal, ok := errors.AsType[*Error](err)
+	return ok && refusal.Status == status
 }
 
 // New returns a client, and makes no call yet.
@@ -87,6 +101,20 @@ func (c *Client) WithSecrets() *Client {
 	return &revealing
 }
 
+// IfGeneration returns a client whose change is refused unless the resource still has that generation.
+func (c *Client) IfGeneration(generation int64) *Client {
+	guarded := *c
+	guarded.precondition = http.Header{"If-Match": {strconv.FormatInt(generation, 10)}}
+	return &guarded
+}
+
+// IfAbsent returns a client whose change is refused if the resource exists already.
+func (c *Client) IfAbsent() *Client {
+	guarded := *c
+	guarded.precondition = http.Header{"If-None-Match": {"*"}}
+	return &guarded
+}
+
 // Call sends a request to a path below the API's prefix, and decodes the JSON reply.
 func (c *Client) Call(ctx context.Context, method, path string, body, reply any) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
@@ -117,6 +145,7 @@ func (c *Client) Open(ctx context.Context, method, path string, body any) (io.Re
 	if err != nil {
 		return nil, err
 	}
+	maps.Copy(request.Header, c.precondition)
 	request.Header.Set("Content-Type", "application/json")
 	if c.Token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.Token)
@@ -135,5 +164,5 @@ func (c *Client) Open(ctx context.Context, method, path string, body any) (io.Re
 	if err := json.Unmarshal(text, &problem); err != nil || problem.Code == "" {
 		return nil, fmt.Errorf("%s answers %s: %.200s", c.Server, response.Status, bytes.TrimSpace(text))
 	}
-	return nil, &Error{problem.Code, problem.Message}
+	return nil, &Error{Code: problem.Code, Message: problem.Message, Status: response.StatusCode}
 }

@@ -22,23 +22,29 @@ type Filter struct {
 	Selectors []string
 }
 
+// Submission encodes as an api.Apply.
+type Submission struct {
+	Resources []*resource.Resource `json:"resources"`
+	Prune     *api.Prune           `json:"prune,omitempty"`
+}
+
 // Apply submits whole resources, all or none.
 func (c *Client) Apply(ctx context.Context, resources ...*resource.Resource) ([]api.Result, error) {
+	return c.Submit(ctx, Submission{Resources: resources})
+}
+
+// Submit is Apply for a submission that may prune.
+func (c *Client) Submit(ctx context.Context, s Submission) ([]api.Result, error) {
 	var reply api.Applied
-	err := c.Call(ctx, http.MethodPost, "/apply", submission{resources}, &reply)
+	err := c.Call(ctx, http.MethodPost, "/apply", s, &reply)
 	return reply.Results, err
 }
 
-// Plan tells what Apply would do.
-func (c *Client) Plan(ctx context.Context, resources ...*resource.Resource) ([]api.Plan, error) {
+// Plan tells what Submit would do.
+func (c *Client) Plan(ctx context.Context, s Submission) ([]api.Plan, error) {
 	var reply api.Plans
-	err := c.Call(ctx, http.MethodPost, "/plan", submission{resources}, &reply)
+	err := c.Call(ctx, http.MethodPost, "/plan", s, &reply)
 	return reply.Plans, err
-}
-
-// submission encodes as an api.Apply.
-type submission struct {
-	Resources []*resource.Resource `json:"resources"`
 }
 
 // Post calls one of a resource's operations or actions. body is nil for a verb that has none.
@@ -112,9 +118,18 @@ func (c *Client) Events(ctx context.Context, resourceID string, after int64) (ap
 	return reply, err
 }
 
-// Follow sends the events past a cursor, of all resources, as they come. It returns only with an error.
-func (c *Client) Follow(ctx context.Context, after int64, events chan<- resource.Event) error {
-	stream, err := c.Open(ctx, http.MethodGet, fmt.Sprintf("/events?follow=true&after=%d", after), nil)
+// LastEvents returns up to that many of the newest events: a resource's, or with an empty id those of all.
+func (c *Client) LastEvents(ctx context.Context, resourceID string, count int) (api.Events, error) {
+	path := fmt.Sprintf("/events?resourceId=%s&tail=%d", url.QueryEscape(resourceID), count)
+	var reply api.Events
+	err := c.Call(ctx, http.MethodGet, path, nil, &reply)
+	return reply, err
+}
+
+// Follow is Events for those that are yet to come, too. It sends each as it comes, and returns only with an error.
+func (c *Client) Follow(ctx context.Context, resourceID string, after int64, events chan<- resource.Event) error {
+	path := fmt.Sprintf("/events?follow=true&resourceId=%s&after=%d", url.QueryEscape(resourceID), after)
+	stream, err := c.Open(ctx, http.MethodGet, path, nil)
 	if err != nil {
 		return err
 	}

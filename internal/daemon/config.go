@@ -6,7 +6,9 @@ import (
 	"errors"
 	"io/fs"
 	"log/slog"
+	"net/url"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"airlift.example/airlift/bundle"
@@ -26,10 +28,12 @@ type Config struct {
 	// SnapshotDir defaults to snapshots in StateDir.
 	SnapshotDir string
 	// DatabaseURL, if set, is that of a PostgreSQL database, which other daemons may share.
-	DatabaseURL              string
-	Bundle                   *bundle.Bundle
-	Listen                   string
-	TLSCert, TLSKey          string
+	DatabaseURL     string
+	Bundle          *bundle.Bundle
+	Listen          string
+	TLSCert, TLSKey string
+	// PublicURL is where browsers find the listener, if that is not its own address.
+	PublicURL                string
 	Resync, Lease, Retention time.Duration
 	Workers                  int
 	HostingCommand           string
@@ -51,6 +55,7 @@ type Config struct {
 func (c Config) withDefaults() Config {
 	c.KeyFile = cmp.Or(c.KeyFile, filepath.Join(c.StateDir, "secret.key"))
 	c.SnapshotDir = cmp.Or(c.SnapshotDir, filepath.Join(c.StateDir, "snapshots"))
+	c.PublicURL = strings.TrimSuffix(c.PublicURL, "/")
 	if c.Kinds == nil {
 		c.Kinds = kinds.All()
 	}
@@ -79,6 +84,18 @@ func (c Config) validate() error {
 		return errors.New("--retention must be at least 1m, since clients poll their requests")
 	case c.Workers < 1:
 		return errors.New("--workers must be at least 1")
+	case c.PublicURL != "" && c.Listen == "":
+		return errors.New("--public-url needs --listen")
+	case c.PublicURL != "" && !isOrigin(c.PublicURL):
+		return errors.New("--public-url must be like https://airlift.example.com:8443, with no path")
 	}
 	return c.Kinds.Validate()
+}
+
+func isOrigin(text string) bool {
+	parsed, err := url.Parse(text)
+	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+		return false
+	}
+	return text == parsed.Scheme+"://"+parsed.Host
 }

@@ -2,9 +2,11 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,12 +15,17 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"airlift.example/airlift/agent"
+	"airlift.example/airlift/bundle"
 	"airlift.example/airlift/internal/admission"
+	"airlift.example/airlift/internal/cli/kindcmd"
+	"airlift.example/airlift/internal/console"
+	"airlift.example/airlift/internal/console/kindpages"
 	"airlift.example/airlift/internal/hosting"
 	"airlift.example/airlift/internal/hosting/command"
 	"airlift.example/airlift/internal/hosting/pool"
 	"airlift.example/airlift/internal/hosts"
 	"airlift.example/airlift/internal/hosts/login"
+	"airlift.example/airlift/internal/kc"
 	"airlift.example/airlift/internal/kinds/machine"
 	"airlift.example/airlift/internal/kinds/network"
 	"airlift.example/airlift/internal/metrics"
@@ -37,15 +44,15 @@ const failureTimeout = 3 * time.Minute
 
 // Daemon is all of `airlift serve` but its listeners.
 type Daemon struct {
-	config      Config
-	store       *store.Store
-	snapshots   snapshot.Store
-	coordinator *reconcile.Coordinator
-	loop        *reconcile.Loop
-	connections *hosts.Connections
-	hosting     *hosting.Service
-	server      *server.Server
-	local       http.Handler
+	config        Config
+	store         *store.Store
+	snapshots     snapshot.Store
+	coordinator   *reconcile.Coordinator
+	loop          *reconcile.Loop
+	connections   *hosts.Connections
+	hosting       *hosting.Service
+	server        *server.Server
+	local, remote http.Handler
 
 	// ctx ends all work and all connections.
 	ctx  context.Context
@@ -63,10 +70,11 @@ func Run(ctx context.Context, config Config) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, d.Close()) }()
-	listeners, err := listen(ctx, config, d.local, d.server.Remote())
+	listeners, err := listen(ctx, config, d.local, d.remote)
 	if err != nil {
 		return err
 	}
+	d.server.ConsoleURL = cmp.Or(d.config.PublicURL, listeners.browserURL())
 	parts, running := errgroup.WithContext(ctx)
 	parts.Go(func() error { return d.Work(running) })
 	parts.Go(func() error { return listeners.serve(running, config.Log) })
@@ -126,16 +134,43 @@ func (d *Daemon) build(content *agent.Content, addons *addon.Catalogue) {
 	admit.Rules = behaviours.Rules
 	d.loop.Controllers = behaviours.Controllers
 	d.server = &server.Server{
-		Store:     d.store,
-		Admission: admit,
-		Preview:   &preview.Service{Admission: admit, DryRuns: behaviours.DryRuns},
-		APIs:      behaviours.APIs,
-		NetworkOf: network.VpcOf,
-		Metrics:   metrics.Handler(d.store, d.loop, d.connections, behaviours.Metrics),
-		Working:   func() bool { return d.coordinator.Daemons() > 0 },
-		Log:       config.Log,
+		Store:      d.store,
+		Admission:  admit,
+		Preview:    &preview.Service{Admission: admit, DryRuns: behaviours.DryRuns},
+		APIs:       behaviours.APIs,
+		NetworkOf:  network.VpcOf,
+		Metrics:    metrics.Handler(d.store, d.loop, d.connections, behaviours.Metrics),
+		Working:    func() bool { return d.coordinator.Daemons() > 0 },
+		Log:        config.Log,
+		Wake:       d.loop.Wake,
+		ObservedAt: d.loop.ObservedAt,
+		Components: versionsOf(config.Bundle.Manifest),
+		Addons:     addons.Names(),
+		ConsoleURL: config.PublicURL,
+		More:       []server.Route{kc.Route(config.Kinds, kindcmd.All)},
 	}
 	d.local = d.server.Local()
+	d.remote = d.withConsole(d.server.Remote())
+}
+
+func versionsOf(manifest bundle.Manifest) map[string][]string {
+	versions := map[string][]string{}
+	for _, component := range manifest.Components {
+		versions[component.Name] = manifest.Versions(component.Name)
+	}
+	return versions
+}
+
+func (d *Daemon) withConsole(api http.Handler) http.Handler {
+	mux := http.NewServeMux()
+	for _, pattern := range server.Patterns() {
+		mux.Handle(pattern, api)
+	}
+	mux.Handle("/", console.New(console.Config{
+		Server: d.server, Kinds: d.config.Kinds, Site: kindpages.Site(), Installation: d.store.ID,
+		Secure: d.config.TLSCert != "" || strings.HasPrefix(d.config.PublicURL, "https:"), Log: d.config.Log,
+	}))
+	return mux
 }
 
 func (d *Daemon) changed(r *resource.Resource) {
@@ -146,6 +181,9 @@ func (d *Daemon) changed(r *resource.Resource) {
 
 // Handler serves the API as the unix socket does, with all rights.
 func (d *Daemon) Handler() http.Handler { return d.local }
+
+// RemoteHandler serves the API and the console as the TCP listener does.
+func (d *Daemon) RemoteHandler() http.Handler { return d.remote }
 
 // Store is open until Close.
 func (d *Daemon) Store() *store.Store { return d.store }

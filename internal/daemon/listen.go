@@ -3,6 +3,7 @@ package daemon
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,6 +12,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
@@ -28,8 +30,10 @@ const (
 
 type listener struct {
 	net.Listener
-	url     string
-	handler http.Handler
+	url string
+	// browserURL is url with a host that a browser can use. It is empty for the socket.
+	browserURL string
+	handler    http.Handler
 }
 
 type listeners []listener
@@ -39,16 +43,19 @@ func listen(ctx context.Context, config Config, localHandler, remoteHandler http
 	if err != nil {
 		return nil, err
 	}
-	all := listeners{{local, "unix://" + local.Addr().String(), localHandler}}
+	all := listeners{{Listener: local, url: "unix://" + local.Addr().String(), handler: localHandler}}
 	if config.Listen == "" {
 		return all, nil
 	}
-	remote, scheme, err := listenTCP(ctx, config)
+	remote, err := listenTCP(ctx, config)
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("--listen %s: %w", config.Listen, err), all.close())
 	}
-	return append(all, listener{remote, scheme + "://" + remote.Addr().String(), remoteHandler}), nil
+	remote.handler = remoteHandler
+	return append(all, remote), nil
 }
+
+func (all listeners) browserURL() string { return all[len(all)-1].browserURL }
 
 func listenUnix(ctx context.Context, stateDir string) (net.Listener, error) {
 	path := filepath.Join(stateDir, api.SocketName)
@@ -72,30 +79,56 @@ func listenUnix(ctx context.Context, stateDir string) (net.Listener, error) {
 	return config.Listen(ctx, "unix", path)
 }
 
-func listenTCP(ctx context.Context, config Config) (l net.Listener, scheme string, err error) {
+func listenTCP(ctx context.Context, config Config) (listener, error) {
 	address, err := net.ResolveTCPAddr("tcp", config.Listen)
 	if err != nil {
-		return nil, "", err
+		return listener{}, err
 	}
 	if config.TLSCert == "" {
-		if !address.IP.IsLoopback() {
-			return nil, "", errors.New(
-				"tokens and secrets would cross the network in the clear; give --tls-cert and --tls-key, or listen on loopback",
-			)
-		}
-		l, err = new(net.ListenConfig).Listen(ctx, "tcp", address.String())
-		return l, "http", err
+		return listenPlain(ctx, address)
 	}
 	certificate, err := tls.LoadX509KeyPair(config.TLSCert, config.TLSKey)
 	if err != nil {
-		return nil, "", err
+		return listener{}, err
 	}
-	l, err = tls.Listen(
-		"tcp",
-		address.String(),
-		&tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12},
-	)
-	return l, "https", err
+	settings := &tls.Config{Certificates: []tls.Certificate{certificate}, MinVersion: tls.VersionTLS12}
+	l, err := tls.Listen("tcp", address.String(), settings)
+	if err != nil {
+		return listener{}, err
+	}
+	host, port, _ := net.SplitHostPort(l.Addr().String())
+	browserURL := "https://" + net.JoinHostPort(certifiedHost(certificate.Leaf, host), port)
+	return listener{Listener: l, url: "https://" + l.Addr().String(), browserURL: browserURL}, nil
+}
+
+func listenPlain(ctx context.Context, address *net.TCPAddr) (listener, error) {
+	if !address.IP.IsLoopback() {
+		return listener{}, errors.New(
+			"tokens and secrets would cross the network in the clear; give --tls-cert and --tls-key, or listen on loopback",
+		)
+	}
+	l, err := new(net.ListenConfig).Listen(ctx, "tcp", address.String())
+	if err != nil {
+		return listener{}, err
+	}
+	url := "http://" + l.Addr().String()
+	return listener{Listener: l, url: url, browserURL: url}, nil
+}
+
+// certifiedHost returns a host for which a browser would accept the certificate, if possible the one that is bound.
+func certifiedHost(certificate *x509.Certificate, bound string) string {
+	if certificate.VerifyHostname(bound) == nil {
+		return bound
+	}
+	for _, name := range certificate.DNSNames {
+		if !strings.HasPrefix(name, "*") {
+			return name
+		}
+	}
+	if len(certificate.IPAddresses) > 0 {
+		return certificate.IPAddresses[0].String()
+	}
+	return bound
 }
 
 func (all listeners) close() error {

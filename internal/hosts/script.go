@@ -103,3 +103,6 @@ func scripts() Scripts { return Scripts{Owner: "hosts", Files: ownScripts} }
 
 // JournalScript prints the last lines of a unit's journal.
 func JournalScript(unit string) Script { return scripts().Script("journal", Vars{"unit": unit}) }
+
+// FactsScript prints a host's system, load, memory, disks, units and addresses, for a person to read.
+func FactsScript() Script { return scripts().Script("facts", nil) }

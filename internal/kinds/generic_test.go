@@ -20,8 +20,8 @@ import (
 
 // genericPackages are under internal. They know a kind only through its descriptor.
 func genericPackages() []string {
-	return strings.Fields(`access admission api cli client hosting hosts manifest metrics preview reconcile registry
-		resource schema server service service/addon store view`)
+	return strings.Fields(`access admission api cli client console console/form hosting hosts kc manifest metrics
+		preview reconcile registry resource schema server service service/addon store view`)
 }
 
 // kindIn returns the kind that an identifier or the text of a string literal names, or "".

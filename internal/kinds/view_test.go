@@ -35,7 +35,7 @@ func TestEachKindShowsAResourceThatHasNoStatusYet(t *testing.T) {
 		r := kind.New()
 		table := kind.View.Table([]*resource.Resource{r}, true)
 		if own, pinned := ownHeadings[kind.Name]; pinned {
-			assert.Equal(t, "NAME,STATE,"+own+",AGE,ID,LABELS,MESSAGE", strings.Join(table.Headings, ","))
+			assert.Equal(t, "NAME,STATE,"+own+",AGE,ID,LABELS,OBSERVED,FOLDER,MESSAGE", strings.Join(table.Headings, ","))
 		}
 		assert.Empty(t, kind.View.Page(r, nil).Sections, kind.Name)
 	}

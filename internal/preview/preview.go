@@ -64,6 +64,10 @@ func (s *Service) Plan(ctx context.Context, sub admission.Submission) ([]api.Pla
 			}
 			r := outcome.New
 			plans[i] = api.Plan{Kind: r.Kind, Name: r.Metadata.Name, Action: string(outcome.Action), Paused: r.Status.Paused}
+			if outcome.Action == admission.Pruned {
+				plans[i].ID = r.Metadata.ID
+				continue
+			}
 			plans[i].Changes, err = changes(tx, rights, outcome.Old, r)
 			if err != nil {
 				return err

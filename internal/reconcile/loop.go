@@ -55,6 +55,8 @@ type Loop struct {
 	streaks sync.Map
 	// progressTold holds, for the id of each resource whose work is advancing, when that was last made an event.
 	progressTold sync.Map
+	// observed holds, by id, when the last pass has ended.
+	observed sync.Map
 }
 
 // streak is a run of failed passes. Each request gets the whole failure timeout.
@@ -76,6 +78,9 @@ func (l *Loop) work(ctx context.Context, id string) Result {
 		return l.storeFailed(ctx, id, err)
 	}
 	r := pass.Resource
+	if l.Controllers[r.Kind] != nil {
+		pass.observed = &l.observed
+	}
 	if held, err := pass.awaitsReference(); err != nil || held {
 		return l.concluded(ctx, id, err, Retry)
 	}
@@ -105,6 +110,7 @@ func (l *Loop) work(ctx context.Context, id string) Result {
 	}
 	l.streaks.Delete(id)
 	if r.Deleting() {
+		l.observed.Delete(id)
 		l.Log.Info("deleted", "id", id, "kind", r.Kind, "name", r.Metadata.Name)
 		l.ResetBackoff()
 		return Forget
@@ -228,6 +234,7 @@ func (l *Loop) storeFailed(ctx context.Context, id string, err error) Result {
 	// A resource can go at any moment, as a Machine does when its VM is released.
 	if errors.Is(err, store.ErrNotFound) {
 		l.streaks.Delete(id)
+		l.observed.Delete(id)
 		return Forget
 	}
 	if ctx.Err() == nil {

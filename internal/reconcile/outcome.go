@@ -72,7 +72,9 @@ func (p *Pass) conclude(o outcome) error {
 		faults := condition.Of(condition.Fault, o.fault)
 		status.Conditions = condition.Replace(status.Conditions, condition.Fault, faults, store.Now())
 		state := o.stateOf(status)
-		if status.State == state && status.Message == o.message {
+		unchanged := status.State == state && status.Message == o.message
+		p.noteObservation(tx, status, unchanged)
+		if unchanged {
 			return nil
 		}
 		status.State = state

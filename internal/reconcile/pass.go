@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"airlift.example/airlift/internal/api"
@@ -36,6 +37,8 @@ type Pass struct {
 	kept            []store.Operation
 	// quiet says that a new message is not worth an event.
 	quiet bool
+	// observed is the loop's. It is nil for a kind that has no controller, and so observes nothing.
+	observed *sync.Map
 	// step is the name of the step under way, if any.
 	step atomic.Pointer[string]
 }

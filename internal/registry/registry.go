@@ -8,6 +8,7 @@ package registry
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"airlift.example/airlift/agent"
@@ -29,12 +30,21 @@ import (
 // Descriptor is one kind.
 type Descriptor struct {
 	resource.Kind
+	// Aliases are short names for a command line. Group is a family of kinds, which GROUP-all names there.
+	Aliases []string
+	Group   string
 	// View is what the kind adds to its table and its detail page. It may be left out.
 	View view.View
 	// DeleteWarning, if set, tells what deleting a resource destroys. A client then asks before it does so.
 	DeleteWarning func(*resource.Resource) string
 	// Behaviour is called once, as a daemon starts. A kind without it is only stored.
 	Behaviour func(*Runtime) Behaviour
+}
+
+// MayHoldData tells whether Losses can find any for a resource of the kind.
+func (d Descriptor) MayHoldData() bool {
+	_, isGroup := d.NewSpec().(*resource.Group)
+	return isGroup || d.DeleteWarning != nil
 }
 
 // Runtime is what a daemon gives to the kinds.
@@ -90,6 +100,31 @@ func (all Descriptors) Named(name string) Descriptor {
 	return Descriptor{}
 }
 
+// Find is resource.Kinds.Find for a command line, where aliases count too.
+func (all Descriptors) Find(text string) (resource.Kind, error) {
+	for _, descriptor := range all {
+		if slices.Contains(descriptor.Aliases, strings.ToLower(text)) {
+			return descriptor.Kind, nil
+		}
+	}
+	return all.Kinds().Find(text)
+}
+
+// Losses returns a warning for each resource whose data would go with this one. The names in it are not escaped.
+func (all Descriptors) Losses(r *resource.Resource) []string {
+	deleted := []*resource.Resource{r}
+	if group, ok := r.Spec.(*resource.Group); ok && group.Cascade {
+		deleted = append(deleted, group.Children...)
+	}
+	var losses []string
+	for _, r := range deleted {
+		if warn := all.Named(r.Kind).DeleteWarning; warn != nil {
+			losses = append(losses, warn(r))
+		}
+	}
+	return losses
+}
+
 // Validate refuses a list with which a daemon would mix two kinds up.
 func (all Descriptors) Validate() error {
 	owners := map[string]int{}
@@ -97,7 +132,7 @@ func (all Descriptors) Validate() error {
 		if d.Name == "" || d.Segment == "" || d.NewSpec == nil {
 			return fmt.Errorf("the kind %q needs a Name, a Segment and a NewSpec", d.Name)
 		}
-		for _, name := range []string{d.Name, d.Segment, d.Array} {
+		for _, name := range append([]string{d.Name, d.Segment, d.Array}, d.Aliases...) {
 			key := strings.ToLower(strings.ReplaceAll(name, "-", ""))
 			if owner, taken := owners[key]; taken && owner != i && key != "" {
 				return fmt.Errorf("the kinds %s and %s both have the name %q", all[owner].Name, d.Name, name)

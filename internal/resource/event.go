@@ -7,6 +7,9 @@ type Event struct {
 	Sequence   int64     `json:"sequence"`
 	ResourceID string    `json:"resourceId"`
 	Time       time.Time `json:"time"`
+	// Kind and Name are the resource's. They are set only in a reply.
+	Kind string `json:"kind,omitempty"`
+	Name string `json:"name,omitempty"`
 	// Host is a Machine's name, or empty for the resource as a whole.
 	Host string `json:"host,omitempty"`
 	Type string `json:"type"`

@@ -36,6 +36,8 @@ type Kind struct {
 	// KeepsHistory says that files outside of the store, such as snapshots, can outlive such a resource. The store
 	// then remembers for good whose it was.
 	KeepsHistory bool
+	// NeverPruned says that such a resource is usually made by a command, so that no manifest is expected to list it.
+	NeverPruned bool
 	// BuiltIn, if set, returns the resources that every store begins with.
 	BuiltIn func() []*Resource
 	// Addresses, if set, returns a range that the store indexes, to find overlaps within a scope. It may be invalid,

@@ -1,6 +1,7 @@
 package resource
 
 import (
+	"slices"
 	"time"
 
 	"airlift.example/airlift/internal/condition"
@@ -31,8 +32,12 @@ type Status struct {
 	Paused bool `json:"paused,omitempty"`
 	// Drained says that a host is under maintenance: nothing is done to it, and it is not claimed. No change of the spec
 	// touches it.
-	Drained            bool      `json:"drained,omitempty"`
-	ObservedGeneration int64     `json:"observedGeneration"`
+	Drained            bool  `json:"drained,omitempty"`
+	ObservedGeneration int64 `json:"observedGeneration"`
+	// ObservedAt is when a pass has last ended. It is absent for a kind that is done once it is stored.
+	ObservedAt time.Time `json:"observedAt,omitzero"`
+	// PendingObservation is set from a request for a fresh observation until a pass that began after it has ended.
+	PendingObservation string    `json:"pendingObservation,omitempty"`
 	CreateTime         time.Time `json:"createTime"`
 	CreatedByUser      Actor     `json:"createdByUser"`
 	LastChangeRequest  Request   `json:"lastChangeRequest"`
@@ -52,3 +57,30 @@ type Request struct {
 
 // Pending reports whether the request has no outcome yet. An outcome is final.
 func (r Request) Pending() bool { return r.State == Scheduled || r.State == Reconciling }
+
+// Concern says how much a resource asks of an operator. The values are stored.
+type Concern int
+
+// The concerns, from the least to the greatest.
+const (
+	Settled Concern = iota
+	// Working is for work that is under way, and has met no fault.
+	Working
+	// Warned also covers what is paused or drained, since nothing repairs that.
+	Warned
+	Faulty
+)
+
+// Concern sums up the status.
+func (s Status) Concern() Concern {
+	isFault := func(c condition.Condition) bool { return c.Severity == condition.Fault }
+	switch {
+	case s.State == UnableToReconcile, slices.ContainsFunc(s.Conditions, isFault):
+		return Faulty
+	case len(s.Conditions) > 0, s.Paused, s.Drained:
+		return Warned
+	case s.State != Reconciled:
+		return Working
+	}
+	return Settled
+}

@@ -95,6 +95,7 @@ func (d *describer) operation(r Route) object {
 	if _, applies := r.Body.(api.Apply); applies {
 		r.Body = struct {
 			Resources []resource.Resource `json:"resources"`
+			Prune     *api.Prune          `json:"prune,omitempty"`
 		}{}
 	}
 	if r.Body != nil {

@@ -86,6 +86,30 @@ func (c Call) decodeResources(decode func(text []byte) error) error {
 	return decode(text)
 }
 
+// RelayedBody reads a body of any permitted size, for a route that does its work through Call.API.
+func (c Call) RelayedBody() ([]byte, error) {
+	start, err := c.readStart()
+	if err != nil || len(start) <= smallBody {
+		return start, err
+	}
+	if c.ContentLength > maxBody {
+		return nil, c.refuseUnread(errTooLarge())
+	}
+	var shape resource.JSONLimits
+	if _, err := shape.Write(start); err != nil {
+		return nil, c.refuseUnread(BadData("%s", err))
+	}
+	c.upload.release, err = c.upload.lanes.relayed.enter(c.Context(), c.User.ID)
+	if err != nil {
+		return nil, err
+	}
+	text, err := c.readRest(start, &shape)
+	if err != nil {
+		return nil, c.refuseUnread(err)
+	}
+	return text, nil
+}
+
 // readRest returns the whole body. It stops at the first part that breaks a limit.
 func (c Call) readRest(start []byte, shape *resource.JSONLimits) ([]byte, error) {
 	if len(start) <= smallBody {

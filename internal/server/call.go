@@ -19,6 +19,8 @@ type Call struct {
 	// Writer is for a handler that returns Streamed, and for headers.
 	Writer http.ResponseWriter
 	User   resource.Actor
+	// API is the handler that has received the request, for a route that works by calling others with its token.
+	API http.Handler
 
 	server       *Server
 	authenticate authenticator

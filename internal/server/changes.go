@@ -10,6 +10,7 @@ import (
 	"airlift.example/airlift/internal/admission"
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/store"
 )
 
 func (s *Server) put(c Call) (any, error) {
@@ -70,9 +71,20 @@ func (s *Server) plan(c Call) (any, error) {
 
 // submission reads an api.Apply.
 func (c Call) submission() (admission.Submission, error) {
-	submission := admission.Submission{User: c.User, Whole: true}
-	err := c.decodeResources(func(text []byte) (err error) {
-		submission.Resources, err = decodeApply(c.server.Store.Kinds(), text)
+	generation, err := c.ifMatch()
+	if err != nil {
+		return admission.Submission{}, err
+	}
+	submission := admission.Submission{
+		User: c.User, Whole: true, IfMatch: generation, OnlyNew: c.Header.Get("If-None-Match") == "*",
+	}
+	err = c.decodeResources(func(text []byte) (err error) {
+		var body api.Apply
+		if err := resource.DecodeStrictly(text, "", &body); err != nil {
+			return BadData("%s", err)
+		}
+		submission.Prune = body.Prune
+		submission.Resources, err = decodeApply(c.server.Store.Kinds(), body)
 		if err != nil {
 			return BadData("%s", err)
 		}
@@ -81,11 +93,7 @@ func (c Call) submission() (admission.Submission, error) {
 	return submission, err
 }
 
-func decodeApply(kinds resource.Kinds, text []byte) ([]*resource.Resource, error) {
-	var body api.Apply
-	if err := resource.DecodeStrictly(text, "", &body); err != nil {
-		return nil, err
-	}
+func decodeApply(kinds resource.Kinds, body api.Apply) ([]*resource.Resource, error) {
 	var resources []*resource.Resource
 	var faults resource.Errors
 	count := len(body.Resources)
@@ -133,11 +141,16 @@ func (s *Server) act(name string, action Action) Handler {
 			return nil, err
 		}
 		reply, err := action.Run(c.Context(), r, text)
-		if err != nil || action.Needs != access.ReadSecrets {
+		if err != nil || action.Needs == access.Read {
 			return reply, err
 		}
-		// No secret leaves without its entry.
-		if err := c.AuditResult(name, r, ""); err != nil {
+		// No secret leaves without its entry. Following a log is a row of like requests, which share their entries.
+		if action.Needs == access.ReadLogs {
+			err = c.Write(func(tx *store.Tx, _ access.Rights) error { return tx.AuditRead(c.User, name, r, "") })
+		} else {
+			err = c.AuditResult(name, r, "")
+		}
+		if err != nil {
 			return nil, err
 		}
 		return reply, nil

@@ -18,6 +18,11 @@ import (
 // heartbeat is how often an idle stream gets a comment, and has its token checked again.
 const heartbeat = 5 * time.Second
 
+const (
+	tailPages    = 10
+	tailSearched = tailPages * store.EventsKept
+)
+
 func parseCursor(text string) (int64, error) {
 	cursor, err := strconv.ParseInt(cmp.Or(text, "0"), 10, 64)
 	if err != nil {
@@ -37,6 +42,9 @@ func (s *Server) events(c Call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	if c.URL.Query().Has("tail") {
+		return s.lastEvents(c)
+	}
 	if c.URL.Query().Get("follow") == "true" {
 		s.stream(c, cursor)
 		return Streamed{}, nil
@@ -44,23 +52,51 @@ func (s *Server) events(c Call) (any, error) {
 	return s.eventsPast(c, cursor)
 }
 
+// lastEvents looks only among the newest tailSearched, unless they are one resource's.
+func (s *Server) lastEvents(c Call) (any, error) {
+	count, err := strconv.Atoi(c.URL.Query().Get("tail"))
+	if err != nil || count < 0 || count > tailSearched {
+		return nil, BadData("tail: %q is not a number from 0 to %d", c.URL.Query().Get("tail"), tailSearched)
+	}
+	last := api.Events{Events: []resource.Event{}}
+	if c.URL.Query().Get("resourceId") == "" {
+		last.Cursor, err = store.Fetch(c.Context(), s.Store, func(tx *store.Tx) (int64, error) {
+			return tx.EventCursorBefore(tailSearched)
+		})
+	}
+	// One page more than that takes is for the events that come meanwhile.
+	for pages := 0; err == nil && pages <= tailPages; pages++ {
+		var page api.Events
+		page, err = s.eventsPast(c, last.Cursor)
+		last.Cursor = page.Cursor
+		if len(page.Events) == 0 {
+			break
+		}
+		last.Events = append(last.Events, page.Events...)
+	}
+	last.Events = last.Events[max(0, len(last.Events)-count):]
+	return last, err
+}
+
 // eventsPast is empty only at the end of the log, however many of the events the caller may not read.
 func (s *Server) eventsPast(c Call, cursor int64) (api.Events, error) {
 	page := api.Events{Events: []resource.Event{}, Cursor: cursor}
 	err := c.Read(func(tx *store.Tx, rights access.Rights) error {
-		reader := eventReader{tx: tx, rights: rights, judged: map[string]bool{}}
+		reader := eventReader{tx: tx, rights: rights, judged: map[string]verdict{}}
 		for len(page.Events) == 0 {
 			events, err := tx.Events(c.URL.Query().Get("resourceId"), page.Cursor)
 			if err != nil || len(events) == 0 {
 				return err
 			}
 			for _, e := range events {
-				readable, err := reader.mayRead(e)
+				owner, err := reader.judge(e)
 				if err != nil {
 					return err
 				}
 				page.Cursor = e.Sequence
-				if readable {
+				if owner.readable {
+					e.Kind = owner.kind
+					e.Name = owner.name
 					page.Events = append(page.Events, e)
 				}
 			}
@@ -75,28 +111,32 @@ type eventReader struct {
 	tx     *store.Tx
 	rights access.Rights
 	// judged is by resource id. It holds only resources that exist, since all later events of the id are theirs.
-	judged map[string]bool
+	judged map[string]verdict
 }
 
-func (r eventReader) mayRead(e resource.Event) (bool, error) {
-	if r.rights.AllowEverywhere(access.Read) {
-		return true, nil
+// verdict is about the resource that an event belongs to. Its kind and name are empty if the store has forgotten it.
+type verdict struct {
+	readable   bool
+	kind, name string
+}
+
+func (r eventReader) judge(e resource.Event) (verdict, error) {
+	if known, ok := r.judged[e.ResourceID]; ok {
+		return known, nil
 	}
-	if readable, known := r.judged[e.ResourceID]; known {
-		return readable, nil
-	}
+	readsAll := r.rights.AllowEverywhere(access.Read)
 	owner, err := r.tx.LifetimeOfEvent(e)
 	if errors.Is(err, store.ErrNotFound) {
-		return false, nil
+		return verdict{readable: readsAll}, nil
 	}
 	if err != nil {
-		return false, err
+		return verdict{}, err
 	}
-	readable := r.rights.AllowOwner(access.Read, owner)
+	found := verdict{readsAll || r.rights.AllowOwner(access.Read, owner), owner.Kind, owner.Metadata.Name}
 	if owner.Exists {
-		r.judged[e.ResourceID] = readable
+		r.judged[e.ResourceID] = found
 	}
-	return readable, nil
+	return found, nil
 }
 
 // stream sends server-sent events until anything fails. The client then connects again, and is told why.

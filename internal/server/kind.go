@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"airlift.example/airlift/internal/access"
+	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/schema"
 	"airlift.example/airlift/internal/store"
@@ -21,14 +22,14 @@ type API struct {
 	// and may read them. It is for a secret that is made only to be shown.
 	Reveal func(tx *store.Tx, caller resource.Actor, r *resource.Resource) error
 	// Authenticate returns whose bearer token this is, or fails with Unauthenticated. Only one kind may have it.
-	Authenticate func(tx *store.Tx, token string) (resource.Actor, error)
+	Authenticate func(tx *store.Tx, token store.TokenHash) (resource.Actor, error)
 	// Targets returns a service's metrics endpoints, and a subnet of the network in which they can be reached.
 	Targets func(*resource.Resource) (subnetID string, targets []Target)
 }
 
 // Action answers POST /KIND/ID/VERB at once, where an operation is stored and polled.
 type Action struct {
-	// Needs is the right to it. One that needs readSecrets is audited.
+	// Needs is the right to it. One that needs more than read is audited.
 	Needs access.Action
 	// These describe the route. Body and Reply are values of their types.
 	Summary     string
@@ -43,6 +44,8 @@ type Route struct {
 	// that changes nothing and gives out no secret. A success is recorded by the handler, with its change.
 	Audit string
 	Serve Handler
+	// Refusal, if set, gives an error the body that the route's clients expect.
+	Refusal func(api.Error) any
 }
 
 // Handler returns a reply to encode, or an error.

@@ -11,12 +11,14 @@ import (
 // once they have arrived, so no upload can delay them.
 type lanes struct {
 	small, large *lane
+	// relayed is for large bodies whose work is done by further requests, which must not wait for them.
+	relayed *lane
 	// working admits one large body at a time to being decoded and carried out, which takes several times its size.
 	working *semaphore.Weighted
 }
 
 func newLanes() *lanes {
-	return &lanes{small: newLane(8, 32), large: newLane(1, 2), working: semaphore.NewWeighted(1)}
+	return &lanes{small: newLane(8, 32), large: newLane(1, 2), relayed: newLane(1, 2), working: semaphore.NewWeighted(1)}
 }
 
 // lane gives out turns, first come first served. No user gets all of them.

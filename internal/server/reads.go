@@ -1,11 +1,14 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 
 	"airlift.example/airlift/internal/access"
@@ -37,13 +40,15 @@ func (s *Server) get(c Call) (any, error) {
 type showing struct {
 	// secrets have their reading audited, and reveals are for API.Reveal.
 	secrets, reveals []*resource.Resource
+	// noSecrets leaves them out whatever the caller has asked for.
+	noSecrets bool
 }
 
 // add leaves in r only what the caller may see, and fills in a group's children.
 func (shown *showing) add(c Call, tx *store.Tx, rights access.Rights, r *resource.Resource) error {
 	own := c.server.APIs[r.Kind]
 	switch {
-	case c.URL.Query().Get("secrets") == "false" || !rights.Allow(access.ReadSecrets, r):
+	case shown.noSecrets, c.URL.Query().Get("secrets") == "false", !rights.Allow(access.ReadSecrets, r):
 		r.DropSecrets()
 	case len(r.Secrets()) > 0:
 		shown.secrets = append(shown.secrets, r)
@@ -123,9 +128,19 @@ func (s *Server) outcome(c Call) (any, error) {
 }
 
 func (s *Server) audit(c Call) (any, error) {
+	query := c.URL.Query()
+	size, err := pageSize(query.Get("maxPageSize"))
+	if err != nil {
+		return nil, err
+	}
+	read := (*store.Tx).AuditLog
+	cursor := query.Get("after")
+	if query.Has("before") {
+		read = (*store.Tx).AuditLogBefore
+		cursor = cmp.Or(query.Get("before"), strconv.FormatInt(math.MaxInt64, 10))
+	}
 	var reply api.AuditLog
-	var err error
-	reply.Cursor, err = parseCursor(c.URL.Query().Get("after"))
+	reply.Cursor, err = parseCursor(cursor)
 	if err != nil {
 		return nil, err
 	}
@@ -134,7 +149,7 @@ func (s *Server) audit(c Call) (any, error) {
 			return fail(http.StatusForbidden, api.CodeUnauthorized,
 				`no policy gives you the action audit on "*" without a condition`)
 		}
-		reply.Entries, err = tx.AuditLog(reply.Cursor, auditPage)
+		reply.Entries, err = read(tx, reply.Cursor, cmp.Or(size, auditPage))
 		return err
 	})
 	if len(reply.Entries) > 0 {

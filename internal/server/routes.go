@@ -41,15 +41,39 @@ func (s *Server) routes() []Route {
 	}
 	t.add(http.MethodPost, "/apply", "apply", s.apply, line{
 		Summary: "Create or update whole resources, all or none", Body: api.Apply{}, Reply: api.Applied{},
+		Parameters: []string{"If-Match", "If-None-Match"},
 	})
 	t.add(http.MethodPost, "/plan", "", s.plan, line{
 		Summary: "Tell what apply would do", Body: api.Apply{}, Reply: api.Plans{},
+		Parameters: []string{"If-Match", "If-None-Match"},
 	})
 	t.get("/events", s.events, line{
 		Summary: "List events, or with follow=true stream them as text/event-stream",
-		Reply:   api.Events{}, Parameters: []string{"resourceId", "after", "follow"},
+		Reply:   api.Events{}, Parameters: []string{"resourceId", "after", "follow", "tail"},
 	})
-	t.get("/audit", s.audit, line{Summary: "Read the audit log", Reply: api.AuditLog{}, Parameters: []string{"after"}})
+	t.get("/audit", s.audit, line{
+		Summary: "Read the audit log, forwards or backwards",
+		Reply:   api.AuditLog{}, Parameters: []string{"after", "before", "maxPageSize"},
+	})
+	t.get("/search", s.search, line{
+		Summary: "Find resources of any kind, in the order of their names", Reply: api.Found{},
+		Parameters: []string{
+			"kind", "text", "labelSelector", "folderId", "refersTo", "unclaimed", "concern", "offset", "maxPageSize",
+		},
+	})
+	t.get("/changes", s.changes, line{Summary: "List the most recent requests", Reply: api.Changes{}})
+	t.get("/rights", s.rights, line{
+		Summary: "Tell who the caller is, and what it may do", Reply: api.Rights{}, Parameters: []string{"resourceId"},
+	})
+	t.get(
+		"/daemon",
+		s.daemon,
+		line{Summary: "Tell the daemon's own problems and its bundle's content", Reply: api.Daemon{}},
+	)
+	t.add(http.MethodPost, "/console-link", "consoleLink", s.consoleLink, line{
+		Summary: "Make a link that logs in to the console once", Reply: api.ConsoleLink{},
+	})
+	t.routes = append(t.routes, s.More...)
 	t.get("/targets", s.targets, line{
 		Summary: "List the metrics endpoints of hosts, for Prometheus's http_sd_configs",
 		Reply:   []api.TargetGroup{}, Parameters: []string{"vpc"},
@@ -89,6 +113,9 @@ func (s *Server) routesOf(kind resource.Kind) []Route {
 		Parameters: []string{"labels", "labelSelector", "name", "folderId", "maxPageSize", "enumeratorId", "secrets"},
 	})
 	t.get("/request/{requestId}", s.outcome, line{Summary: "Poll a request", Reply: api.Outcome{}})
+	t.add(http.MethodPost, "/{id}/"+api.VerbObserve, "", s.observe, line{
+		Summary: "Ask for a fresh observation", Reply: struct{}{},
+	})
 
 	operation := func(verb, summary string, body any) {
 		t.add(http.MethodPost, "/{id}/"+verb, verb, s.order(verb), line{Summary: summary, Body: body, Reply: api.Accepted{}})

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"time"
 
 	"airlift.example/airlift/internal/access"
 	"airlift.example/airlift/internal/admission"
@@ -35,7 +36,17 @@ type Server struct {
 	Metrics   http.Handler
 	// Working says that the daemon has its part in the work.
 	Working func() bool
-	Log     *slog.Logger
+	// Wake asks for a pass over a resource. ObservedAt, if set, may know of a later one than the store does.
+	Wake       func(kind, id string)
+	ObservedAt func(id string) time.Time
+	// Components and Addons are as in api.Daemon.
+	Components map[string][]string
+	Addons     []string
+	// ConsoleURL is where a browser finds the console. It is empty if the daemon has no listener for one.
+	ConsoleURL string
+	// More are the routes of other front ends.
+	More []Route
+	Log  *slog.Logger
 
 	refusals refusalLimiter
 }
@@ -65,32 +76,36 @@ func (s *Server) Remote() http.Handler { return s.handler(s.checkToken) }
 func (s *Server) handler(authenticate authenticator) http.Handler {
 	mux := http.NewServeMux()
 	lanes := newLanes()
-	handle := func(pattern, kind string, serve Handler) {
+	handle := func(pattern string, route Route) {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			body := &upload{lanes: lanes}
 			defer body.finish(w, r)
 			var reply any
 			user, err := authenticate(r)
 			if err == nil {
-				reply, err = serve(Call{
-					Request: r, Writer: w, User: user, server: s, authenticate: authenticate, kind: kind, upload: body,
+				reply, err = route.Serve(Call{
+					Request: r, Writer: w, User: user, API: mux,
+					server: s, authenticate: authenticate, kind: route.Kind, upload: body,
 				})
 			}
 			if _, done := reply.(Streamed); !done {
 				body.limitReply(w)
-				s.respond(w, r, reply, err)
+				s.respond(w, r, route, reply, err)
 			}
 		})
 	}
 	for _, r := range s.routes() {
-		handle(r.Method+" "+api.Prefix+r.Path, r.Kind, r.Serve)
+		handle(r.Method+" "+api.Prefix+r.Path, r)
 	}
-	handle("GET /metrics", "", s.metrics)
+	handle("GET /metrics", Route{Serve: s.metrics})
 	mux.HandleFunc("GET /healthz", alive)
 	mux.HandleFunc("GET /readyz", s.ready)
-	handle("/", "", noRoute)
+	handle("/", Route{Serve: noRoute})
 	return mux
 }
+
+// Patterns are those of the paths that belong to the API, for a listener that serves more.
+func Patterns() []string { return []string{"/api/", "/metrics", "/healthz", "/readyz"} }
 
 func noRoute(c Call) (any, error) {
 	segment, _, _ := strings.Cut(strings.TrimPrefix(c.URL.Path, api.Prefix+"/"), "/")
@@ -101,20 +116,24 @@ func noRoute(c Call) (any, error) {
 	return nil, fail(http.StatusNotFound, api.CodeBadData, "%s", message)
 }
 
-func (s *Server) respond(w http.ResponseWriter, r *http.Request, reply any, err error) {
+func (s *Server) respond(w http.ResponseWriter, r *http.Request, route Route, reply any, err error) {
 	status := http.StatusOK
 	if err != nil {
 		failure := s.classify(r, err)
 		problem := api.Error{Code: failure.code, Message: resource.Shorten(failure.message, maxErrorMessage)}
 		status = failure.status
-		if outcome, _ := reply.(api.Outcome); r.PathValue("requestId") != "" {
+		outcome, _ := reply.(api.Outcome)
+		switch {
+		case route.Refusal != nil:
+			reply = route.Refusal(problem)
+		case r.PathValue("requestId") != "":
 			outcome.Error = problem
 			reply = outcome
-		} else {
+		default:
 			reply = problem
 		}
 	}
-	s.showWriteFault(reply)
+	s.freshen(reply)
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Cache-Control", "no-store")
 	encode := func(to io.Writer) {

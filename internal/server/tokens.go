@@ -21,15 +21,28 @@ func (s *Server) checkToken(r *http.Request) (resource.Actor, error) {
 }
 
 func (s *Server) lookUpToken(r *http.Request) (resource.Actor, error) {
-	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") || secret == "" {
+	secret := BearerToken(r)
+	if secret == "" {
 		return resource.Actor{}, Unauthenticated("a bearer token is required; make one with `airlift token create`")
 	}
+	return store.Fetch(r.Context(), s.Store, func(tx *store.Tx) (resource.Actor, error) {
+		return s.holderOf(tx, store.HashToken(secret))
+	})
+}
+
+// BearerToken is empty for a request that has none.
+func BearerToken(r *http.Request) string {
+	scheme, secret, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(secret)
+}
+
+func (s *Server) holderOf(tx *store.Tx, token store.TokenHash) (resource.Actor, error) {
 	for _, own := range s.APIs {
 		if own.Authenticate != nil {
-			return store.Fetch(r.Context(), s.Store, func(tx *store.Tx) (resource.Actor, error) {
-				return own.Authenticate(tx, strings.TrimSpace(secret))
-			})
+			return own.Authenticate(tx, token)
 		}
 	}
 	return resource.Actor{}, Unauthenticated("this daemon has no kind of token")

@@ -37,16 +37,27 @@ func (s *Server) ready(w http.ResponseWriter, r *http.Request) {
 	alive(w, r)
 }
 
-// showWriteFault corrects the status of the resources in a reply. A store that cannot be written cannot record that.
-func (s *Server) showWriteFault(reply any) {
+// freshen adds to the resources in a reply what the daemon knows and the store does not: the time of the last pass,
+// and that the store cannot be written.
+func (s *Server) freshen(reply any) {
 	var resources []*resource.Resource
 	switch reply := reply.(type) {
 	case api.One:
 		resources = append(resources, reply.Resource)
 	case api.Page:
 		resources = reply.Resources
+	case api.Found:
+		resources = reply.Resources
 	default:
 		return
+	}
+	for _, r := range resources {
+		if s.ObservedAt == nil {
+			break
+		}
+		if at := s.ObservedAt(r.Key()); at.After(r.Status.ObservedAt) && at.After(r.Status.CreateTime) {
+			r.Status.ObservedAt = at
+		}
 	}
 	if fault := s.Store.WriteFault(); fault != nil {
 		s.markStalled(resources, fault)

@@ -3,10 +3,12 @@ package service
 import (
 	"context"
 	"fmt"
+	"maps"
 	"strings"
 	"time"
 
 	"airlift.example/airlift/internal/admission"
+	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/hosts"
 	"airlift.example/airlift/internal/metrics"
 	"airlift.example/airlift/internal/pki"
@@ -35,6 +37,8 @@ type Extras struct {
 	Verbs   map[string]admission.Verb
 	Actions map[string]server.Action
 	Routes  []server.Route
+	// LogUnits are the systemd units whose journals are the service's logs. None may log a secret.
+	LogUnits []string
 	// Metrics sets the service's own gauges. It is called only for a resource that has its own status.
 	Metrics metrics.Reporter
 	// Scrape returns the job and the port of the metrics that the service itself serves on each of its hosts.
@@ -60,7 +64,7 @@ func Describe[S, T any, PS specPointer[S], PT statusPointer[T]](
 			s, extras := build(env)
 			return registry.Behaviour{
 				Rules:      admission.Rules{Admit: s.Admit, Verbs: withRefresh(extras.Verbs)},
-				API:        server.API{Actions: extras.Actions, Routes: extras.Routes, Targets: extras.targets(env.Addons)},
+				API:        server.API{Actions: extras.actions(env), Routes: extras.Routes, Targets: extras.targets(env.Addons)},
 				Controller: s,
 				DryRun:     s.DryRun,
 				Fitness:    s.Fitness,
@@ -109,6 +113,15 @@ func WithHosts(r *resource.Resource) string {
 		return r.String()
 	}
 	return r.String() + " on " + strings.Join(names, ", ")
+}
+
+func (e Extras) actions(env *Env) map[string]server.Action {
+	actions := map[string]server.Action{}
+	if len(e.LogUnits) > 0 {
+		actions[api.VerbLogs] = logsAction(env, e.LogUnits)
+	}
+	maps.Copy(actions, e.Actions)
+	return actions
 }
 
 // targets goes by the spec and not by what answers: an endpoint that is down must stay listed, or no alert would fire.

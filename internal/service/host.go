@@ -229,7 +229,12 @@ func (h *Host) Push(ctx context.Context, layer agent.LayerRef) (dir string, err 
 // Converge runs the playbook, and reports its progress as events. The caller decides whether a failure makes the
 // host Unfit.
 func (h *Host) Converge(ctx context.Context, run agent.Run) error {
-	run.Report = func(e agent.Event) { h.Report(string(e.Type), e.Message) }
+	run.Report = func(e agent.Event) {
+		// Ansible adds this task to each role that has argument specs. If it fails, the run's error tells.
+		if !strings.Contains(e.Message, "Validating arguments against arg spec") {
+			h.Report(string(e.Type), e.Message)
+		}
+	}
 	err := h.change(func(owner agent.Owner) error {
 		if drift := h.inspection.Drift; len(drift) > 0 {
 			h.Report(resource.EventDrift, strings.Join(drift, "; "))

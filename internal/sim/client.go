@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -78,9 +79,16 @@ func (s *Site) Request(method, path string, body any) (int, []byte) {
 
 // ServeHTTP is the socket of whichever daemon runs.
 func (s *Site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	handler, done := s.borrowDaemon()
+	d, done := s.borrowDaemon()
 	defer done()
-	handler.ServeHTTP(w, r)
+	d.Handler().ServeHTTP(w, r)
+}
+
+// ServeTCP is the TCP listener of whichever daemon runs.
+func (s *Site) ServeTCP(w http.ResponseWriter, r *http.Request) {
+	d, done := s.borrowDaemon()
+	defer done()
+	d.RemoteHandler().ServeHTTP(w, r)
 }
 
 // Call is Request for one that must succeed. It decodes the reply, unless that is nil.
@@ -121,7 +129,7 @@ func (s *Site) Plan(format string, args ...any) api.Plan {
 func (s *Site) Find(ref Ref) (Object, bool) {
 	s.Helper()
 	var page struct{ Resources []Object }
-	s.Call(http.MethodGet, "/"+ref.Segment+"/get-by-labels?secrets=true&name="+ref.Name, nil, &page)
+	s.Call(http.MethodGet, "/"+ref.Segment+"/get-by-labels?secrets=true&name="+url.QueryEscape(ref.Name), nil, &page)
 	if len(page.Resources) == 0 {
 		return Object{}, false
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
-	"net/http"
 	"os"
 	"strings"
 	"sync"
@@ -38,9 +37,9 @@ func (p *process) alive() bool { return p == nil || p.ctx.Err() == nil }
 type supervisor struct {
 	stop    context.CancelFunc
 	stopped sync.WaitGroup
-	// These are under the world's lock. handler is nil while no daemon runs.
+	// These are under the world's lock. daemon is nil while none runs.
 	current *process
-	handler http.Handler
+	daemon  *daemon.Daemon
 }
 
 func defaultConfig(t *testing.T) daemon.Config {
@@ -138,11 +137,11 @@ func (s *Site) runDaemon(ctx context.Context) error {
 		s.Do(func() {
 			s.Logf("the daemon has started")
 			s.current = p
-			s.handler = d.Handler()
+			s.daemon = d
 		})
 		err = d.Work(p.ctx)
 		<-p.ctx.Done()
-		s.Do(func() { s.handler = nil })
+		s.Do(func() { s.daemon = nil })
 		assert.NoError(s, d.Close())
 	}
 	if !p.alive() {
@@ -157,16 +156,16 @@ func (s *Site) suspendFaults() (resume func()) {
 }
 
 // borrowDaemon waits for one that runs, and keeps faults from it until done is called.
-func (s *Site) borrowDaemon() (handler http.Handler, done func()) {
+func (s *Site) borrowDaemon() (d *daemon.Daemon, done func()) {
 	for {
 		done = s.suspendFaults()
 		s.Do(func() {
 			if s.current.alive() {
-				handler = s.handler
+				d = s.daemon
 			}
 		})
-		if handler != nil {
-			return handler, done
+		if d != nil {
+			return d, done
 		}
 		done()
 		s.requirePromises()

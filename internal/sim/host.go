@@ -149,6 +149,10 @@ func (m *Machine) run(script hosts.Script) (string, error) {
 		return "", nil
 	case "hosts/existing_install":
 		return m.Existing, nil
+	case "hosts/logs":
+		return m.logs(script), nil
+	case "hosts/facts":
+		return "the facts of " + m.Name + "\n", nil
 	case "hosts/journal":
 		return "the journal of " + script.Vars["unit"] + "\n", nil
 	}

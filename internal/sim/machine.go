@@ -17,6 +17,8 @@ type Machine struct {
 	Name, Address string
 	// SecondAddress, if set, is on the host too.
 	SecondAddress string
+	// Journal holds the lines that its service has logged.
+	Journal []string
 	// TransferTime is how long an upload takes, or the output of a QueryTo.
 	TransferTime time.Duration
 	// Unfit, if set, is what the preflight finds. Existing is what the search for another installation prints.

@@ -66,6 +66,15 @@ func (tx *Tx) insertAudit(e resource.AuditEntry) error {
 
 // AuditLog returns up to limit entries past a sequence number, oldest first.
 func (tx *Tx) AuditLog(after int64, limit int) ([]resource.AuditEntry, error) {
+	return tx.auditEntries("sequence > $1 ORDER BY sequence", after, limit)
+}
+
+// AuditLogBefore returns up to limit entries before a sequence number, newest first.
+func (tx *Tx) AuditLogBefore(before int64, limit int) ([]resource.AuditEntry, error) {
+	return tx.auditEntries("sequence < $1 ORDER BY sequence DESC", before, limit)
+}
+
+func (tx *Tx) auditEntries(condition string, bound int64, limit int) ([]resource.AuditEntry, error) {
 	return collect(tx, func(rows *sql.Rows) (e resource.AuditEntry, err error) {
 		var at int64
 		err = rows.Scan(&e.Sequence, &at, &e.User.ID, &e.User.Name, &e.TokenID, &e.Action,
@@ -74,5 +83,5 @@ func (tx *Tx) AuditLog(after int64, limit int) ([]resource.AuditEntry, error) {
 		return e, err
 	}, `SELECT sequence, time, user_id, user_name, token_id, action, kind, resource_id, name, generation, detail,
 		outcome, omitted
-		FROM audit WHERE sequence > $1 ORDER BY sequence LIMIT $2`, after, limit)
+		FROM audit WHERE `+condition+" LIMIT $2", bound, limit)
 }

@@ -32,7 +32,7 @@ func (tx *Tx) PinHostKey(machineID, hop, key string) error {
 func (tx *Tx) IssueToken(resourceID string) (string, error) {
 	token := fmt.Sprintf("airlift_%x", random(32))
 	return token, tx.exec("INSERT INTO tokens VALUES ($1, $2) ON CONFLICT (resource_id) DO UPDATE SET hash = $2",
-		resource.Key(resourceID), hashToken(token))
+		resource.Key(resourceID), string(HashToken(token)))
 }
 
 // IsIssued tells whether a UserToken has a secret.
@@ -42,9 +42,14 @@ func (tx *Tx) IsIssued(resourceID string) (issued bool, err error) {
 }
 
 // TokenOwner returns the UserToken that has the secret.
-func (tx *Tx) TokenOwner(token string) (*resource.Resource, error) {
-	return first(tx.resources("JOIN tokens t ON t.resource_id = r.id WHERE t.hash = $1", hashToken(token)))
+func (tx *Tx) TokenOwner(hash TokenHash) (*resource.Resource, error) {
+	return first(tx.resources("JOIN tokens t ON t.resource_id = r.id WHERE t.hash = $1", string(hash)))
 }
 
-// hashToken needs no salt and no stretching, since a token is 256 random bits.
-func hashToken(token string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(token))) }
+// TokenHash is all that the store keeps of a token's secret.
+type TokenHash string
+
+// HashToken needs no salt and no stretching, since a token is 256 random bits.
+func HashToken(token string) TokenHash {
+	return TokenHash(fmt.Sprintf("%x", sha256.Sum256([]byte(token))))
+}

@@ -8,8 +8,8 @@ import (
 	"airlift.example/airlift/internal/resource"
 )
 
-// eventsKept is how many events a resource keeps.
-const eventsKept = 500
+// EventsKept is how many events a resource keeps.
+const EventsKept = 500
 
 const selectEvents = "SELECT sequence, resource_id, time, host, type, step, message, output FROM events "
 
@@ -51,14 +51,14 @@ func (tx *Tx) AddEvents(resourceID string, events ...resource.Event) error {
 		}
 	}
 	return tx.exec(`DELETE FROM events WHERE resource_id = $1 AND sequence <=
-		(SELECT sequence FROM events WHERE resource_id = $1 ORDER BY sequence DESC LIMIT 1 OFFSET $2)`, id, eventsKept)
+		(SELECT sequence FROM events WHERE resource_id = $1 ORDER BY sequence DESC LIMIT 1 OFFSET $2)`, id, EventsKept)
 }
 
 // Events returns the events past a sequence number, oldest first: a resource's,
 // or with an empty id the next 500 of all resources.
 func (tx *Tx) Events(resourceID string, after int64) ([]resource.Event, error) {
 	if resourceID == "" {
-		return collect(tx, scanEvent, selectEvents+"WHERE sequence > $1 ORDER BY sequence LIMIT $2", after, eventsKept)
+		return collect(tx, scanEvent, selectEvents+"WHERE sequence > $1 ORDER BY sequence LIMIT $2", after, EventsKept)
 	}
 	return collect(tx, scanEvent, selectEvents+"WHERE resource_id = $1 AND sequence > $2 ORDER BY sequence",
 		resource.Key(resourceID), after)
@@ -68,6 +68,13 @@ func (tx *Tx) Events(resourceID string, after int64) ([]resource.Event, error) {
 func (tx *Tx) LastEvent() (sequence int64, err error) {
 	err = tx.row("SELECT COALESCE(MAX(sequence), 0) FROM events").Scan(&sequence)
 	return sequence, err
+}
+
+// EventCursorBefore returns the cursor past which that many events lie, or all if there are fewer.
+func (tx *Tx) EventCursorBefore(count int) (cursor int64, err error) {
+	err = tx.row("SELECT COALESCE((SELECT sequence FROM events ORDER BY sequence DESC LIMIT 1 OFFSET $1), 0)", count).
+		Scan(&cursor)
+	return cursor, err
 }
 
 func scanEvent(rows *sql.Rows) (resource.Event, error) {

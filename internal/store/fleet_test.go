@@ -79,7 +79,7 @@ func TestPruneKeepsWhatIsStillNeeded(t *testing.T) {
 			}
 		}
 		for n := range 3 { // more than one batch
-			err = errors.Join(err, tx.AddEvents(fmt.Sprint("chatty", n), make([]resource.Event, eventsKept)...))
+			err = errors.Join(err, tx.AddEvents(fmt.Sprint("chatty", n), make([]resource.Event, EventsKept)...))
 		}
 		return err
 	}))

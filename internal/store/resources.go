@@ -137,12 +137,12 @@ func (tx *Tx) Put(r *resource.Resource, user resource.Actor) error {
 	}
 	err := tx.exec(`
 		INSERT INTO resources (id, kind, name, metadata, spec, secrets, status, request_id, hidden, deleting, state,
-			folder_id)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
+			folder_id, concern)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
 		ON CONFLICT (id) DO UPDATE SET name = $3, metadata = $4, spec = $5, secrets = $6, status = $7,
-			request_id = $8, hidden = $9, deleting = $10, state = $11, folder_id = $12`,
+			request_id = $8, hidden = $9, deleting = $10, state = $11, folder_id = $12, concern = $13`,
 		r.Key(), r.Kind, r.Metadata.Name, string(metadata), string(spec), sealed, status, request.ID, hidden,
-		r.Deleting(), r.Status.State, resource.Key(r.Metadata.FolderID))
+		r.Deleting(), r.Status.State, resource.Key(r.Metadata.FolderID), int(r.Status.Concern()))
 	if err != nil {
 		return err
 	}
@@ -207,8 +207,8 @@ func (tx *Tx) SetStatus(r *resource.Resource) error {
 	if err != nil {
 		return err
 	}
-	err = tx.exec("UPDATE resources SET status = $1, hidden = $2, state = $3 WHERE id = $4",
-		status, hidden, r.Status.State, r.Key())
+	err = tx.exec("UPDATE resources SET status = $1, hidden = $2, state = $3, concern = $4 WHERE id = $5",
+		status, hidden, r.Status.State, int(r.Status.Concern()), r.Key())
 	if err != nil {
 		return err
 	}

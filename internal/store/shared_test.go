@@ -181,7 +181,7 @@ func TestMoveToPostgreSQLKeepsEverything(t *testing.T) {
 			all = append(all, value)
 		}
 		require.NoError(t, s.Read(t.Context(), func(tx *Tx) error {
-			add(tx.TokenOwner(token))
+			add(tx.TokenOwner(HashToken(token)))
 			add(tx.MachineOnHost("host"))
 			add(tx.PinnedHostKey(id, ""))
 			add(tx.ClaimsOf(id))

@@ -168,7 +168,7 @@ func TestMachineHasOneClaim(t *testing.T) {
 func TestOldestEventsAreDropped(t *testing.T) {
 	s := mustOpen(t, t.TempDir())
 	defer s.Close()
-	many := make([]resource.Event, eventsKept+5)
+	many := make([]resource.Event, EventsKept+5)
 	for i := range many {
 		many[i].Message = fmt.Sprint(i)
 	}

@@ -22,14 +22,15 @@ func (v View) Page(r *resource.Resource, events []resource.Event) Page {
 	sections = append(sections,
 		Section{Title: "Pending steps", Steps: r.Status.PendingSteps},
 		Section{Title: "Recent events", Table: eventTable(events)},
-		Section{Title: "Output of the last failure", Output: lastFailure(r, events)})
-	return Page{Title: r.String(), Fields: v.fields(r), Sections: slices.DeleteFunc(sections, Section.Empty)}
+		Section{Title: "Output of the last failure", Output: LastFailure(r, events)})
+	return Page{Title: r.String(), Fields: v.Fields(r), Sections: slices.DeleteFunc(sections, Section.Empty)}
 }
 
-func (v View) fields(r *resource.Resource) []Field {
+// Fields returns those of a resource's page that have a value.
+func (v View) Fields(r *resource.Resource) []Field {
 	var fields []Field
 	for _, column := range v.summary() {
-		fields = append(fields, Field{strings.ToLower(column.Heading), column.Value(r)})
+		fields = append(fields, Field{strings.ToLower(column.Heading), v.Cell(column, r)})
 	}
 	fields = append(fields,
 		Field{"step under way", r.Status.Step},
@@ -68,8 +69,8 @@ func eventTable(events []resource.Event) Table {
 	return Table{Rows: rows[max(0, len(rows)-eventsShown):]}
 }
 
-// lastFailure looks only at the failures since the resource was last Reconciled.
-func lastFailure(r *resource.Resource, events []resource.Event) string {
+// LastFailure returns the output of the last failure since the resource was last Reconciled, if there is any.
+func LastFailure(r *resource.Resource, events []resource.Event) string {
 	if r.Status.State == resource.Reconciled {
 		return ""
 	}

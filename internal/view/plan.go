@@ -12,8 +12,11 @@ import (
 // Plan tells what applying one resource would do. The page has no fields and no empty section.
 func Plan(plan api.Plan) Page {
 	verdict := "would be " + plan.Action
-	if plan.Action == string(admission.Unchanged) {
+	switch admission.Action(plan.Action) {
+	case admission.Unchanged:
 		verdict = "is unchanged"
+	case admission.Pruned:
+		verdict = "would be deleted, since the input leaves it out"
 	}
 	stepsTitle := "Steps"
 	if plan.Paused {

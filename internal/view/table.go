@@ -10,12 +10,15 @@ import (
 	"airlift.example/airlift/internal/resource"
 )
 
+// TableColumns returns those of a table, beginning with the name.
+func (v View) TableColumns(wide bool) []Column {
+	columns := append([]Column{{Heading: "NAME", Value: name}}, v.summary()...)
+	return slices.DeleteFunc(columns, func(column Column) bool { return column.Wide && !wide })
+}
+
 // Table has a row for each resource, in the order given.
 func (v View) Table(resources []*resource.Resource, wide bool) Table {
-	columns := append([]Column{{Heading: "NAME", Value: name}}, v.summary()...)
-	if !wide {
-		columns = slices.DeleteFunc(columns, func(column Column) bool { return column.Wide })
-	}
+	columns := v.TableColumns(wide)
 	var table Table
 	for _, column := range columns {
 		table.Headings = append(table.Headings, column.Heading)
@@ -23,7 +26,7 @@ func (v View) Table(resources []*resource.Resource, wide bool) Table {
 	for _, r := range resources {
 		row := make([]string, len(columns))
 		for i, column := range columns {
-			row[i] = column.Value(r)
+			row[i] = v.Cell(column, r)
 		}
 		table.Rows = append(table.Rows, row)
 	}
@@ -36,14 +39,25 @@ func (v View) summary() []Column {
 		[]Column{{Heading: "STATE", Value: State}},
 		v.Columns,
 		[]Column{
-			{Heading: "AGE", Value: func(r *resource.Resource) string { return Age(r.Status.CreateTime) }},
+			{Heading: "AGE", Value: func(r *resource.Resource) string { return Age(r.Status.CreateTime) }, Ages: true},
 			{Heading: "ID", Value: func(r *resource.Resource) string { return r.Metadata.ID }, Wide: true},
 			{Heading: "LABELS", Value: labels, Wide: true},
+			{Heading: "OBSERVED", Value: observed, Wide: true, Ages: true},
+			{Heading: "FOLDER", Value: folder, Wide: true, Refers: resource.KindFolder},
 			{Heading: "MESSAGE", Value: v.message},
 		})
 }
 
 func name(r *resource.Resource) string { return r.Metadata.Name }
+
+func folder(r *resource.Resource) string { return r.Metadata.FolderID }
+
+func observed(r *resource.Resource) string {
+	if r.Status.ObservedAt.IsZero() {
+		return ""
+	}
+	return Age(r.Status.ObservedAt) + " ago"
+}
 
 func labels(r *resource.Resource) string {
 	var pairs []string

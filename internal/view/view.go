@@ -18,6 +18,24 @@ type View struct {
 	Sections func(*resource.Resource) []Section
 	// Warnings returns what needs attention. They stand in for a status that has no message.
 	Warnings func(*resource.Resource) []string
+
+	// names is set by WithNames.
+	names func(kind, id string) string
+}
+
+// WithNames returns a view that shows references by the names that the function gives, and not as ids.
+func (v View) WithNames(names func(kind, id string) string) View {
+	v.names = names
+	return v
+}
+
+// Cell returns a resource's value in a column.
+func (v View) Cell(column Column, r *resource.Resource) string {
+	value := column.Value(r)
+	if column.Refers == "" || v.names == nil {
+		return value
+	}
+	return v.names(column.Refers, value)
 }
 
 // Column is one value that each resource of a kind has.
@@ -27,6 +45,10 @@ type Column struct {
 	Value   func(*resource.Resource) string
 	// Wide leaves the column out of a narrow table.
 	Wide bool
+	// Refers is set if the value is the id of a resource, and is that resource's kind.
+	Refers string
+	// Ages says that the value changes with time alone.
+	Ages bool
 }
 
 // Table is rows of text. An empty cell has no value.

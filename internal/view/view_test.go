@@ -22,8 +22,8 @@ func example() *resource.Resource {
 
 func TestTableWithoutAViewHasTheCommonColumnsAndRawText(t *testing.T) {
 	assert.Equal(t, Table{
-		Headings: []string{"NAME", "STATE", "AGE", "ID", "LABELS", "MESSAGE"},
-		Rows:     [][]string{{"<b>\n", "Reconciling (paused)", "3h", "id", "a=1,b=2", ""}},
+		Headings: []string{"NAME", "STATE", "AGE", "ID", "LABELS", "OBSERVED", "FOLDER", "MESSAGE"},
+		Rows:     [][]string{{"<b>\n", "Reconciling (paused)", "3h", "id", "a=1,b=2", "", "", ""}},
 	}, View{}.Table([]*resource.Resource{example()}, true))
 }
 
@@ -84,8 +84,8 @@ func TestOutputIsOfAFailureSinceTheLastSuccess(t *testing.T) {
 		{Type: resource.EventFailed, Output: "second\n"},
 		{Type: resource.EventDone, Host: "vm-2"},
 	}
-	assert.Equal(t, "second", lastFailure(r, events))
-	assert.Empty(t, lastFailure(r, append(events, resource.Event{Type: resource.EventDone})))
+	assert.Equal(t, "second", LastFailure(r, events))
+	assert.Empty(t, LastFailure(r, append(events, resource.Event{Type: resource.EventDone})))
 	r.Status.State = resource.Reconciled
-	assert.Empty(t, lastFailure(r, events))
+	assert.Empty(t, LastFailure(r, events))
 }

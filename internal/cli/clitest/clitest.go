@@ -26,6 +26,10 @@ type Shell struct {
 	// Interactive makes Stdin a terminal, at which Secret is typed when one is asked for.
 	Interactive bool
 	Secret      string
+	// Terminal makes Stdout one.
+	Terminal bool
+	// Editor stands for the person who changes a text.
+	Editor func(text string) string
 }
 
 // Output is what a command has left.
@@ -42,14 +46,16 @@ func (s Shell) Run(ctx context.Context, args ...string) Output {
 	}
 	var stdout, stderr strings.Builder
 	env := cli.Env{
-		Stdin:       strings.NewReader(s.Stdin),
-		Stdout:      &stdout,
-		Stderr:      &stderr,
-		Interactive: s.Interactive,
-		ReadSecret:  func() (string, error) { return s.Secret, nil },
-		Getenv:      func(name string) string { return s.Variables[name] },
-		Files:       s.Files,
-		Transport:   client.InProcess(s.Daemon),
+		Stdin:            strings.NewReader(s.Stdin),
+		Stdout:           &stdout,
+		Stderr:           &stderr,
+		Interactive:      s.Interactive,
+		ReadSecret:       func() (string, error) { return s.Secret, nil },
+		StdoutIsTerminal: s.Terminal,
+		Edit:             func(_ context.Context, text string) (string, error) { return s.Editor(text), nil },
+		Getenv:           func(name string) string { return s.Variables[name] },
+		Files:            s.Files,
+		Transport:        client.InProcess(s.Daemon),
 	}
 	status := cli.Program{Kinds: s.Kinds, More: s.More}.Run(ctx, env, args...)
 	return Output{Stdout: stdout.String(), Stderr: stderr.String(), Status: status}

@@ -20,8 +20,9 @@ const checksAtOnce = 32
 
 func (c commands) newCheck() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "check [MACHINE...]",
-		Short: "Run the preflight on Machines, and change nothing",
+		Use:     "check [MACHINE...]",
+		Short:   "Run the preflight on Machines, and change nothing",
+		Example: cli.Examples("airlift check", "airlift check vm-1 vm-2 --for etcd"),
 		Long: `Run the preflight on Machines, or on all of them, and change nothing.
 
 A free Machine is also checked for each service, with its default ports. The

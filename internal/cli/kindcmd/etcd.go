@@ -20,8 +20,9 @@ func (c commands) newEtcd() *cobra.Command {
 
 func (c commands) newEtcdReplace() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "replace CLUSTER INSTANCE",
-		Short: "Move an instance to another VM, also when its own is gone for good",
+		Use:     "replace CLUSTER INSTANCE",
+		Short:   "Move an instance to another VM, also when its own is gone for good",
+		Example: cli.Examples("airlift etcd replace kv b --wait", "airlift etcd replace kv b --to vm-7"),
 		Long: `Move an instance to another VM, also when its own is gone for good.
 
 A live member leaves after its successor has joined, and a dead one before. The
@@ -45,8 +46,9 @@ old VM is wiped once etcd has confirmed the removal, or when it answers again.`,
 
 func (c commands) newEtcdRebuild() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "rebuild CLUSTER INSTANCE",
-		Short: "Give a member a new copy of the data, on the same host",
+		Use:     "rebuild CLUSTER INSTANCE",
+		Short:   "Give a member a new copy of the data, on the same host",
+		Example: cli.Examples("airlift etcd rebuild kv b --wait"),
 		Long: `Give a member a new copy of the data, on the same host.
 
 The member is removed and joins again as a learner, once the others are a healthy
@@ -62,8 +64,9 @@ quorum. Its old data stays on the host as member.removed.`,
 
 func (c commands) newEtcdRestart() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "restart CLUSTER [INSTANCE]",
-		Short: "Restart the members one at a time, or only one",
+		Use:     "restart CLUSTER [INSTANCE]",
+		Short:   "Restart the members one at a time, or only one",
+		Example: cli.Examples("airlift etcd restart kv --reboot --wait"),
 		Long: `Restart the members one at a time, or only one.
 
 Each waits until all others are healthy, and the leader first hands over. A
@@ -89,8 +92,9 @@ cluster of one serves no client meanwhile.`,
 
 func (c commands) newEtcdRotateCA() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "rotate-ca CLUSTER [--finish]",
-		Short: "Roll to a new CA, and trust both until --finish",
+		Use:     "rotate-ca CLUSTER [--finish]",
+		Short:   "Roll to a new CA, and trust both until --finish",
+		Example: cli.Examples("airlift etcd rotate-ca kv --wait", "airlift etcd rotate-ca kv --finish --wait"),
 		Long: `Roll to a new CA, and trust both until --finish.
 
 In between, clients that know only the old CA keep working. Give them all the

@@ -94,9 +94,10 @@ func (c commands) loginOf(ctx context.Context, r *resource.Resource, dir string)
 
 func (c commands) newEtcdClientCert() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "client-cert CLUSTER",
-		Short: "Write a CA, a client certificate and its key, as kubeadm asks for them",
-		Args:  cli.Arguments(1, 1),
+		Use:     "client-cert CLUSTER",
+		Short:   "Write a CA, a client certificate and its key, as kubeadm asks for them",
+		Example: cli.Examples("airlift etcd client-cert kv --out /etc/kubernetes/pki/etcd"),
+		Args:    cli.Arguments(1, 1),
 	}
 	dir := cmd.Flags().String("out", ".", "the directory to write to")
 	name := cmd.Flags().String("name", "root", "the common name, which is the user if you turn on etcd's own accounts")

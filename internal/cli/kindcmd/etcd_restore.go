@@ -18,6 +18,10 @@ func (c commands) newEtcdRestore() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "restore CLUSTER --from SNAPSHOT|FILE | --from-member INSTANCE",
 		Short: "Rebuild a cluster from a snapshot, or from a survivor's data",
+		Example: cli.Examples(
+			"airlift etcd restore kv --from snapshot.db --wait",
+			"airlift etcd restore kv --from-member b --wait",
+		),
 		Long: `Rebuild a cluster from a snapshot, or from a survivor's data.
 
 The data is restored and verified on one host before anything is stopped. The
@@ -71,7 +75,7 @@ func (c commands) findSource(
 	ctx context.Context, r *resource.Resource, request etcd.RestoreRequest,
 ) (restoreSource, error) {
 	if request.FromMember != "" {
-		description, err := describeSurvivor(r, request.FromMember)
+		description, err := etcd.DescribeSurvivor(r, request.FromMember)
 		return restoreSource{description: description}, err
 	}
 	all, err := c.snapshots(ctx)
@@ -83,6 +87,10 @@ func (c commands) findSource(
 			description := fmt.Sprintf("the snapshot of %q from %s ago", s.ClusterName, view.Age(s.Time))
 			return restoreSource{description: description}, nil
 		}
+	}
+	if c.Remote != nil {
+		const problem = "%q is no snapshot's id; a restore from a file needs the program airlift"
+		return restoreSource{}, fmt.Errorf(problem, request.Snapshot)
 	}
 	info, err := c.Files.Stat(request.Snapshot)
 	if err != nil {

@@ -19,9 +19,10 @@ import (
 
 func (c commands) newEtcdSnapshot() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "snapshot CLUSTER",
-		Short: "Save a verified snapshot in the daemon's care, and print its id",
-		Args:  cli.Arguments(1, 1),
+		Use:     "snapshot CLUSTER",
+		Short:   "Save a verified snapshot in the daemon's care, and print its id",
+		Example: cli.Examples("airlift etcd snapshot kv --out kv.db"),
+		Args:    cli.Arguments(1, 1),
 	}
 	out := cmd.Flags().String("out", "", "also export it to this file, unencrypted")
 	waiting := c.AlwaysWait(cmd, time.Hour, "how long to wait; the daemon goes on regardless")
@@ -50,9 +51,10 @@ func (c commands) newSnapshots() *cobra.Command {
 
 func (c commands) newSnapshotsList() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "list [CLUSTER]",
-		Short: "List snapshots, also those of clusters that are gone",
-		Args:  cli.Arguments(0, 1),
+		Use:     "list [CLUSTER]",
+		Short:   "List snapshots, also those of clusters that are gone",
+		Example: cli.Examples("airlift etcd snapshots list kv"),
+		Args:    cli.Arguments(0, 1),
 	}
 	return c.WithDaemon(cmd, func(ctx context.Context, args []string) error {
 		all, err := c.snapshots(ctx)
@@ -71,9 +73,10 @@ func (c commands) newSnapshotsList() *cobra.Command {
 
 func (c commands) newSnapshotsExport() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "export SNAPSHOT --out FILE",
-		Short: "Write a snapshot unencrypted, as etcdutl reads it",
-		Args:  cli.Arguments(1, 1),
+		Use:     "export SNAPSHOT --out FILE",
+		Short:   "Write a snapshot unencrypted, as etcdutl reads it",
+		Example: cli.Examples("airlift etcd snapshots export 01k3v5x7z9b1d3f5h7k9m1p3r5 --out kv.db"),
+		Args:    cli.Arguments(1, 1),
 	}
 	out := cmd.Flags().String("out", "", "the file to write")
 	cli.RequireFlags(cmd, "out")
@@ -83,7 +86,12 @@ func (c commands) newSnapshotsExport() *cobra.Command {
 }
 
 func (c commands) newSnapshotsDelete() *cobra.Command {
-	cmd := &cobra.Command{Use: "delete SNAPSHOT", Short: "Delete a snapshot for good", Args: cli.Arguments(1, 1)}
+	cmd := &cobra.Command{
+		Use:     "delete SNAPSHOT",
+		Short:   "Delete a snapshot for good",
+		Example: cli.Examples("airlift etcd snapshots delete 01k3v5x7z9b1d3f5h7k9m1p3r5"),
+		Args:    cli.Arguments(1, 1),
+	}
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
 	return c.WithDaemon(cmd, func(ctx context.Context, args []string) error {
 		if err := c.Confirm(ctx, *yes, "this destroys the snapshot "+args[0], "delete"); err != nil {

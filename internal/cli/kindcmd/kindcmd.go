@@ -14,5 +14,7 @@ type commands struct{ *cli.App }
 // All is a cli.Commands, for a program that has all of Airlift's kinds.
 func All(app *cli.App) []*cobra.Command {
 	c := commands{app}
-	return []*cobra.Command{c.newCheck(), c.newMachine(), c.newSSHKey(), c.newToken(), c.newEtcd(), c.newVpn()}
+	return []*cobra.Command{
+		c.newCheck(), c.newMachine(), c.newSSHKey(), c.newToken(), c.newEtcd(), c.newVpn(), c.newSupportBundle(),
+	}
 }

@@ -20,8 +20,9 @@ func (c commands) newMachine() *cobra.Command {
 
 func (c commands) newMachineDrain() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "drain MACHINE",
-		Short: "Take a Machine out of service, for maintenance",
+		Use:     "drain MACHINE",
+		Short:   "Take a Machine out of service, for maintenance",
+		Example: cli.Examples("airlift machine drain vm-2"),
 		Long: `Take a Machine out of service, for maintenance.
 
 Its etcd member hands over leadership and stops, and stays down through a boot.
@@ -40,8 +41,9 @@ only kept from being claimed. The command returns once the host is drained.`,
 
 func (c commands) newMachineUndrain() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "undrain MACHINE",
-		Short: "Put a drained Machine back in service",
+		Use:     "undrain MACHINE",
+		Short:   "Put a drained Machine back in service",
+		Example: cli.Examples("airlift machine undrain vm-2 --wait"),
 		Long: `Put a drained Machine back in service.
 
 With --wait the command returns once its etcd member has caught up.`,
@@ -55,8 +57,9 @@ With --wait the command returns once its etcd member has caught up.`,
 
 func (c commands) newMachineAccept() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "accept MACHINE...",
-		Short: "Go on with hosts that are ahead of a store from an old backup",
+		Use:     "accept MACHINE...",
+		Short:   "Go on with hosts that are ahead of a store from an old backup",
+		Example: cli.Examples("airlift machine accept vm-1 vm-2 vm-3"),
 		Long: `Go on with hosts that are ahead of a store from an old backup.
 
 Their services are then brought to the specs that this store has, so apply the

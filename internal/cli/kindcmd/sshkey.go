@@ -15,14 +15,15 @@ import (
 
 func (c commands) newSSHKey() *cobra.Command {
 	return cli.Group("ssh-key", "Manage the keys with which Airlift logs in to Machines",
-		c.newSSHKeyAdd(), c.NewList(machine.KeyKind, "List the keys"))
+		c.newSSHKeyAdd(), c.NewList(machine.KeyKind, "List the keys", "airlift ssh-key list"))
 }
 
 func (c commands) newSSHKeyAdd() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "add NAME FILE|-",
-		Short: "Store a private key, or replace the one of that name",
-		Args:  cli.Arguments(2, 2),
+		Use:     "add NAME FILE|-",
+		Short:   "Store a private key, or replace the one of that name",
+		Example: cli.Examples("airlift ssh-key add ops ~/.ssh/ops"),
+		Args:    cli.Arguments(2, 2),
 	}
 	folder := cmd.Flags().StringP("folder", "n", "", "the folder to put it in")
 	passphraseFile := cmd.Flags().String("passphrase-file", "",

@@ -17,14 +17,15 @@ import (
 
 func (c commands) newToken() *cobra.Command {
 	return cli.Group("token", "Manage the bearer tokens of the TCP listener",
-		c.newTokenCreate(), c.NewList(iam.TokenKind, "List the tokens"), c.newTokenRevoke())
+		c.newTokenCreate(), c.NewList(iam.TokenKind, "List the tokens", "airlift token list"), c.newTokenRevoke())
 }
 
 func (c commands) newTokenCreate() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "create [NAME]",
-		Short: "Make a UserToken and print its secret, which is never shown again",
-		Args:  cli.Arguments(0, 1),
+		Use:     "create [NAME]",
+		Short:   "Make a UserToken and print its secret, which is never shown again",
+		Example: cli.Examples("airlift token create ci --user deployer --ttl 720h"),
+		Args:    cli.Arguments(0, 1),
 	}
 	user := cmd.Flags().String("user", "", "the User that it acts as (default admin, who may do anything)")
 	ttl := cmd.Flags().Duration("ttl", 0, "how long it works (default for ever)")
@@ -61,6 +62,7 @@ func (c commands) newTokenRevoke() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "revoke NAME|ID",
 		Short:             "Delete a UserToken; it stops working at once",
+		Example:           cli.Examples("airlift token revoke ci"),
 		Args:              cli.Arguments(1, 1),
 		ValidArgsFunction: c.CompleteName(iam.TokenKind),
 	}

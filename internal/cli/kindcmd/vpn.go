@@ -48,9 +48,10 @@ const linkNote = `It works until %s. Its certificate is from the VPN's own CA, s
 
 func (c commands) newVpnLink() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "link USER",
-		Short: "Print an HTTPS link to a user's profile, served at the floating IP",
-		Args:  cli.Arguments(1, 1),
+		Use:     "link USER",
+		Short:   "Print an HTTPS link to a user's profile, served at the floating IP",
+		Example: cli.Examples("airlift vpn link laptop-1 --ttl 1h"),
+		Args:    cli.Arguments(1, 1),
 	}
 	ttl := cmd.Flags().Duration("ttl", 15*time.Minute, "how long the link works; a week at most")
 	return c.ForResource(openvpn.UserKind, cmd, func(ctx context.Context, user *resource.Resource, _ []string) error {
@@ -67,8 +68,9 @@ func (c commands) newVpnLink() *cobra.Command {
 
 func (c commands) newVpnReplace() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "replace SERVER",
-		Short: "Move a server to another VM; its profiles stay good",
+		Use:     "replace SERVER",
+		Short:   "Move a server to another VM; its profiles stay good",
+		Example: cli.Examples("airlift vpn replace gate --wait"),
 		Long: `Move a server to another VM; its profiles stay good.
 
 The present VM serves until the server is seen to work on the new one, and is

@@ -34,9 +34,10 @@ func ClustersThrough(dialer Dialer) registry.Descriptor {
 				Summary: "Issue a client certificate", Needs: access.ReadSecrets,
 				Body: ClientCertRequest{}, Reply: ClientCert{}, Run: c.ClientCert,
 			}},
-			Routes:  snapshotRoutes(env.Snapshots),
-			Metrics: reportMetrics,
-			Scrape:  scrape,
+			Routes:   snapshotRoutes(env.Snapshots),
+			LogUnits: []string{unit()},
+			Metrics:  reportMetrics,
+			Scrape:   scrape,
 		}
 	})
 	descriptor.View = clusterView()

@@ -1,6 +1,7 @@
 package etcd
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -55,6 +56,7 @@ func (c *cluster) instanceStatus(m *member) InstanceStatus {
 		MachineID:            m.Machine.ID,
 		PrivateIPv4:          m.address,
 		PublicIPv4:           m.publicAddress,
+		Rack:                 m.Machine.Labels[cmp.Or(textOf(c.spec.SpreadBy), "rack")],
 		Role:                 roleOf(c.seen, state),
 		Health:               healthOf(state),
 		Version:              m.versions.Server,

@@ -33,11 +33,13 @@ type Transfer struct {
 
 // InstanceStatus is a member as it was last seen.
 type InstanceStatus struct {
-	ID                   string    `json:"id"`
-	Machine              string    `json:"machine"`
-	MachineID            string    `json:"machineId"`
-	PrivateIPv4          string    `json:"privateIpV4"`
-	PublicIPv4           string    `json:"publicIpV4,omitempty"`
+	ID          string `json:"id"`
+	Machine     string `json:"machine"`
+	MachineID   string `json:"machineId"`
+	PrivateIPv4 string `json:"privateIpV4"`
+	PublicIPv4  string `json:"publicIpV4,omitempty"`
+	// Rack is the value of the Machine's label that spreadBy names, or else of its label rack.
+	Rack                 string    `json:"rack,omitempty"`
 	Role                 string    `json:"role,omitempty"`
 	Health               string    `json:"health"`
 	Version              string    `json:"version,omitempty"`

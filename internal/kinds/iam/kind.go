@@ -18,6 +18,7 @@ const (
 // Folders describes the kind Folder.
 func Folders() registry.Descriptor {
 	return registry.Descriptor{
+		Group: "core",
 		Kind: resource.Kind{
 			Name: resource.KindFolder, Segment: "folder", Array: "folders",
 			NewSpec: func() resource.Spec { return new(FolderSpec) },
@@ -35,6 +36,7 @@ func Folders() registry.Descriptor {
 // Policies describes the kind AccessPolicy.
 func Policies() registry.Descriptor {
 	return registry.Descriptor{
+		Group: "iam", Aliases: []string{"policy", "policies"},
 		Kind: resource.Kind{
 			Name: PolicyKind, Segment: "access-policy", Array: "accessPolicies", GrantsAccess: true,
 			NewSpec: func() resource.Spec { return new(PolicySpec) },
@@ -52,20 +54,24 @@ func Policies() registry.Descriptor {
 
 // Users describes the kind User.
 func Users() registry.Descriptor {
-	return registry.Descriptor{Kind: resource.Kind{
-		Name: UserKind, Segment: "user", Array: "users", GrantsAccess: true,
-		NewSpec: func() resource.Spec { return new(UserSpec) },
-		BuiltIn: func() []*resource.Resource {
-			return admin(AdminUserID, &UserSpec{AccessPolicyIDs: []string{AdminPolicyID}})
+	return registry.Descriptor{
+		Group: "iam",
+		Kind: resource.Kind{
+			Name: UserKind, Segment: "user", Array: "users", GrantsAccess: true,
+			NewSpec: func() resource.Spec { return new(UserSpec) },
+			BuiltIn: func() []*resource.Resource {
+				return admin(AdminUserID, &UserSpec{AccessPolicyIDs: []string{AdminPolicyID}})
+			},
 		},
-	}}
+	}
 }
 
 // Tokens describes the kind UserToken.
 func Tokens() registry.Descriptor {
 	return registry.Descriptor{
+		Group: "iam", Aliases: []string{"token", "tokens"},
 		Kind: resource.Kind{
-			Name: TokenKind, Segment: "user-token", Array: "userTokens", GrantsAccess: true,
+			Name: TokenKind, Segment: "user-token", Array: "userTokens", GrantsAccess: true, NeverPruned: true,
 			NewSpec:   func() resource.Spec { return new(TokenSpec) },
 			NewStatus: func() any { return new(TokenStatus) },
 		},

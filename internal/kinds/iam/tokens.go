@@ -14,8 +14,8 @@ import (
 	"airlift.example/airlift/internal/store"
 )
 
-func authenticate(tx *store.Tx, secret string) (resource.Actor, error) {
-	token, err := tx.TokenOwner(secret)
+func authenticate(tx *store.Tx, hash store.TokenHash) (resource.Actor, error) {
+	token, err := tx.TokenOwner(hash)
 	if errors.Is(err, store.ErrNotFound) || err == nil && token.Deleting() {
 		return resource.Actor{}, server.Unauthenticated("the token is unknown or was revoked")
 	}

@@ -22,8 +22,9 @@ const (
 // Keys describes the kind SshPrivateKey.
 func Keys() registry.Descriptor {
 	return registry.Descriptor{
+		Group: "iam", Aliases: []string{"ssh-key", "ssh-keys"},
 		Kind: resource.Kind{
-			Name: KeyKind, Segment: "ssh-private-key", Array: "sshPrivateKeys",
+			Name: KeyKind, Segment: "ssh-private-key", Array: "sshPrivateKeys", NeverPruned: true,
 			NewSpec:   func() resource.Spec { return new(KeySpec) },
 			NewStatus: func() any { return new(KeyStatus) },
 		},
@@ -37,6 +38,7 @@ func Keys() registry.Descriptor {
 // Machines describes the kind Machine.
 func Machines() registry.Descriptor {
 	return registry.Descriptor{
+		Group: "core",
 		Kind: resource.Kind{
 			Name: Kind, Segment: "machine", Array: "machines",
 			NewSpec:   func() resource.Spec { return new(Spec) },
@@ -67,7 +69,8 @@ func behaviour(runtime *registry.Runtime) registry.Behaviour {
 		API: server.API{
 			Redact: hideHolder,
 			Actions: map[string]server.Action{
-				"check": {Summary: "Run the preflight on it", Needs: access.Read, Reply: Check{}, Run: c.Check},
+				"check":   {Summary: "Run the preflight on it", Needs: access.Read, Reply: Check{}, Run: c.Check},
+				VerbFacts: {Summary: "Read its host's vital facts", Needs: access.ReadLogs, Reply: Facts{}, Run: c.Facts},
 			},
 		},
 	}

@@ -19,6 +19,7 @@ const (
 // Vpcs describes the kind Vpc.
 func Vpcs() registry.Descriptor {
 	return registry.Descriptor{
+		Group: "network",
 		Kind: resource.Kind{
 			Name: VpcKind, Segment: "vpc", Array: "vpcs",
 			NewSpec: func() resource.Spec { return new(VpcSpec) },
@@ -33,6 +34,7 @@ func Vpcs() registry.Descriptor {
 // Subnets describes the kind VpcSubnet.
 func Subnets() registry.Descriptor {
 	return registry.Descriptor{
+		Group: "network", Aliases: []string{"subnet", "subnets"},
 		Kind: resource.Kind{
 			Name: SubnetKind, Segment: "vpc-subnet", Array: "vpcSubnets",
 			NewSpec: func() resource.Spec { return new(SubnetSpec) },
@@ -52,6 +54,7 @@ func Subnets() registry.Descriptor {
 // FloatingIPs describes the kind FloatingIp.
 func FloatingIPs() registry.Descriptor {
 	return registry.Descriptor{
+		Group: "network", Aliases: []string{"fip", "fips"},
 		Kind: resource.Kind{
 			Name: FloatingIPKind, Segment: "floating-ip", Array: "floatingIps",
 			NewSpec:   func() resource.Spec { return new(FloatingIPSpec) },

@@ -11,7 +11,7 @@ func vpcView() view.View {
 func subnetView() view.View {
 	return view.View{Columns: []view.Column{
 		{Heading: "RANGE", Value: view.OfSpec(func(s *SubnetSpec) string { return s.IPv4CIDR })},
-		{Heading: "VPC", Value: view.OfSpec(func(s *SubnetSpec) string { return s.VpcID }), Wide: true},
+		{Heading: "VPC", Value: view.OfSpec(func(s *SubnetSpec) string { return s.VpcID }), Wide: true, Refers: VpcKind},
 	}}
 }
 

@@ -21,6 +21,8 @@ const (
 func Servers() registry.Descriptor {
 	kind := resource.Kind{Name: ServerKind, Segment: "open-vpn", Array: "openVpns"}
 	descriptor := service.Describe[ServerSpec, ServerStatus](kind, newService)
+	descriptor.Group = "vpn"
+	descriptor.Aliases = []string{"vpn", "vpns"}
 	descriptor.View = serverView()
 	// A server can be deleted only after its users, and has no other data.
 	descriptor.DeleteWarning = nil
@@ -32,12 +34,15 @@ func newService(env *service.Env) (service.Service, service.Extras) {
 	return c, service.Extras{
 		Verbs:   map[string]admission.Verb{api.VerbReplace: {Summary: "Move the server to another VM", Read: c.Replace}},
 		Metrics: reportMetrics,
+		// nginx is left out, since it may log the path of a link.
+		LogUnits: []string{vpnUnit(), role().Text("openvpn_keeper_unit")},
 	}
 }
 
 // Settings describes the kind OpenVpnUserSettings.
 func Settings() registry.Descriptor {
 	return registry.Descriptor{
+		Group: "vpn",
 		Kind: resource.Kind{
 			Name: SettingsKind, Segment: "open-vpn-user-settings", Array: "openVpnUserSettings",
 			NewSpec:   func() resource.Spec { return new(SettingsSpec) },
@@ -53,6 +58,7 @@ func Settings() registry.Descriptor {
 // Users describes the kind OpenVpnUser.
 func Users() registry.Descriptor {
 	return registry.Descriptor{
+		Group: "vpn",
 		Kind: resource.Kind{
 			Name: UserKind, Segment: "open-vpn-user", Array: "openVpnUsers",
 			NewSpec:   func() resource.Spec { return new(UserSpec) },

@@ -1,8 +1,11 @@
 package toy
 
 import (
+	"io"
 	"net/http"
+	"net/http/cookiejar"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -11,6 +14,7 @@ import (
 	"airlift.example/airlift/agent"
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/cli/clitest"
+	"airlift.example/airlift/internal/client"
 	"airlift.example/airlift/internal/hosts"
 	"airlift.example/airlift/internal/kinds"
 	"airlift.example/airlift/internal/kinds/machine"
@@ -119,5 +123,41 @@ func TestNewServiceSurvivesFaults(t *testing.T) {
 		require.Equal(s, "welcome", shown())
 		s.UnderFaults(func() { s.Delete(hello()) })
 		s.RequireBare()
+	})
+}
+
+func TestNewServiceGetsPagesInTheConsole(t *testing.T) {
+	sim.Run(t, func(s *sim.Site) {
+		s.Config.Listen = "127.0.0.1:0"
+		s.Config.PublicURL = "http://airlift.test"
+		shown := start(s)
+		cookies, err := cookiejar.New(nil)
+		require.NoError(s, err)
+		transport, err := client.InProcess(http.HandlerFunc(s.ServeTCP))("")
+		require.NoError(s, err)
+		visit := func(method, path, form string) string {
+			request, err := http.NewRequestWithContext(s.Context(), method, s.Config.PublicURL+path, strings.NewReader(form))
+			require.NoError(s, err)
+			request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+			response, err := (&http.Client{Jar: cookies, Transport: transport}).Do(request)
+			require.NoError(s, err)
+			defer response.Body.Close()
+			page, err := io.ReadAll(response.Body)
+			require.NoError(s, err)
+			require.Equal(s, http.StatusOK, response.StatusCode, "%s", page)
+			return string(page)
+		}
+		var link api.ConsoleLink
+		s.Call(http.MethodPost, "/console-link", nil, &link)
+		assert.Contains(s, visit(http.MethodPost, "/login", strings.TrimPrefix(link.Path, "/login?")), `href="/r/motd"`)
+		assert.Regexp(s, `(?s)name="spec.vpcSubnetId".*<option value="app"`, visit(http.MethodGet, "/r/motd/new", ""))
+
+		visit(http.MethodPost, "/r/motd/new", "do=apply&metadata.name=hello&spec.vpcSubnetId=app&spec.text=welcome")
+		s.AwaitReconciled(hello())
+		assert.Equal(s, "welcome", shown())
+		assert.Contains(s, visit(http.MethodGet, "/r/motd", ""), ">hello</a>")
+		assert.Contains(s, visit(http.MethodGet, "/r"+s.Path(hello()), ""), "/do/pause")
+		assert.Contains(s, visit(http.MethodGet, "/r"+s.Path(hello())+"/edit", ""), `value="welcome"`)
+		assert.Contains(s, visit(http.MethodGet, "/r"+s.Path(hello())+"/do/delete", ""), "Type the name hello")
 	})
 }

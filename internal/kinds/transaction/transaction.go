@@ -23,6 +23,7 @@ const failuresShown = 10
 // Transactions describes the kind.
 func Transactions() registry.Descriptor {
 	return registry.Descriptor{
+		Group: "core",
 		Kind: resource.Kind{
 			Name: Kind, Segment: "transaction",
 			NewSpec: func() resource.Spec { return new(resource.Group) },

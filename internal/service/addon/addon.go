@@ -93,11 +93,17 @@ func Load(roles fs.FS, manifest bundle.Manifest) (*Catalogue, error) {
 	return c, nil
 }
 
+// Names lists the addons that the bundle has.
+func (c *Catalogue) Names() []string {
+	lacking := func(name string) bool { return len(c.manifest.Versions(name)) == 0 }
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.services)), lacking)
+}
+
 // Admit checks that the addons are offered. One that is installed already stays
 // acceptable even if the bundle no longer has it.
 func (c *Catalogue) Admit(p *resource.Problems, wanted, installed []Addon) {
 	var offered []Addon
-	for _, name := range slices.Sorted(maps.Keys(c.services)) {
+	for _, name := range c.Names() {
 		for _, version := range c.manifest.Versions(name) {
 			offered = append(offered, Addon{Name: name, Version: version})
 		}

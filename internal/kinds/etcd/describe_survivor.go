@@ -1,4 +1,4 @@
-package kindcmd
+package etcd
 
 import (
 	"cmp"
@@ -6,14 +6,13 @@ import (
 	"slices"
 	"strings"
 
-	"airlift.example/airlift/internal/kinds/etcd"
 	"airlift.example/airlift/internal/resource"
 )
 
-// describeSurvivor tells how current an instance's data is and, while no member serves, that of each other survivor.
-func describeSurvivor(r *resource.Resource, id string) (string, error) {
+// DescribeSurvivor tells how current an instance's data is and, while no member serves, that of each other survivor.
+func DescribeSurvivor(r *resource.Resource, id string) (string, error) {
 	survivors := survivorsOf(r)
-	at := slices.IndexFunc(survivors, func(i etcd.InstanceStatus) bool {
+	at := slices.IndexFunc(survivors, func(i InstanceStatus) bool {
 		return resource.Key(i.ID) == resource.Key(id)
 	})
 	if at < 0 {
@@ -22,7 +21,7 @@ func describeSurvivor(r *resource.Resource, id string) (string, error) {
 	}
 	best := survivors[0]
 	text := fmt.Sprintf("the data of instance %s, which %s", id, describeLag(survivors[at], best))
-	if survivors[at].Health == etcd.Healthy || best.Health == etcd.Healthy {
+	if survivors[at].Health == Healthy || best.Health == Healthy {
 		return text, nil
 	}
 	var others []string
@@ -38,33 +37,33 @@ func describeSurvivor(r *resource.Resource, id string) (string, error) {
 }
 
 // survivorsOf returns the instances that were seen with their data: voters first, and of those the newest first.
-func survivorsOf(r *resource.Resource) []etcd.InstanceStatus {
-	instances := slices.Clone(resource.StatusOrZero[etcd.Status](r).Instances)
-	survivors := slices.DeleteFunc(instances, func(i etcd.InstanceStatus) bool {
-		return i.Health != etcd.Healthy && i.LastWrite.IsZero()
+func survivorsOf(r *resource.Resource) []InstanceStatus {
+	instances := slices.Clone(resource.StatusOrZero[Status](r).Instances)
+	survivors := slices.DeleteFunc(instances, func(i InstanceStatus) bool {
+		return i.Health != Healthy && i.LastWrite.IsZero()
 	})
-	rank := func(i etcd.InstanceStatus) int {
+	rank := func(i InstanceStatus) int {
 		switch {
 		case i.Role == "learner":
 			return 2
-		case i.Health != etcd.Healthy:
+		case i.Health != Healthy:
 			return 1
 		}
 		return 0
 	}
-	slices.SortStableFunc(survivors, func(a, b etcd.InstanceStatus) int {
+	slices.SortStableFunc(survivors, func(a, b InstanceStatus) int {
 		return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(b.RaftIndex, a.RaftIndex))
 	})
 	return survivors
 }
 
-func describeLag(survivor, best etcd.InstanceStatus) string {
+func describeLag(survivor, best InstanceStatus) string {
 	switch {
 	case survivor.Role == "learner":
 		return "has not finished joining, and may lack any key"
-	case survivor.Health == etcd.Healthy:
+	case survivor.Health == Healthy:
 		return "is current"
-	case best.Health == etcd.Healthy:
+	case best.Health == Healthy:
 		return "does not serve, and lacks what the others have written since"
 	case survivor.RaftIndex == 0:
 		return "is behind by an unknown amount"
