@@ -2,7 +2,9 @@ package test
 
 import (
 	"encoding/json"
+	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -111,6 +113,19 @@ func TestWatchingTheDaemon(t *testing.T) {
 				assert.Zero(c, s.metric(c, `airlift_queue_busy{kind="Machine",lane="request"`),
 					"hosts that hang leave the requests' workers free")
 			})
+		}},
+		{"the alert rules name metrics that exist", func(t *testing.T) {
+			rules, err := os.ReadFile("../examples/prometheus/alerts.yml")
+			require.NoError(t, err)
+			served, err := s.fetch("https://"+host.IP()+":2379/metrics", "", "")
+			require.NoError(t, err)
+			served += s.ask(t, "/metrics")
+			names := regexp.MustCompile(`\b(airlift|etcd)_\w+`).FindAllString(string(rules), -1)
+			require.NotEmpty(t, names)
+			// This site has no VPN server.
+			for _, name := range slices.DeleteFunc(names, func(name string) bool { return name == "airlift_vpn_serving" }) {
+				assert.True(t, strings.Contains(served, "\n"+name+" ") || strings.Contains(served, "\n"+name+"{"), name)
+			}
 		}},
 		{"a drift check is one command, without Python, and under 10 kB", func(t *testing.T) {
 			s.sh(t, host, "echo LogLevel VERBOSE >/etc/ssh/sshd_config.d/verbose.conf; systemctl restart ssh")
