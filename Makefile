@@ -12,6 +12,7 @@ RACE := $(if $(shell command -v gcc),-race)
 RACE_DAEMON := $(if $(RACE),bin/airlift-race)
 BUNDLE_PACKAGES := ca-certificates debian-archive-keyring mmdebstrap
 LAB_PACKAGES := curl iproute2 jq nftables openssh-client openvpn systemd-container
+BROWSER_PACKAGES := chromium fonts-dejavu-core
 TEST_PACKAGES := $(BUNDLE_PACKAGES) git gpg gpg-agent jq minisign pgbouncer postgresql python3
 # Mirrors drop old packages, which must not stop a demo or a test. LOCKED=1 insists on image/bundle.lock.
 BUNDLE_FLAGS := $(if $(LOCKED),,--refresh-stale)
@@ -24,7 +25,7 @@ SEQUENTIAL := ./internal/daemon ./internal/bundlebuild ./internal/kinds/etcd/pla
 LAB_TEST := AIRLIFT_RACE_DAEMON=$(abspath $(RACE_DAEMON)) $(GO_TEST) ./test -count=1 -parallel=$(or $(PARALLEL),4)
 
 .PHONY: build bundle lock dist demo demo-shell demo-stop test test-quick test-sim test-lab test-long pin-release bench
-.PHONY: lint clean go history packages bin/airlift-race
+.PHONY: demo-console lint clean go history packages bin/airlift-race
 
 build: go
 	go build -buildvcs=auto -o bin/ ./cmd/...
@@ -50,6 +51,9 @@ demo: bundle
 
 demo-shell:
 	@$(SUDO) examples/demo/run.sh shell
+
+demo-console:
+	@$(SUDO) examples/demo/run.sh console
 
 demo-stop:
 	@$(SUDO) examples/demo/run.sh stop
@@ -81,7 +85,7 @@ test-lab test-long:
 endif
 
 packages:
-	@.ci/need-packages $(sort $(LAB_PACKAGES) $(TEST_PACKAGES))
+	@.ci/need-packages $(sort $(LAB_PACKAGES) $(BROWSER_PACKAGES) $(TEST_PACKAGES))
 
 # Writes the baselines of test/compat from the commit that test/compat/release.go names.
 pin-release: go

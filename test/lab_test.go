@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -45,14 +46,23 @@ func TestDemo(t *testing.T) {
 	out, err := runIn(t, name, "../examples/demo/run.sh", "start")
 	require.NoError(t, err, out)
 	for _, shown := range []string{"vm-1 has no Python", "etcd/kv: Reconciled", "greeting\nhello", "\nnode_load1 ",
-		"make demo-stop"} {
+		"make demo-stop", "/login?code="} {
 		assert.Contains(t, out, shown)
 	}
 	out, err = runIn(t, name, "sh", "-c", "echo etcdctl get greeting --print-value-only | ../examples/demo/run.sh shell")
 	require.NoError(t, err, out)
 	assert.Equal(t, "hello", out)
+	out, err = runIn(t, name, "../examples/demo/run.sh", "console")
+	require.NoError(t, err, out)
+	// This curl runs outside the lab, as the user's browser does.
+	curl := []string{"--silent", "--fail", "--noproxy", "*", regexp.MustCompile(`http://127\.0\.0\.1:\S+`).FindString(out)}
+	out, err = runIn(t, name, "curl", curl...)
+	require.NoError(t, err, out)
+	assert.Contains(t, out, "This link logs you in")
 	out, err = runIn(t, name, "../examples/demo/run.sh", "stop")
 	require.NoError(t, err, out)
+	_, err = runIn(t, name, "curl", curl...)
+	assert.ErrorContains(t, err, "exit status 7", "nothing listens there any more")
 	assertGone(t, name)
 }
 

@@ -42,6 +42,7 @@ func newRoot() *cobra.Command {
 	root.PersistentFlags().StringVar(&a.name, "lab", cmp.Or(os.Getenv("AIRLIFT_LAB"), "default"),
 		"the lab's name, or set AIRLIFT_LAB; several can run side by side")
 	root.AddCommand(a.newUp(), a.newDown(), newClean(), a.newKey(), a.newExec(), a.newBoot(), a.newList(), a.newHosting())
+	root.AddCommand(a.newForward())
 	root.AddCommand(a.newHostActions()...)
 	return root
 }
