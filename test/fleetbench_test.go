@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/cookiejar"
 	"os"
 	"regexp"
 	"strconv"
@@ -31,8 +32,9 @@ func (s *site) peakMemory(t require.TestingT) float64 {
 // retried all the while.
 func BenchmarkStored(b *testing.B) {
 	s := newSite(b)
-	s.serve(b, "--resync", "30s")
+	s.serve(b, "--resync", "30s", "--listen", "127.0.0.1:8420")
 	s.register(b)
+	visit := s.consoleVisitor(b)
 	require.NoError(b,
 		s.tryApply("{kind: VpcSubnet, metadata: {name: wide}, spec: {vpcId: site, ipv4Cidr: 10.20.128.0/17}}"))
 	web := http.Client{Transport: &http.Transport{DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
@@ -80,11 +82,41 @@ func BenchmarkStored(b *testing.B) {
 				call(b, all, "ms/get", "GET", "/machine/"+id, "")
 				call(b, all, "ms/page", "GET", "/machine/get-by-labels?maxPageSize=100", "")
 			}
+			for unit, path := range map[string]string{
+				"ms/overview": "/", "ms/list": "/r/machine", "ms/form": "/r/machine/new",
+				"ms/search": "/search?text=m7&labels=!rack",
+			} {
+				for range 5 {
+					all.time(unit, func() { visit(path) })
+					all[unit][len(all[unit])-1] *= 1000
+				}
+			}
 			all["MB"] = []float64{s.peakMemory(b)}
 		}, ratio{"submit-ratio", "ms/submit", small}, ratio{"get-ratio", "ms/get", small},
 			ratio{"page-ratio", "ms/page", small})
 		small = found
 	}
+}
+
+// consoleVisitor logs in with a token, and returns a function that loads a page.
+func (s *site) consoleVisitor(t testing.TB) func(path string) {
+	cookies, err := cookiejar.New(nil)
+	require.NoError(t, err)
+	web := http.Client{Jar: cookies, Transport: &http.Transport{DialContext: s.Dial}}
+	send := func(method, path, form string) {
+		request, err := http.NewRequestWithContext(s.ctx, method, consoleURL+path, strings.NewReader(form))
+		require.NoError(t, err)
+		request.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+		response, err := web.Do(request)
+		require.NoError(t, err)
+		defer response.Body.Close()
+		page, err := io.ReadAll(response.Body)
+		require.NoError(t, err)
+		require.Equal(t, http.StatusOK, response.StatusCode)
+		require.Contains(t, string(page), "Log out")
+	}
+	send(http.MethodPost, "/login", "token="+s.airlift(t, "token", "create"))
+	return func(path string) { send(http.MethodGet, path, "") }
 }
 
 // BenchmarkFleet makes one cluster, and then ten at once.
