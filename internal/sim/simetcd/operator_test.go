@@ -31,6 +31,9 @@ func operatorsRequests(base *sim.Site) {
 		s.Operate(machine("vm-1"), api.VerbDrain, nil)
 		s.Operate(machine("vm-1"), api.VerbUndrain, nil)
 	})
+	// A wipe during the drain can leave no disk to spare for the undrain, or nothing to undrain.
+	s.Operate(machine("vm-1"), api.VerbDrain, nil)
+	s.change(3, func() { s.Operate(machine("vm-1"), api.VerbUndrain, nil) })
 	before := s.summary()
 	after := s.change(3, func() { s.Operate(kv(), etcd.VerbRestart, etcd.RestartRequest{Instance: "b", Reboot: true}) })
 	assert.NotSubset(s, before.Runs, after.Runs)
