@@ -18,6 +18,7 @@ import (
 	"net/http"
 	"time"
 
+	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/client"
 	"airlift.example/airlift/internal/registry"
 	"airlift.example/airlift/internal/server"
@@ -59,7 +60,7 @@ func New(config Config) http.Handler {
 	c := &console{Config: config, api: config.Server.Sessions(), pages: completePages(config.Kinds, config.Site.Kinds)}
 	c.templates = template.Must(template.New("").Funcs(templateFunctions()).ParseFS(files, "templates/*.html"))
 	mux := http.NewServeMux()
-	mux.Handle("GET /assets/{file}", http.FileServerFS(files))
+	mux.HandleFunc("GET /assets/{file}", serveAsset)
 	mux.HandleFunc("GET /login", c.showLogin)
 	mux.HandleFunc("POST /login", c.logIn)
 	mux.HandleFunc("POST /logout", c.logOut)
@@ -88,6 +89,11 @@ func withHeaders(next http.Handler) http.Handler {
 		w.Header().Set("Cache-Control", "no-store")
 		next.ServeHTTP(w, r)
 	})
+}
+
+func serveAsset(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Cache-Control", "max-age=60") // short, since a new Airlift has other files under these names
+	http.FileServerFS(files).ServeHTTP(w, r)
 }
 
 func errNoPage() error {
@@ -143,9 +149,12 @@ func (c *console) errorPage(ctx context.Context, err error) Page {
 	} else if ctx.Err() == nil {
 		c.Log.Error("a page of the console failed", "error", err)
 	}
+	if client.HasCode(err, api.CodeNotFound) {
+		status = http.StatusNotFound // the API has another status for that
+	}
 	return Page{
 		Title: http.StatusText(status), status: status,
-		Blocks: []Block{{Text: err.Error(), Links: []Link{{Text: "Go to the overview", URL: "/"}}}},
+		Blocks: []Block{{Text: err.Error()}},
 	}
 }
 

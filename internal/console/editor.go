@@ -94,7 +94,7 @@ func (e *editor) hasForm() bool {
 	return !isGroup
 }
 
-// open fills the form from the draft, and a new resource's also from the link that has led here.
+// open fills the form from the draft, and a new resource's required fields also from the link that has led here.
 func (e *editor) open() error {
 	linked := maps.Clone(e.values)
 	mode := modeForm
@@ -102,9 +102,11 @@ func (e *editor) open() error {
 		mode = modeYAML
 	}
 	err := e.switchTo(mode)
-	if e.current.Kind == "" {
-		delete(linked, modeField)
-		maps.Copy(e.values, linked)
+	for path, value := range linked {
+		// A link must not set what the visitor would overlook.
+		if hint, known := e.hints[path]; known && hint.Required && e.current.Kind == "" {
+			e.values[path] = value
+		}
 	}
 	return err
 }

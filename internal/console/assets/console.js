@@ -29,14 +29,16 @@ function update(shown, fresh) {
   }
   const shownChildren = [...shown.childNodes];
   const freshChildren = [...fresh.childNodes];
-  freshChildren.forEach((child, i) => (i < shownChildren.length ? update(shownChildren[i], child) : shown.append(child)));
+  freshChildren.slice(0, shownChildren.length).forEach((child, i) => update(shownChildren[i], child));
+  shown.append(...freshChildren.slice(shownChildren.length));
   shownChildren.slice(freshChildren.length).forEach((child) => child.remove());
 }
 
 // poll returns whether the daemon has answered.
 async function poll() {
   const live = "live" in document.body.dataset;
-  const response = await fetch(live ? location.href : "/healthz", { signal: AbortSignal.timeout(patienceMilliseconds) });
+  const signal = AbortSignal.timeout(patienceMilliseconds);
+  const response = await fetch(live ? location.href : "/healthz", { signal });
   if (response.status >= 500) {
     return false;
   }

@@ -65,6 +65,8 @@ func TestFormKeepsWhatWasTyped(t *testing.T) {
 
 		b.follow("etcd clusters", "New cluster").fill("metadata.name", "kv").press("Show the plan")
 		assert.Contains(s, b.text(), "Name: is taken", "a new one must not overwrite its namesake")
+		value, _ = b.open("/r/etcd/new?spec.rootPassword=planted").field("spec.rootPassword")
+		assert.Empty(s, value)
 	})
 }
 
@@ -159,7 +161,7 @@ func TestEachActionOnAVpnUserAndAMachine(t *testing.T) {
 			assert.Contains(s, b.open(page).text(), step[1])
 		}
 		b.follow("Delete").press("Delete")
-		s.Await("the user is gone", func() bool { return s.airlift("get", "open-vpn-user", "-o", "name") == "" })
+		s.Await("the user is gone", func() bool { return b.open(page).response.Code == http.StatusNotFound })
 
 		assert.Regexp(s, `Claimed by .* gate VPN server`, b.follow("Machines", "vm-1").text())
 		assert.Contains(s, b.follow("Machines", "vm-2", "Check").press("Check").text(), "Etcd fit")
