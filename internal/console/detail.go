@@ -116,7 +116,7 @@ func progressOf(v *Visit, r *resource.Resource) ([]Block, error) {
 		block.Steps = append(block.Steps, Step{Text: step})
 	}
 	switch {
-	case len(block.Steps) == 0 && r.Status.State != resource.UnableToReconcile:
+	case len(block.Steps) == 0 && len(view.Concerns(r)) == 0:
 		block.Steps = []Step{{Text: cmp.Or(r.Status.Message, "waiting for its turn"), Tone: view.Busy}}
 	case len(block.Steps) > 0 && r.Status.Step != "":
 		block.Steps[0].Tone = view.Busy
