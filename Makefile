@@ -8,10 +8,9 @@ export GOFLAGS := $(strip $(GOFLAGS) -trimpath)
 
 ROOT := $(filter 0,$(shell id -u))
 SUDO := $(if $(ROOT),,sudo)
-RACE := $(if $(shell command -v gcc),-race)
-RACE_DAEMON := $(if $(RACE),bin/airlift-race)
 BUNDLE_PACKAGES := ca-certificates debian-archive-keyring mmdebstrap
 LAB_PACKAGES := curl iproute2 jq nftables openssh-client openvpn systemd-container
+RACE_PACKAGES := gcc libc6-dev
 BROWSER_PACKAGES := chromium fonts-dejavu-core
 TEST_PACKAGES := $(BUNDLE_PACKAGES) git gpg gpg-agent jq minisign pgbouncer postgresql python3
 # Mirrors drop old packages, which must not stop a demo or a test. LOCKED=1 insists on image/bundle.lock.
@@ -21,17 +20,20 @@ GO_TEST := go test -vet=off
 SIMULATED := ./internal/sim/... ./internal/kinds/toy
 # These do their work in other processes or in one goroutine, so the race detector would only cost time.
 SEQUENTIAL := ./internal/daemon ./internal/bundlebuild ./internal/kinds/etcd/plan ./test/compat ./test/python
+# $(call packages_except,PATTERNS) lists the packages whose tests need no lab, less those.
+packages_except = $$(go list ./... | grep -v '/test$$' | grep -vxF "$$(go list $(1))")
 # Lab tests wait much of the time, so more of them run at once than a small machine has cores.
-LAB_TEST := AIRLIFT_RACE_DAEMON=$(abspath $(RACE_DAEMON)) $(GO_TEST) ./test -count=1 -parallel=$(or $(PARALLEL),4)
+LAB_TEST := $(GO_TEST) ./test -count=1 -parallel=$(or $(PARALLEL),4)
 
 .PHONY: build bundle lock dist demo demo-shell demo-stop test test-quick test-sim test-lab test-long pin-release bench
-.PHONY: demo-console lint clean go history packages bin/airlift-race
+.PHONY: demo-console test-race lint clean go history packages bin/airlift-race
 
 build: go
 	go build -buildvcs=auto -o bin/ ./cmd/...
 
 bin/airlift-race: go
-	CGO_ENABLED=1 go build $(RACE) -o $@ ./cmd/airlift
+	@.ci/need-packages $(RACE_PACKAGES)
+	CGO_ENABLED=1 go build -race -o $@ ./cmd/airlift
 
 bundle: build
 	@.ci/need-packages $(BUNDLE_PACKAGES)
@@ -60,24 +62,26 @@ demo-stop:
 
 test: test-quick test-sim test-lab
 
-# Needs neither root nor a bundle. With --jobs it waits for the two builds, whose packages it would compile as well.
-test-quick: build $(RACE_DAEMON) history
+# Needs neither root nor a bundle. With --jobs it waits for the build, whose packages it would compile as well.
+test-quick: build history
 	@.ci/need-packages $(TEST_PACKAGES)
-	CGO_ENABLED=$(if $(RACE),1,0) $(GO_TEST) $(RACE) -timeout=30m \
-		$$(go list ./... | grep -v '/test$$' | grep -vxF "$$(go list $(SIMULATED) $(SEQUENTIAL))")
-	$(GO_TEST) -timeout=30m $(SEQUENTIAL)
+	$(GO_TEST) -timeout=30m $(call packages_except,$(SIMULATED))
 
-# The race detector would make SQLite, and so these, ten times slower.
+# The race detector needs every package compiled once more, and makes SQLite ten times slower.
+test-race: build bin/airlift-race history
+	@.ci/need-packages $(TEST_PACKAGES)
+	CGO_ENABLED=1 $(GO_TEST) -race -timeout=30m $(call packages_except,$(SIMULATED) $(SEQUENTIAL))
+
 test-sim: build
 	$(GO_TEST) -timeout=0 $(TESTFLAGS) $(SIMULATED)
 
 ifdef ROOT
-test-lab: dist $(RACE_DAEMON) history packages
+test-lab: dist history packages
 	$(LAB_TEST) -timeout=60m $(TESTFLAGS)
 
 # FAULTS and SEED reach the soak through the environment. Its time has no bound, though each of its waits has.
-test-long: dist $(RACE_DAEMON) history packages
-	$(LAB_TEST) -timeout=0 -v -long $(TESTFLAGS)
+test-long: dist bin/airlift-race history packages $(if $(TESTFLAGS),,test-race)
+	AIRLIFT_RACE_DAEMON=$(abspath bin/airlift-race) $(LAB_TEST) -timeout=0 -v -long $(TESTFLAGS)
 else
 test-lab test-long:
 	@echo "SKIPPED: every lab test (./test), which run real hosts and so need root. Run 'sudo make $@' for them."

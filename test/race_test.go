@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-// raceVariable names a binary of airlift that was built with -race. `make test-lab` sets it where there is gcc.
+// raceVariable names a binary of airlift that was built with -race. `make test-long` sets it.
 const raceVariable = "AIRLIFT_RACE_DAEMON"
 
 // detectRaces runs the site's next daemons under the race detector, and fails the test if it reports a race.
@@ -19,7 +19,7 @@ func (s *site) detectRaces(t testing.TB) {
 	t.Helper()
 	s.program = os.Getenv(raceVariable)
 	if s.program == "" {
-		require.Empty(t, os.Getenv("CI"), "in CI %s must be set; `make test-lab` does that if there is gcc", raceVariable)
+		require.False(t, *longRun, "with -long, %s must be set; `make test-long` does that", raceVariable)
 		t.Logf("the daemon runs without the race detector, since %s is not set", raceVariable)
 		return
 	}
