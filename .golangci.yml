@@ -57,6 +57,8 @@ linters:
             - "**/internal/cli/*.go"
             - "**/internal/cli/*/*.go"
             - "**/internal/client/*.go"
+            - "**/internal/inventory/*.go"
+            - "**/internal/inventory/*/*.go"
             - "**/internal/kc/*.go"
             - "**/internal/manifest/*.go"
             - "**/internal/view/*.go"

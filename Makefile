@@ -12,7 +12,7 @@ BUNDLE_PACKAGES := ca-certificates debian-archive-keyring mmdebstrap
 LAB_PACKAGES := curl iproute2 jq nftables openssh-client openvpn systemd-container
 RACE_PACKAGES := gcc libc6-dev
 BROWSER_PACKAGES := chromium fonts-dejavu-core
-TEST_PACKAGES := $(BUNDLE_PACKAGES) git gpg gpg-agent jq minisign pgbouncer postgresql python3
+TEST_PACKAGES := $(BUNDLE_PACKAGES) git gpg gpg-agent jq minisign openssh-client pgbouncer postgresql python3
 # Mirrors drop old packages, which must not stop a demo or a test. LOCKED=1 insists on image/bundle.lock.
 BUNDLE_FLAGS := $(if $(LOCKED),,--refresh-stale)
 # `make lint` runs vet, which here would analyse every dependency once more.

@@ -1,8 +1,11 @@
 package main
 
 import (
+	"context"
 	"io"
 	"io/fs"
+	"net"
+	"net/netip"
 	"os"
 	"path/filepath"
 
@@ -29,6 +32,9 @@ func processEnv() cli.Env {
 		Getenv:           os.Getenv,
 		Files:            localFiles{},
 		Transport:        newTransport,
+		LookupIPv4: func(ctx context.Context, name string) ([]netip.Addr, error) {
+			return net.DefaultResolver.LookupNetIP(ctx, "ip4", name)
+		},
 	}
 	if term.IsTerminal(stderr) {
 		env.ScreenSize = func() (int, int) {

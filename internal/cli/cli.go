@@ -28,8 +28,8 @@ const DefaultStateDir = "/var/lib/airlift"
 
 const defaultServer = "unix://" + DefaultStateDir + "/" + api.SocketName
 
-// errFindings ends a command that has worked, and has printed what its caller asked to be told of by the exit status.
-var errFindings = errors.New("there are findings")
+// ErrFindings ends a command that has worked, and has printed what its caller asked to be told of by the exit status.
+var ErrFindings = errors.New("there are findings")
 
 const findingsStatus = 2
 
@@ -61,7 +61,7 @@ func (p Program) Run(ctx context.Context, env Env, args ...string) int {
 	if err == nil {
 		return 0
 	}
-	if errors.Is(err, errFindings) {
+	if errors.Is(err, ErrFindings) {
 		return findingsStatus
 	}
 	for line := range strings.SplitSeq(strings.TrimSpace(err.Error()), "\n") {

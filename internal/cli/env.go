@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
+	"net/netip"
 	"time"
 
 	"airlift.example/airlift/internal/api"
@@ -31,6 +32,8 @@ type Env struct {
 	Remote *Remote
 	Getenv func(name string) string
 	Files  Files
+	// LookupIPv4 resolves a name. It is nil for a remote caller, to whom the daemon does not lend its resolver.
+	LookupIPv4 func(ctx context.Context, name string) ([]netip.Addr, error)
 	// Transport returns the way to the daemon that --server names. One that leads to a fixed daemon ignores the name.
 	Transport func(server string) (http.RoundTripper, error)
 }

@@ -43,7 +43,7 @@ from a fresh look at the hosts, and hold as long as nothing else happens.`,
 			}
 		}
 		if *detailed && slices.ContainsFunc(plans, changesAnything) {
-			return errFindings
+			return ErrFindings
 		}
 		return nil
 	})

@@ -30,7 +30,7 @@ the daemon could not be asked.`,
 	return a.WithDaemon(cmd, func(ctx context.Context, _ []string) error {
 		needed, err := a.WriteStatus(ctx, *folder)
 		if err == nil && needed {
-			return errFindings
+			return ErrFindings
 		}
 		return err
 	})

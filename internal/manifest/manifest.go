@@ -30,7 +30,7 @@ func Read(kinds resource.Kinds, name string, input io.Reader) ([]*resource.Resou
 	if len(text) > maxFileSize {
 		return nil, fmt.Errorf("%s is larger than %d MiB", name, maxFileSize>>20)
 	}
-	documents, syntaxErr := parse(text)
+	documents, syntaxErr := Documents(text)
 	d := &decoder{kinds: kinds, file: name, budget: maxNodes}
 	var resources []*resource.Resource
 	for _, document := range documents {
@@ -50,8 +50,8 @@ func Read(kinds resource.Kinds, name string, input io.Reader) ([]*resource.Resou
 	return resources, errors.Join(d.errs...)
 }
 
-// parse returns the documents of a text. With an error, they are those before it.
-func parse(text []byte) ([]*yaml.Node, error) {
+// Documents returns those of a text in YAML or JSON. With an error, they are those before it.
+func Documents(text []byte) ([]*yaml.Node, error) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text)
 	if err != nil {
 		return nil, err

@@ -13,7 +13,7 @@ const (
 
 // CheckSizes comes before all other rules, whose work grows with what it bounds.
 func (r *Resource) CheckSizes(p *Problems) {
-	if len(r.Metadata.Labels) > maxLabels {
+	if len(r.Metadata.Labels) > MaxLabels {
 		p.CheckLabels("metadata.labels", r.Metadata.Labels)
 	}
 	spec := reflect.ValueOf(r.Spec).Elem()
@@ -23,8 +23,8 @@ func (r *Resource) CheckSizes(p *Problems) {
 		case name == "":
 		case value.Kind() == reflect.Slice && value.Len() > MaxListLength:
 			p.Add("spec."+name, "has %d entries; %d is the most", value.Len(), MaxListLength)
-		case value.Kind() == reflect.Map && value.Len() > maxLabels:
-			p.Add("spec."+name, "has %d labels; %d is the most", value.Len(), maxLabels)
+		case value.Kind() == reflect.Map && value.Len() > MaxLabels:
+			p.Add("spec."+name, "has %d labels; %d is the most", value.Len(), MaxLabels)
 		case value.Kind() == reflect.String && value.Len() > MaxText:
 			p.Add("spec."+name, "has %d bytes; %d is the most", value.Len(), MaxText)
 		}

@@ -11,7 +11,8 @@ import (
 	"unicode/utf8"
 )
 
-const maxLabels = 64
+// MaxLabels bounds the labels of a resource, and those of a selector.
+const MaxLabels = 64
 
 // Problems collects the broken rules of one resource, each as "path: rule".
 type Problems []string
@@ -43,8 +44,8 @@ func (p *Problems) LimitText(path, text string, limit int) {
 
 // CheckLabels checks labels, or a selector of them.
 func (p *Problems) CheckLabels(path string, labels map[string]string) {
-	if len(labels) > maxLabels {
-		p.Add(path, "has %d labels; %d is the most", len(labels), maxLabels)
+	if len(labels) > MaxLabels {
+		p.Add(path, "has %d labels; %d is the most", len(labels), MaxLabels)
 		return
 	}
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
