@@ -44,6 +44,7 @@ func TestConsole(t *testing.T) {
 		{"a VPN user connects with a downloaded profile", u.makesAVpn},
 		{"a fault shows with its remedy, and the logs tell more", u.seesAFault},
 		{"the other pages fit the screen", u.looksAround},
+		{"a CA and a backup target are added", u.addsSiteResources},
 		{"a notice tells that the daemon is away", u.missesTheDaemon},
 		{"a user with few rights has few controls", u.hasFewRights},
 	})
@@ -219,6 +220,26 @@ func (u consoleUser) looksAround(t *testing.T) {
 		u.look(t, strings.ToLower(way[0]))
 	}
 	u.see(t, markup)
+}
+
+func (u consoleUser) addsSiteResources(t *testing.T) {
+	u.follow(t, "Certificate authorities", "New certificate authority")
+	u.fill(t, "Name", "corp")
+	u.follow(t, "Show the plan", "Apply")
+	u.see(t, "it has no certificate yet", "BEGIN CERTIFICATE REQUEST")
+	assert.NotContains(t, u.text(t), "Show secrets")
+	u.look(t, "authority")
+
+	u.follow(t, "Backup targets", "New backup target")
+	u.look(t, "target-form")
+	u.evaluate(t, `document.querySelector('[name="spec.directory.path"]').value = `+strconv.Quote(t.TempDir()))
+	u.fill(t, "Name", "share", "Interval", "24h")
+	u.follow(t, "Show the plan", "Apply")
+	u.see(t, "The request is done")
+	u.look(t, "target")
+	u.follow(t, "Events")
+	u.see(t, "backed up the daemon's state")
+	u.airlift(t, "delete", "backup-target", "share", "--wait")
 }
 
 func (u consoleUser) missesTheDaemon(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"airlift.example/airlift/internal/lab"
+	"airlift.example/airlift/internal/pki/pkitest"
 )
 
 const (
@@ -66,6 +67,7 @@ func TestVpn(t *testing.T) {
 		{"lets a user write to a private cluster", g.reachesEtcd},
 		{"narrows, widens and denies", g.changesAccess},
 		{"follows domains", g.followsDomains},
+		{"serves a link that the site's root vouches for", g.usesSiteAuthority},
 		{"serves a link until it expires", g.servesLinks},
 		{"cuts off a deleted user, also while paused", g.revokes},
 		{"disables and expires", g.endsAccess},
@@ -211,6 +213,20 @@ func (g *gate) download(t require.TestingT, url string) (string, error) {
 func (g *gate) assertNotFound(t require.TestingT, url string) {
 	out, _ := g.download(t, url)
 	assert.Contains(t, out, "404", url)
+}
+
+func (g *gate) usesSiteAuthority(t *testing.T) {
+	root := pkitest.Root(t, "Example root")
+	profile := g.airlift(t, "vpn", "profile", "nobody")
+	require.NoError(t, g.tryApply(authorityManifest("corp", root.Issue(t, "Issuer"))+
+		vpnServer("floatingIpId: gate, certificateAuthorityId: corp")))
+	link := g.airlift(t, "vpn", "link", "nobody")
+	rootFile := g.writeFile(t, "root.pem", root.Certificate)
+	out, err := g.Outside().Command(g.ctx, "curl", "-sS", "--fail", "--cacert", rootFile, link).CombinedOutput()
+	require.NoError(t, err, "%s", out)
+	assert.Equal(t, profile, strings.TrimSpace(string(out)), "profiles stay on the server's own CA")
+	g.sh(t, g.host, "find /var/lib/airlift-openvpn/links -type f -delete")
+	require.NoError(t, g.tryApply(vpnServer("floatingIpId: gate")))
 }
 
 func (g *gate) servesLinks(t *testing.T) {

@@ -48,5 +48,5 @@ func program() cli.Program {
 }
 
 func localCommands(app *cli.App) []*cobra.Command {
-	return []*cobra.Command{newServe(app.Env), newMigrate(app.Env), newBundle()}
+	return []*cobra.Command{newServe(app.Env), newMigrate(app.Env), newRecover(app.Env), newBundle()}
 }

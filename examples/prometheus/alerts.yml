@@ -46,6 +46,13 @@ groups:
         annotations:
           summary: The cluster {{ $labels.name }} has had no snapshot for over 26 hours.
           description: "`airlift etcd snapshot` saves one, or says why it cannot."
+      - alert: AirliftBackupTargetDown
+        expr: max by (name, id) (airlift_backup_target_up) == 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The backup target {{ $labels.name }} has taken no copies for 30 minutes.
+          description: "`airlift status` has the cause."
       - alert: AirliftCertificateExpiresSoon
         expr: max by (kind, name, id, certificate) (airlift_certificate_expiry_timestamp_seconds) - time() < 14 * 86400
         for: 1h

@@ -13,6 +13,7 @@ tests:
       - {series: airlift_etcd_has_leader, values: 1x61 0 1x30}
       - {series: airlift_etcd_snapshot_age_seconds, values: 82800+60x90}
       - {series: airlift_certificate_expiry_timestamp_seconds, values: 2592000x90}
+      - {series: airlift_backup_target_up, values: 1x60 0x5 1x30}
       - {series: airlift_vpn_serving, values: 1x60 0 0 1x30}
       - {series: 'etcd_server_has_leader{job="etcd"}', values: 1x61 0 1x30}
       - {series: 'etcd_server_leader_changes_seen_total{job="etcd"}', values: 1x60 2 3x30}
@@ -39,6 +40,7 @@ tests:
       - {series: airlift_etcd_has_leader, values: 0x90}
       - {series: airlift_etcd_snapshot_age_seconds, values: 93600+60x90}
       - {series: airlift_certificate_expiry_timestamp_seconds, values: 864000x90}
+      - {series: airlift_backup_target_up, values: 0x90}
       - {series: airlift_vpn_serving, values: 0x90}
       - {series: 'etcd_server_has_leader{job="etcd"}', values: 0x90}
       - {series: 'etcd_server_leader_changes_seen_total{job="etcd"}', values: 0+1x90}
@@ -59,6 +61,7 @@ tests:
           - {labels: '{alertname="AirliftClusterHasNoLeader"}', value: 1}
           - {labels: '{alertname="AirliftSnapshotTooOld"}', value: 1}
           - {labels: '{alertname="AirliftCertificateExpiresSoon"}', value: 1}
+          - {labels: '{alertname="AirliftBackupTargetDown"}', value: 1}
           - {labels: '{alertname="AirliftVpnDown"}', value: 1}
           - {labels: '{alertname="EtcdMemberDown"}', value: 1}
           - {labels: '{alertname="EtcdMemberHasNoLeader"}', value: 1}

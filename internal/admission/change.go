@@ -182,7 +182,9 @@ func inherit(c *Change) {
 func InheritSecrets(next, old resource.Spec) {
 	kept := old.Secrets()
 	for path, secret := range next.Secrets() {
-		*secret = cmp.Or(*secret, *kept[path])
+		if before := kept[path]; before != nil {
+			*secret = cmp.Or(*secret, *before)
+		}
 	}
 }
 

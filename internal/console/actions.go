@@ -3,6 +3,7 @@ package console
 import (
 	"maps"
 	"net/url"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -125,7 +126,10 @@ func withCommonActions(own []Action, kinds registry.Descriptors, kind registry.D
 	if kind.Hosted {
 		common = pauseActions()
 	}
-	if len(kind.NewSpec().Secrets()) > 0 {
+	// A secret may be in a part of the spec that is optional.
+	probe := kind.NewSpec()
+	form.Populate(reflect.ValueOf(probe).Elem())
+	if len(probe.Secrets()) > 0 {
 		common = append(common, Action{
 			Name: "secrets", Title: "Show secrets", Needs: access.ReadSecrets, Run: showSecrets,
 			Explanation: "This shows the secrets on your screen. The audit log records it.",

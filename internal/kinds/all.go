@@ -2,6 +2,8 @@
 package kinds
 
 import (
+	"airlift.example/airlift/internal/kinds/authority"
+	"airlift.example/airlift/internal/kinds/backuptarget"
 	"airlift.example/airlift/internal/kinds/etcd"
 	"airlift.example/airlift/internal/kinds/iam"
 	"airlift.example/airlift/internal/kinds/machine"
@@ -19,6 +21,8 @@ func All(more ...registry.Descriptor) registry.Descriptors {
 		iam.Users(),
 		iam.Tokens(),
 		machine.Keys(),
+		authority.Authorities(),
+		backuptarget.Targets(),
 		network.Vpcs(),
 		network.Subnets(),
 		machine.Machines(),

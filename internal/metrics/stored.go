@@ -9,7 +9,7 @@ import (
 	"airlift.example/airlift/internal/store"
 )
 
-// Gauge is a metric of one service. Each has the labels kind, name and id.
+// Gauge is a metric of one resource. Each has the labels kind, name and id.
 type Gauge struct {
 	// Name follows "airlift_".
 	Name, Help string
@@ -17,10 +17,10 @@ type Gauge struct {
 	Labels []string
 }
 
-// Set gives a gauge its value for the service at hand, with a value for each of its further labels.
+// Set gives a gauge its value for the resource at hand, with a value for each of its further labels.
 type Set func(gauge Gauge, value float64, labels ...string)
 
-// Reporter sets the gauges of one service, from its spec and its status.
+// Reporter sets the gauges of one resource, from its spec and its status.
 type Reporter func(*resource.Resource, Set)
 
 // Bool is 1 for true and 0 for false.
@@ -51,22 +51,26 @@ func (s stored) Collect(to chan<- prometheus.Metric) {
 		for _, t := range tallies {
 			to <- prometheus.MustNewConstMetric(resources, prometheus.GaugeValue, float64(t.Count), t.Kind, string(t.State))
 		}
-		services, err := tx.Services()
-		s.collectServices(services, to)
-		return err
+		for kind, report := range s.reporters {
+			if report == nil {
+				continue
+			}
+			all, err := tx.OfKind(kind)
+			if err != nil {
+				return err
+			}
+			collect(all, report, to)
+		}
+		return nil
 	})
 	if err != nil {
 		to <- prometheus.NewInvalidMetric(resources, err)
 	}
 }
 
-func (s stored) collectServices(services []*resource.Resource, to chan<- prometheus.Metric) {
+func collect(resources []*resource.Resource, report Reporter, to chan<- prometheus.Metric) {
 	described := map[string]*prometheus.Desc{}
-	for _, r := range services {
-		report := s.reporters[r.Kind]
-		if report == nil {
-			continue
-		}
+	for _, r := range resources {
 		report(r, func(gauge Gauge, value float64, labels ...string) {
 			if described[gauge.Name] == nil {
 				names := append([]string{"kind", "name", "id"}, gauge.Labels...)

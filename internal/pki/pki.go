@@ -73,36 +73,74 @@ func (a Authority) Issue(name string, hosts ...string) (Pair, error) {
 	if err != nil {
 		return Pair{}, fmt.Errorf("issue a certificate: %w", err)
 	}
-	request, key, err := csr.ParseRequest(&csr.CertificateRequest{
-		CN:         name,
-		Hosts:      hosts,
-		KeyRequest: csr.NewKeyRequest(),
-	})
+	wanted := profile{name: name, hosts: hosts, forClients: true, life: certificateLife, latest: authority.NotAfter}
+	pair, err := sign(authority, authorityKey, wanted)
+	pair.Certificate += a.Bridge
+	return pair, err
+}
+
+// profile describes a certificate that is to be issued.
+type profile struct {
+	name       string
+	hosts      []string
+	forClients bool
+	life       time.Duration
+	// latest is when its issuer expires.
+	latest time.Time
+}
+
+func sign(authority *x509.Certificate, authorityKey crypto.Signer, wanted profile) (Pair, error) {
+	request, key, err := NewRequest(wanted.name)
 	if err != nil {
 		return Pair{}, fmt.Errorf("issue a certificate: %w", err)
+	}
+	usage := []string{"digital signature", "server auth"}
+	if wanted.forClients {
+		usage = append(usage, "client auth")
 	}
 	issuer, err := local.NewSigner(authorityKey, authority, signer.DefaultSigAlgo(authorityKey), &config.Signing{
-		Default: &config.SigningProfile{
-			Usage:    []string{"digital signature", "server auth", "client auth"},
-			Expiry:   certificateLife,
-			Backdate: Backdate,
-		},
+		Default: &config.SigningProfile{Usage: usage, Expiry: wanted.life},
 	})
 	if err != nil {
 		return Pair{}, fmt.Errorf("issue a certificate: %w", err)
 	}
-	certificate, err := issuer.Sign(signer.SignRequest{Request: string(request), Hosts: hosts})
+	from := time.Now().Round(time.Minute).Add(-Backdate)
+	// Both ends count as a part of the life.
+	until := from.Add(wanted.life - time.Second)
+	if until.After(wanted.latest) {
+		until = wanted.latest
+	}
+	certificate, err := issuer.Sign(
+		signer.SignRequest{Request: request, Hosts: wanted.hosts, NotBefore: from, NotAfter: until})
 	if err != nil {
 		return Pair{}, fmt.Errorf("issue a certificate: %w", err)
 	}
-	return Pair{string(certificate) + a.Bridge, string(key)}, nil
+	return Pair{string(certificate), key}, nil
 }
 
 // Trust returns the TLS settings of a client that accepts only this authority's certificates.
-func (a Authority) Trust() *tls.Config {
+func (a Authority) Trust() *tls.Config { return Trust(a.Trusted()) }
+
+// Trust returns the TLS settings of a client that accepts only what these CAs have signed.
+func Trust(certificates string) *tls.Config {
 	roots := x509.NewCertPool()
-	roots.AppendCertsFromPEM([]byte(a.Trusted()))
+	roots.AppendCertsFromPEM([]byte(certificates))
 	return &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}
+}
+
+// NewKey makes a key, in PEM.
+func NewKey() (string, error) {
+	_, key, err := NewRequest("airlift")
+	return key, err
+}
+
+// AuthorityRequest asks for a CA's certificate that can sign no further CA, in PEM.
+func AuthorityRequest(name string, key crypto.Signer) (string, error) {
+	request, err := csr.Generate(key, &csr.CertificateRequest{
+		CN: fmt.Sprintf("%.64s", name), // X.509 allows no more
+		CA: &csr.CAConfig{PathLenZero: true},
+	})
+	return string(request), err
 }
 
 // NewRequest makes a key and a request for its certificate, both in PEM.
@@ -130,4 +168,10 @@ func Validity(text string) (from, until time.Time) {
 func Due(text string, now time.Time) bool {
 	from, until := Validity(text)
 	return until.Sub(now) <= until.Sub(from)/3
+}
+
+// Renewable is Due for a certificate that cannot outlast its issuer: one that ends with it is as good as a new one.
+func Renewable(text string, issuerExpiry, now time.Time) bool {
+	_, until := Validity(text)
+	return Due(text, now) && until.Before(issuerExpiry)
 }

@@ -120,6 +120,9 @@ func (p *Pass) awaitsReference() (held bool, err error) {
 	var awaited *resource.Resource
 	err = p.store.Read(p.ctx, func(tx *store.Tx) error {
 		for _, reference := range p.Resource.References() {
+			if reference.NoWait {
+				continue
+			}
 			target, err := tx.Get(*reference.Value)
 			if err != nil || target.Metadata.Generation == 1 && target.Status.LastChangeRequest.Pending() && !target.Deleting() {
 				awaited = target
@@ -175,8 +178,15 @@ func (p *Pass) SkipResyncs() { p.final = true }
 func (p *Pass) KeepBackoff() { p.retry = BackOff }
 
 // Complete ends one of the pass's operations as a success.
-func (p *Pass) Complete(done store.Operation) {
-	if p.write(func(tx *store.Tx) error { return tx.EndOperation(done.ID, resource.Reconciled, "") }) != nil {
+func (p *Pass) Complete(done store.Operation) { p.end(done, resource.Reconciled, "") }
+
+// Refuse ends one of the pass's operations as a failure that is no fault of the resource.
+func (p *Pass) Refuse(done store.Operation, cause error) {
+	p.end(done, resource.UnableToReconcile, oneLine(cause))
+}
+
+func (p *Pass) end(done store.Operation, state resource.State, message string) {
+	if p.write(func(tx *store.Tx) error { return tx.EndOperation(done.ID, state, message) }) != nil {
 		return
 	}
 	p.Operations = slices.DeleteFunc(slices.Clone(p.Operations), func(o store.Operation) bool { return o == done })

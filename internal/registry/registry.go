@@ -71,11 +71,11 @@ type Behaviour struct {
 	API   server.API
 	// Controller is nil for a kind that is done once it is stored.
 	Controller reconcile.Controller
+	Metrics    metrics.Reporter
 
 	// The rest is for kinds that run on hosts. See service.Describe.
 	DryRun  preview.DryRun
 	Fitness hosts.Fitness
-	Metrics metrics.Reporter
 }
 
 // Descriptors lists kinds in the order of resource.Kinds.

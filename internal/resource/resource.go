@@ -64,6 +64,8 @@ type Reference struct {
 	Path  string
 	Kind  string
 	Value *string
+	// NoWait says that the referrer is created without waiting for the target to be.
+	NoWait bool
 }
 
 // Ref returns a Reference.

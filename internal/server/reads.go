@@ -47,6 +47,11 @@ type showing struct {
 // add leaves in r only what the caller may see, and fills in a group's children.
 func (shown *showing) add(c Call, tx *store.Tx, rights access.Rights, r *resource.Resource) error {
 	own := c.server.APIs[r.Kind]
+	if own.Redact != nil {
+		if err := own.Redact(tx, rights, r); err != nil {
+			return err
+		}
+	}
 	switch {
 	case shown.noSecrets, c.URL.Query().Get("secrets") == "false", !rights.Allow(access.ReadSecrets, r):
 		r.DropSecrets()
@@ -54,11 +59,6 @@ func (shown *showing) add(c Call, tx *store.Tx, rights access.Rights, r *resourc
 		shown.secrets = append(shown.secrets, r)
 	case own.Reveal != nil:
 		shown.reveals = append(shown.reveals, r)
-	}
-	if own.Redact != nil {
-		if err := own.Redact(tx, rights, r); err != nil {
-			return err
-		}
 	}
 	group, isGroup := r.Spec.(*resource.Group)
 	if !isGroup {

@@ -34,6 +34,14 @@ type Plan struct {
 	Finished []store.Operation
 	// Continuing holds operations whose work goes on after the pass.
 	Continuing []store.Operation
+	// Refused holds operations that will not be done, which is no fault of the service.
+	Refused []Refusal
+}
+
+// Refusal is the answer to an operation.
+type Refusal struct {
+	Operation store.Operation
+	Cause     error
 }
 
 // Step is one change.
@@ -92,6 +100,11 @@ func (p *Pass) Drive(ctx context.Context, d Deployment) error {
 func (p *Pass) finish(plan Plan) error {
 	for _, o := range plan.Finished {
 		if err := p.Complete(o); err != nil {
+			return err
+		}
+	}
+	for _, refusal := range plan.Refused {
+		if err := p.Refuse(refusal.Operation, refusal.Cause); err != nil {
 			return err
 		}
 	}

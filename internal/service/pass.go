@@ -100,6 +100,12 @@ func (p *Pass) Complete(o store.Operation) error {
 	return p.Err()
 }
 
+// Refuse ends an operation as a failure that is no fault of the service.
+func (p *Pass) Refuse(o store.Operation, cause error) error {
+	p.loop.Refuse(o, cause)
+	return p.Err()
+}
+
 // Advanced says that a lasting part of the work is done, so that a later fault gets the whole failure timeout.
 func (p *Pass) Advanced() { p.loop.Advanced() }
 

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 
 	"filippo.io/age"
 )
@@ -17,6 +18,48 @@ var ErrOtherKey = errors.New("the file is encrypted with another key than this d
 
 // IsEncrypted reports whether a file that starts with these bytes is in the format of age.
 func IsEncrypted(start []byte) bool { return bytes.HasPrefix(start, []byte(EncryptedPrefix)) }
+
+// Encrypt returns a writer that must be closed.
+func (s Store) Encrypt(to io.Writer) (io.WriteCloser, error) {
+	recipient, err := age.NewScryptRecipient(s.Passphrase)
+	if err != nil {
+		return nil, err
+	}
+	recipient.SetWorkFactor(workFactor)
+	return age.Encrypt(to, recipient)
+}
+
+// OpenEncrypted returns a snapshot's file as it is, and its size.
+func (s Store) OpenEncrypted(id string) (io.ReadCloser, int64, error) {
+	file, err := os.Open(s.path(id, ".age"))
+	if err != nil {
+		return nil, 0, err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return nil, 0, errors.Join(err, file.Close())
+	}
+	return file, info.Size(), nil
+}
+
+// EncryptedSize is that of a snapshot's file, or 0 if there is none.
+func (s Store) EncryptedSize(id string) int64 {
+	info, err := os.Stat(s.path(id, ".age"))
+	if err != nil {
+		return 0
+	}
+	return info.Size()
+}
+
+// CheckEncrypted reads a copy of a snapshot's file through. It fails with ErrOtherKey or ErrDamaged.
+func (s Store) CheckEncrypted(from io.Reader) error {
+	plain, err := s.Decrypt(from)
+	if err != nil {
+		return err
+	}
+	_, err = copyChecked(io.Discard, plain)
+	return err
+}
 
 // Decrypt reads a copy of one of the Store's own files. It fails with ErrOtherKey or ErrDamaged, and the reader may
 // fail with ErrDamaged. Nothing in such a file says whose data it is, so the caller must have the right to all.

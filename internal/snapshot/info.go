@@ -1,6 +1,10 @@
 package snapshot
 
-import "time"
+import (
+	"time"
+
+	"airlift.example/airlift/internal/resource"
+)
 
 // The reasons for a snapshot.
 const (
@@ -24,4 +28,12 @@ type Info struct {
 	// Revision is one that the snapshot has reached. It and Version are unknown for one that was imported.
 	Revision int64  `json:"revision,omitempty"`
 	Version  string `json:"version,omitempty"`
+	// These two are set only in a list. Copies has the ids of the BackupTargets that have one.
+	Verification *Verification `json:"verification,omitempty"`
+	Copies       []string      `json:"copies,omitempty"`
+}
+
+// IsOf is false for a snapshot of an earlier cluster with the same id, which may be another user's.
+func (i Info) IsOf(cluster *resource.Resource) bool {
+	return i.ClusterID == cluster.Key() && !resource.TimeOfID(i.ID).Before(cluster.Status.CreateTime)
 }

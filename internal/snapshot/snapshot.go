@@ -46,21 +46,24 @@ func (s Store) path(id, extension string) string {
 
 // Save streams a snapshot to the disk and reads it back. Only then is it listed, with its size.
 func (s Store) Save(about Info, from io.Reader) (Info, error) {
-	recipient, err := age.NewScryptRecipient(s.Passphrase)
-	if err := errors.Join(err, os.MkdirAll(s.Dir, 0o700)); err != nil {
+	if err := os.MkdirAll(s.Dir, 0o700); err != nil {
 		return about, err
 	}
-	recipient.SetWorkFactor(workFactor)
 	// The description is begun first, so that whatever a kill leaves has a partial one beside it for Sweep to find.
-	err = atomicfile.Replace(s.path(about.ID, ".json"), 0o600, func(file io.Writer) (err error) {
-		about.Size, err = s.saveData(about.ID, recipient, from)
+	err := atomicfile.Replace(s.path(about.ID, ".json"), 0o600, func(file io.Writer) (err error) {
+		about.Size, err = s.saveData(about.ID, from)
 		if err != nil {
 			return err
 		}
 		if err := s.Copy(io.Discard, about.ID); err != nil {
 			return errors.Join(err, s.Remove(about.ID))
 		}
-		return json.NewEncoder(file).Encode(description{format, about})
+		text, err := Describe(about)
+		if err != nil {
+			return err
+		}
+		_, err = file.Write(text)
+		return err
 	})
 	if err != nil && !s.isDescribed(about.ID) {
 		err = errors.Join(err, s.Remove(about.ID))
@@ -68,9 +71,9 @@ func (s Store) Save(about Info, from io.Reader) (Info, error) {
 	return about, err
 }
 
-func (s Store) saveData(id string, recipient age.Recipient, from io.Reader) (size int64, err error) {
+func (s Store) saveData(id string, from io.Reader) (size int64, err error) {
 	err = atomicfile.Replace(s.path(id, ".age"), 0o600, func(file io.Writer) error {
-		sealed, err := age.Encrypt(file, recipient)
+		sealed, err := s.Encrypt(file)
 		if err != nil {
 			return err
 		}
@@ -129,6 +132,14 @@ func (s Store) Get(id string) (Info, error) {
 	return about, nil
 }
 
+// Describe returns the content of an ID.json.
+func Describe(about Info) ([]byte, error) {
+	about.Verification = nil
+	about.Copies = nil
+	text, err := json.Marshal(description{format, about})
+	return append(text, '\n'), err
+}
+
 // ParseDescription reads the content of an ID.json. It fails for one that is damaged or is from a later Airlift.
 func ParseDescription(text []byte) (about Info, ok bool) {
 	var found description
@@ -138,14 +149,20 @@ func ParseDescription(text []byte) (about Info, ok bool) {
 
 // List describes a cluster's snapshots, or with an empty id all, oldest first. One that is damaged hides no other.
 func (s Store) List(clusterID string) ([]Info, error) {
-	entries, err := os.ReadDir(s.Dir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	names, err := s.names()
+	if err != nil {
 		return nil, err
 	}
+	extensions := map[string][]string{}
+	for _, name := range names {
+		id, extension, _ := strings.Cut(name, ".")
+		extensions[id] = append(extensions[id], "."+extension)
+	}
 	all := []Info{}
-	for _, entry := range entries {
-		if id, described := strings.CutSuffix(entry.Name(), ".json"); described {
+	for _, name := range names {
+		if id, described := strings.CutSuffix(name, ".json"); described {
 			if found, err := s.Get(id); err == nil && (clusterID == "" || found.ClusterID == resource.Key(clusterID)) {
+				s.addNotes(&found, extensions[id])
 				all = append(all, found)
 			}
 		}
@@ -154,9 +171,12 @@ func (s Store) List(clusterID string) ([]Info, error) {
 	return all, nil
 }
 
-// Remove deletes a snapshot, if it is there.
+// Remove deletes a snapshot, if it is there. Its copies on targets stay.
 func (s Store) Remove(id string) error {
-	return errors.Join(os.RemoveAll(s.path(id, ".json")), os.RemoveAll(s.path(id, ".age")))
+	err := errors.Join(os.RemoveAll(s.path(id, ".json")), os.RemoveAll(s.path(id, ".age")))
+	return errors.Join(err, s.removeNotes(func(name string) bool {
+		return name == resource.Key(id)+verifiedExtension || strings.HasPrefix(name, resource.Key(id)+copyExtension)
+	}))
 }
 
 // Prune keeps the newest of those that were taken under a cluster id for one reason.
@@ -165,14 +185,20 @@ func (s Store) Prune(clusterID, reason string, keep int) error {
 }
 
 // PruneOwn keeps the newest of those that a cluster took for one reason.
-// It spares those of an earlier cluster with the same id, which may be another user's.
 func (s Store) PruneOwn(cluster *resource.Resource, reason string, keep int) error {
 	all, err := s.List(cluster.Key())
-	all = slices.DeleteFunc(all, func(found Info) bool {
-		return found.Reason != reason || resource.TimeOfID(found.ID).Before(cluster.Status.CreateTime)
-	})
-	for _, old := range all[:max(0, len(all)-keep)] {
+	for _, old := range Surplus(all, cluster, reason, keep) {
 		err = errors.Join(err, s.Remove(old.ID))
 	}
 	return err
+}
+
+// Surplus returns all but the newest of those that a cluster took for one reason.
+func Surplus(all []Info, cluster *resource.Resource, reason string, keep int) []Info {
+	all = slices.DeleteFunc(
+		slices.Clone(all),
+		func(found Info) bool { return found.Reason != reason || !found.IsOf(cluster) },
+	)
+	slices.SortStableFunc(all, func(a, b Info) int { return a.Time.Compare(b.Time) })
+	return all[:max(0, len(all)-keep)]
 }

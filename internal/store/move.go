@@ -70,16 +70,11 @@ func (tx *Tx) copyTo(target *Tx) error {
 	case !errors.Is(err, ErrNotFound):
 		return err
 	}
-	// The order of their creation suits their foreign keys.
-	tables, err := collect(tx, scanText,
-		"SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name NOT LIKE 'goose%' "+
-			"ORDER BY rowid")
-	for _, table := range tables {
-		if err := tx.copyTable(table, target); err != nil {
-			return fmt.Errorf("copy %s: %w", table, err)
-		}
-	}
+	tables, err := tx.tables()
 	if err != nil {
+		return err
+	}
+	if err := tx.copyTables(tables, target); err != nil {
 		return err
 	}
 	// Clients hold cursors, so the numbering goes on even past rows that were pruned.
@@ -91,6 +86,22 @@ func (tx *Tx) copyTo(target *Tx) error {
 		return table, target.exec("SELECT setval(pg_get_serial_sequence($1, 'sequence'), $2)", table, last)
 	}, "SELECT name, seq FROM sqlite_sequence WHERE name NOT LIKE 'goose%'")
 	return err
+}
+
+// tables lists those of an SQLite database in the order of their creation, which suits their foreign keys.
+func (tx *Tx) tables() ([]string, error) {
+	return collect(tx, scanText,
+		"SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name NOT LIKE 'goose%' "+
+			"ORDER BY rowid")
+}
+
+func (tx *Tx) copyTables(tables []string, target *Tx) error {
+	for _, table := range tables {
+		if err := tx.copyTable(table, target); err != nil {
+			return fmt.Errorf("copy %s: %w", table, err)
+		}
+	}
+	return nil
 }
 
 func (tx *Tx) copyTable(table string, target *Tx) error {
@@ -111,6 +122,9 @@ func (tx *Tx) copyTable(table string, target *Tx) error {
 		places[i] = fmt.Sprint("$", i+1)
 	}
 	for rows.Next() {
+		if err := tx.Err(); err != nil {
+			return err
+		}
 		if err := rows.Scan(into...); err != nil {
 			return err
 		}

@@ -73,6 +73,9 @@ func (s *Store) open(ctx context.Context, dir, keyFile, databaseURL string) erro
 	if err := s.lockDir(dir); err != nil {
 		return err
 	}
+	if err := s.removeTemporary(); err != nil {
+		return err
+	}
 	var err error
 	switch {
 	case databaseURL == "":

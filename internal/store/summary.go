@@ -49,6 +49,11 @@ func (tx *Tx) Tallies() ([]Tally, error) {
 	}, "SELECT kind, state, COUNT(*) FROM resources GROUP BY kind, state")
 }
 
+// OfKind returns all resources of one kind.
+func (tx *Tx) OfKind(kind string) ([]*resource.Resource, error) {
+	return tx.resources("WHERE r.kind = $1 ORDER BY r.id", kind)
+}
+
 // Services returns all resources of the kinds that run on hosts.
 func (tx *Tx) Services() ([]*resource.Resource, error) { return tx.services("") }
 

@@ -64,18 +64,35 @@ func (tx *Tx) openVault(keyFile string) (vault, error) {
 		return vault{}, err
 	}
 
+	v, err := parseKey(keyFile, text)
+	if err != nil {
+		return vault{}, err
+	}
+	if sample != nil && v.open(place, sample, new(any)) != nil {
+		return vault{}, fmt.Errorf("the key file %s does not open this store's secrets; restore the one that belongs to it",
+			keyFile)
+	}
+	return v, nil
+}
+
+func parseKey(keyFile string, text []byte) (vault, error) {
 	digits, prefixed := strings.CutPrefix(strings.TrimSpace(string(text)), keyPrefix)
 	key, hexErr := hex.DecodeString(digits)
 	aead, keyErr := chacha20poly1305.NewX(key)
 	if !prefixed || hexErr != nil || keyErr != nil {
 		return vault{}, fmt.Errorf("the key file %s is damaged or is no Airlift key; restore it from a backup", keyFile)
 	}
-	v := vault{aead, keyPrefix + digits}
-	if sample != nil && v.open(place, sample, new(any)) != nil {
-		return vault{}, fmt.Errorf("the key file %s does not open this store's secrets; restore the one that belongs to it",
-			keyFile)
+	return vault{aead, keyPrefix + digits}, nil
+}
+
+// ReadPassphrase is Store.Passphrase without a store.
+func ReadPassphrase(keyFile string) (string, error) {
+	text, err := os.ReadFile(keyFile)
+	if err != nil {
+		return "", err
 	}
-	return v, nil
+	v, err := parseKey(keyFile, text)
+	return v.text, err
 }
 
 func (v vault) seal(place string, value any) ([]byte, error) {

@@ -249,7 +249,7 @@ func TestSnapshotsPassThroughTheCallersFiles(t *testing.T) {
 	out := c.run("etcd restore kv --from old.db --yes", 0)
 	assert.Equal(t, "restoring the file old.db, last modified 3h ago\n", out.Stderr)
 
-	row := regexp.MustCompile(`\n(\w+) +kv +3h +0.3 MB .* imported\n`)
+	row := regexp.MustCompile(`\n(\w+) +kv +3h +0.3 MB .* imported +0 *\n`)
 	listed := row.FindStringSubmatch(c.succeed("etcd snapshots list"))
 	require.NotNil(t, listed)
 	c.succeed("etcd snapshots export " + listed[1] + " --out copy.db")

@@ -16,9 +16,10 @@ import (
 
 func (c commands) newEtcdRestore() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "restore CLUSTER --from SNAPSHOT|FILE | --from-member INSTANCE",
+		Use:   "restore CLUSTER --from SNAPSHOT|latest|FILE | --from-member INSTANCE",
 		Short: "Rebuild a cluster from a snapshot, or from a survivor's data",
 		Example: cli.Examples(
+			"airlift etcd restore kv --from latest --wait",
 			"airlift etcd restore kv --from snapshot.db --wait",
 			"airlift etcd restore kv --from-member b --wait",
 		),
@@ -27,13 +28,16 @@ func (c commands) newEtcdRestore() *cobra.Command {
 The data is restored and verified on one host before anything is stopped. The
 other instances then join it. Those whose hosts do not answer move to other VMs.
 
+"latest" is the cluster's newest snapshot that is whole and has not failed a
+restore drill.
+
 FILE is a snapshot from "etcdctl snapshot save", a member's snap/db or its data
 directory, or an ID.age from this daemon's snapshot directory. It may be packed
 with gzip, bzip2, zip or tar. A snap/db has no checksum, and may lack the last
 writes, which were only in the member's WAL.`,
 		Args: cli.Arguments(1, 1),
 	}
-	from := cmd.Flags().String("from", "", "a snapshot's id, a file, or a member's data directory")
+	from := cmd.Flags().String("from", "", "a snapshot's id, latest, a file, or a member's data directory")
 	survivor := cmd.Flags().String("from-member", "", "the instance whose data to use")
 	yes := cmd.Flags().BoolP("yes", "y", false, "replace the cluster's data without asking")
 	cmd.MarkFlagsOneRequired("from", "from-member")
@@ -41,6 +45,13 @@ writes, which were only in the member's WAL.`,
 	waiting := c.WaitFlags(cmd)
 	return c.ForResource(etcd.Kind, cmd, func(ctx context.Context, r *resource.Resource, _ []string) error {
 		request := etcd.RestoreRequest{Snapshot: *from, FromMember: *survivor, Confirm: true}
+		if request.Snapshot == latest {
+			about, err := c.latestSnapshot(ctx, r)
+			if err != nil {
+				return err
+			}
+			request.Snapshot = about.ID
+		}
 		source, err := c.findSource(ctx, r, request)
 		if err != nil {
 			return err
@@ -85,6 +96,9 @@ func (c commands) findSource(
 	for _, s := range all {
 		if s.ID == resource.Key(request.Snapshot) {
 			description := fmt.Sprintf("the snapshot of %q from %s ago", s.ClusterName, view.Age(s.Time))
+			if s.Verification.Failed() {
+				description += ", which has failed its restore drill"
+			}
 			return restoreSource{description: description}, nil
 		}
 	}

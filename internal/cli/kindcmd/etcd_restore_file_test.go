@@ -41,7 +41,7 @@ func hoursAgo(hours time.Duration) time.Time { return time.Now().Add(-hours * ti
 func (c *caller) expectImported(age string, want []byte) {
 	c.t.Helper()
 	list := c.succeed("etcd snapshots list")
-	listed := regexp.MustCompile(`\n(\w+) +kv +` + age + ` .* imported\n`).FindStringSubmatch(list)
+	listed := regexp.MustCompile(`\n(\w+) +kv +` + age + ` .* imported +0 *\n`).FindStringSubmatch(list)
 	require.NotNil(c.t, listed, list)
 	c.succeed("etcd snapshots export " + listed[1] + " --out copy.db")
 	assert.True(c.t, bytes.Equal(want, c.Files["copy.db"].Data))

@@ -45,8 +45,8 @@ func (c commands) newEtcdSnapshot() *cobra.Command {
 }
 
 func (c commands) newSnapshots() *cobra.Command {
-	return cli.Group("snapshots", "List, export and delete snapshots",
-		c.newSnapshotsList(), c.newSnapshotsExport(), c.newSnapshotsDelete())
+	return cli.Group("snapshots", "List, verify, export and delete snapshots",
+		c.newSnapshotsList(), c.newSnapshotsVerify(), c.newSnapshotsExport(), c.newSnapshotsDelete())
 }
 
 func (c commands) newSnapshotsList() *cobra.Command {
@@ -88,13 +88,13 @@ func (c commands) newSnapshotsExport() *cobra.Command {
 func (c commands) newSnapshotsDelete() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "delete SNAPSHOT",
-		Short:   "Delete a snapshot for good",
+		Short:   "Delete a snapshot for good, with its copies on BackupTargets",
 		Example: cli.Examples("airlift etcd snapshots delete 01k3v5x7z9b1d3f5h7k9m1p3r5"),
 		Args:    cli.Arguments(1, 1),
 	}
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask")
 	return c.WithDaemon(cmd, func(ctx context.Context, args []string) error {
-		if err := c.Confirm(ctx, *yes, "this destroys the snapshot "+args[0], "delete"); err != nil {
+		if err := c.Confirm(ctx, *yes, "this destroys the snapshot "+args[0]+" and its copies", "delete"); err != nil {
 			return err
 		}
 		return c.Daemon.Call(ctx, http.MethodDelete, snapshotRoute(args[0]), nil, &struct{}{})

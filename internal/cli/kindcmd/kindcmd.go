@@ -16,5 +16,6 @@ func All(app *cli.App) []*cobra.Command {
 	c := commands{app}
 	return []*cobra.Command{
 		c.newCheck(), c.newMachine(), c.newSSHKey(), c.newToken(), c.newEtcd(), c.newVpn(), c.newSupportBundle(),
+		c.newImport(), c.newBackup(),
 	}
 }

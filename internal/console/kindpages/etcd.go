@@ -54,6 +54,8 @@ func clusterHints(v *console.Visit) (form.Hints, error) {
 		"spec.backup":                      {Advanced: true, Label: "Scheduled snapshots"},
 		"spec.backup.interval":             {Placeholder: "24h"},
 		"spec.backup.keep":                 {Label: "How many to keep", Placeholder: "7"},
+		"spec.backup.targetId":             {Label: "Copy them to", Placeholder: "No target"},
+		"spec.certificateAuthorityId":      {Advanced: true, Placeholder: "The cluster's own"},
 		"spec.clientAuth": {
 			Advanced: true, Label: "Clients log in with", Placeholder: "The default (password)",
 			Choices: form.Choices(etcd.AuthPassword, etcd.AuthCertificate), Help: "This cannot change later.",

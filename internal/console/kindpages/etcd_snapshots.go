@@ -38,7 +38,11 @@ func snapshotList(v *console.Visit, r *resource.Resource) ([]console.Block, erro
 	for _, action := range []struct {
 		name, text string
 		needs      access.Action
-	}{{api.VerbRestore, "Restore", access.Update}, {"export", "Export", access.ReadSecrets}} {
+	}{
+		{etcd.VerbVerify, "Verify", access.Update},
+		{api.VerbRestore, "Restore", access.Update},
+		{"export", "Export", access.ReadSecrets},
+	} {
 		if !v.MayHere(action.needs) {
 			continue
 		}
@@ -61,6 +65,9 @@ func snapshotChoices(snapshots []snapshot.Info) []form.Choice {
 			s.Reason,
 			view.Size(s.Size),
 		)
+		if s.Verification.Failed() {
+			label += ", which has failed its restore drill"
+		}
 		choices = append(choices, form.Choice{Value: s.ID, Label: label})
 	}
 	return choices
@@ -80,6 +87,11 @@ func snapshotActions() []console.Action {
 			Run:         console.Operation(etcd.VerbSnapshot),
 		},
 		{
+			Name: etcd.VerbVerify, Title: "Verify a snapshot", Needs: access.Update, Fields: ownSnapshotField, Run: verify,
+			Explanation: "This is a restore drill. The snapshot is restored beside a follower, and a second etcd starts " +
+				"on it and reads it through. The cluster is not touched.",
+		},
+		{
 			Name: "export", Title: "Export a snapshot", Needs: access.ReadSecrets, Fields: ownSnapshotField, Run: export,
 			Explanation: "The file is not encrypted, and holds all keys of the cluster. The audit log records this.",
 		},
@@ -92,6 +104,14 @@ func snapshotActions() []console.Action {
 			},
 		},
 	}
+}
+
+func verify(v *console.Visit, r *resource.Resource, values url.Values) (*console.Page, error) {
+	id := values.Get("snapshot")
+	if !resource.IsID(id) {
+		return nil, console.Invalid("snapshot", "choose one")
+	}
+	return nil, v.Post(r, etcd.VerbVerify, etcd.VerifyRequest{Snapshot: id}, nil)
 }
 
 func export(v *console.Visit, r *resource.Resource, values url.Values) (*console.Page, error) {

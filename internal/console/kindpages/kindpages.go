@@ -19,7 +19,7 @@ func Site() console.Site {
 	return console.Site{
 		Kinds: []console.KindPages{
 			clusters(), vpnServers(), vpnUsers(), vpnSettings(),
-			machines(), sshKeys(), vpcs(), subnets(), floatingIPs(),
+			machines(), sshKeys(), vpcs(), subnets(), floatingIPs(), authorities(), backupTargets(),
 			folders(), users(), tokens(), policies(),
 			{
 				Kind: transaction.Kind, Noun: "transaction", Title: "Transactions",

@@ -44,6 +44,9 @@ func vpnServerHints(v *console.Visit) (form.Hints, error) {
 		},
 		"spec.tunnelCidr": {Advanced: true, Label: "Range of the clients' addresses", Placeholder: "10.213.0.0/20"},
 		"spec.dnsServers": {Advanced: true, Label: "DNS servers"},
+		"spec.certificateAuthorityId": {
+			Advanced: true, Placeholder: "The server's own", Help: "It signs the certificate of the download links.",
+		},
 	}), err
 }
 

@@ -12,6 +12,7 @@ import (
 	"airlift.example/airlift/internal/condition"
 	"airlift.example/airlift/internal/hosts"
 	"airlift.example/airlift/internal/kinds/etcd/plan"
+	"airlift.example/airlift/internal/pki"
 	"airlift.example/airlift/internal/resource"
 )
 
@@ -22,7 +23,7 @@ const (
 )
 
 // anonymously is for a client that shows no certificate.
-func (c *cluster) anonymously() *tls.Config { return c.record.Get().Authority.Trust() }
+func (c *cluster) anonymously() *tls.Config { return pki.Trust(c.record.Get().daemonTrusts()) }
 
 // asRoot is for a client whose certificate makes it root. The pair is made once in a pass, and never leaves the daemon.
 func (c *cluster) asRoot() *tls.Config {

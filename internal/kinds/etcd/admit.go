@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"airlift.example/airlift/internal/admission"
+	"airlift.example/airlift/internal/kinds/authority"
 	"airlift.example/airlift/internal/kinds/etcd/plan"
 	"airlift.example/airlift/internal/kinds/network"
 	"airlift.example/airlift/internal/resource"
@@ -45,6 +46,11 @@ func (c *Controller) Admit(change *admission.Change) error {
 			return err
 		}
 	}
+	authorityID, err := authority.AdmitUse(change, spec.CertificateAuthorityID, old.CertificateAuthorityID)
+	if err != nil {
+		return err
+	}
+	spec.CertificateAuthorityID = authorityID
 	c.Addons.Admit(&change.Problems, spec.Addons, old.Addons)
 	if err := checkOneVpc(change, spec); err != nil || change.Old == nil {
 		return err
@@ -75,6 +81,9 @@ func (c *Controller) checkVersion(change *admission.Change, wanted string) error
 
 func keepAbsent(spec, old *Spec) {
 	spec.Backup = cmp.Or(spec.Backup, old.Backup)
+	if spec.Backup != nil && old.Backup != nil {
+		spec.Backup.TargetID = cmp.Or(spec.Backup.TargetID, old.Backup.TargetID)
+	}
 	spec.ClientAuth = cmp.Or(spec.ClientAuth, old.ClientAuth)
 	spec.QuotaGiB = cmp.Or(spec.QuotaGiB, old.QuotaGiB)
 	spec.DataDir = cmp.Or(spec.DataDir, old.DataDir)
@@ -104,6 +113,9 @@ func keepAbsent(spec, old *Spec) {
 
 // dropEmpty gives a field that was cleared the same form as one that was never set.
 func dropEmpty(spec *Spec) {
+	if textOf(spec.Backup.TargetID) == "" {
+		spec.Backup.TargetID = nil
+	}
 	if textOf(spec.SpreadBy) == "" {
 		spec.SpreadBy = nil
 	}

@@ -10,6 +10,7 @@ import (
 
 	"airlift.example/airlift/agent"
 	"airlift.example/airlift/internal/hosts"
+	"airlift.example/airlift/internal/kinds/backuptarget"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/snapshot"
 	"airlift.example/airlift/internal/store"
@@ -86,8 +87,15 @@ func (c *cluster) snapshotJob(
 	}
 	return &job{subject: "the snapshot from " + m.Label(), run: run, finish: func(c *cluster) error {
 		c.reportSnapshot(d.about)
+		defer c.wakeTarget()
 		return finish(c, d.about)
 	}}, nil
+}
+
+func (c *cluster) wakeTarget() {
+	if id, _ := c.spec.CopiesTo(); id != "" {
+		c.Wake(backuptarget.Kind, resource.Key(id))
+	}
 }
 
 // transferConnection returns how a job gets its connection to the member's host, and lets go of it.
@@ -136,6 +144,7 @@ func (c *cluster) savingScript(ctx context.Context, m *member) *hosts.Script {
 		return nil
 	}
 	vars := hosts.Vars{"tools": tools, "endpoint": "https://" + m.at(clientPort()), "password": c.password}
+	vars["authorities"] = c.record.Get().daemonTrusts()
 	return new(c.script("send_snapshot", vars))
 }
 

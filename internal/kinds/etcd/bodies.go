@@ -8,6 +8,9 @@ const (
 	VerbRotateCA = "rotate-ca"
 	VerbRebuild  = "rebuild"
 	VerbRestart  = "restart"
+	VerbVerify   = "verify"
+	// VerbLatest is answered at once, with a LatestSnapshot.
+	VerbLatest = "latest-snapshot"
 )
 
 // ReplaceRequest is the body of replace.
@@ -33,6 +36,18 @@ type RestoreRequest struct {
 	Snapshot   string `json:"snapshot,omitempty"`
 	FromMember string `json:"fromMember,omitempty"`
 	Confirm    bool   `json:"confirm"`
+}
+
+// VerifyRequest is the body of verify.
+type VerifyRequest struct {
+	Snapshot string `json:"snapshot"`
+}
+
+// LatestSnapshot is a cluster's newest good one.
+type LatestSnapshot struct {
+	Snapshot snapshot.Info `json:"snapshot"`
+	// Skipped tells what is wrong with each newer one.
+	Skipped []string `json:"skipped,omitempty"`
 }
 
 // RotateCARequest is the body of rotate-ca.

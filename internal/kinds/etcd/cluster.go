@@ -9,6 +9,8 @@ import (
 	"slices"
 	"sync"
 
+	"airlift.example/airlift/internal/kinds/authority"
+	"airlift.example/airlift/internal/kinds/backuptarget"
 	"airlift.example/airlift/internal/kinds/etcd/plan"
 	"airlift.example/airlift/internal/kinds/network"
 	"airlift.example/airlift/internal/resource"
@@ -25,6 +27,9 @@ type cluster struct {
 	record  *service.Record[record]
 	memory  *memory
 	members []*member
+	site    authority.Use
+	// targetWarning is set while the BackupTarget fails.
+	targetWarning error
 	// rootPair is the daemon's own client certificate.
 	rootPair func() (*tls.Certificate, error)
 
@@ -57,6 +62,15 @@ func (c *Controller) load(tx *store.Tx, pass *service.Pass) (*cluster, error) {
 	stored.Provisional = func(r *record) bool { return len(r.Members) == 0 }
 
 	loaded := &cluster{Pass: pass, dialer: c.dialer, spec: spec, vpc: vpc, record: stored, memory: c.memoryOf(pass)}
+	loaded.site, err = authority.Load(tx, spec.CertificateAuthorityID)
+	if err != nil {
+		return nil, err
+	}
+	target, err := backuptarget.Of(tx, spec)
+	if err != nil {
+		return nil, err
+	}
+	loaded.targetWarning = backuptarget.SourceWarning(target)
 	loaded.rootPair = sync.OnceValues(loaded.issueRootPair)
 	pass.Defer(loaded.logOut)
 	return loaded, nil
@@ -77,7 +91,7 @@ func (c *cluster) RecordSpec(context.Context) error {
 			if m.vacant() || slices.Contains(c.members, m) {
 				continue
 			}
-			if err := r.initMember(m, c.spec); err != nil {
+			if err := r.initMember(m, c.spec, c.site.Issuer); err != nil {
 				return err
 			}
 		}
@@ -125,7 +139,9 @@ func (c *cluster) RecordObservation(ctx context.Context) error {
 
 // recordState stores what the state commits the cluster to, if that is new.
 func (c *cluster) recordState(s plan.State) error {
+	issuers := c.issuersInUse()
 	return c.record.Set(func(r *record) {
+		r.SiteIssuers = issuers
 		r.Phase = s.Phase
 		r.Diverged = c.diverged
 		if !s.Any(plan.Member.Newcomer) {
@@ -169,14 +185,14 @@ func (c *cluster) Plan() service.Plan {
 		m.DrainRefusal = c.seen.DrainObstacle(c.seen.Member(m.key))
 	}
 	result := service.Plan{Continuing: c.continuingOperations()}
-	if fault == nil {
-		return result
+	if fault != nil {
+		result.Finished = c.finishedOperations()
 	}
-	result.Finished = c.finishedOperations()
 	if progress, advancing := errors.AsType[plan.Progress](fault); advancing {
 		result.Awaited = string(progress)
 	} else {
 		result.Fault = fault
+		result.Refused = c.refusedDrills()
 	}
 	return result
 }

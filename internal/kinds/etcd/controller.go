@@ -50,6 +50,7 @@ type memory struct {
 	job *job
 	// failed is the last job's failure, except that those of scheduled snapshots are in failedBackup.
 	failed, failedBackup failure
+	failedDrill          drillFailure
 	// fsyncs holds earlier readings, by member.
 	fsyncs map[string]fsyncWindow
 }

@@ -139,7 +139,9 @@ func (c *cluster) collectJob() error {
 		c.noteFailure(j.step, err)
 		return nil
 	}
-	*c.memory.failureOf(j.step.Action) = failure{}
+	if j.step.Action != plan.Drill {
+		*c.memory.failureOf(j.step.Action) = failure{}
+	}
 	return nil
 }
 
@@ -202,13 +204,17 @@ func (c *cluster) cancelUnwantedJob() {
 	}
 }
 
-// superviseJob tells of the job's progress. It also makes a scheduled snapshot give way when writes are refused.
+// superviseJob tells of the job's progress. It also makes a scheduled snapshot give way when writes are refused, and
+// a drill whenever the cluster needs its host.
 func (c *cluster) superviseJob() {
 	j := c.memory.job
 	switch {
 	case j == nil, j.hasEnded():
 	case j.step.Action == plan.ScheduledSnapshot && c.seen.NoSpace && !j.underAlarm:
 		c.memory.cancelJob()
+	case j.step.Action == plan.Drill && !c.seen.CanAffordDrill():
+		c.memory.cancelJob()
+		c.seen.Job = plan.Job{}
 	// Any other job's progress is the cluster's message, and so an event already.
 	case j.step.Action == plan.Snapshot && time.Since(j.reported) >= progressPeriod:
 		j.reported = time.Now()
@@ -236,13 +242,16 @@ func (c *cluster) listJob(seen *plan.State) {
 	seen.ScheduledSnapshotDue = seen.ScheduledSnapshotDue && !time.Now().Before(backup.retryAt)
 }
 
-// continuingOperations holds a snapshot that is under way, or that waits for another job.
+// continuingOperations holds the snapshots and drills that are under way, or that wait for another job.
 func (c *cluster) continuingOperations() []store.Operation {
-	asked, pending := c.Operation(VerbSnapshot)
-	if !pending || c.seen.Job.Action == "" {
+	if c.seen.Job.Action == "" {
 		return nil
 	}
-	return []store.Operation{asked}
+	continuing := c.requestedDrills()
+	if asked, pending := c.Operation(VerbSnapshot); pending {
+		continuing = append(continuing, asked)
+	}
+	return continuing
 }
 
 func (j *job) describe() string {

@@ -29,11 +29,17 @@ func ClustersThrough(dialer Dialer) registry.Descriptor {
 				VerbRotateCA:    {Summary: "Roll to a new CA, or finish that", Body: RotateCARequest{}, Read: c.RotateCA},
 				VerbRebuild:     {Summary: "Give a member a new copy of the data", Body: RebuildRequest{}, Read: c.Rebuild},
 				VerbRestart:     {Summary: "Restart or reboot members, one at a time", Body: RestartRequest{}, Read: c.Restart},
+				VerbVerify:      {Summary: "Run a restore drill of a snapshot", Body: VerifyRequest{}, Read: c.Verify},
 			},
-			Actions: map[string]server.Action{"client-cert": {
-				Summary: "Issue a client certificate", Needs: access.ReadSecrets,
-				Body: ClientCertRequest{}, Reply: ClientCert{}, Run: c.ClientCert,
-			}},
+			Actions: map[string]server.Action{
+				"client-cert": {
+					Summary: "Issue a client certificate", Needs: access.ReadSecrets,
+					Body: ClientCertRequest{}, Reply: ClientCert{}, Run: c.ClientCert,
+				},
+				VerbLatest: {
+					Summary: "Find its newest good snapshot", Needs: access.Update, Reply: LatestSnapshot{}, Run: c.Latest,
+				},
+			},
 			Routes:   snapshotRoutes(env.Snapshots),
 			LogUnits: []string{unit()},
 			Metrics:  reportMetrics,

@@ -12,6 +12,7 @@ func (c *cluster) listMaintenance(seen *plan.State) {
 	kept := c.record.Get()
 	seen.ScheduledSnapshotDue = c.scheduledSnapshotDue()
 	_, seen.SnapshotDue = c.Operation(VerbSnapshot)
+	c.listDrill(seen)
 	seen.PasswordDue = seen.Listed && c.usesPassword() && c.password != c.spec.RootPassword
 	if asked, pending := c.Operation(VerbRotateCA); pending && asked.ID != kept.RotatedFor {
 		how := argumentsOf[RotateCARequest](asked)

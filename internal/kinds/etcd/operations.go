@@ -133,8 +133,12 @@ func (c *Controller) checkRestore(tx *store.Tx, r *resource.Resource, asked Rest
 	}
 	release, err := rec.releaseFor(spec.EtcdVersion, c.Bundle.Versions(component))
 	if err != nil || !slices.Contains(c.Bundle.Versions(toolsComponent), release) {
-		return admission.Refuse(admission.InUse,
-			"the bundle lacks etcd or %s %s, which a restore needs", toolsComponent, cmp.Or(release, spec.EtcdVersion))
+		return admission.Refuse(
+			admission.InUse,
+			"the bundle lacks etcd or %s %s, which a restore or a drill needs",
+			toolsComponent,
+			cmp.Or(release, spec.EtcdVersion),
+		)
 	}
 	if asked.FromMember != "" {
 		if !hasInstance(spec, asked.FromMember) {
@@ -175,5 +179,5 @@ func (c *Controller) ClientCert(ctx context.Context, r *resource.Resource, body 
 		return nil, err
 	}
 	pair, err := rec.Authority.Issue(asked.Name)
-	return ClientCert{CACert: rec.Authority.Trusted(), Certificate: pair.Certificate, Key: pair.Key}, err
+	return ClientCert{CACert: rec.clientsTrust(), Certificate: pair.Certificate, Key: pair.Key}, err
 }

@@ -1,8 +1,6 @@
 package etcd
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -35,9 +33,11 @@ func (c *cluster) desired(m *member) service.Desired {
 		"etcd_name":                m.Slot,
 		"etcd_ca_certificate":      c.record.Get().Authority.Trusted(),
 		"etcd_peer_name":           peerName,
-		"etcd_server_pem":          kept.Server.PEM(),
+		"etcd_server_pem":          kept.served().PEM(),
 		"etcd_peer_pem":            kept.Peer.PEM(),
 	}, agent.LayerRef{Name: component, Version: kept.Version})
+	// This follows the spec and not the certificate, so that the CA's expiry restarts nothing.
+	run.Vars["etcd_site_certificate"] = c.site.Issuer != nil
 	needs := defaultNeeds(c.Bundle, m.address)
 	needs.Ports[c.httpPort()] = unit()
 	c.Addons.Extend(&run, &needs, c.spec.Addons)
@@ -50,7 +50,7 @@ func (c *cluster) desired(m *member) service.Desired {
 		Needs:    needs,
 		Existing: existingInstall(),
 		Changed:  kept.Outdated || m.wanted && m.MarkBehind && !awaitsUpgrade,
-		Lacking:  m.fact("certificate") != fmt.Sprintf("%x", sha256.Sum256([]byte(kept.Server.PEM()))),
+		Lacking:  !c.hasItsCertificate(m),
 	}
 }
 

@@ -2,10 +2,6 @@ package etcd
 
 import (
 	"crypto/rand"
-	"crypto/sha256"
-	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"airlift.example/airlift/internal/condition"
@@ -33,6 +29,8 @@ type record struct {
 	Token     string        `json:"token"`
 	ClusterID uint64        `json:"clusterId,string"`
 	Authority pki.Authority `json:"authority"`
+	// SiteIssuers are those of the CertificateAuthorities whose certificates a host may have.
+	SiteIssuers []pki.Anchors `json:"siteIssuers,omitempty"`
 	// RotatedFor is the operation that last changed the Authority.
 	RotatedFor string `json:"rotatedFor,omitempty"`
 	// Password is the one that etcd last took, and NextPassword one that it may have been given since.
@@ -41,6 +39,10 @@ type record struct {
 
 	LastSnapshot  time.Time `json:"lastSnapshot,omitzero"`
 	LastScheduled time.Time `json:"lastScheduled,omitzero"`
+	// LastDrill is when the weekly restore drill last came to a result.
+	LastDrill time.Time `json:"lastDrill,omitzero"`
+	// DrillFault is why that snapshot has failed, until one that is as new passes.
+	DrillFault string `json:"drillFault,omitempty"`
 	// SnapshotBefore is the version before which a snapshot has been taken.
 	SnapshotBefore string        `json:"safeguardedFor,omitempty"`
 	Restore        restoreRecord `json:"restore,omitzero"`
@@ -78,6 +80,8 @@ type memberRecord struct {
 	IssuedFor string   `json:"issuedFor"`
 	Server    pki.Pair `json:"server"`
 	Peer      pki.Pair `json:"peer"`
+	// SiteServer, if set, is from the CertificateAuthority, and is shown to clients in place of Server.
+	SiteServer pki.Pair `json:"siteServer,omitzero"`
 }
 
 // restoreRecord follows one restore.
@@ -153,8 +157,7 @@ func (r *record) follow(cluster *resource.Resource, offered []string) error {
 }
 
 // initMember brings a member's part of the record up to date.
-// Its certificates are issued anew when they are due, or would differ.
-func (r *record) initMember(m *member, spec *Spec) (err error) {
+func (r *record) initMember(m *member, spec *Spec, site *pki.Issuer) error {
 	kept := r.Members[m.key]
 	if version := r.versionForJoiners(); !kept.Admitted && kept.Version != version {
 		kept.Version = version
@@ -164,20 +167,8 @@ func (r *record) initMember(m *member, spec *Spec) (err error) {
 	if offerOf(spec).metBy(m.Machine) {
 		kept.Offer = offerOf(spec)
 	}
-	// The loopback names are for an operator's SSH tunnel, and for a restore.
-	names := slices.Concat([]string{m.address, "127.0.0.1", "localhost"}, strings.Fields(m.publicAddress), spec.ExtraSANs)
-	issuedFor := fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, names, r.Authority.Trusted())))
-	now := time.Now()
-	if kept.IssuedFor != issuedFor || pki.Due(kept.Server.Certificate, now) || pki.Due(kept.Peer.Certificate, now) {
-		kept.IssuedFor = issuedFor
-		kept.Server, err = r.Authority.Issue("airlift-etcd-server", names...)
-		if err != nil {
-			return err
-		}
-		kept.Peer, err = r.Authority.Issue(peerName, m.address)
-		if err != nil {
-			return err
-		}
+	if err := r.renewCertificates(&kept, m, spec, site); err != nil {
+		return err
 	}
 	r.Members[m.key] = kept
 	return nil

@@ -94,7 +94,9 @@ func (c *cluster) adopt(ctx context.Context, client Client) (int64, error) {
 
 // stageScript is for a script that starts the stage.
 func (c *cluster) stageScript(name string, m *member) hosts.Script {
-	return c.script(name, hosts.Vars{"member_name": m.Slot, "quota_bytes": strconv.FormatInt(c.quotaBytes(), 10)})
+	return c.script(name, hosts.Vars{
+		"member_name": m.Slot, "quota_bytes": strconv.FormatInt(c.quotaBytes(), 10), "stage_pem": c.recordOf(m).Server.PEM(),
+	})
 }
 
 // onStage runs a script that starts the stage, calls use, and stops the stage. The client is root by its certificate,

@@ -6,7 +6,9 @@ import (
 	"io"
 
 	"airlift.example/airlift/internal/condition"
+	"airlift.example/airlift/internal/hosts"
 	"airlift.example/airlift/internal/kinds/etcd/plan"
+	"airlift.example/airlift/internal/snapshot"
 )
 
 // uploadName is that of the pending restore's snapshot in a data directory. It is whole once it has the snapshot's
@@ -62,11 +64,7 @@ func (c *cluster) uploadSnapshot(ctx context.Context, seed *member) (*job, error
 			return err
 		}
 		defer done()
-		from, to := io.Pipe()
-		defer from.Close()
-		progress.begin("", about.Size)
-		go func() { to.CloseWithError(snapshots.Copy(to, about.ID)) }()
-		return via.Upload(ctx, path, io.TeeReader(from, progress))
+		return upload(ctx, via, snapshots, about, path, progress)
 	}
 	run := func(ctx context.Context, progress *meter) error {
 		return progress.guard(ctx, func(ctx context.Context) error { return send(ctx, progress) })
@@ -76,4 +74,15 @@ func (c *cluster) uploadSnapshot(ctx context.Context, seed *member) (*job, error
 
 func (c *cluster) removeUpload(ctx context.Context, m *member) error {
 	return m.Do(ctx, c.script("remove_upload", nil))
+}
+
+// upload sends a snapshot to a host, decrypted. Call it within the meter's guard.
+func upload(
+	ctx context.Context, via hosts.Host, snapshots snapshot.Store, about snapshot.Info, path string, progress *meter,
+) error {
+	from, to := io.Pipe()
+	defer from.Close()
+	progress.begin("", about.Size)
+	go func() { to.CloseWithError(snapshots.Copy(to, about.ID)) }()
+	return via.Upload(ctx, path, io.TeeReader(from, progress))
 }

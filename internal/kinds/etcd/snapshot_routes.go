@@ -103,7 +103,7 @@ func (s snapshotAPI) deleteSnapshot(c server.Call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return struct{}{}, s.snapshots.Remove(id)
+	return struct{}{}, s.snapshots.Delete(id)
 }
 
 func (s snapshotAPI) importSnapshot(c server.Call) (any, error) {

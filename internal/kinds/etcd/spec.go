@@ -8,6 +8,8 @@ import (
 	"strings"
 	"time"
 
+	"airlift.example/airlift/internal/kinds/authority"
+	"airlift.example/airlift/internal/kinds/backuptarget"
 	"airlift.example/airlift/internal/kinds/network"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/service"
@@ -48,9 +50,10 @@ type Spec struct {
 	QuotaGiB           int               `json:"quotaGiB,omitempty"`
 	DataDir            string            `json:"dataDir,omitempty"`
 	Tuning             *Tuning           `json:"tuning,omitempty"`
-	// An empty text clears each of these two.
-	SpreadBy         *string `json:"spreadBy,omitempty"`
-	AutoReplaceAfter *string `json:"autoReplaceAfter,omitempty"`
+	// An empty text clears each of these three.
+	SpreadBy               *string `json:"spreadBy,omitempty"`
+	AutoReplaceAfter       *string `json:"autoReplaceAfter,omitempty"`
+	CertificateAuthorityID *string `json:"certificateAuthorityId,omitempty"`
 }
 
 // The values of ClientAuth.
@@ -64,10 +67,20 @@ type Backup struct {
 	Interval string `json:"interval,omitempty"`
 	Keep     int    `json:"keep,omitempty"`
 	Disabled bool   `json:"disabled,omitempty"`
+	// TargetID keeps its value in a PUT that leaves it out, and an empty text clears it.
+	TargetID *string `json:"targetId,omitempty"`
 }
 
 // Every is zero for an interval that is not valid.
 func (b Backup) Every() time.Duration { return durationOf(b.Interval) }
+
+// CopiesTo implements backuptarget.Source.
+func (e *Spec) CopiesTo() (targetID string, keep int) {
+	if e.Backup == nil {
+		return "", 0
+	}
+	return textOf(e.Backup.TargetID), e.Backup.Keep
+}
 
 // Instance is one member of a cluster.
 type Instance struct {
@@ -90,7 +103,10 @@ func (e *Spec) References() []resource.Reference {
 		path := fmt.Sprintf("spec.instances[%d].vpcSubnetId", i)
 		references = append(references, resource.Ref(path, network.SubnetKind, &e.Instances[i].VpcSubnetID))
 	}
-	return references
+	if e.Backup != nil {
+		references = append(references, backuptarget.References("spec.backup.targetId", e.Backup.TargetID)...)
+	}
+	return append(references, authority.References(e.CertificateAuthorityID)...)
 }
 
 // Secrets implements resource.Spec.

@@ -40,7 +40,7 @@ func (c *cluster) Status() service.Status {
 	}
 	warnings := c.warnings()
 	status.CommonStatus = service.CommonStatus{
-		CACert:   kept.Authority.Trusted(),
+		CACert:   kept.clientsTrust(),
 		Port:     clientPort(),
 		Status:   c.Addons.Status(c.spec.Addons, sightings...),
 		Warnings: condition.Texts(warnings),
@@ -62,7 +62,7 @@ func (c *cluster) instanceStatus(m *member) InstanceStatus {
 		Version:              m.versions.Server,
 		Transition:           transitionOf(c.seen, state),
 		Drained:              state.Drained,
-		CertificateExpiresAt: expiry(c.recordOf(m).Server.Certificate),
+		CertificateExpiresAt: expiry(c.recordOf(m).served().Certificate),
 		LastWrite:            lastWriteOf(state),
 		RaftIndex:            state.CommitIndex,
 		Readings:             c.readingsOf(m),

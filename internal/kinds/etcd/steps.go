@@ -67,6 +67,8 @@ func executors() map[plan.Action]executor {
 		plan.Compact:            maintenance(inBackground((*cluster).compact)),
 		plan.Defragment:         maintenance(inBackground((*cluster).defragment)),
 		plan.ClearAlarm:         maintenance(onMember(clearAlarm(AlarmNoSpace))),
+		plan.Drill:              drilling,
+		plan.ClearDrill:         onEachHost((*cluster).clearDrill),
 
 		plan.SaveSurvivor:   maintenance(inBackground((*cluster).saveSurvivor)),
 		plan.CheckSnapshot:  maintenance((*cluster).checkSnapshot),

@@ -118,13 +118,24 @@ func (r Readings) cells() []string {
 // SnapshotTable has a row for each snapshot, in the order given.
 func SnapshotTable(snapshots []snapshot.Info) view.Table {
 	table := view.Table{Headings: []string{"ID", "CLUSTER", "AGE", "SIZE", "REVISION", "VERSION", "REASON"}}
+	table.Headings = append(table.Headings, "COPIES", "DRILL")
 	for _, s := range snapshots {
 		revision := ""
 		if s.Revision != 0 {
 			revision = fmt.Sprint(s.Revision)
 		}
 		row := []string{s.ID, s.ClusterName, view.Age(s.Time), view.Size(s.Size), revision, s.Version, s.Reason}
-		table.Rows = append(table.Rows, row)
+		table.Rows = append(table.Rows, append(row, fmt.Sprint(len(s.Copies)), drillCell(s.Verification)))
 	}
 	return table
+}
+
+func drillCell(result *snapshot.Verification) string {
+	switch {
+	case result == nil:
+		return ""
+	case result.Failed():
+		return "failed"
+	}
+	return "passed"
 }

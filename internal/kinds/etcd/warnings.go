@@ -31,6 +31,8 @@ func (c *cluster) warnings() []error {
 		all = append(all, m.Attribute(c.diskWarning(m)), m.Attribute(c.fsyncWarning(m)))
 	}
 	all = append(all, c.quotaWarning(), c.backupWarning(), c.comparisonWarning(), c.spreadWarning(), c.authorityWarning())
+	all = append(all, c.siteWarnings()...)
+	all = append(all, c.targetWarning, c.drillWarning())
 	all = slices.DeleteFunc(all, func(warning error) bool { return warning == nil })
 	return slices.CompactFunc(all, func(a, b error) bool { return a.Error() == b.Error() })
 }

@@ -81,7 +81,7 @@ func (m *Spec) Validate(p *resource.Problems) {
 }
 
 func (h Hop) validate(p *resource.Problems, path string) {
-	if h.Address != "" && !isHostPort(withPort(h.Address)) {
+	if h.Address != "" && !IsSSHAddress(h.Address) {
 		p.Add(path+".address", "%q is not HOST or HOST:PORT", h.Address)
 	}
 	p.LimitText(path+".user", h.User, 253)
@@ -90,8 +90,9 @@ func (h Hop) validate(p *resource.Problems, path string) {
 	}
 }
 
-func isHostPort(address string) bool {
-	host, port, err := net.SplitHostPort(address)
+// IsSSHAddress tells whether the text is HOST or HOST:PORT.
+func IsSSHAddress(address string) bool {
+	host, port, err := net.SplitHostPort(WithSSHPort(address))
 	if err != nil || !hostPattern.MatchString(host) {
 		return false
 	}
@@ -103,14 +104,15 @@ func isHostPort(address string) bool {
 func (m *Spec) Route() []Hop {
 	var route []Hop
 	for _, hop := range append(slices.Clone(m.SSH.Jump), m.SSH.Hop) {
-		hop.Address = withPort(cmp.Or(hop.Address, m.PrivateIPv4))
+		hop.Address = WithSSHPort(cmp.Or(hop.Address, m.PrivateIPv4))
 		hop.User = cmp.Or(hop.User, "root")
 		route = append(route, hop)
 	}
 	return route
 }
 
-func withPort(address string) string {
+// WithSSHPort adds port 22 to an address that has none.
+func WithSSHPort(address string) string {
 	if _, _, err := net.SplitHostPort(address); err == nil {
 		return address
 	}

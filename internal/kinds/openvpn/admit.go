@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"airlift.example/airlift/internal/admission"
+	"airlift.example/airlift/internal/kinds/authority"
 	"airlift.example/airlift/internal/kinds/network"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/service"
@@ -42,6 +43,10 @@ func (c Controller) Admit(change *admission.Change) error {
 	spec.TunnelCIDR = cmp.Or(spec.TunnelCIDR, defaultTunnel(within))
 	if within.Overlaps(netip.MustParsePrefix(spec.TunnelCIDR)) {
 		change.Add("spec.tunnelCidr", "%s overlaps %s, the range of %s", spec.TunnelCIDR, within, change.Rights.Name(vpc))
+	}
+	spec.CertificateAuthorityID, err = authority.AdmitUse(change, spec.CertificateAuthorityID, old.CertificateAuthorityID)
+	if err != nil {
+		return err
 	}
 	c.Addons.Admit(&change.Problems, spec.Addons, old.Addons)
 	if spec.Protocol == TCP && slices.Contains(c.Addons.Ports(spec.Addons), spec.Port) {

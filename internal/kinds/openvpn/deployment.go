@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"airlift.example/airlift/internal/condition"
 	"airlift.example/airlift/internal/kinds/network"
@@ -112,10 +113,10 @@ func (d *deployment) Status() service.Status {
 	if vm == nil {
 		return service.Status{}
 	}
-	warnings := d.host.Warnings()
+	warnings := slices.Concat(d.host.Warnings(), d.site.Warnings(strings.Fields(d.publicAddress)...))
 	return service.Status{Warnings: warnings, Observed: &ServerStatus{
 		CommonStatus: service.CommonStatus{
-			CACert:   d.record.Get().Authority.Certificate,
+			CACert:   d.record.Get().Authority.Certificate + d.siteAnchors().Root,
 			Port:     d.spec.Port,
 			Status:   d.Addons.Status(d.spec.Addons, d.addons),
 			Warnings: condition.Texts(warnings),

@@ -31,7 +31,7 @@ func (d *deployment) files() []file {
 		{keys + "/tls-crypt.key", r.TLSCrypt, "600", "root"},
 	}
 	if d.publicAddress != "" {
-		files = append(files, file{keys + "/links.pem", r.Links.PEM(), "640", role().Text("openvpn_links_account")})
+		files = append(files, file{keys + "/links.pem", r.servedLinks().PEM(), "640", role().Text("openvpn_links_account")})
 	}
 	return append(files, file{keys + "/server.pem", r.Server.PEM(), "600", "root"})
 }

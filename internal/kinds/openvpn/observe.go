@@ -9,6 +9,7 @@ import (
 	"strconv"
 
 	"airlift.example/airlift/internal/condition"
+	"airlift.example/airlift/internal/pki"
 	"airlift.example/airlift/internal/reconcile"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/service"
@@ -130,7 +131,7 @@ func (d *deployment) verify(ctx context.Context) error {
 }
 
 func (d *deployment) askServices(ctx context.Context) error {
-	trust := d.record.Get().Authority.Trust()
+	trust := pki.Trust(d.record.Get().Authority.Certificate + d.siteAnchors().Issuer)
 	trust.ServerName = d.publicAddress
 	client := d.host.HTTPClient(trust)
 	var errs []error

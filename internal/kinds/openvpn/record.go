@@ -27,6 +27,8 @@ type record struct {
 	Server       pki.Pair `json:"server"`
 	Links        pki.Pair `json:"links"`
 	LinksAddress string   `json:"linksAddress"`
+	// SiteLinks, if set, is from the CertificateAuthority, and is served in place of Links.
+	SiteLinks pki.Pair `json:"siteLinks,omitzero"`
 	// Users is by id. An entry outlives its user until its certificates are revoked.
 	Users      map[string]*userRecord `json:"users"`
 	LastNumber int                    `json:"lastNumber"`

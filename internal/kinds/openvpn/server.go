@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"airlift.example/airlift/internal/hosting"
+	"airlift.example/airlift/internal/kinds/authority"
 	"airlift.example/airlift/internal/kinds/network"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/service"
@@ -18,6 +19,7 @@ type server struct {
 	spec   *ServerSpec
 	record *service.Record[record]
 	vpc    network.Ranges
+	site   authority.Use
 	// floating is nil for a server without a floating IP, and publicAddress is empty until that has an address.
 	floating      *resource.Resource
 	publicAddress string
@@ -39,6 +41,10 @@ func readServer(tx *store.Tx, pass *service.Pass) (s *server, err error) {
 		return nil, err
 	}
 	s.floating, s.publicAddress, err = readFloatingIP(tx, s.spec)
+	if err != nil {
+		return nil, err
+	}
+	s.site, err = authority.Load(tx, s.spec.CertificateAuthorityID)
 	if err != nil {
 		return nil, err
 	}
@@ -103,7 +109,7 @@ func (s *server) enroll() error {
 			return err
 		}
 		r.enroll(s.users, firstUserNumber, lastUserNumber(s.tunnelRange()))
-		return nil
+		return s.renewSiteLinks(r)
 	})
 	s.enrolled = err == nil
 	return err

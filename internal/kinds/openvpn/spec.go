@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"airlift.example/airlift/internal/kinds/authority"
 	"airlift.example/airlift/internal/kinds/network"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/service"
@@ -31,6 +32,8 @@ type ServerSpec struct {
 	Protocol        string            `json:"protocol,omitempty"`
 	TunnelCIDR      string            `json:"tunnelCidr,omitempty"`
 	DNSServers      []string          `json:"dnsServers,omitempty"`
+	// An empty text clears this one.
+	CertificateAuthorityID *string `json:"certificateAuthorityId,omitempty"`
 }
 
 // References implements resource.Spec.
@@ -39,7 +42,7 @@ func (v *ServerSpec) References() []resource.Reference {
 	if v.FloatingIPID != "" {
 		references = append(references, resource.Ref("spec.floatingIpId", network.FloatingIPKind, &v.FloatingIPID))
 	}
-	return references
+	return append(references, authority.References(v.CertificateAuthorityID)...)
 }
 
 // Validate implements resource.Spec.

@@ -82,6 +82,7 @@ func (e etcdTest) peerURL() string { return "https://" + e.Address + ":2380" }
 func (e etcdTest) exec(name string, more hosts.Vars) string {
 	vars := hosts.Vars{
 		"data": dataDir, "token": name, "initial_cluster": "a=" + e.peerURL(), "peers": "", "member_name": "a",
+		"stage_pem":   e.server.PEM(),
 		"quota_bytes": "1000000000", "peer_url": e.peerURL(), "bump": strconv.Itoa(bump), "aside": "member.before",
 		"program": etcd.Scripts().Source("commit_index.py"),
 	}

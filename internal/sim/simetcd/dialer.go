@@ -1,6 +1,7 @@
 package simetcd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ const (
 	clientPort   = 2379
 	metricsPort  = "2381"
 	stageAddress = "127.0.0.1:2383"
+	drillAddress = "127.0.0.1:2385"
 	loginTimeout = 10 * time.Second
 )
 
@@ -31,6 +33,9 @@ func (p *Program) listener(e etcd.Endpoint, overHTTP bool) (*process, error) {
 	from := p.hostOn(e.Via.(*sim.Conn).Machine())
 	if e.Address == stageAddress && from != nil && from.stage != nil {
 		return from.stage, nil
+	}
+	if e.Address == drillAddress && from != nil && from.drill != nil {
+		return from.drill, nil
 	}
 	address, port, err := net.SplitHostPort(e.Address)
 	if err != nil {
@@ -57,7 +62,7 @@ func (p *Program) listener(e etcd.Endpoint, overHTTP bool) (*process, error) {
 // handshake checks both ends' certificates.
 func handshake(e etcd.Endpoint, server *process) error {
 	address, _, _ := net.SplitHostPort(e.Address)
-	if err := verify(decodeChain(server.host.serverPEM), e.TLS.RootCAs, address); err != nil {
+	if err := verify(decodeChain(cmp.Or(server.stagePEM, server.host.serverPEM)), e.TLS.RootCAs, address); err != nil {
 		return err
 	}
 	if !server.clientCertificates {

@@ -30,6 +30,7 @@ func TestFaultsAtEveryStep(t *testing.T) {
 		"cloud":       certificatesInACloud,
 		"snapshot":    restoreFromASnapshot,
 		"survivor":    restoreFromASurvivor,
+		"site":        siteCertificatesAndDrills,
 	}
 	coverage := sim.Coverage{}
 	ran := 0

@@ -36,6 +36,7 @@ func (p *Program) probe(h *host) string {
 	say(true, "certificate", fmt.Sprintf("%x  -", sha256.Sum256([]byte(h.serverPEM))))
 	say(h.data == nil && (len(h.aside) > 0 || h.staged != nil), "occupied")
 	say(h.staged != nil, "staged")
+	say(h.drilled != nil, "size", p.Size, drillName)
 	say(h.open, "open")
 	say(h.misowned && h.data != nil, "misowned")
 	say(h.joinedAs != "", "joined", h.joinedAs)

@@ -20,6 +20,8 @@ type Program struct {
 	Deleting, MayStop bool
 	// BrokenVersion names one that does not start.
 	BrokenVersion string
+	// DrillsFail says that etcd exits on the data of each drill.
+	DrillsFail bool
 	// Occupied names a machine whose data directory has its owner's files.
 	Occupied string
 	// Size is what the current keys take.
@@ -58,8 +60,8 @@ type host struct {
 	serverPEM, peerPEM string
 	trouble
 
-	data, staged *disk
-	etcd, stage  *process
+	data, staged, drilled *disk
+	etcd, stage, drill    *process
 	// started says that systemd keeps the unit running, and permit is the one-time permission for an empty directory.
 	started bool
 	permit  *permit
@@ -115,6 +117,9 @@ func (p *Program) Converge(m *sim.Machine, run agent.Run) error {
 		clientCertificates: run.Vars["etcd_client_certificates"].(bool),
 		outsiders:          fmt.Sprint(run.Vars["etcd_outsiders"]),
 	}
+	if h.clientCertificates && run.Vars["etcd_site_certificate"] == true {
+		h.tuning += "/gateway"
+	}
 	h.serverPEM = run.Vars["etcd_server_pem"].(string)
 	h.peerPEM = run.Vars["etcd_peer_pem"].(string)
 	h.disabled = false
@@ -163,6 +168,7 @@ func (h *host) peerURL() string { return "https://" + h.address + ":2380" }
 func (h *host) stop() {
 	h.started = false
 	h.etcd = nil
+	h.drill = nil
 	h.failure = ""
 }
 

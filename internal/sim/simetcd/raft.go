@@ -49,6 +49,8 @@ type disk struct {
 
 // process is a running etcd. It keeps the configuration with which it started.
 type process struct {
+	// stagePEM is the certificate of a process on a stage.
+	stagePEM string
 	config
 	host      *host
 	disk      *disk
@@ -106,6 +108,9 @@ func (c *cluster) processOf(m *member) *process {
 	for _, h := range c.program.hosts {
 		if h.stage != nil && h.stage.serves(c, m) {
 			return h.stage
+		}
+		if h.drill != nil && h.drill.serves(c, m) {
+			return h.drill
 		}
 		if h.etcd != nil && h.etcd.serves(c, m) && h.connected() && h.etcd.foundAt(m.peerURL) {
 			return h.etcd

@@ -37,6 +37,8 @@ func (p *Program) Run(m *sim.Machine, script hosts.Script) (string, error) {
 		return "", errScript
 	case name == "commit_index" && h.data != nil:
 		return fmt.Sprintln(h.data.db.Index), nil
+	case script.Vars["etcd_stage_name"] == drillName && name != "snapshot_status":
+		return p.runOnDrill(h, name, script.Vars)
 	case name == "stage_pid" && h.stage != nil:
 		return "4321\n", nil
 	case name == "stage_pid":
@@ -99,7 +101,7 @@ func (p *Program) change(h *host, script string, vars hosts.Vars, args []string)
 	case "stage_snapshot":
 		return p.stageSnapshot(h, vars)
 	case "stage_copy":
-		return p.stageCopy(h)
+		return p.stageCopy(h, vars)
 	default:
 		return fmt.Errorf("the simulation cannot run the script %s here", script)
 	}
@@ -250,7 +252,7 @@ func (h *host) snapshotStatus(vars hosts.Vars) string {
 	if err != nil {
 		return "Error: invalid database\n"
 	}
-	return fmt.Sprintf(`{"revision":%d}`+"\n", db.Revision)
+	return fmt.Sprintf(`{"revision":%d,"totalKey":%d}`+"\n", db.Revision, db.Writes)
 }
 
 func (p *Program) stageSnapshot(h *host, vars hosts.Vars) error {
@@ -263,25 +265,25 @@ func (p *Program) stageSnapshot(h *host, vars hosts.Vars) error {
 		return err
 	}
 	db.Revision += bump
-	p.runStage(h, db, &member{id: p.newID(), peerURL: vars["peer_url"]})
+	p.runStage(h, vars, db, &member{id: p.newID(), peerURL: vars["peer_url"]})
 	return nil
 }
 
-func (p *Program) stageCopy(h *host) error {
+func (p *Program) stageCopy(h *host, vars hosts.Vars) error {
 	h.clearStage()
 	h.stop()
 	h.started = true
 	if h.data == nil {
 		return errScript
 	}
-	p.runStage(h, h.data.db, &member{id: h.data.memberID, peerURL: h.peerURL()})
+	p.runStage(h, vars, h.data.db, &member{id: h.data.memberID, peerURL: h.peerURL()})
 	return nil
 }
 
-func (p *Program) runStage(h *host, db database, only *member) {
+func (p *Program) runStage(h *host, vars hosts.Vars, db database, only *member) {
 	h.staged = &disk{cluster: p.newCluster(db, only), memberID: only.id, db: db}
 	if h.version != p.BrokenVersion {
-		h.stage = &process{config: h.config, host: h, disk: h.staged, startedAt: time.Now()}
+		h.stage = &process{config: h.config, host: h, disk: h.staged, startedAt: time.Now(), stagePEM: vars["stage_pem"]}
 		h.stage.clientCertificates = true
 	}
 }

@@ -35,6 +35,10 @@ argument_specs:
         description: Whether a client must present a certificate.
         type: bool
         required: true
+      etcd_site_certificate:
+        description: Whether the certificate for clients may be from another CA than the cluster's.
+        type: bool
+        default: false
       etcd_quota_gib:
         description: The size at which etcd refuses writes.
         type: int

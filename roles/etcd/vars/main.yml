@@ -29,3 +29,9 @@ etcd_stage_unit: airlift-etcd-restore.service
 etcd_stage_client_address: "127.0.0.1:2383"
 etcd_stage_peer_address: "127.0.0.1:2384"
 etcd_stage_name: restored
+
+# A restore drill has a stage of its own, so that it is never in the way of a restore.
+etcd_drill_unit: airlift-etcd-drill.service
+etcd_drill_client_address: "127.0.0.1:2385"
+etcd_drill_peer_address: "127.0.0.1:2386"
+etcd_drill_name: airlift-drill

@@ -51,6 +51,8 @@ const (
 	Compact            Action = "compact"
 	Defragment         Action = "defragment"
 	ClearAlarm         Action = "clearAlarm"
+	Drill              Action = "drill"
+	ClearDrill         Action = "clearDrill"
 
 	SaveSurvivor   Action = "saveSurvivor"
 	CheckSnapshot  Action = "checkSnapshot"

@@ -48,7 +48,7 @@ func (s State) diagnose(wait error) error {
 
 // jobIsRoutine says that no job keeps the cluster from being as its spec says.
 func (s State) jobIsRoutine() bool {
-	return !s.Job.running() || s.Job.Action == Snapshot || s.Job.Action == ScheduledSnapshot
+	return !s.Job.running() || s.Job.Action == Snapshot || s.Job.Action == ScheduledSnapshot || s.Job.Action == Drill
 }
 
 func (s State) progress() Progress {

@@ -10,7 +10,7 @@ type Maintenance struct {
 	PasswordDue bool
 	// SnapshotDue is on request.
 	SnapshotDue, ScheduledSnapshotDue, PreUpgradeSnapshotDue bool
-	RotateDue, RetireDue                                     bool
+	RotateDue, RetireDue, DrillDue                           bool
 	// RollingBack says that the wanted version is the one that the cluster ran before.
 	RollingBack bool
 	// NoSpace is etcd's alarm, and CanCompact says that history can be dropped to make room.
@@ -39,6 +39,8 @@ type MemberMaintenance struct {
 	FailedSource bool
 	// Uploaded says that its host has the snapshot to restore, and CanStage that it has the room to restore it.
 	Uploaded, CanStage bool
+	// HasDrill says that its host has files of a restore drill, and CanDrill that it has the room for one.
+	HasDrill, CanDrill bool
 }
 
 // stable says that every member is in place, healthy and up to date.
@@ -84,7 +86,30 @@ func (s State) maintenanceStep() *Step {
 			onOne(Move, leaderLast(s.filter(func(m Member) bool { return m.WrongOffer && s.Shortage == nil }))),
 		)
 	}
-	return cmp.Or(next, when(s.ScheduledSnapshotDue, ScheduledSnapshot))
+	return cmp.Or(next, when(s.ScheduledSnapshotDue, ScheduledSnapshot), s.drillStep())
+}
+
+// CanAffordDrill says that the cluster has nothing to repair or to change, and so a host to spare for a while.
+func (s State) CanAffordDrill() bool {
+	return s.stable() && !s.NoSpace && !s.Any(func(m Member) bool { return m.RestartDue || m.RebootDue || m.WrongVersion })
+}
+
+// drillStep spares the leader, unless only its host has the room.
+func (s State) drillStep() *Step {
+	if !s.DrillDue || !s.CanAffordDrill() {
+		return nil
+	}
+	hosts := leaderLast(slices.Clone(s.Members))
+	slices.SortStableFunc(hosts, func(a, b Member) int { return TrueFirst(a.CanDrill, b.CanDrill) })
+	return onOne(Drill, hosts)
+}
+
+// clearDrillStep removes what a drill has left that was cut short.
+func (s State) clearDrillStep() *Step {
+	if s.Job.Action == Drill {
+		return nil
+	}
+	return onAll(ClearDrill, s.filter(func(m Member) bool { return m.HasDrill && m.Manageable() && m.Admitted }))
 }
 
 // rollbackStep gives its old version back to a member that does not come up on the new one.

@@ -15,6 +15,9 @@ func Next(s State) (*Step, error) {
 	if err := s.obstacle(); err != nil {
 		return nil, err
 	}
+	if next := s.clearDrillStep(); next != nil {
+		return next, nil
+	}
 	if s.Restore.Pending {
 		// An earlier restore that has given up the old cluster is seen through, since this one may fail.
 		if next := cmp.Or(s.switchoverStep(), s.readdressStep(), s.restoreStep()); next != nil {

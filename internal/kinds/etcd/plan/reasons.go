@@ -32,5 +32,6 @@ const (
 	LowDisk       condition.Reason = "LowDisk"
 	SlowDisk      condition.Reason = "SlowDisk"
 	BackupOverdue condition.Reason = "BackupOverdue"
+	DrillFailed   condition.Reason = "DrillFailed"
 	PoorSpread    condition.Reason = "PoorSpread"
 )

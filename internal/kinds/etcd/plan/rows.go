@@ -214,6 +214,14 @@ func maintenanceRows() map[Action]row {
 				s.Alarm = nil
 			},
 		},
+		Drill: {
+			text:          "running a restore drill on %s",
+			clusterEffect: func(s *State, _ Step) { s.DrillDue = false },
+		},
+		ClearDrill: {
+			text:         "removing what a restore drill has left on %s",
+			memberEffect: func(m *Member) { m.HasDrill = false },
+		},
 		ClearAlarm: {
 			text: "clearing the alarm NOSPACE through %s",
 			clusterEffect: func(s *State, _ Step) {

@@ -23,7 +23,8 @@ done
 echo "mount $(stat -c %m "$nearest/")"
 stat -f -c 'free %a %S %d %c' "$nearest/"
 # Files come and go while etcd runs.
-du -sb "$data"/member/snap/* "$data"/member/wal "$data"/member.* "$data"/snapshot*.db 2>/dev/null |
+du -sb "$data"/member/snap/* "$data"/member/wal "$data"/member.* "$data"/snapshot*.db \
+	"$data/$etcd_drill_name"* 2>/dev/null |
 	while read -r bytes path; do
 		echo "size $bytes ${path#"$data"/}"
 	done

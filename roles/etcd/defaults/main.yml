@@ -1,0 +1,2 @@
+---
+etcd_site_certificate: false
