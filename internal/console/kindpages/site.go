@@ -39,7 +39,7 @@ func backupTargets() console.KindPages {
 			"spec.directory":      {Label: "A directory on the daemon's machine"},
 			"spec.directory.path": {Placeholder: "/mnt/backup"},
 			"spec.state":          {Label: "The daemon's own state"},
-			"spec.state.interval": {Help: "Such as 24h. While this is empty, the state is not backed up here."},
+			"spec.state.interval": {Help: "Give one, such as 24h, to have the state backed up here."},
 			"spec.state.keep":     {Label: "How many to keep", Placeholder: "7"},
 		}),
 	}
