@@ -119,6 +119,8 @@ func TestWatchingTheDaemon(t *testing.T) {
 			require.NoError(t, err)
 			served, err := s.fetch("https://"+host.IP()+":2379/metrics", "", "")
 			require.NoError(t, err)
+			target := "{kind: BackupTarget, metadata: {name: share}, spec: {directory: {path: " + s.dir + "}}}"
+			require.NoError(t, s.tryApply(target))
 			served += s.ask(t, "/metrics")
 			names := regexp.MustCompile(`\b(airlift|etcd)_\w+`).FindAllString(string(rules), -1)
 			require.NotEmpty(t, names)

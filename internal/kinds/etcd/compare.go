@@ -17,11 +17,16 @@ import (
 
 // etcd does not notice a value that has changed on a member's disk. So the members' hashes are compared after any has
 // restarted, before a snapshot, and at intervals. That only reads, and is a part of the observation.
+//
+// While a member hashes it applies no write, and as the leader renews no lease. So with a large database the members
+// take turns and the leader is left out, until the planner has moved leadership.
 
 const (
 	comparisonPeriod = time.Hour
 	// slowestHashing is in bytes a second.
 	slowestHashing = 20 << 20
+	// slowToHash is the size from which hashing can take a second.
+	slowToHash = 128 << 20
 	// mostComparisons allows for compactions that get in the way.
 	mostComparisons = 4
 )
@@ -44,8 +49,16 @@ func (c *cluster) observeData(ctx context.Context, seen *plan.State) {
 		}
 		return
 	}
-	if voters := c.comparableVoters(*seen); len(voters) > 1 && c.comparisonDue(*seen, voters) {
-		c.compare(ctx, seen, voters)
+	voters := c.comparableVoters(*seen)
+	subjects := c.toHash(*seen, voters)
+	if len(subjects) > 1 && c.comparisonDue(*seen, subjects) {
+		c.compare(ctx, seen, subjects, voters)
+	}
+	// After a transfer the former leader is unverified, so a comparison that fails moves leadership only once.
+	if len(subjects) > 1 && !c.DryRun() && !c.Resource.Status.Paused && !slices.ContainsFunc(subjects, isUnverified) {
+		for _, m := range voters {
+			seen.Members[slices.Index(c.members, m)].Uncompared = isUnverified(m)
+		}
 	}
 	for i, m := range c.members {
 		alone := len(c.members) == 1
@@ -83,40 +96,60 @@ func (c *cluster) comparableVoters(seen plan.State) []*member {
 	return voters
 }
 
+// takesTurns is false under the alarm CORRUPT, since no write or lease is served then anyway.
+func (c *cluster) takesTurns(seen plan.State) bool {
+	return c.largestDatabase() >= slowToHash && !seen.Corrupt
+}
+
+func (c *cluster) toHash(seen plan.State, voters []*member) []*member {
+	if !c.takesTurns(seen) || c.diverged != "" {
+		return voters
+	}
+	return slices.DeleteFunc(slices.Clone(voters), func(m *member) bool { return seen.Member(m.key).Leads })
+}
+
+func isUnverified(m *member) bool {
+	return m.watch.ComparedRun != m.runID() || time.Since(m.watch.ComparedAt) >= comparisonPeriod
+}
+
 func (c *cluster) comparisonDue(seen plan.State, voters []*member) bool {
 	if c.DryRun() || !seen.Known() || !seen.AuthEnabled || c.comparison.failure != nil {
 		return false
 	}
 	next, _ := plan.Next(seen)
-	unverified := slices.ContainsFunc(voters, func(m *member) bool {
-		return m.watch.ComparedRun != m.runID() || time.Since(m.watch.ComparedAt) >= comparisonPeriod
-	})
+	unverified := slices.ContainsFunc(voters, isUnverified)
 	switch {
 	// A restore is the way out if no majority agrees.
 	case seen.Restore.Pending && (next == nil || !next.TakesSnapshot()):
 		return false
 	case c.diverged != "":
-		return !c.comparison.tried
+		return !c.comparison.tried && (unverified || !c.takesTurns(seen))
 	case next == nil:
 		return unverified || seen.Corrupt && !c.comparison.tried
 	}
 	return next.CopiesData() && unverified || next.TakesSnapshot() && !c.comparison.tried
 }
 
-func (c *cluster) compare(ctx context.Context, seen *plan.State, voters []*member) {
-	groups, err := c.groupByData(ctx, voters)
+// compare stalls the leader after all if the subjects differ and are no majority without it.
+func (c *cluster) compare(ctx context.Context, seen *plan.State, subjects, voters []*member) {
+	size := len(c.membersWhere(func(m plan.Member) bool { return seen.Member(m.Key).Votes() }))
+	groups, err := c.groupByData(ctx, subjects, c.takesTurns(*seen))
+	if len(groups) > 1 && len(groups[0]) < plan.Quorum(size) && len(subjects) < len(voters) {
+		subjects = voters
+		groups, err = c.groupByData(ctx, subjects, c.takesTurns(*seen))
+	}
 	c.comparison = comparison{tried: true, failure: err}
 	if err != nil {
 		return
 	}
-	size := len(c.membersWhere(func(m plan.Member) bool { return seen.Member(m.Key).Votes() }))
 	c.comparison.consistent = len(groups[0]) == size
 	c.diverged = ""
 	if len(groups) > 1 && len(groups[0]) < plan.Quorum(size) {
 		c.diverged = describeGroups(groups)
 	}
-	for _, m := range voters {
+	for _, m := range subjects {
 		m.noteCompared()
+		c.allowAnotherTransfer(m)
 		if c.diverged == "" {
 			seen.Members[slices.Index(c.members, m)].Differs = !slices.Contains(groups[0], m)
 		}
@@ -132,12 +165,15 @@ func (m *member) noteCompared() {
 
 // groupByData returns the groups of members that agree, the largest first. It believes a difference only if it has
 // seen the same one twice.
-func (c *cluster) groupByData(ctx context.Context, voters []*member) ([][]*member, error) {
+func (c *cluster) groupByData(ctx context.Context, voters []*member, inTurn bool) ([][]*member, error) {
 	timeout := callTimeout + time.Duration(c.largestDatabase()/slowestHashing)*time.Second
+	if inTurn {
+		timeout *= time.Duration(len(voters))
+	}
 	var earlier string
 	failure := errors.New("their hashes keep changing")
 	for range mostComparisons {
-		hashes, err := c.hashAll(ctx, voters, timeout)
+		hashes, err := c.hashAll(ctx, voters, inTurn, timeout)
 		if errors.Is(err, rpctypes.ErrCompacted) {
 			failure = err
 			continue
@@ -156,7 +192,7 @@ func (c *cluster) groupByData(ctx context.Context, voters []*member) ([][]*membe
 
 // hashAll fails with ErrCompacted if a compaction has come between the members' answers. The hash of a member that
 // lacks the revision is zero.
-func (c *cluster) hashAll(ctx context.Context, voters []*member, timeout time.Duration) ([]Hash, error) {
+func (c *cluster) hashAll(ctx context.Context, voters []*member, inTurn bool, timeout time.Duration) ([]Hash, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	// The first login finds the password that the others then use at once.
@@ -169,12 +205,18 @@ func (c *cluster) hashAll(ctx context.Context, voters []*member, timeout time.Du
 		return nil, voters[0].Attribute(err)
 	}
 	hashes := make([]Hash, len(voters))
-	errs := parallel.Each(voters, func(m *member) (err error) {
-		hashes[slices.Index(voters, m)], err = c.hashAt(ctx, m, revision)
-		return m.Attribute(err)
-	})
-	if err := errors.Join(errs...); err != nil {
-		return nil, err
+	atOnce := len(voters)
+	if inTurn {
+		atOnce = 1
+	}
+	for group := range slices.Chunk(voters, atOnce) {
+		errs := parallel.Each(group, func(m *member) (err error) {
+			hashes[slices.Index(voters, m)], err = c.hashAt(ctx, m, revision)
+			return m.Attribute(err)
+		})
+		if err := errors.Join(errs...); err != nil {
+			return nil, err
+		}
 	}
 	answered := slices.DeleteFunc(slices.Clone(hashes), func(h Hash) bool { return h == Hash{} })
 	if slices.ContainsFunc(answered, func(h Hash) bool { return h.CompactRevision != answered[0].CompactRevision }) {

@@ -14,7 +14,10 @@ import (
 	"airlift.example/airlift/internal/sim"
 )
 
-const retryInterval = 250 * time.Millisecond
+const (
+	retryInterval = 250 * time.Millisecond
+	slowToHash    = 128 << 20
+)
 
 // client is a simulated etcd.Client.
 type client struct {
@@ -227,6 +230,11 @@ func (c *client) ClearAlarm(ctx context.Context, alarm string) error {
 func (c *client) Hash(ctx context.Context, revision int64) (hash etcd.Hash, err error) {
 	var refusal error
 	err = c.read(ctx, func(p *process) {
+		cluster := p.disk.cluster
+		stallsLeader := len(cluster.members) > 1 && cluster.leader.id == p.disk.memberID && c.program.Size >= slowToHash
+		if stallsLeader && cluster.corrupted() == 0 && !cluster.db.Corrupt {
+			c.program.world.Violate("the leader on %s has hashed a large database, so leases expire", p.host.machine.Name)
+		}
 		revision = cmp.Or(revision, p.disk.db.Revision)
 		sum := uint32(revision) + uint32(p.disk.corruption)
 		hash = etcd.Hash{Revision: revision, CompactRevision: p.disk.db.Compacted, Sum: sum}

@@ -139,6 +139,27 @@ func TestSilentCorruptionIsFoundBeforeASnapshotAndByTheHour(t *testing.T) {
 	})
 }
 
+// The model refuses a hash of the leader's large database while all members are sound.
+func TestLargeDatabaseIsComparedWithoutStallingTheLeader(t *testing.T) {
+	run(t, 3, "abc", func(s site) {
+		s.Do(func() { s.etcd.Size = 600 << 20 })
+		s.Operate(kv(), etcd.VerbSnapshot, nil)
+		assert.Zero(s, s.taken(plan.TransferLeadership))
+		time.Sleep(65 * time.Minute)
+		assert.Equal(s, 1, s.taken(plan.TransferLeadership))
+		s.RequireIdle()
+
+		for _, instance := range s.status().Instances {
+			if instance.Role == "leader" {
+				s.On(instance.Machine, s.etcd.CorruptInPlace)
+			}
+		}
+		time.Sleep(time.Hour)
+		s.awaitWhole()
+		assert.Equal(s, 1, s.taken(plan.Rebuild))
+	})
+}
+
 func TestWithoutAMajorityNothingIsChanged(t *testing.T) {
 	run(t, 3, "abc", func(s site) {
 		s.onHostOf("a", s.etcd.Corrupt)

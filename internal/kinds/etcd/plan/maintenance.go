@@ -39,6 +39,8 @@ type MemberMaintenance struct {
 	FailedSource bool
 	// Uploaded says that its host has the snapshot to restore, and CanStage that it has the room to restore it.
 	Uploaded, CanStage bool
+	// Uncompared says that its data is due to be compared with the others', which must wait while it leads.
+	Uncompared bool
 	// HasDrill says that its host has files of a restore drill, and CanDrill that it has the room for one.
 	HasDrill, CanDrill bool
 }
@@ -86,7 +88,15 @@ func (s State) maintenanceStep() *Step {
 			onOne(Move, leaderLast(s.filter(func(m Member) bool { return m.WrongOffer && s.Shortage == nil }))),
 		)
 	}
-	return cmp.Or(next, when(s.ScheduledSnapshotDue, ScheduledSnapshot), s.drillStep())
+	return cmp.Or(next, when(s.ScheduledSnapshotDue, ScheduledSnapshot), s.comparisonStep(), s.drillStep())
+}
+
+// comparisonStep only moves leadership. The comparison itself is a part of the next observation.
+func (s State) comparisonStep() *Step {
+	if !s.stable() || len(s.Members) == 1 {
+		return nil
+	}
+	return s.asFollower(onOne(TransferLeadership, s.filter(func(m Member) bool { return m.Uncompared && m.Leads })))
 }
 
 // CanAffordDrill says that the cluster has nothing to repair or to change, and so a host to spare for a while.

@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154
+# shellcheck shell=sh disable=SC2034,SC2154
 # Restores the snapshot $upload with the etcdutl in $tools, as a cluster of one that knows no peer, and starts it on the
 # stage. The caller gives the stage the drill's own directory, unit and ports.
 # uses: watched run_stage
