@@ -22,7 +22,8 @@ const (
 
 // upload is the state of one request's body.
 type upload struct {
-	lanes *lanes
+	lanes    *lanes
+	headroom *headroom
 	// release ends the request's turn. It is nil if the request has none.
 	release func()
 	// working says that the request has lanes.working.
@@ -83,6 +84,7 @@ func (c Call) decodeResources(decode func(text []byte) error) error {
 		return err
 	}
 	c.upload.working = true
+	c.upload.headroom.narrow()
 	return decode(text)
 }
 
@@ -147,6 +149,7 @@ func (c Call) refuseUnread(err error) error {
 func (u *upload) endWork() {
 	if u.working {
 		u.working = false
+		u.headroom.restore()
 		u.lanes.working.Release(1)
 	}
 }

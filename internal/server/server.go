@@ -49,6 +49,7 @@ type Server struct {
 	Log  *slog.Logger
 
 	refusals refusalLimiter
+	headroom headroom
 }
 
 type authenticator func(*http.Request) (resource.Actor, error)
@@ -78,7 +79,7 @@ func (s *Server) handler(authenticate authenticator) http.Handler {
 	lanes := newLanes()
 	handle := func(pattern string, route Route) {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			body := &upload{lanes: lanes}
+			body := &upload{lanes: lanes, headroom: &s.headroom}
 			defer body.finish(w, r)
 			var reply any
 			user, err := authenticate(r)
