@@ -307,6 +307,8 @@ func (g *gate) endsAccess(t *testing.T) {
 	eventually(t, func(c *assert.CollectT) {
 		assert.Equal(c, "expired", g.get(c, "open-vpn-user", "temp").Status.Access)
 	})
+	// The user is told before the same pass publishes the new access, and the next stage counts steps.
+	g.awaitPasses(t, "OpenVpn", 1)
 }
 
 func (g *gate) signsManyAtOnce(t *testing.T) {

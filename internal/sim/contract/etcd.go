@@ -293,7 +293,10 @@ func (e etcdTest) restore() {
 	_ = old.Close()
 	tools, err := e.host.Push(e.ctx, e.owner, e.Bundle, agent.LayerRef{Name: "etcd-tools", Version: e.version})
 	require.NoError(e, err)
-	vars := hosts.Vars{"data": dataDir, "tools": tools, "endpoint": "https://" + e.Address + ":2379", "password": "second"}
+	vars := hosts.Vars{
+		"data": dataDir, "tools": tools, "endpoint": "https://" + e.Address + ":2379", "password": "second",
+		"authorities": e.authority.Trusted(),
+	}
 	var sent bytes.Buffer
 	require.NoError(e, e.host.QueryTo(e.ctx, etcd.Scripts().Script("send_snapshot", vars), &sent))
 	_, announced, _ := strings.Cut(sent.String(), "sending ")

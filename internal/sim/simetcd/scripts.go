@@ -222,7 +222,10 @@ func (h *host) clearStage() {
 }
 
 func (p *Program) sendSnapshot(h *host, vars hosts.Vars) (string, error) {
-	if vars["tools"] == "" || h.etcd == nil || !h.etcd.inQuorum() || vars["password"] != h.data.db.Password {
+	if vars["tools"] == "" || vars["authorities"] == "" {
+		return "", errScript
+	}
+	if h.etcd == nil || !h.etcd.inQuorum() || vars["password"] != h.data.db.Password {
 		return "", errScript
 	}
 	file, err := p.snapshotOf(h.data)
