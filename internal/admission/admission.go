@@ -148,6 +148,9 @@ func (s *Service) SubmitIn(tx *store.Tx, sub Submission) ([]Outcome, error) {
 				listed++
 			}
 		}
+		if listed == maxListedProblems {
+			break // the rest would hold the write lock for nothing
+		}
 	}
 	if len(b.refused) > 0 {
 		return nil, &Refusal{b.reason, strings.Join(slices.Concat(problems...), "\n")}

@@ -28,6 +28,8 @@ type upload struct {
 	release func()
 	// working says that the request has lanes.working.
 	working bool
+	// narrowed says that the request has narrowed the headroom.
+	narrowed bool
 	// cutShort says that the body was refused before its end.
 	cutShort bool
 }
@@ -84,7 +86,10 @@ func (c Call) decodeResources(decode func(text []byte) error) error {
 		return err
 	}
 	c.upload.working = true
-	c.upload.headroom.narrow()
+	if len(text) > hugeBody {
+		c.upload.headroom.narrow()
+		c.upload.narrowed = true
+	}
 	return decode(text)
 }
 
@@ -147,9 +152,12 @@ func (c Call) refuseUnread(err error) error {
 }
 
 func (u *upload) endWork() {
+	if u.narrowed {
+		u.narrowed = false
+		u.headroom.restore()
+	}
 	if u.working {
 		u.working = false
-		u.headroom.restore()
 		u.lanes.working.Release(1)
 	}
 }

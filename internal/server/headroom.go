@@ -5,11 +5,15 @@ import (
 	"sync"
 )
 
-// narrowHeadroom is the GOGC for work on a large body. With Go's default, the heap grows to twice what the body's
-// copies take, and the daemon passes 300 MB.
-const narrowHeadroom = 25
+const (
+	// narrowHeadroom is the GOGC for work on a huge body. With Go's default, the heap grows to twice what the body's
+	// copies take, and the daemon passes 300 MB.
+	narrowHeadroom = 25
+	// hugeBody is the size from which that is worth its time.
+	hugeBody = 4 << 20
+)
 
-// headroom narrows the garbage collector's headroom while any listener works on a large body. Other work keeps the
+// headroom narrows the garbage collector's headroom while any listener works on a huge body. Other work keeps the
 // process's own setting, and so its speed.
 type headroom struct {
 	mu       sync.Mutex
