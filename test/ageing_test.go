@@ -4,6 +4,7 @@ import (
 	"crypto"
 	"crypto/rand"
 	"crypto/x509"
+	"database/sql"
 	"encoding/pem"
 	"math/big"
 	"path/filepath"
@@ -35,6 +36,15 @@ func (s *site) editRecord(t *testing.T, id string, edit func(map[string]any)) {
 	}))
 }
 
+func (s *site) execSQL(t *testing.T, statement string) {
+	t.Helper()
+	db, err := sql.Open("sqlite", "file:"+filepath.Join(s.stateDir(), "airlift.db")+"?_pragma=busy_timeout(60000)")
+	require.NoError(t, err)
+	defer db.Close()
+	_, err = db.ExecContext(s.ctx, statement)
+	require.NoError(t, err)
+}
+
 type authority struct {
 	certificate *x509.Certificate
 	key         crypto.Signer
@@ -52,14 +62,18 @@ func authorityOf(t *testing.T, record map[string]any) authority {
 
 // reissue returns the pair with an old certificate that has so long left.
 func (a authority) reissue(t *testing.T, pair any, left time.Duration) map[string]any {
+	return map[string]any{"certificate": a.age(t, pair, left), "key": string(field(pair, "key"))}
+}
+
+// age is reissue for the certificate alone.
+func (a authority) age(t *testing.T, pair any, left time.Duration) string {
 	template, err := helpers.ParseCertificatePEM(field(pair, "certificate"))
 	require.NoError(t, err)
 	template.NotBefore = time.Now().Add(longAgo)
 	template.NotAfter = time.Now().Add(left)
 	signed, err := x509.CreateCertificate(rand.Reader, template, a.certificate, template.PublicKey, a.key)
 	require.NoError(t, err)
-	return map[string]any{"certificate": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed})),
-		"key": string(field(pair, "key"))}
+	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed}))
 }
 
 func (a authority) ageingCRL(t *testing.T) string {

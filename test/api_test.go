@@ -63,10 +63,12 @@ type objectStatus struct {
 	}
 
 	// Of an OpenVpn and its users.
-	Machine                    string
-	Serving                    bool
-	Config, TunnelIPv4, Access string
-	UnresolvedDomains          []string
+	Machine                            string
+	Serving, Connected                 bool
+	ConnectedUsers                     int
+	Config, TunnelIPv4, Access, Source string
+	LastSeen                           time.Time
+	UnresolvedDomains                  []string
 
 	// Of a Machine.
 	ClaimedBy, HostKey string

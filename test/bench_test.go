@@ -1,7 +1,6 @@
 package test
 
 import (
-	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -123,41 +122,5 @@ func BenchmarkCluster(b *testing.B) {
 		s.timeApply(b, all, "s/1-to-3", kv("abc"))
 		s.timeApply(b, all, "s/3-to-5", kv("abcde"))
 		s.airlift(b, "delete", "etcd", "kv", "--yes", "--wait")
-	})
-}
-
-func BenchmarkVpnUsers(b *testing.B) {
-	s := newSite(b)
-	host := s.boot(b, publicVM(1, false))[0]
-	s.serve(b, "--resync", "30s")
-	s.register(b, host)
-	server := "{kind: FloatingIp, metadata: {name: gate}, spec: {address: " + host.PublicIP() + "}}\n" +
-		vpnServer("floatingIpId: gate") + vpnSettings("staff", "allowedIpV4Cidrs: [10.20.1.0/24]")
-	users := func(from, to int) (manifest string) {
-		for n := from; n <= to; n++ {
-			manifest += vpnUser(fmt.Sprint("user-", n), "openVpnSettingsIds: [staff]")
-		}
-		return manifest
-	}
-	remove := func(b *testing.B, manifest string) {
-		_, err := s.try(manifest, airliftPath, "delete", "-f", "-", "--wait")
-		require.NoError(b, err)
-	}
-	first := measure(b, "first", func(b *testing.B, all samples) {
-		require.NoError(b, s.tryApply(server))
-		s.timeApply(b, all, "s", users(1, 1))
-		remove(b, server+users(1, 1))
-	})
-	last := samples{}
-	measure(b, "200-at-once", func(b *testing.B, all samples) {
-		require.NoError(b, s.tryApply(server))
-		s.timeApply(b, all, "s", users(1, 200))
-		all.add("s/user", all["s"][len(all["s"])-1]/200)
-		s.timeApply(b, last, "s", users(201, 201))
-		all.add("s/201st", last["s"][len(last["s"])-1])
-		if len(first) > 0 {
-			all.add("201st/first", last["s"][len(last["s"])-1]/first.median("s"))
-		}
-		remove(b, server+users(1, 201))
 	})
 }

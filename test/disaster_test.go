@@ -77,7 +77,7 @@ func TestSiteAndDisaster(t *testing.T) {
 	})
 }
 
-func (s *site) writeFile(t *testing.T, name, content string) string {
+func (s *site) writeFile(t testing.TB, name, content string) string {
 	t.Helper()
 	path := filepath.Join(s.dir, name)
 	require.NoError(t, os.WriteFile(path, []byte(content), 0o600))

@@ -317,12 +317,16 @@ func (g *gate) signsManyAtOnce(t *testing.T) {
 	for n := range 11 {
 		manifest += vpnUser(fmt.Sprint("user-", n), "openVpnSettingsIds: [staff]")
 	}
+	// Signing takes only a moment, so the write of its results is made to hang until the kill.
+	g.execSQL(t, `CREATE TRIGGER hang BEFORE UPDATE OF record ON resources WHEN old.status LIKE '%"step":"signing%' BEGIN
+		SELECT COUNT(*) FROM (WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT 1 FROM n) SELECT i FROM n); END`)
 	g.killAt(t, moment{step: stepIssue}, func() { g.submit(t, manifest) })
+	g.execSQL(t, "DROP TRIGGER hang")
 	g.serve(t, "--resync=5s")
 	require.NoError(t, g.tryApply(manifest))
 	assert.Equal(t, []string{stepIssue, stepIssue, stepPublish}, g.steps(steps).names())
 	assert.Len(t, g.steps(steps).named(stepIssue).on("12 users"), 2)
-	assert.Empty(t, g.sh(t, g.host, "ls /run/airlift-agent/easy-rsa; grep -ls easy-rsa /proc/[0-9]*/mounts || true"))
+	assert.Empty(t, g.sh(t, g.host, "ls /run/airlift-agent/easy-rsa 2>/dev/null || true; grep -ls easy-rsa /proc/[0-9]*/mounts || true"))
 	const odd = "{{ 7*7 }} $(id)\nup /bin/sh"
 	assert.Equal(t, odd, g.get(t, "open-vpn-user", odd).Metadata.Name)
 	l := g.dialIn(t, "odd", g.airlift(t, "vpn", "profile", odd))

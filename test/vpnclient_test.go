@@ -38,7 +38,7 @@ type laptop struct {
 }
 
 // dialIn starts the client and does not wait for it.
-func (s *site) dialIn(t testing.TB, name, profile string) *laptop {
+func (s *site) dialIn(t testing.TB, name, profile string, options ...string) *laptop {
 	t.Helper()
 	place, err := s.Client(s.ctx, name)
 	require.NoError(t, err)
@@ -48,8 +48,8 @@ func (s *site) dialIn(t testing.TB, name, profile string) *laptop {
 	require.NoError(t, os.WriteFile(l.logFile, nil, 0o600))
 	// A server that turns a certificate away says nothing, and a rebuilt one knows no session. These only shorten the
 	// waits.
-	l.process = place.Command(s.ctx, "openvpn", "--config", path, "--log-append", l.logFile, "--hand-window", "8",
-		"--connect-retry", "1", "1")
+	arguments := []string{"--config", path, "--log-append", l.logFile, "--hand-window", "8", "--connect-retry", "1", "1"}
+	l.process = place.Command(s.ctx, "openvpn", append(arguments, options...)...)
 	require.NoError(t, l.process.Start())
 	return l
 }

@@ -43,10 +43,9 @@ func TestVpnOnOtherHosts(t *testing.T) {
 			s.assertFootprint(t, hosts[0], bare)
 		}},
 		{"Debian 13, through sudo on another port, behind rules of its own, while dpkg is locked", func(t *testing.T) {
-			s.sh(t, host, `mkfifo /run/held; systemd-run --quiet --unit=holder sh -c 'exec dpkg --set-selections </run/held'
-				systemd-run --quiet --unit=feeder sh -c 'exec sleep infinity >/run/held'`)
+			holder := s.lockDpkg(t, host)
 			require.NoError(t, s.tryApply(strings.Replace(machineManifest(host), "ssh: {", "ssh: {user: admin, ", 1)))
-			eventually(t, func(c *assert.CollectT) { s.sh(c, host, "grep -qs 'Waiting for cache lock' /run/airlift-apt.*/log") })
+			s.await(t, "open-vpn", "gate", reconciling, holder)
 			s.sh(t, host, "systemctl stop feeder")
 			s.await(t, "open-vpn", "gate", reconciled, "")
 			s.await(t, "open-vpn-user", "one", reconciled, "")

@@ -96,7 +96,9 @@ func (g *gate) renews(t *testing.T) {
 	g.editRecord(t, id, func(record map[string]any) {
 		authority := authorityOf(t, record)
 		record["crl"] = authority.ageingCRL(t)
-		record["server"] = authority.reissue(t, record["server"], time.Hour)
+		for _, key := range record["serverKeys"].(map[string]any) {
+			key.(map[string]any)["certificate"] = authority.age(t, key, time.Hour)
+		}
 	})
 	g.serve(t, "--resync=5s")
 	g.awaitStep(t, steps, stepIssue, "the server's certificates and the CRL")

@@ -116,6 +116,8 @@ type Plan struct {
 	Changes []FieldChange `json:"changes,omitempty"`
 	Claims  []Claim       `json:"claims,omitempty"`
 	Steps   []string      `json:"steps,omitempty"`
+	// Warnings tell what the change costs those who use the resource.
+	Warnings []string `json:"warnings,omitempty"`
 	// Obstacle is what would still be wrong after the steps.
 	Obstacle string `json:"obstacle,omitempty"`
 	Paused   bool   `json:"paused,omitempty"`

@@ -136,7 +136,7 @@ func (d *Daemon) build(content *agent.Content, addons *addon.Catalogue) {
 	d.server = &server.Server{
 		Store:      d.store,
 		Admission:  admit,
-		Preview:    &preview.Service{Admission: admit, DryRuns: behaviours.DryRuns},
+		Preview:    &preview.Service{Admission: admit, DryRuns: behaviours.DryRuns, Warners: behaviours.Warners},
 		APIs:       behaviours.APIs,
 		NetworkOf:  network.VpcOf,
 		Metrics:    metrics.Handler(d.store, d.loop, d.connections, behaviours.Metrics),

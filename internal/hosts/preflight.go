@@ -11,6 +11,7 @@ import (
 	"airlift.example/airlift/bundle"
 	"airlift.example/airlift/internal/condition"
 	"airlift.example/airlift/internal/pki"
+	"airlift.example/airlift/internal/resource"
 )
 
 // Needs are those that every service has of the host at a private address.
@@ -25,6 +26,10 @@ func Needs(b *bundle.Bundle, address string) agent.Needs {
 
 // Fitness tells what a host lacks for a new service of one kind, with its default settings.
 type Fitness func(ctx context.Context, host Host, address string) error
+
+// Advice returns a service's warnings about a host that is fit for it. The holder is the resource of that kind
+// which has the host, or nil if the host is free.
+type Advice func(holder *resource.Resource, facts agent.Facts) []string
 
 // PortsError is the verdict of a Fitness when the service would fit with other ports.
 type PortsError struct{ Cause error }

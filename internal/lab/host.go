@@ -29,6 +29,8 @@ type HostSpec struct {
 	Public []Public `json:"public,omitempty"`
 	// Suite, if set, is the host's Debian release, such as trixie.
 	Suite string `json:"suite,omitempty"`
+	// Packages are installed beside the base system's, in an image of their own.
+	Packages []string `json:"packages,omitempty"`
 	// SSHPort is 22 unless set.
 	SSHPort int `json:"sshPort"`
 	// Files are put on each new disk, by absolute path.

@@ -26,7 +26,7 @@ type imageRecipe struct {
 
 // baseImage returns the directory of the hosts' base system, and builds it if need be.
 // An empty suite means the recipe's.
-func baseImage(ctx context.Context, suite string, progress io.Writer) (string, error) {
+func baseImage(ctx context.Context, suite string, progress io.Writer, morePackages ...string) (string, error) {
 	text, err := image.Recipes().ReadFile("lab.yaml")
 	if err != nil {
 		return "", err
@@ -36,6 +36,8 @@ func baseImage(ctx context.Context, suite string, progress io.Writer) (string, e
 		return "", err
 	}
 	recipe.Suite = cmp.Or(suite, recipe.Suite)
+	recipe.Packages = append(recipe.Packages, morePackages...)
+	text = append(text, strings.Join(morePackages, ",")...)
 	if err := checkName("suite", recipe.Suite); err != nil {
 		return "", err
 	}

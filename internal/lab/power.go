@@ -56,7 +56,7 @@ func (h *Host) powerOn(ctx context.Context) error {
 	if err := h.Stop(ctx); err != nil {
 		return err
 	}
-	image, err := baseImage(ctx, h.Suite, io.Discard)
+	image, err := baseImage(ctx, h.Suite, io.Discard, h.Packages...)
 	if err != nil {
 		return err
 	}
@@ -162,5 +162,8 @@ func (h *Host) Ruleset(ctx context.Context) (string, error) {
 
 // LoadRules gives the host nftables rules of its own, until its next boot.
 func (h *Host) LoadRules(ctx context.Context, rules string) error {
-	return Place{h.namespace()}.loadRules(ctx, rules)
+	return h.Network().loadRules(ctx, rules)
 }
+
+// Network is for running a program of this machine in the host's network.
+func (h *Host) Network() Place { return Place{h.namespace()} }

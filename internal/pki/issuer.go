@@ -15,8 +15,6 @@ import (
 )
 
 const (
-	// servedLife is the longest that Apple's clients accept, from the backdated start.
-	servedLife = 825 * 24 * time.Hour
 	// lastUse is how long before it expires an issuer is given up, so that its certificates are replaced in time.
 	lastUse = time.Hour
 
@@ -226,7 +224,8 @@ func (i *Issuer) intermediates() string {
 
 func (i *Issuer) issue(name string, hosts []string) (Pair, error) {
 	_, until := i.Validity()
-	pair, err := sign(i.chain[0], i.key, profile{name: name, hosts: hosts, life: servedLife, latest: until})
+	wanted := profile{name: name, hosts: hosts, uses: []string{serverUse}, life: ServedLife, latest: until}
+	pair, err := sign(i.chain[0], i.key, wanted)
 	pair.Certificate += i.intermediates()
 	return pair, err
 }

@@ -21,8 +21,14 @@ const (
 	// Backdate is how long before it is issued a certificate becomes valid, for hosts without NTP.
 	Backdate = 24 * time.Hour
 
+	// ServedLife is the longest that Apple's clients accept, from the backdated start.
+	ServedLife = 825 * 24 * time.Hour
+
 	authorityLife   = 20 * helpers.OneYear
 	certificateLife = 5 * helpers.OneYear
+
+	serverUse = "server auth"
+	clientUse = "client auth"
 )
 
 // Pair is a certificate and its ECDSA P-256 key, in PEM.
@@ -69,11 +75,32 @@ func NewAuthority(name string) (Authority, error) {
 // Issue makes a certificate for the given addresses and host names. It serves
 // for both ends of a connection, as etcd needs of its peer and server certificates.
 func (a Authority) Issue(name string, hosts ...string) (Pair, error) {
+	return a.issue(profile{name: name, hosts: hosts, uses: []string{serverUse, clientUse}, life: certificateLife})
+}
+
+// IssueClient makes a certificate that no client accepts of a server.
+func (a Authority) IssueClient(name string, life time.Duration) (Pair, error) {
+	return a.issue(profile{name: name, uses: []string{clientUse}, life: life})
+}
+
+// IssueServer makes a certificate for a server that browsers visit.
+func (a Authority) IssueServer(name string, hosts ...string) (Pair, error) {
+	return a.issue(profile{name: name, hosts: hosts, uses: []string{serverUse}, life: ServedLife})
+}
+
+// SignServer makes a certificate for a server that keeps its key to itself. It takes no name from the request.
+func (a Authority) SignServer(name, request string) (certificate string, err error) {
+	wanted := profile{name: name, request: request, hosts: []string{}, uses: []string{serverUse}, life: ServedLife}
+	pair, err := a.issue(wanted)
+	return pair.Certificate, err
+}
+
+func (a Authority) issue(wanted profile) (Pair, error) {
 	authority, authorityKey, err := a.parse()
 	if err != nil {
 		return Pair{}, fmt.Errorf("issue a certificate: %w", err)
 	}
-	wanted := profile{name: name, hosts: hosts, forClients: true, life: certificateLife, latest: authority.NotAfter}
+	wanted.latest = authority.NotAfter
 	pair, err := sign(authority, authorityKey, wanted)
 	pair.Certificate += a.Bridge
 	return pair, err
@@ -81,25 +108,25 @@ func (a Authority) Issue(name string, hosts ...string) (Pair, error) {
 
 // profile describes a certificate that is to be issued.
 type profile struct {
-	name       string
-	hosts      []string
-	forClients bool
-	life       time.Duration
+	name        string
+	hosts, uses []string
+	// request is empty if the key is to be made too.
+	request string
+	life    time.Duration
 	// latest is when its issuer expires.
 	latest time.Time
 }
 
-func sign(authority *x509.Certificate, authorityKey crypto.Signer, wanted profile) (Pair, error) {
-	request, key, err := NewRequest(wanted.name)
-	if err != nil {
-		return Pair{}, fmt.Errorf("issue a certificate: %w", err)
-	}
-	usage := []string{"digital signature", "server auth"}
-	if wanted.forClients {
-		usage = append(usage, "client auth")
+func sign(authority *x509.Certificate, authorityKey crypto.Signer, wanted profile) (pair Pair, err error) {
+	request := wanted.request
+	if request == "" {
+		request, pair.Key, err = NewRequest(wanted.name)
+		if err != nil {
+			return Pair{}, fmt.Errorf("issue a certificate: %w", err)
+		}
 	}
 	issuer, err := local.NewSigner(authorityKey, authority, signer.DefaultSigAlgo(authorityKey), &config.Signing{
-		Default: &config.SigningProfile{Usage: usage, Expiry: wanted.life},
+		Default: &config.SigningProfile{Usage: append([]string{"digital signature"}, wanted.uses...), Expiry: wanted.life},
 	})
 	if err != nil {
 		return Pair{}, fmt.Errorf("issue a certificate: %w", err)
@@ -110,12 +137,14 @@ func sign(authority *x509.Certificate, authorityKey crypto.Signer, wanted profil
 	if until.After(wanted.latest) {
 		until = wanted.latest
 	}
-	certificate, err := issuer.Sign(
-		signer.SignRequest{Request: request, Hosts: wanted.hosts, NotBefore: from, NotAfter: until})
+	certificate, err := issuer.Sign(signer.SignRequest{
+		Request: request, Subject: &signer.Subject{CN: wanted.name}, Hosts: wanted.hosts, NotBefore: from, NotAfter: until,
+	})
 	if err != nil {
 		return Pair{}, fmt.Errorf("issue a certificate: %w", err)
 	}
-	return Pair{string(certificate), key}, nil
+	pair.Certificate = string(certificate)
+	return pair, nil
 }
 
 // Trust returns the TLS settings of a client that accepts only this authority's certificates.

@@ -27,11 +27,15 @@ type DryRun func(*store.Tx, *resource.Resource) (Forecaster, error)
 // Forecaster fills in a plan's claims, steps and obstacle.
 type Forecaster func(context.Context, *api.Plan)
 
+// Warner tells what a change of a resource costs those who use it. Next is nil for one that would be deleted.
+type Warner func(tx *store.Tx, old, next *resource.Resource) ([]string, error)
+
 // Service makes plans.
 type Service struct {
 	Admission *admission.Service
 	// DryRuns are by kind. A kind without one has no steps.
 	DryRuns map[string]DryRun
+	Warners map[string]Warner
 }
 
 // Plan returns one plan for each resource, or the refusal that the submission would get.
@@ -64,6 +68,10 @@ func (s *Service) Plan(ctx context.Context, sub admission.Submission) ([]api.Pla
 			}
 			r := outcome.New
 			plans[i] = api.Plan{Kind: r.Kind, Name: r.Metadata.Name, Action: string(outcome.Action), Paused: r.Status.Paused}
+			plans[i].Warnings, err = s.warnings(tx, outcome)
+			if err != nil {
+				return err
+			}
 			if outcome.Action == admission.Pruned {
 				plans[i].ID = r.Metadata.ID
 				continue
@@ -95,4 +103,17 @@ func (s *Service) Plan(ctx context.Context, sub admission.Submission) ([]api.Pla
 		}
 	}
 	return plans, work.Wait()
+}
+
+func (s *Service) warnings(tx *store.Tx, outcome admission.Outcome) ([]string, error) {
+	warn := s.Warners[outcome.New.Kind]
+	switch {
+	case warn == nil, outcome.Action == admission.Unchanged:
+		return nil, nil
+	case outcome.Action == admission.Pruned:
+		return warn(tx, outcome.New, nil)
+	case outcome.Old == nil:
+		return nil, nil
+	}
+	return warn(tx, outcome.Old, outcome.New)
 }

@@ -63,6 +63,8 @@ type Runtime struct {
 	Background func(work func(context.Context))
 	// Fitness is by kind of service. Build fills it, so it is complete only once that has returned.
 	Fitness map[string]hosts.Fitness
+	// Advice is filled in the same way.
+	Advice map[string]hosts.Advice
 }
 
 // Behaviour is what one kind does in a daemon. Each part is optional.
@@ -72,10 +74,12 @@ type Behaviour struct {
 	// Controller is nil for a kind that is done once it is stored.
 	Controller reconcile.Controller
 	Metrics    metrics.Reporter
+	Warner     preview.Warner
 
 	// The rest is for kinds that run on hosts. See service.Describe.
 	DryRun  preview.DryRun
 	Fitness hosts.Fitness
+	Advice  hosts.Advice
 }
 
 // Descriptors lists kinds in the order of resource.Kinds.
@@ -149,6 +153,7 @@ type Behaviours struct {
 	APIs        map[string]server.API
 	Controllers map[string]reconcile.Controller
 	DryRuns     map[string]preview.DryRun
+	Warners     map[string]preview.Warner
 	Metrics     map[string]metrics.Reporter
 }
 
@@ -157,11 +162,13 @@ func (all Descriptors) Build(runtime *Runtime) Behaviours {
 	if runtime.Fitness == nil {
 		runtime.Fitness = map[string]hosts.Fitness{}
 	}
+	runtime.Advice = map[string]hosts.Advice{}
 	built := Behaviours{
 		Rules:       map[string]admission.Rules{},
 		APIs:        map[string]server.API{},
 		Controllers: map[string]reconcile.Controller{},
 		DryRuns:     map[string]preview.DryRun{},
+		Warners:     map[string]preview.Warner{},
 		Metrics:     map[string]metrics.Reporter{},
 	}
 	for _, d := range all {
@@ -174,6 +181,10 @@ func (all Descriptors) Build(runtime *Runtime) Behaviours {
 		built.Controllers[d.Name] = b.Controller
 		built.DryRuns[d.Name] = b.DryRun
 		built.Metrics[d.Name] = b.Metrics
+		built.Warners[d.Name] = b.Warner
+		if b.Advice != nil {
+			runtime.Advice[d.Name] = b.Advice
+		}
 		if b.Fitness != nil {
 			runtime.Fitness[d.Name] = b.Fitness
 		}

@@ -41,6 +41,7 @@ func (d *describer) of(value any, kind string) *jsonschema.Schema {
 		&jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
 			reflect.TypeFor[resource.Resource](): held,
 			reflect.TypeFor[json.RawMessage]():   {},
+			reflect.TypeFor[resource.Ports]():    {Types: []string{"string", "integer"}},
 		}},
 	)
 	d.err = errors.Join(d.err, err)

@@ -85,7 +85,7 @@ func newFixture(t *testing.T) fixture {
 	runtime.Admission.Rules = behaviours.Rules
 	routes := &server.Server{
 		Store: s, Admission: runtime.Admission, APIs: behaviours.APIs, NetworkOf: network.VpcOf,
-		Preview: &preview.Service{Admission: runtime.Admission, DryRuns: behaviours.DryRuns},
+		Preview: &preview.Service{Admission: runtime.Admission, DryRuns: behaviours.DryRuns, Warners: behaviours.Warners},
 		Log:     slog.New(slog.DiscardHandler),
 	}
 	f := fixture{T: t, Server: routes, runtime: runtime, handler: routes.Local()}

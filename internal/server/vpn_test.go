@@ -59,6 +59,18 @@ func TestVpnRefusals(t *testing.T) {
 		{settings(`allowedDomains: [ok.example., "https://example.com"]`),
 			`spec.allowedDomains[1]: "https://example.com" is not a domain name`},
 		{settings(`deniedDomains: ["example.com\n"]`), "is not a domain name"},
+		{vpn("v", placed+"mtu: 9000"), "spec.mtu: 9000 is not a packet size from 1280 to 1500"},
+		{vpn("v", placed+`publicHostname: "a.example 1\nup x"`), "spec.publicHostname: "},
+		{vpn("gate", "vpcSubnetId: app, requireTotp: true"), "spec.requireTotp: needs a floatingIpId"},
+		{"{kind: OpenVpnUser, metadata: {name: u}, spec: {openVpnId: gate, maxDevices: 33}}", "is not from 1 to 32"},
+		{settings("allowedServices: [{address: a.example, ports: [1]}]"), "spec.allowedServices[0].protocol: is required"},
+		{settings("allowedServices: [{address: a.example, protocol: icmp, ports: [1]}]"), "icmp has no ports"},
+		{settings("allowedServices: [{address: '10.0.0.1:443', protocol: tcp}]"), "ports go in the field ports"},
+		{settings("allowedServices: [{address: 10.0.0.256, protocol: tcp}]"), "is not an address, a range or a domain"},
+		{settings("allowedServices: [{address: 10.0.0.1/8, protocol: tcp}]"), "has host bits set"},
+		{settings("deniedServices: [{address: '::1', protocol: udp, ports: [1, 9-8]}]"), `ports[1]: "9-8" is neither`},
+		{settings("deniedServices: [{address: '::1', protocol: udp, ports: [65536]}]"), `ports[0]: "65536" is neither`},
+		{settings("deniedServices: [{address: '::1', protocol: udp, ports: [null]}]"), `ports[0]: "" is neither`},
 		{settings("deniedDomains: [10.0.0.1]"), "is not a domain name"},
 		{settings("deniedDomains: [" + strings.Repeat("a,", 1001) + "]"), "has 1001 entries; 1000 is the most"},
 		{"{kind: OpenVpnUser, metadata: {name: u}, spec: {openVpnId: gate, expiresAt: tomorrow}}",
@@ -74,9 +86,14 @@ func TestPutKeepsTheFieldsThatOtherClientsDoNotKnow(t *testing.T) {
 	f := newVpnFixture(t)
 	f.mustApply(
 		vpn("gate",
-			"vpcSubnetId: app, floatingIpId: one, port: 443, protocol: TCP, tunnelCidr: 10.9.0.0/24, dnsServers: [10.20.0.2]"),
+			"vpcSubnetId: app, floatingIpId: one, port: 443, protocol: TCP, tunnelCidr: 10.9.0.0/24, dnsServers: [10.20.0.2], "+
+				"mtu: 1400, publicHostname: vpn.example"),
 	)
-	f.mustApply("{kind: OpenVpnUser, metadata: {name: u}, spec: {openVpnId: gate, disabled: true, expiresAt: 2030-01-01}}")
+	f.mustApply("{kind: OpenVpnUser, metadata: {name: u}, " +
+		"spec: {openVpnId: gate, disabled: true, expiresAt: 2030-01-01, maxDevices: 2}}")
+	f.mustApply("{kind: OpenVpnUserSettings, metadata: {name: s}, spec: {" +
+		"allowedServices: [{address: a.example, protocol: tcp, ports: [443]}], " +
+		"deniedServices: [{address: b.example, protocol: udp}]}}")
 	put := func(segment string, r *resource.Resource, spec string) resource.Spec {
 		reply := f.call("PUT", "/"+segment,
 			`{"metadata": {"id": "`+r.Key()+`", "name": "`+r.Metadata.Name+`"}, "spec": {`+spec+`}}`)
@@ -88,8 +105,20 @@ func TestPutKeepsTheFieldsThatOtherClientsDoNotKnow(t *testing.T) {
 	address := f.one("FloatingIp", "one")
 	assert.Equal(t, user.Spec, put("open-vpn-user", user, `"openVpnId": "gate"`))
 	assert.Nil(t, put("open-vpn-user", user, `"openVpnId": "gate", "expiresAt": ""`).(*openvpn.UserSpec).ExpiresAt)
+	settings := f.one("OpenVpnUserSettings", "s")
+	assert.Equal(t, settings.Spec, put("open-vpn-user-settings", settings, ""))
+	assert.Empty(t, put("open-vpn-user-settings", settings, `"deniedServices": []`).(*openvpn.SettingsSpec).DeniedServices)
 	assert.Equal(t, address.Spec, put("floating-ip", address, ""))
 	server.Spec.(*openvpn.ServerSpec).FloatingIPID = ""
 	assert.Equal(t, server.Spec, put("open-vpn", server, `"vpcSubnetId": "app"`),
 		"only the floating IP is cleared by its absence")
+}
+
+func TestPutThatLeavesOutTheSecondFactorKeepsIt(t *testing.T) {
+	f := newVpnFixture(t)
+	f.mustApply(vpn("gate", "vpcSubnetId: app, floatingIpId: one, requireTotp: true"))
+	reply := f.call("PUT", "/open-vpn", `{"metadata": {"id": "`+f.one("OpenVpn", "gate").Key()+`", "name": "gate"}, `+
+		`"spec": {"vpcSubnetId": "app", "floatingIpId": "two"}}`)
+	require.Equal(t, http.StatusOK, reply.status, reply.body)
+	assert.Equal(t, new(true), f.one("OpenVpn", "gate").Spec.(*openvpn.ServerSpec).RequireTOTP)
 }

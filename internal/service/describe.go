@@ -37,6 +37,8 @@ type Extras struct {
 	Verbs   map[string]admission.Verb
 	Actions map[string]server.Action
 	Routes  []server.Route
+	Warner  preview.Warner
+	Advice  hosts.Advice
 	// LogUnits are the systemd units whose journals are the service's logs. None may log a secret.
 	LogUnits []string
 	// Metrics sets the service's own gauges. It is called only for a resource that has its own status.
@@ -68,6 +70,8 @@ func Describe[S, T any, PS specPointer[S], PT statusPointer[T]](
 				Controller: s,
 				DryRun:     s.DryRun,
 				Fitness:    s.Fitness,
+				Advice:     extras.Advice,
+				Warner:     extras.Warner,
 				Metrics:    extras.report,
 			}
 		},

@@ -14,10 +14,16 @@ const pruneBatch = 1000
 // Prune removes finished requests and events from before a time. What stays is each resource's last request, the
 // history of one that is not Reconciled, and the lifetimes by which access is still judged. For a kind with
 // KeepsHistory, the last request and the lifetimes stay for good, and so do the lifetimes of folders.
+// Activities have a time of their own, ActivityKept.
 func (s *Store) Prune(ctx context.Context, before time.Time) error {
 	err := s.deleteInBatches(ctx, `DELETE FROM events WHERE sequence IN (SELECT e.sequence FROM events e WHERE e.time < $1
 		AND NOT EXISTS (SELECT 1 FROM resources r WHERE r.id = e.resource_id AND r.state <> $2) LIMIT $3)`,
 		before.UnixMilli(), resource.Reconciled, pruneBatch)
+	if err != nil {
+		return err
+	}
+	err = s.deleteInBatches(ctx, `DELETE FROM activity WHERE (resource_id, id) IN
+		(SELECT resource_id, id FROM activity WHERE ended < $1 LIMIT $2)`, Now().Add(-ActivityKept).UnixMilli(), pruneBatch)
 	if err != nil {
 		return err
 	}
@@ -38,6 +44,8 @@ func (s *Store) Prune(ctx context.Context, before time.Time) error {
 		WHERE l.kind <> $1 AND l.kind NOT IN (`+kept+`)
 		AND NOT EXISTS (SELECT 1 FROM requests q WHERE LOWER(q.resource_id) = l.resource_id)
 		AND NOT EXISTS (SELECT 1 FROM events e WHERE e.resource_id = l.resource_id)
+		AND NOT EXISTS (SELECT 1 FROM activity a WHERE a.resource_id = l.resource_id)
+		AND NOT EXISTS (SELECT 1 FROM activity a WHERE a.subject_id = l.resource_id)
 		AND NOT EXISTS (SELECT 1 FROM claims c WHERE c.resource_id = l.resource_id) LIMIT $2)`,
 		append([]any{resource.KindFolder, pruneBatch}, keptKinds...)...)
 	if err != nil {

@@ -224,6 +224,9 @@ func (tx *Tx) Remove(id string) error {
 	if err := tx.EndOperations(id, resource.Reconciled, ""); err != nil {
 		return err
 	}
+	if err := tx.endActivities(id); err != nil {
+		return err
+	}
 	return tx.exec("DELETE FROM resources WHERE id = $1", resource.Key(id))
 }
 

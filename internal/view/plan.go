@@ -26,10 +26,15 @@ func Plan(plan api.Plan) Page {
 	for line := range strings.Lines(plan.Obstacle) {
 		obstacles.Rows = append(obstacles.Rows, []string{strings.TrimSpace(line)})
 	}
+	var warnings Table
+	for _, warning := range plan.Warnings {
+		warnings.Rows = append(warnings.Rows, []string{warning})
+	}
 	sections := []Section{
 		{Title: "Fields", Table: changeTable(plan.Changes)},
 		{Title: "Machines to claim", Table: claimTable(plan.Claims)},
 		{Title: stepsTitle, Steps: plan.Steps},
+		{Title: "Warnings", Table: warnings},
 		{Title: "It would then wait", Table: obstacles},
 	}
 	return Page{

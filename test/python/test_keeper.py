@@ -1,39 +1,17 @@
 """The keeper as a whole, tick by tick, on a clock that the test moves."""
 
-import hashlib
 from pathlib import Path
 from unittest import mock
 
-from keeper_support import ANN, ANN_IPV6, BOB, KeeperTestCase, entry, keeper, routes, rules, verdict
+from keeper_support import ANN, ANN_IPV6, BOB, START, RunningKeeperTestCase, entry, keeper, routes, verdict
 
-START = 1_000_000
 TARGET = "10.0.0.1"
 VPC = ["10.0.0.0/16"]
 
 
-class KeeperTest(KeeperTestCase):
-    def setUp(self) -> None:
-        super().setUp()
-        self.now: float = START
-        self.patch(keeper, "time", mock.Mock(time=lambda: self.now, monotonic=lambda: self.now - START))
-        self.netlink = self.fake_netlink(rules)
-        self.patch(rules, "subprocess", mock.Mock()).run.return_value.stdout = b"goto judge"
-        self.is_forwarding = self.patch(rules, "is_forwarding", mock.Mock(return_value=True))
-        self.load = self.patch(rules, "load", mock.Mock())
-        self.load.side_effect = lambda *_: self.netlink.report("airlift_vpn")
-        self.openvpn = self.start_openvpn()
-
-    def start(self, *entries: dict[str, object]) -> None:
-        self.digest = hashlib.sha256(self.publish(*entries)).hexdigest()
-        self.keeper = keeper.Keeper()
-        self.keeper.tick()
-
-    def tick_after(self, seconds: float) -> None:
-        self.now += seconds
-        self.keeper.tick()
-
+class KeeperTest(RunningKeeperTestCase):
     def verdict(self, source: str) -> str:
-        return verdict(self.load.call_args.args[0], source, TARGET)
+        return verdict(self.kernel, source, TARGET)
 
     def status(self) -> list[str]:
         return (keeper.RUNTIME / "status").read_text().splitlines()
@@ -67,7 +45,8 @@ class KeeperTest(KeeperTestCase):
 
     def test_expiry_takes_the_rules_the_session_the_file_and_the_links(self) -> None:
         self.start(entry("ann", allowed=VPC, expires=START + 60), entry("bob", allowed=VPC))
-        self.openvpn.clients = {"1": ("ann", START), "2": ("bob", START)}
+        self.log_in("1", "ann")
+        self.log_in("2", "bob")
         links = [self.add_link(user_id, START + 900) for user_id in ("ann", "bob")]
         self.tick_after(59.5)
         self.assertEqual(self.verdict(ANN), "accept")
@@ -93,17 +72,18 @@ class KeeperTest(KeeperTestCase):
     def test_a_client_that_was_in_its_handshake_is_caught(self) -> None:
         self.start()
         self.openvpn.clients = {"1": ("ann", START)}
+        self.openvpn.notify("ESTABLISHED,1")
         self.tick_after(keeper.CHECK_SECONDS - 1)
         self.assertEqual(self.openvpn.killed, ["1"])
 
     def test_ending_sessions_is_retried_until_openvpn_answers(self) -> None:
         self.start(entry(expires=START + 60))
-        self.openvpn.clients = {"1": ("ann", START)}
-        with mock.patch.object(self.keeper.sessions, "end_outdated", side_effect=TimeoutError("timed out")):
-            self.tick_after(60)
+        self.log_in("1")
+        with mock.patch.object(keeper.Management, "send", side_effect=TimeoutError("timed out")):
+            self.now += 60
             for _ in range(10):
-                self.tick_after(5.5)
-        self.assertIn("cannot end sessions yet: timed out", self.printed.getvalue())
+                self.keeper.tick()
+        self.assertIn("lost the connection to OpenVPN: timed out", self.printed.getvalue())
         self.tick_after(5.5)
         self.assertEqual(self.openvpn.killed, ["1"])
 
@@ -123,12 +103,19 @@ class KeeperTest(KeeperTestCase):
         self.start(entry("ann", allowed_names=["wiki"]), entry("bob"))
         self.resolve(self.keeper.names, "wiki")
         self.tick_after(0.5)
-        self.openvpn.clients = {"1": ("ann", START), "2": ("bob", START)}
+        self.log_in("1", "ann")
+        self.log_in("2", "bob")
         self.dns["wiki"] = ["10.0.0.2"]
         self.resolve(self.keeper.names, "wiki")
         self.tick_after(60)
         self.assertEqual(self.verdict(ANN), "refuse")
         self.assertEqual(self.openvpn.killed, ["1"])
+
+    def test_a_change_for_one_user_loads_only_that_users_rules(self) -> None:
+        self.start(entry("ann"), entry("bob", allowed=VPC))
+        self.reload(entry("ann", allowed=VPC), entry("bob", allowed=VPC))
+        self.assertEqual({line.split()[4] for line in self.load.call_args.args[0].splitlines()}, {"user_ann"})
+        self.assertEqual([self.verdict(ANN), self.verdict(BOB)], ["accept", "accept"])
 
     def test_a_flush_is_repaired_at_the_next_tick(self) -> None:
         self.start(entry())

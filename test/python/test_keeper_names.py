@@ -1,21 +1,26 @@
 from unittest import mock
 
 from keeper_support import KeeperTestCase, names
-from support import StopLoop
 
 WIKI = "wiki.example"
+
+
+def following(name: str) -> names.Names:
+    resolver = names.Names()
+    resolver.follow({name})
+    return resolver
 
 
 class NamesTest(KeeperTestCase):
     def resolved(self, *addresses: str) -> names.Names:
         self.dns[WIKI] = list(addresses)
-        resolver = names.Names({WIKI})
+        resolver = following(WIKI)
         self.resolve(resolver, WIKI)
         return resolver
 
     def test_before_the_first_look_up_nothing_is_allowed_and_denials_are_unknown(self) -> None:
         self.dns[WIKI] = ["10.0.0.1"]
-        answers = names.Names({WIKI}).answers
+        answers = following(WIKI).answers
         self.assertEqual(names.to_allow(answers, [WIKI], True), [])
         self.assertIsNone(names.to_deny(answers, [WIKI]))
         self.assertEqual(names.to_deny(answers, []), [])
@@ -46,47 +51,41 @@ class NamesTest(KeeperTestCase):
                 self.assertEqual(names.to_deny(resolver.answers, [WIKI]), ["10.0.0.1"])
 
     def test_a_name_that_never_resolved_denies_nothing(self) -> None:
-        resolver = names.Names({WIKI})
+        resolver = following(WIKI)
         self.resolve(resolver, WIKI)
         self.assertEqual(names.to_deny(resolver.answers, [WIKI]), [])
 
     def test_a_denial_survives_a_restart_without_a_resolver(self) -> None:
         self.resolved("10.0.0.1")
         self.dns.clear()
-        restarted = names.Names({WIKI})
+        restarted = following(WIKI)
         self.assertEqual(names.to_deny(restarted.answers, [WIKI]), ["10.0.0.1"])
         self.resolve(restarted, WIKI)
         self.assertEqual(names.to_deny(restarted.answers, [WIKI]), ["10.0.0.1"])
 
     def test_a_name_that_is_no_longer_wanted_is_forgotten(self) -> None:
         self.resolved("10.0.0.1")
-        self.assertEqual(names.Names({"other.example"}).answers, {})
+        self.assertEqual(following("other.example").answers, {})
 
     def test_a_damaged_cache_counts_as_none(self) -> None:
         for text in ("", '{"wiki.example": [["10.'):
             names.CACHE.write_text(text)
-            self.assertEqual(names.Names({WIKI}).answers, {})
+            self.assertEqual(following(WIKI).answers, {})
 
     def test_the_cache_is_written_only_when_it_changes(self) -> None:
         self.dns[WIKI] = ["10.0.0.1"]
-        replace = self.patch(names, "replace", mock.Mock())
-        self.patch(names, "time", mock.Mock()).sleep.side_effect = [None, None, StopLoop]
-        with self.assertRaises(StopLoop):
-            names.Names({WIKI}).refresh({WIKI})
+        replace = self.patch(names, "try_replace", mock.Mock())
+        resolver = following(WIKI)
+        for _ in range(3):
+            self.resolve(resolver, WIKI)
         self.assertEqual(replace.call_count, 1)
 
     def test_a_failed_write_of_the_cache_is_retried(self) -> None:
         self.dns[WIKI] = ["10.0.0.1"]
-        directory = names.CACHE.parent
-        directory.rmdir()
-
-        def repair_then_stop(_: float) -> None:
-            if directory.exists():
-                raise StopLoop
-            directory.mkdir()
-
-        self.patch(names, "time", mock.Mock(sleep=repair_then_stop))
-        with self.assertRaises(StopLoop):
-            names.Names({WIKI}).refresh({WIKI})
-        self.assertIn("cannot keep the addresses of names", self.printed.getvalue())
-        self.assertEqual(names.to_deny(names.Names({WIKI}).answers, [WIKI]), ["10.0.0.1"])
+        resolver = following(WIKI)
+        names.CACHE.parent.rmdir()
+        self.resolve(resolver, WIKI)
+        self.assertIn(f"cannot write {names.CACHE}", self.printed.getvalue())
+        names.CACHE.parent.mkdir()
+        self.resolve(resolver, WIKI)
+        self.assertEqual(names.to_deny(following(WIKI).answers, [WIKI]), ["10.0.0.1"])

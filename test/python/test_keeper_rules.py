@@ -1,8 +1,4 @@
-import errno
-import subprocess
-from unittest import mock
-
-from keeper_support import ANN, ANN_IPV6, BOB, KeeperTestCase, rules, user, verdict
+from keeper_support import ANN, ANN_IPV6, BOB, KeeperTestCase, follow, rules, user, verdict
 
 
 class RenderTest(KeeperTestCase):
@@ -55,75 +51,58 @@ class RenderTest(KeeperTestCase):
         self.assertEqual(verdict(table, BOB, "10.0.0.2"), "accept")
 
 
-class LoadTest(KeeperTestCase):
-    SETTINGS = (
-        ("ipv4/ip_forward", "0"),
-        ("ipv6/conf/all/forwarding", "0"),
-        ("ipv6/conf/eth0/accept_ra", "1"),
-        ("ipv6/conf/eth1/accept_ra", "0"),
-    )
-
-    def setUp(self) -> None:
-        super().setUp()
-        self.sysctl = self.patch(rules, "NET_SYSCTL", self.dir / "net")
-        for name, value in self.SETTINGS:
-            (self.sysctl / name).parent.mkdir(parents=True)
-            (self.sysctl / name).write_text(value + "\n")
-        self.nft = self.patch(subprocess, "run", mock.Mock())
-
-    def settings(self) -> list[str]:
-        return [(self.sysctl / name).read_text().strip() for name, _ in self.SETTINGS]
-
-    def test_ipv6_is_left_alone_unless_a_user_has_it(self) -> None:
-        self.assertFalse(rules.is_forwarding())
-        rules.load("the table", self.dir / "rules.nft", False)
-        self.assertEqual(self.nft.call_args.args[0][-1].read_text(), "the table")
-        self.assertEqual(self.settings(), ["1", "0", "1", "0"])
-        self.assertTrue(rules.is_forwarding())
-
-    def test_an_ipv6_router_keeps_the_advertisements_that_it_accepted(self) -> None:
-        rules.load("the table", self.dir / "rules.nft", True)
-        self.assertEqual(self.settings(), ["1", "1", "2", "0"])
-
-    def test_the_host_does_not_forward_without_the_rules(self) -> None:
-        def refuse(command: list[str], check: bool) -> None:
-            if check:
-                raise subprocess.CalledProcessError(1, command)
-
-        self.nft.side_effect = refuse
-        with self.assertRaises(subprocess.CalledProcessError):
-            rules.load("the table", self.dir / "rules.nft", True)
-        self.assertEqual(self.settings(), ["0", "0", "1", "0"])
+def service(target: str, protocol: str, *ports: str) -> dict[str, object]:
+    return {"network" if "/" in target else "name": target, "protocol": protocol, "ports": list(ports)}
 
 
-class WatchTest(KeeperTestCase):
-    def setUp(self) -> None:
-        super().setUp()
-        self.netlink = self.fake_netlink(rules)
-        self.listing = self.patch(subprocess, "run", mock.Mock()).return_value
-        self.listing.stdout = b'iifname "airlift0" goto judge'
-        self.watch = rules.Watch()
+class ServicesTest(KeeperTestCase):
+    def verdicts(self, chains: rules.Chains, destination: str, *services: str) -> list[str]:
+        return [verdict(chains, ANN_IPV6 if ":" in destination else ANN, destination, each) for each in services]
 
-    def test_other_tables_are_ignored(self) -> None:
-        self.netlink.report("filter")
-        self.netlink.report("airlift_vpn2")
-        self.assertFalse(self.watch.table_is_damaged())
+    def test_a_service_opens_its_ports_and_nothing_else(self) -> None:
+        table = rules.render([user(allowed_services=[service("10.0.0.1/32", "tcp", "443", "8000-8100")])], {})
+        self.assertEqual(self.verdicts(table, "10.0.0.1", "tcp/443", "tcp/8000", "tcp/8100"), ["accept"] * 3)
+        self.assertEqual(self.verdicts(table, "10.0.0.1", "tcp/22", "tcp/8101", "udp/443", "icmp"), ["refuse"] * 4)
+        self.assertEqual(self.verdicts(table, "10.0.0.2", "tcp/443"), ["refuse"])
 
-    def test_damage_is_remembered_until_the_next_load(self) -> None:
-        self.netlink.report("airlift_vpn")
-        self.netlink.report("filter")
-        self.assertTrue(self.watch.table_is_damaged())
-        self.assertTrue(self.watch.table_is_damaged())
-        self.netlink.report("airlift_vpn")
-        self.watch.note_load()
-        self.assertFalse(self.watch.table_is_damaged())
+    def test_a_denial_wins_in_either_form(self) -> None:
+        ann = user(
+            allowed=["10.0.0.0/24"],
+            denied=["10.1.0.0/24"],
+            allowed_services=[service("10.0.0.0/8", "tcp", "22")],
+            denied_services=[service("10.0.0.1/32", "tcp", "22"), service("hr", "udp")],
+        )
+        table = rules.render([ann], {"hr": (["10.0.0.1"], False)})
+        self.assertEqual(self.verdicts(table, "10.0.0.1", "tcp/22", "udp/9", "tcp/23"), ["refuse", "refuse", "accept"])
+        self.assertEqual(self.verdicts(table, "10.1.0.1", "tcp/22"), ["refuse"])
+        self.assertEqual(self.verdicts(rules.render([ann], {}), "10.0.0.2", "tcp/23"), ["drop"])
 
-    def test_lost_reports_count_as_damage(self) -> None:
-        self.netlink.waiting.append(OSError(errno.ENOBUFS, "No buffer space available"))
-        self.assertTrue(self.watch.table_is_damaged())
+    def test_a_name_gives_each_family_its_own_icmp(self) -> None:
+        ann = user(addresses=[ANN, ANN_IPV6], allowed_services=[service("wiki", "icmp")])
+        table = rules.render([ann], {"wiki": (["10.0.0.1", "2001:db8::1"], True)})
+        self.assertEqual(self.verdicts(table, "10.0.0.1", "icmp", "tcp/80"), ["accept", "refuse"])
+        self.assertEqual(self.verdicts(table, "2001:db8::1", "ipv6-icmp", "tcp/80"), ["accept", "refuse"])
 
-    def test_a_flush_just_after_the_load_is_noticed(self) -> None:
-        self.netlink.report("airlift_vpn")
-        self.listing.stdout = b""
-        self.watch.note_load()
-        self.assertTrue(self.watch.table_is_damaged())
+    def test_an_exception_in_a_guarded_range_opens_no_other_port(self) -> None:
+        exceptions = [service("169.254.169.254/32", "udp", "53")]
+        table = rules.render([user(allowed=["0.0.0.0/0"], guarded=["169.254.0.0/16"], exceptions=exceptions)], {})
+        self.assertEqual(self.verdicts(table, "169.254.169.254", "udp/53", "tcp/80"), ["accept", "refuse"])
+
+
+class TreeTest(KeeperTestCase):
+    def test_each_of_4000_users_is_found_within_the_same_number_of_rules(self) -> None:
+        addresses = [f"10.8.{n >> 8}.{n & 255}" for n in range(2, 4002)]
+        users = [user(f"u{n}", addresses=[each], allowed=[f"{each}/32"]) for n, each in enumerate(addresses)]
+        table = rules.render(users, {})
+        for address in addresses[::7] + addresses[-1:]:
+            found, read = follow(table, address, address)
+            self.assertEqual(found, "accept", address)
+            self.assertLessEqual(read, 4 * len(rules.LEVELS) + 2)
+        self.assertEqual(verdict(table, "10.8.15.200", "10.8.15.200"), "refuse")
+
+    def test_each_device_has_the_users_access(self) -> None:
+        second = {"addresses": ["10.8.3.9", "fd00::1:309"], "options": []}
+        ann = user(addresses=[ANN, ANN_IPV6], allowed=["10.0.0.0/8", "fd20::/64"], more_devices=[second])
+        table = rules.render([ann], {})
+        self.assertEqual(verdict(table, "10.8.3.9", "10.0.0.1"), "accept")
+        self.assertEqual(verdict(table, "fd00::1:309", "fd20::1"), "accept")

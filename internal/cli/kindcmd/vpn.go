@@ -1,6 +1,7 @@
 package kindcmd
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -14,7 +15,8 @@ import (
 )
 
 func (c commands) newVpn() *cobra.Command {
-	return cli.Group("vpn", "Work with a VPN server and its users", c.newVpnProfile(), c.newVpnLink(), c.newVpnReplace())
+	return cli.Group("vpn", "Work with a VPN server and its users",
+		c.newVpnProfile(), c.newVpnLink(), c.newVpnSessions(), c.newVpnRekey(), c.newVpnReplace())
 }
 
 func (c commands) newVpnProfile() *cobra.Command {
@@ -33,6 +35,9 @@ func (c commands) newVpnProfile() *cobra.Command {
 			return err
 		}
 		status := resource.StatusOrZero[openvpn.UserStatus](user)
+		if status.Rekeys > status.RekeysDone {
+			return fmt.Errorf("%s is getting a new key; `airlift wait open-vpn-user %s` waits for it", user, user.Metadata.ID)
+		}
 		if status.Access != openvpn.AccessActive {
 			fmt.Fprintf(c.Stderr, "%s is %s, so the server refuses this profile for now\n", user, status.Access)
 		}
@@ -41,27 +46,33 @@ func (c commands) newVpnProfile() *cobra.Command {
 	})
 }
 
-const linkNote = `It works until %s. Its certificate is from the VPN's own CA, so a browser will warn; ` +
-	`this checks the server's key:
-  curl --fail --insecure --pinnedpubkey '%s' --output vpn.ovpn LINK
+const linkNote = `It works until %s%s. It opens a page that says how to connect.
+Unless the server has a certificateAuthorityId, a browser warns of its certificate. This checks the server's key:
+  curl --fail --insecure --pinnedpubkey '%s' --output %s 'LINK?download'
 `
 
 func (c commands) newVpnLink() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "link USER",
 		Short:   "Print an HTTPS link to a user's profile, served at the floating IP",
-		Example: cli.Examples("airlift vpn link laptop-1 --ttl 1h"),
+		Example: cli.Examples("airlift vpn link laptop-1 --ttl 1h", "airlift vpn link laptop-1 --ttl 48h --once"),
 		Args:    cli.Arguments(1, 1),
 	}
 	ttl := cmd.Flags().Duration("ttl", 15*time.Minute, "how long the link works; a week at most")
+	once := cmd.Flags().Bool("once", false, "end the link at its first download")
 	return c.ForResource(openvpn.UserKind, cmd, func(ctx context.Context, user *resource.Resource, _ []string) error {
 		var link openvpn.Link
-		request := openvpn.LinkRequest{TTL: ttl.String()}
+		request := openvpn.LinkRequest{TTL: ttl.String(), Once: *once}
 		if err := c.Daemon.Post(ctx, c.Kind(user.Kind), user.Metadata.ID, "link", request, &link); err != nil {
 			return err
 		}
 		fmt.Fprintln(c.Stdout, link.URL)
-		fmt.Fprintf(c.Stderr, linkNote, link.ExpiresAt.Local().Format(time.DateTime+" MST"), link.PublicKey)
+		limit := ""
+		if *once {
+			limit = ", for one download"
+		}
+		until := link.ExpiresAt.Local().Format(time.DateTime + " MST")
+		fmt.Fprintf(c.Stderr, linkNote, until, limit, link.PublicKey, cmp.Or(link.FileName, "vpn.ovpn"))
 		return nil
 	})
 }
@@ -80,5 +91,22 @@ then wiped. The request is refused if no fit Machine is free.`,
 	waiting := c.WaitFlags(cmd)
 	return c.ForResource(openvpn.ServerKind, cmd, func(ctx context.Context, r *resource.Resource, _ []string) error {
 		return waiting.Operate(ctx, r, api.VerbReplace, nil, "is moving to another VM")
+	})
+}
+
+func (c commands) newVpnRekey() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "rekey USER",
+		Short:   "Revoke a user's profile and make a new one, as after a lost laptop",
+		Example: cli.Examples("airlift vpn rekey laptop-1 --wait && airlift vpn link laptop-1"),
+		Long: `Revoke a user's profile and make a new one, as after a lost laptop.
+
+The user's sessions and links end, even on a paused server. Its settings, address
+and history stay. If the server has requireTotp, the user must enrol again.`,
+		Args: cli.Arguments(1, 1),
+	}
+	waiting := c.WaitFlags(cmd)
+	return c.ForResource(openvpn.UserKind, cmd, func(ctx context.Context, r *resource.Resource, _ []string) error {
+		return waiting.Operate(ctx, r, openvpn.VerbRekey, nil, "is getting a new key, and needs a new profile or link")
 	})
 }

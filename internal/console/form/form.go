@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"airlift.example/airlift/internal/resource"
 )
 
 // Control is how a field is shown.
@@ -123,6 +125,8 @@ func (f *Field) describeLeaf(t reflect.Type) {
 	case t == reflect.TypeFor[[]string]():
 		control = Text
 		f.Help = strings.TrimSpace(f.Help + " One on each line.")
+	case t == reflect.TypeFor[[]resource.Ports]():
+		f.Help = strings.TrimSpace(f.Help + " Separate them with commas.")
 	case t == reflect.TypeFor[map[string]string]():
 		control = Text
 		f.Help = strings.TrimSpace(f.Help + " One key=value on each line.")

@@ -8,7 +8,8 @@ import (
 	"strings"
 )
 
-// maxRows bounds the rows of each list, since their number is the browser's word.
+// maxRows bounds the rows of each list, since their number is the browser's word. A form with more values than
+// that may have as many rows, so that editing a long list loses none.
 const maxRows = 64
 
 func isRows(t reflect.Type) bool {
@@ -20,7 +21,7 @@ func rowPath(path string, index int) string { return fmt.Sprintf("%s[%d]", path,
 // rowCount reads a list's own value, which is its length.
 func rowCount(values url.Values, path string) int {
 	count, _ := strconv.Atoi(values.Get(path)) // an absent list is empty
-	return min(max(count, 0), maxRows)
+	return min(max(count, 0), max(maxRows, len(values)))
 }
 
 // AddRow appends an empty entry to the list with the path.

@@ -63,6 +63,8 @@ func textOf(value reflect.Value) string {
 	switch value := value.Interface().(type) {
 	case []string:
 		return strings.Join(value, "\n")
+	case []resource.Ports:
+		return resource.JoinPorts(value, ", ")
 	case map[string]string:
 		var lines []string
 		for _, key := range slices.Sorted(maps.Keys(value)) {
@@ -142,6 +144,11 @@ func parse(text string, into reflect.Value) error {
 	switch target := into.Addr().Interface().(type) {
 	case *[]string:
 		*target = entriesOf(text)
+		return nil
+	case *[]resource.Ports:
+		for _, entry := range entriesOf(strings.ReplaceAll(text, ",", "\n")) {
+			*target = append(*target, resource.Ports(entry))
+		}
 		return nil
 	case *map[string]string:
 		return parsePairs(text, target)

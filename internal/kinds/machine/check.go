@@ -54,7 +54,7 @@ func (c Controller) checkHost(ctx context.Context, host hosts.Host, r *resource.
 	problem := errors.Join(unfit, duplicate)
 	if StatusOf(r).ClaimedBy != "" {
 		c.Connections.ExpirePreflight(r.Key()) // so that the next resync brings the status into line with this answer
-		return problem
+		return errors.Join(problem, c.adviseHolder(ctx, r, facts, found))
 	}
 	var markedBy string
 	if problem == nil {
@@ -72,8 +72,27 @@ func (c Controller) checkHost(ctx context.Context, host hosts.Host, r *resource.
 	}
 	for _, verdict := range fitness {
 		found.Services = append(found.Services, ServiceCheck{Kind: verdict.Kind, Problem: verdict.Problem})
+		if advise := c.Advice[verdict.Kind]; advise != nil && verdict.Problem == "" {
+			found.Warnings = append(found.Warnings, advise(nil, facts)...)
+		}
 	}
 	return c.noteFitness(ctx, r, fitness)
+}
+
+func (c Controller) adviseHolder(ctx context.Context, r *resource.Resource, facts agent.Facts, found *Check) error {
+	holder, err := store.Fetch(ctx, c.Store, func(tx *store.Tx) (*resource.Resource, error) {
+		return tx.Get(StatusOf(r).ClaimedBy)
+	})
+	if errors.Is(err, store.ErrNotFound) {
+		return nil // the host is yet to be cleaned of it
+	}
+	if err != nil {
+		return err
+	}
+	if advise := c.Advice[holder.Kind]; advise != nil {
+		found.Warnings = append(found.Warnings, advise(holder, facts)...)
+	}
+	return nil
 }
 
 func warnings(facts agent.Facts) []string {

@@ -24,8 +24,9 @@ type Controller struct {
 	Store       *store.Store
 	Connections *hosts.Connections
 	Bundle      *bundle.Bundle
-	// Services are by kind.
+	// These two are by kind.
 	Services map[string]hosts.Fitness
+	Advice   map[string]hosts.Advice
 	Wake     func(kind, id string)
 }
 
@@ -33,7 +34,7 @@ type Controller struct {
 func NewController(runtime *registry.Runtime) Controller {
 	return Controller{
 		Store: runtime.Store, Connections: runtime.Connections, Bundle: runtime.Bundle, Services: runtime.Fitness,
-		Wake: runtime.Wake,
+		Advice: runtime.Advice, Wake: runtime.Wake,
 	}
 }
 

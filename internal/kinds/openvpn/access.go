@@ -1,10 +1,7 @@
 package openvpn
 
 import (
-	"crypto/sha256"
-	"encoding/binary"
 	"fmt"
-	"net"
 	"net/netip"
 	"slices"
 	"strings"
@@ -15,17 +12,15 @@ import (
 // accessFormat is that of roles/openvpn/files/keeper/access.py.
 const accessFormat = 1
 
-// linkLocal holds a cloud's metadata service, which would hand out the VM's own credentials.
-const linkLocal = "169.254.0.0/16"
-
-// accessDocument is the document that the keeper on the host enforces.
+// accessDocument is the document that the keeper on the host enforces. An older keeper ignores the optional fields.
 type accessDocument struct {
 	Format        int     `json:"format"`
 	PublicAddress string  `json:"public_address"`
 	Users         []grant `json:"users"`
+	RequireTOTP   bool    `json:"require_totp,omitempty"`
 }
 
-// grant is what one user may do. No list is nil.
+// grant is what one user may do. Only an optional list may be nil.
 type grant struct {
 	ID           string   `json:"id"`
 	Addresses    []string `json:"addresses"`
@@ -35,162 +30,154 @@ type grant struct {
 	Denied       []string `json:"denied"`
 	AllowedNames []string `json:"allowed_names"`
 	DeniedNames  []string `json:"denied_names"`
+
+	AllowedServices []serviceRule `json:"allowed_services,omitempty"`
+	DeniedServices  []serviceRule `json:"denied_services,omitempty"`
+	// In the Guarded ranges only the Exceptions are allowed. Without any, those ranges are among the denied ones.
+	Guarded     []string      `json:"guarded,omitempty"`
+	Exceptions  []serviceRule `json:"exceptions,omitempty"`
+	MoreDevices []device      `json:"more_devices,omitempty"`
+	// Serials is set after a rekey. It stops a handshake that had passed the former CRL.
+	Serials         []string `json:"serials,omitempty"`
+	IPv6Placeholder string   `json:"ipv6_placeholder,omitempty"`
+
+	// names holds all domains, also those of services.
+	names  []string
+	routes int
 }
 
-// tunnel is the network inside a VPN. The server has number 1.
-type tunnel struct {
-	ipv4 netip.Prefix
-	// ipv6 is a /64 up to its "::", or empty if the host has no IPv6.
-	ipv6          string
-	publicAddress string
-	dnsServers    []string
+// device is one place in the tunnel.
+type device struct {
+	Addresses []string `json:"addresses"`
+	Options   []string `json:"options"`
 }
 
-// ipv6Of makes a unique local prefix from a server's id.
-func ipv6Of(serverID string) string {
-	sum := sha256.Sum256([]byte(serverID))
-	return fmt.Sprintf("fd%02x:%x:%x:1::", sum[0], binary.BigEndian.Uint16(sum[1:]), binary.BigEndian.Uint16(sum[3:]))
+// policy is the union of what some settings allow, and of what they deny. The keeper lets a denial win.
+type policy struct {
+	allowed, denied                 []netip.Prefix
+	allowedNames, deniedNames       []string
+	allowedServices, deniedServices []Service
 }
 
-// firstUserNumber follows the server's own.
-const firstUserNumber = 2
-
-// lastUserNumber leaves out the broadcast address and the one before it, which Windows clients take for DHCP.
-func lastUserNumber(ipv4 netip.Prefix) int { return 1<<(32-ipv4.Bits()) - 3 }
-
-func (t tunnel) address(number int) string {
-	base := t.ipv4.Addr().As4()
-	return net.IP(binary.BigEndian.AppendUint32(nil, binary.BigEndian.Uint32(base[:])+uint32(number))).String()
-}
-
-func netmask(p netip.Prefix) string { return net.IP(net.CIDRMask(p.Bits(), 32)).String() }
-
-// grant takes the union of what the settings allow and of what they deny. The keeper lets a denial win.
-func (t tunnel) grant(user *resource.Resource, number int, settings []*SettingsSpec) grant {
-	var allowed, denied []netip.Prefix
-	g := grant{ID: user.Key(), Addresses: []string{t.address(number)}, AllowedNames: []string{}, DeniedNames: []string{}}
+func policyOf(settings []*SettingsSpec) policy {
+	var p policy
 	for _, s := range settings {
-		allowed = append(allowed, parseRanges(s.AllowedIPv4CIDRs)...)
-		denied = append(denied, parseRanges(s.DeniedIPv4CIDRs, s.DeniedIPv6CIDRs)...)
-		if t.ipv6 != "" {
-			allowed = append(allowed, parseRanges(s.AllowedIPv6CIDRs)...)
-		}
-		g.AllowedNames = append(g.AllowedNames, s.AllowedDomains...)
-		g.DeniedNames = append(g.DeniedNames, s.DeniedDomains...)
+		p.allowed = append(p.allowed, parseRanges(s.AllowedIPv4CIDRs, s.AllowedIPv6CIDRs)...)
+		p.denied = append(p.denied, parseRanges(s.DeniedIPv4CIDRs, s.DeniedIPv6CIDRs)...)
+		p.allowedNames = append(p.allowedNames, s.AllowedDomains...)
+		p.deniedNames = append(p.deniedNames, s.DeniedDomains...)
+		p.allowedServices = append(p.allowedServices, s.AllowedServices...)
+		p.deniedServices = append(p.deniedServices, s.DeniedServices...)
 	}
-	for _, guarded := range t.guarded() {
-		denied = append(denied, without(guarded, allowed)...)
+	return p
+}
+
+func (p policy) hasServices() bool { return len(p.allowedServices)+len(p.deniedServices) > 0 }
+
+// withoutServices allows no more than the policy does.
+func (p policy) withoutServices() policy {
+	ranges, names := targetsOf(p.deniedServices)
+	return policy{
+		allowed: p.allowed, denied: slices.Concat(p.denied, ranges),
+		allowedNames: p.allowedNames, deniedNames: slices.Concat(p.deniedNames, names),
 	}
+}
+
+func (p policy) withoutIPv6() policy {
+	p.allowed = slices.DeleteFunc(slices.Clone(p.allowed), func(r netip.Prefix) bool { return r.Addr().Is6() })
+	p.allowedServices = slices.DeleteFunc(slices.Clone(p.allowedServices), func(s Service) bool {
+		return s.network().Addr().Is6()
+	})
+	return p
+}
+
+// routed returns what a client is to send through the tunnel.
+func (p policy) routed() (ranges []netip.Prefix, names []string) {
+	ranges, names = targetsOf(p.allowedServices)
+	return outermost(slices.Concat(p.allowed, ranges)), foldNames(slices.Concat(p.allowedNames, names))
+}
+
+// grant gives the user's devices the numbers, of which there is at least one.
+func (t tunnel) grant(user *resource.Resource, numbers []int, settings []*SettingsSpec) grant {
+	wanted := policyOf(settings)
+	if t.oldKeeper {
+		wanted = wanted.withoutServices()
+		numbers = numbers[:1]
+	}
+	possible := wanted
+	if t.ipv6 == "" {
+		possible = wanted.withoutIPv6()
+	}
+	g := t.rules(possible)
+	g.ID = user.Key()
 	if expiry := user.Spec.(*UserSpec).Expiry(); !expiry.IsZero() {
 		g.Expires = expiry.Unix()
 	}
-	allowed = outermost(allowed)
-	g.Allowed = rangeTexts(allowed)
-	g.Denied = rangeTexts(outermost(denied))
-	g.AllowedNames = foldNames(g.AllowedNames)
-	g.DeniedNames = foldNames(g.DeniedNames)
 
-	g.Options = []string{fmt.Sprintf("ifconfig-push %s %s", t.address(number), netmask(t.ipv4))}
-	// A client whose IPv6 is off cannot take such an address, so only those who need one get it.
-	needsIPv6 := slices.ContainsFunc(allowed, func(p netip.Prefix) bool { return p.Addr().Is6() || p.Bits() == 0 })
-	if t.ipv6 != "" && needsIPv6 {
-		g.Addresses = append(g.Addresses, fmt.Sprintf("%s1:%x", t.ipv6, number))
-		g.Options = append(g.Options, fmt.Sprintf("ifconfig-ipv6-push %s/64 %s1", g.Addresses[1], t.ipv6))
+	routes := t.routesFor(wanted, possible)
+	g.routes = len(routes.options)
+	first := t.device(numbers[0], routes.needsIPv6)
+	g.Addresses = first.Addresses
+	g.Options = first.Options
+	for _, option := range slices.Concat(routes.options, t.resolversFor(possible, g)) {
+		g.Options = append(g.Options, push(option))
 	}
-	for _, option := range t.pushed(allowed, denied) {
-		g.Options = append(g.Options, fmt.Sprintf("push %q", option))
+	if routes.blocksIPv6 {
+		g.IPv6Placeholder = push("ifconfig-ipv6 " + placeholderIPv6)
+	}
+	for _, number := range numbers[1:] {
+		g.MoreDevices = append(g.MoreDevices, t.device(number, routes.needsIPv6))
 	}
 	return g
 }
 
-// pushed is advice to the client. The keeper's rules decide.
-func (t tunnel) pushed(allowed, denied []netip.Prefix) (options []string) {
-	holds := func(ranges []netip.Prefix, address string) bool {
-		parsed, _ := netip.ParseAddr(address) // no range holds the zero address
-		return slices.ContainsFunc(ranges, func(p netip.Prefix) bool { return p.Contains(parsed) })
-	}
-	everything := slices.Contains(allowed, netip.MustParsePrefix("0.0.0.0/0"))
-	for _, p := range allowed {
-		switch {
-		case p.Addr().Is4() && p.Bits() == 0:
-			options = append(options, "redirect-gateway def1")
-		case p.Addr().Is4():
-			options = append(options, fmt.Sprintf("route %s %s", p.Addr(), netmask(p)))
-		case p.Bits() > 0:
-			options = append(options, "route-ipv6 "+p.String())
+func (t tunnel) rules(p policy) grant {
+	var guarded []netip.Prefix
+	var exceptions []Service
+	for _, whole := range t.guarded() {
+		guarded = append(guarded, without(whole, p.allowed)...)
+		for _, s := range p.allowedServices {
+			if liesWithin(s.network(), whole) {
+				exceptions = append(exceptions, s)
+			}
 		}
 	}
-	// IPv6 would otherwise leak past a full tunnel.
-	if t.ipv6 != "" && (everything || slices.Contains(allowed, netip.MustParsePrefix("::/0"))) {
-		options = append(options, "route-ipv6 ::/1", "route-ipv6 8000::/1")
+	_, allowedNames := p.routed()
+	g := grant{
+		Allowed:         rangeTexts(outermost(p.allowed)),
+		Denied:          rangeTexts(outermost(slices.Concat(p.denied, guarded))),
+		AllowedNames:    foldNames(p.allowedNames),
+		DeniedNames:     foldNames(p.deniedNames),
+		AllowedServices: rulesOf(p.allowedServices),
+		DeniedServices:  rulesOf(p.deniedServices),
+		names:           foldNames(slices.Concat(allowedNames, p.withoutServices().deniedNames)),
 	}
-	if !everything && holds(allowed, t.publicAddress) {
-		options = append(options, "route remote_host 255.255.255.255 net_gateway")
+	if len(exceptions) > 0 {
+		g.Denied = rangeTexts(outermost(p.denied))
+		g.Guarded = rangeTexts(guarded)
+		g.Exceptions = rulesOf(exceptions)
 	}
-	for _, resolver := range t.dnsServers {
-		if holds(allowed, resolver) && !holds(denied, resolver) {
-			options = append(options, "dhcp-option DNS "+resolver)
-		}
-	}
-	return options
+	return g
 }
 
-// guarded are the ranges that a wider one does not allow by the way: the other users, and the metadata service.
-func (t tunnel) guarded() []netip.Prefix {
-	ranges := []netip.Prefix{t.ipv4, netip.MustParsePrefix(linkLocal)}
-	if t.ipv6 != "" {
-		ranges = append(ranges, netip.MustParsePrefix(t.ipv6+"/64"))
+func (t tunnel) device(number int, withIPv6 bool) device {
+	address := t.address(number)
+	d := device{Addresses: []string{address}, Options: []string{"ifconfig-push " + address + " " + netmask(t.ipv4)}}
+	if withIPv6 {
+		address := fmt.Sprintf("%s1:%x", t.ipv6, number)
+		d.Addresses = append(d.Addresses, address)
+		d.Options = append(d.Options, fmt.Sprintf("ifconfig-ipv6-push %s/64 %s1", address, t.ipv6))
 	}
-	return ranges
+	return d
 }
 
-// without returns what is left of a range once those of the holes that lie within it are taken out.
-func without(whole netip.Prefix, holes []netip.Prefix) []netip.Prefix {
-	notWithin := func(hole netip.Prefix) bool { return !whole.Overlaps(hole) || hole.Bits() < whole.Bits() }
-	holes = slices.DeleteFunc(slices.Clone(holes), notWithin)
-	switch {
-	case len(holes) == 0:
-		return []netip.Prefix{whole}
-	case slices.Contains(holes, whole):
-		return nil
-	}
-	upper := whole.Addr().AsSlice()
-	upper[whole.Bits()/8] |= 0x80 >> (whole.Bits() % 8)
-	upperStart, _ := netip.AddrFromSlice(upper)
-	lowerHalf := netip.PrefixFrom(whole.Addr(), whole.Bits()+1)
-	upperHalf := netip.PrefixFrom(upperStart, whole.Bits()+1)
-	return append(without(lowerHalf, holes), without(upperHalf, holes)...)
-}
-
-func parseRanges(lists ...[]string) (ranges []netip.Prefix) {
-	for _, text := range slices.Concat(lists...) {
-		ranges = append(ranges, netip.MustParsePrefix(text))
-	}
-	return ranges
-}
-
-// outermost sorts the ranges, and drops each that lies within another.
-func outermost(ranges []netip.Prefix) (kept []netip.Prefix) {
-	for _, p := range slices.SortedFunc(slices.Values(ranges), netip.Prefix.Compare) {
-		if len(kept) == 0 || !kept[len(kept)-1].Overlaps(p) {
-			kept = append(kept, p)
-		}
-	}
-	return kept
-}
-
-func rangeTexts(ranges []netip.Prefix) []string {
-	texts := []string{}
-	for _, p := range ranges {
-		texts = append(texts, p.String())
-	}
-	return texts
-}
+func push(option string) string { return fmt.Sprintf("push %q", option) }
 
 func foldNames(names []string) []string {
-	for i, name := range names {
-		names[i] = strings.ToLower(name)
+	folded := []string{}
+	for _, name := range names {
+		folded = append(folded, strings.ToLower(name))
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	slices.Sort(folded)
+	return slices.Compact(folded)
 }

@@ -13,7 +13,7 @@ func user(id string) *resource.Resource {
 	return &resource.Resource{Metadata: resource.Metadata{ID: id}, Spec: &UserSpec{}}
 }
 
-func TestGrant(t *testing.T) {
+func TestHostOfTheFirstReleaseKeepsItsGrants(t *testing.T) {
 	type settings = SettingsSpec
 	const address = "ifconfig-push 10.8.1.4 255.255.240.0"
 	const addressIPv6 = "ifconfig-ipv6-push fd00::1:104/64 fd00::1"
@@ -22,6 +22,7 @@ func TestGrant(t *testing.T) {
 		ipv6:          "fd00::",
 		publicAddress: "203.0.113.10",
 		dnsServers:    []string{"10.20.1.1", "10.20.1.200"},
+		oldKeeper:     true,
 	}
 	for name, c := range map[string]struct {
 		settings                 []*settings
@@ -58,7 +59,7 @@ func TestGrant(t *testing.T) {
 			},
 		},
 	} {
-		g := network.grant(user("u"), 260, c.settings)
+		g := network.grant(user("u"), []int{260}, c.settings)
 		assert.Equal(t, c.allowed, g.Allowed, name)
 		assert.Equal(t, c.denied, g.Denied, name)
 		assert.Equal(t, c.options, g.Options, name)

@@ -53,6 +53,8 @@ func (c Controller) Admit(change *admission.Change) error {
 		change.Add("spec.port", "%d is an addon's port", spec.Port)
 	}
 
+	admitEntry(change, spec)
+
 	switch {
 	case change.Old != nil && resource.Key(spec.VpcSubnetID) != resource.Key(old.VpcSubnetID):
 		change.Add("spec.vpcSubnetId", "cannot change; create another OpenVpn in that subnet")
@@ -74,7 +76,22 @@ func (c Controller) Admit(change *admission.Change) error {
 	return err
 }
 
+// admitEntry checks how the users reach the server.
+func admitEntry(change *admission.Change, spec *ServerSpec) {
+	if hostname := strings.ToLower(strings.TrimSuffix(spec.hostname(), ".")); hostname != "" {
+		spec.PublicHostname = &hostname
+	} else {
+		spec.PublicHostname = nil
+	}
+	if spec.requiresTOTP() && spec.FloatingIPID == "" {
+		change.Add("spec.requireTotp", "needs a floatingIpId, since users enrol through the links that are served there")
+	}
+}
+
 func keepAbsent(spec, old *ServerSpec) {
+	spec.MTU = cmp.Or(spec.MTU, old.MTU)
+	spec.RequireTOTP = cmp.Or(spec.RequireTOTP, old.RequireTOTP)
+	spec.PublicHostname = cmp.Or(spec.PublicHostname, old.PublicHostname)
 	spec.Port = cmp.Or(spec.Port, old.Port)
 	spec.Protocol = cmp.Or(spec.Protocol, old.Protocol)
 	spec.TunnelCIDR = cmp.Or(spec.TunnelCIDR, old.TunnelCIDR)
@@ -107,12 +124,29 @@ func AdmitUser(change *admission.Change) error {
 			change.Add("spec.openVpnId", "cannot change, since a profile is of one server; create another user")
 		}
 		if !change.Whole {
+			spec.MaxDevices = cmp.Or(spec.MaxDevices, old.MaxDevices)
 			spec.Disabled = cmp.Or(spec.Disabled, old.Disabled)
 			spec.ExpiresAt = cmp.Or(spec.ExpiresAt, old.ExpiresAt)
 		}
 	}
 	if spec.ExpiresAt != nil && *spec.ExpiresAt == "" {
 		spec.ExpiresAt = nil
+	}
+	return nil
+}
+
+// AdmitSettings is the admission rule of an OpenVpnUserSettings.
+func AdmitSettings(change *admission.Change) error {
+	if change.Old == nil || change.Whole {
+		return nil
+	}
+	spec := change.New.Spec.(*SettingsSpec)
+	old := change.Old.Spec.(*SettingsSpec)
+	if spec.AllowedServices == nil {
+		spec.AllowedServices = old.AllowedServices
+	}
+	if spec.DeniedServices == nil {
+		spec.DeniedServices = old.DeniedServices
 	}
 	return nil
 }

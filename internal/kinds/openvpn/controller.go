@@ -7,6 +7,7 @@ import (
 	"errors"
 
 	"airlift.example/airlift/internal/reconcile"
+	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/service"
 )
 
@@ -28,6 +29,10 @@ func NewController(env *service.Env) Controller {
 // Delete implements reconcile.Controller.
 func (c Controller) Delete(ctx context.Context, pass *reconcile.Pass) error {
 	if !pass.Resource.Status.Paused {
+		if status := resource.StatusOrZero[ServerStatus](pass.Resource); status.Serving {
+			// What cannot be read does not keep the host.
+			_, _ = history{Env: c.Env, serverID: pass.Resource.Key()}.visit(ctx, resource.Key(status.MachineID), mostChunks)
+		}
 		return c.Controller.Delete(ctx, pass)
 	}
 	// The users have gone without waiting for a server that is going too, so they are cut off now.

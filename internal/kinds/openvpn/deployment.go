@@ -6,11 +6,11 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
+	"time"
 
 	"airlift.example/airlift/internal/condition"
 	"airlift.example/airlift/internal/kinds/network"
-	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/pki"
 	"airlift.example/airlift/internal/service"
 	"airlift.example/airlift/internal/service/addon"
 	"airlift.example/airlift/internal/store"
@@ -41,8 +41,12 @@ type findings struct {
 	// damaged says that what is installed does not work, and must have its run first.
 	damaged bool
 	// rejected says that the host is unfit, and that nothing has been done to it.
-	rejected bool
-	addons   addon.Sighting
+	rejected     bool
+	addons       addon.Sighting
+	clockOffset  time.Duration
+	packages     waitingPackages
+	upgradeTried bool
+	upgradeFault error
 }
 
 func load(tx *store.Tx, pass *service.Pass) (*deployment, error) {
@@ -92,7 +96,7 @@ func (d *deployment) Plan() service.Plan {
 		plan.Fault = hostFault
 	case len(d.steps) == 0, d.needsProof() && d.fault != nil:
 		plan.Fault = d.fault
-		plan.Settling = hostFault == nil
+		plan.Settling = hostFault == nil && d.upgradeFault == nil && !d.seen.locked
 	default:
 		plan.Next = new(d.executable(d.steps[0]))
 	}
@@ -113,7 +117,7 @@ func (d *deployment) Status() service.Status {
 	if vm == nil {
 		return service.Status{}
 	}
-	warnings := slices.Concat(d.host.Warnings(), d.site.Warnings(strings.Fields(d.publicAddress)...))
+	warnings := slices.Concat(d.host.Warnings(), d.site.Warnings(d.linkNames()...), d.ownWarnings())
 	return service.Status{Warnings: warnings, Observed: &ServerStatus{
 		CommonStatus: service.CommonStatus{
 			CACert:   d.record.Get().Authority.Certificate + d.siteAnchors().Root,
@@ -131,6 +135,16 @@ func (d *deployment) Status() service.Status {
 	}}
 }
 
+func (d *deployment) ownWarnings() (warnings []error) {
+	if warning := clockWarning(d.clockOffset); warning != nil && d.spec.requiresTOTP() {
+		warnings = append(warnings, d.host.Attribute(warning))
+	}
+	if warning := d.packagesWarning(); warning != nil {
+		warnings = append(warnings, d.host.Attribute(warning))
+	}
+	return warnings
+}
+
 func (d *deployment) privateAddress() string {
 	if d.host.Machine == nil {
 		return ""
@@ -140,6 +154,7 @@ func (d *deployment) privateAddress() string {
 
 func (d *deployment) tunnel() tunnel {
 	t := tunnel{ipv4: d.tunnelRange(), publicAddress: d.publicAddress, dnsServers: d.spec.DNSServers}
+	t.oldKeeper = d.hasOldKeeper()
 	if d.host.Facts.Has("ipv6") {
 		t.ipv6 = ipv6Of(d.Resource.Key())
 	}
@@ -151,16 +166,25 @@ func (d *deployment) decideAccess() error {
 	tunnel := d.tunnel()
 	d.grants = map[string]grant{}
 	for _, user := range d.users {
-		if d.accessOf(user) != AccessActive {
+		entry := d.record.Get().Users[user.Key()]
+		if d.accessOf(user) != AccessActive || d.awaitsRekey(user) || entry.Revoked {
 			continue
 		}
-		var settings []*SettingsSpec
-		for _, id := range user.Spec.(*UserSpec).SettingsIDs {
-			settings = append(settings, d.settings[resource.Key(id)].Spec.(*SettingsSpec))
+		granted := tunnel.grant(user, entry.numbers(), d.settingsOf(user))
+		if entry.Rekeys > 0 {
+			for _, certificate := range entry.certificates() {
+				serial, err := pki.Serial(certificate)
+				if err != nil {
+					return err
+				}
+				granted.Serials = append(granted.Serials, serial)
+			}
 		}
-		d.grants[user.Key()] = tunnel.grant(user, d.record.Get().Users[user.Key()].Number, settings)
+		d.grants[user.Key()] = granted
 	}
-	document := accessDocument{Format: accessFormat, PublicAddress: d.publicAddress, Users: []grant{}}
+	document := accessDocument{
+		Format: accessFormat, PublicAddress: d.publicAddress, Users: []grant{}, RequireTOTP: d.spec.requiresTOTP(),
+	}
 	// By id, so that renaming a user changes nothing on the host.
 	for _, id := range slices.Sorted(maps.Keys(d.grants)) {
 		document.Users = append(document.Users, d.grants[id])

@@ -11,7 +11,7 @@ import (
 	"airlift.example/airlift/internal/service"
 )
 
-// mostRepeats is more than one, since a step's text is the same for each full batch of certificates.
+// mostRepeats is more than one, since a step can bring about another with the same text, as a run does a restart.
 const mostRepeats = 8
 
 func (d *deployment) executable(s step) service.Step {
@@ -34,10 +34,6 @@ func (d *deployment) executable(s step) service.Step {
 func (d *deployment) cutOff(ctx context.Context) error {
 	ids := slices.DeleteFunc(slices.Clone(d.seen.unauthorized), func(id string) bool { return !resource.IsID(id) })
 	return d.host.Do(ctx, scripts().Script("cut_off", nil, ids...))
-}
-
-func (d *deployment) revoke(ctx context.Context) error {
-	return d.sign(ctx, pkiWork{revoke: d.seen.pki.revoke})
 }
 
 func (d *deployment) publishCRL(ctx context.Context) error {
@@ -71,10 +67,12 @@ func (d *deployment) confirmFirewall(ctx context.Context) error {
 	return d.host.Do(ctx, scripts().Script("keep_firewall", nil))
 }
 
-func (d *deployment) issue(ctx context.Context) error { return d.sign(ctx, d.seen.pki) }
-
 func (d *deployment) publish(ctx context.Context) error {
-	return d.host.Do(ctx, scripts().Script("publish", nil, fileArguments(d.unpublishedFiles()...)...))
+	vars := hosts.Vars{"staged_key": ""}
+	if d.keyIsStaged() {
+		vars["staged_key"] = "yes"
+	}
+	return d.host.Do(ctx, scripts().Script("publish", vars, fileArguments(d.unpublishedFiles()...)...))
 }
 
 func (d *deployment) startOpenVPN(ctx context.Context) error {
@@ -117,5 +115,6 @@ func (d *deployment) attachAddress(ctx context.Context) error {
 
 func (d *deployment) releaseRetired(ctx context.Context) error {
 	d.predecessor = nil
+	d.history().collectAtLast(ctx, d.retired)
 	return d.Release(ctx, d.retired...)
 }

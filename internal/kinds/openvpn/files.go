@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// file is something that is published without a playbook run, since it changes with the users or comes from easy-rsa.
+// file is something that is published without a playbook run, since it changes with the users or comes from the CA.
 type file struct {
 	path, content string
 	// mode is in octal.
@@ -20,7 +20,6 @@ func (d *deployment) crl() file {
 	return file{role().Text("openvpn_state_dir") + "/crl.pem", d.record.Get().CRL, "644", "root"}
 }
 
-// files ends with the server's own key, without which its unit does not start.
 func (d *deployment) files() []file {
 	r := d.record.Get()
 	keys := role().Text("openvpn_keys_dir")
@@ -33,11 +32,19 @@ func (d *deployment) files() []file {
 	if d.publicAddress != "" {
 		files = append(files, file{keys + "/links.pem", r.servedLinks().PEM(), "640", role().Text("openvpn_links_account")})
 	}
-	return append(files, file{keys + "/server.pem", r.Server.PEM(), "600", "root"})
+	if !d.hasOldKeeper() {
+		keeper := role().Text("openvpn_keeper_account")
+		files = append(files, file{role().Text("openvpn_state_dir") + "/totp.json", d.secretsDocument(), "640", keeper})
+	}
+	return files
 }
 
 func (d *deployment) isPublished(f file) bool {
-	return d.host.Facts.Says("file", fmt.Sprintf("%s %s,%s %s  -", f.path, f.mode, f.group, digest(f.content)))
+	return d.hasFile(f.path, f.mode, f.group, digest(f.content))
+}
+
+func (d *deployment) hasFile(path, mode, group, sum string) bool {
+	return d.host.Facts.Says("file", fmt.Sprintf("%s %s,%s %s  -", path, mode, group, sum))
 }
 
 func (d *deployment) unpublishedFiles() []file { return slices.DeleteFunc(d.files(), d.isPublished) }

@@ -34,6 +34,9 @@ func newService(env *service.Env) (service.Service, service.Extras) {
 	return c, service.Extras{
 		Verbs:   map[string]admission.Verb{api.VerbReplace: {Summary: "Move the server to another VM", Read: c.Replace}},
 		Metrics: reportMetrics,
+		Routes:  []apiserver.Route{sessionsRoute(env)},
+		Warner:  warnOfServerChange,
+		Advice:  advise,
 		// nginx is left out, since it may log the path of a link.
 		LogUnits: []string{vpnUnit(), role().Text("openvpn_keeper_unit")},
 	}
@@ -50,7 +53,11 @@ func Settings() registry.Descriptor {
 		},
 		View: settingsView(),
 		Behaviour: func(runtime *registry.Runtime) registry.Behaviour {
-			return registry.Behaviour{Controller: Dependents{service.NewEnv(runtime)}}
+			return registry.Behaviour{
+				Rules:      admission.Rules{Admit: AdmitSettings},
+				Controller: Dependents{service.NewEnv(runtime)},
+				Warner:     warnOfSettingsChange,
+			}
 		},
 	}
 }
@@ -68,7 +75,10 @@ func Users() registry.Descriptor {
 		Behaviour: func(runtime *registry.Runtime) registry.Behaviour {
 			env := service.NewEnv(runtime)
 			return registry.Behaviour{
-				Rules:      admission.Rules{Admit: AdmitUser},
+				Rules: admission.Rules{Admit: AdmitUser, Verbs: map[string]admission.Verb{
+					VerbRekey: {Summary: "Revoke its certificate, and issue another", Read: Dependents{env}.Rekey},
+				}},
+				Warner:     warnOfUserChange,
 				Controller: Dependents{env},
 				API: apiserver.API{Actions: map[string]apiserver.Action{"link": {
 					Summary: "Make a link to its profile", Needs: access.ReadSecrets,

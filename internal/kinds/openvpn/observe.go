@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"strconv"
+	"time"
 
 	"airlift.example/airlift/internal/condition"
 	"airlift.example/airlift/internal/pki"
@@ -25,11 +26,22 @@ const (
 	TunnelFull condition.Reason = "TunnelFull"
 	// ServerFailing says that a user or its settings wait for a server that has a fault.
 	ServerFailing condition.Reason = "ServerFailing"
+	// ClockOff says that the host's clock is too far off for TOTP codes.
+	ClockOff condition.Reason = "ClockOff"
+	// PackagesWaiting says that the bundle has newer packages than the server runs on.
+	PackagesWaiting condition.Reason = "PackagesWaiting"
+	// DeviceConflict says that a profile was in use on more devices than it may be.
+	DeviceConflict condition.Reason = "DeviceConflict"
+	// TooManyRoutes says that some clients cannot take all of a user's routes.
+	TooManyRoutes condition.Reason = "TooManyRoutes"
 )
 
 // Observe implements service.Deployment.
 func (d *deployment) Observe(ctx context.Context) error {
 	d.observeHost(ctx)
+	if !d.DryRun() {
+		d.observePackages(ctx)
+	}
 	if err := d.decideAccess(); err != nil {
 		return err
 	}
@@ -44,7 +56,9 @@ func (d *deployment) Observe(ctx context.Context) error {
 
 func (d *deployment) observeHost(ctx context.Context) {
 	host := d.host
+	asked := time.Now()
 	inspected := host.Observe(ctx, probeScript(), func() (service.Desired, error) { return d.desired(), nil })
+	d.clockOffset = clockOffset(host.Facts.Text("clock"), asked, time.Now())
 	switch {
 	case condition.Has(host.Fault, condition.OtherOwner):
 		d.rejected = true
@@ -59,19 +73,22 @@ func (d *deployment) state() state {
 	facts := host.Facts
 	rec := d.record.Get()
 	s := state{
-		label:         "the new VM",
-		vacant:        host.Machine == nil,
-		manageable:    host.Machine != nil && host.Fault == nil,
-		awaitsAddress: d.awaitsAddress() && !d.DryRun(),
-		unfit:         host.Unfit != nil,
-		markBehind:    host.MarkBehind,
-		installed:     facts.Has("installed") && !d.damaged,
-		unconfirmed:   facts.Has("unconfirmed"),
-		pki:           rec.workFor(d.users, d.publicAddress, d.now),
-		vpn:           d.unitState(vpnUnit(), true),
-		links:         d.unitState(linksUnit(), d.publicAddress != ""),
-		unpublished:   facts.Has("cut") || !facts.Says("loaded", digest(d.access)) || len(d.unpublishedFiles()) > 0,
+		label:            "the new VM",
+		vacant:           host.Machine == nil,
+		manageable:       host.Machine != nil && host.Fault == nil,
+		awaitsAddress:    d.awaitsAddress() && !d.DryRun(),
+		unfit:            host.Unfit != nil,
+		markBehind:       host.MarkBehind,
+		installed:        facts.Has("installed") && !d.damaged,
+		unconfirmed:      facts.Has("unconfirmed"),
+		pki:              d.pkiWork(),
+		outdatedPackages: d.upgradeIsDue(),
+		locked:           !d.DryRun() && d.awaitedLock() != "",
+		vpn:              d.unitState(vpnUnit(), true),
+		links:            d.unitState(linksUnit(), d.publicAddress != ""),
+		unpublished:      facts.Has("cut") || !facts.Says("loaded", digest(d.access)) || len(d.unpublishedFiles()) > 0,
 	}
+	s.unpublished = s.unpublished || d.keyIsStaged()
 	s.crlBehind = rec.CRL != "" && s.vpn.running && !d.isPublished(d.crl())
 	// A VM that is gone held nothing that the store does not.
 	if host.Gone && !host.Retired {
@@ -112,6 +129,11 @@ func (d *deployment) serves() bool { return d.host.Fault == nil && d.host.Facts.
 
 func (d *deployment) isInstalled() bool { return d.host.Fault == nil && d.host.Facts.Has("installed") }
 
+// hasOldKeeper is as tunnel.oldKeeper.
+func (d *deployment) hasOldKeeper() bool {
+	return d.host.Facts.Has("installed") && !d.host.Facts.Has("keeper-admits")
+}
+
 // verify returns nil if all that should answer does.
 func (d *deployment) verify(ctx context.Context) error {
 	if d.awaitsAddress() {
@@ -123,9 +145,14 @@ func (d *deployment) verify(ctx context.Context) error {
 	err := cmp.Or(d.host.Fault, d.host.Unfit)
 	switch {
 	case d.isInstalled():
-		err = errors.Join(err, d.askServices(ctx))
+		err = errors.Join(err, d.askServices(ctx), d.upgradeFault)
+	case d.seen.locked:
+		return reconcile.Advancing(d.awaitedLock())
 	case err == nil:
 		err = condition.New(condition.Unhealthy, "the server is not installed")
+	}
+	if err == nil && d.seen.locked {
+		return reconcile.Advancing(d.awaitedLock())
 	}
 	return d.host.Attribute(err)
 }

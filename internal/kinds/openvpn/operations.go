@@ -25,3 +25,27 @@ func (c Controller) Replace([]byte) (admission.Operation, error) {
 		},
 	}, nil
 }
+
+// VerbRekey is the operation that revokes a user's certificate and issues another.
+const VerbRekey = "rekey"
+
+// Rekey reads that operation. The server carries it out, and the user's own pass waits for that.
+func (d Dependents) Rekey([]byte) (admission.Operation, error) {
+	return admission.Operation{
+		Arguments: struct{}{},
+		Begin: func(tx *store.Tx, user *resource.Resource) error {
+			status := resource.StatusOf[UserStatus](user)
+			if status == nil {
+				return admission.Refuse(admission.InUse, "%s has no certificate yet", user)
+			}
+			status.Rekeys++
+			tx.AfterCommit(func() { d.Wake(ServerKind, resource.Key(user.Spec.(*UserSpec).OpenVpnID)) })
+			return tx.SetStatus(user)
+		},
+	}, nil
+}
+
+func rekeyIsPending(r *resource.Resource) bool {
+	status := resource.StatusOrZero[UserStatus](r)
+	return status.Rekeys > status.RekeysDone
+}

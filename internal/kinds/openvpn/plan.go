@@ -22,6 +22,9 @@ type state struct {
 	// unconfirmed says that ufw will go off again unless a new login works.
 	unconfirmed bool
 
+	// outdatedPackages says that a refresh is to upgrade some. locked says that the run or that must wait for dpkg.
+	outdatedPackages, locked bool
+
 	// unauthorized holds the users whom the host admits and should not.
 	unauthorized []string
 	pki          pkiWork
@@ -38,7 +41,7 @@ func (u unitState) needsStart() bool { return u.wanted && (!u.running || u.stale
 // canRevoke says that access can be taken away, whatever else is wrong.
 func (s state) canRevoke() bool { return s.manageable && s.installed }
 
-func (s state) canRun() bool { return s.needsRun && !s.unfit }
+func (s state) canRun() bool { return s.needsRun && !s.unfit && (s.installed || !s.locked) }
 
 // canDeploy says that the host has the server, or can get it now.
 func (s state) canDeploy() bool {

@@ -49,6 +49,7 @@ func TestAnyPlanEndsAndTakesAccessAwayFirst(t *testing.T) {
 	for range 5000 {
 		s := state{
 			retired: some(), manageable: coin(), awaitsAddress: coin(), needsRun: coin(), unfit: coin(),
+			outdatedPackages: coin(), locked: coin(),
 			markBehind: coin(), installed: coin(), unconfirmed: coin(), unauthorized: some(), crlBehind: coin(),
 			pki: pkiWork{server: coin(), crl: coin(), issue: some(), revoke: some()}, unpublished: coin(),
 			vpn: unitState{true, coin(), coin()}, links: unitState{coin(), coin(), coin()}, detach: coin(), attach: coin(),

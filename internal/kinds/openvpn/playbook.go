@@ -1,6 +1,8 @@
 package openvpn
 
 import (
+	"slices"
+
 	"airlift.example/airlift/agent"
 	"airlift.example/airlift/internal/hosts"
 	"airlift.example/airlift/internal/service"
@@ -23,21 +25,23 @@ func linksPort(spec *ServerSpec) int {
 func (d *deployment) desired() service.Desired {
 	tunnel := d.tunnel()
 	run := d.NewRun("openvpn.yml", map[string]any{
-		"airlift_private_address": d.privateAddress(),
-		"airlift_vpc_range":       d.vpc.String(),
-		"host_firewall_openings":  d.openings(),
-		"openvpn_public_address":  d.publicAddress,
-		"openvpn_port":            d.spec.Port,
-		"openvpn_protocol":        d.spec.Protocol,
-		"openvpn_tunnel_network":  tunnel.ipv4.Addr().String() + " " + netmask(tunnel.ipv4),
-		"openvpn_tunnel_ipv6":     tunnel.ipv6,
-		"openvpn_links_port":      linksPort(d.spec),
-		"openvpn_ssh_port":        d.host.Facts.Int("ssh"),
-		"openvpn_private_ports":   d.Addons.Ports(d.spec.Addons),
+		"airlift_private_address":    d.privateAddress(),
+		"airlift_vpc_range":          d.vpc.String(),
+		"host_firewall_openings":     d.openings(),
+		"openvpn_public_address":     d.publicAddress,
+		"openvpn_port":               d.spec.Port,
+		"openvpn_protocol":           d.spec.Protocol,
+		"openvpn_tunnel_network":     tunnel.ipv4.Addr().String() + " " + netmask(tunnel.ipv4),
+		"openvpn_tunnel_ipv6":        tunnel.ipv6,
+		"openvpn_tunnel_mtu":         tunnelMTU(d.spec),
+		"openvpn_largest_tcp_packet": largestInnerPacket(d.spec),
+		"openvpn_links_port":         linksPort(d.spec),
+		"openvpn_ssh_port":           d.host.Facts.Int("ssh"),
+		"openvpn_private_ports":      d.Addons.Ports(d.spec.Addons),
 	}, agent.LayerRef{Name: component})
 	needs := d.needs()
 	d.Addons.Extend(&run, &needs, d.spec.Addons)
-	changed := d.host.MarkBehind || d.hasNewAddress()
+	changed := d.host.MarkBehind || d.hasNewAddress() || d.hasOldKeeper() && slices.ContainsFunc(d.users, d.needsNewKeeper)
 	return service.Desired{Run: run, Needs: needs, Existing: existingInstall(), Changed: changed}
 }
 
@@ -50,6 +54,9 @@ func (d *deployment) recordAddress() error {
 	converged := d.host.Marked && !d.host.NeedsRun && d.host.Fault == nil
 	if d.host.Retired || !converged {
 		return nil
+	}
+	if r := d.record.Get(); r.PrivateAddress == d.privateAddress() {
+		return nil // an update would copy every user's entry
 	}
 	return d.record.Set(func(r *record) { r.PrivateAddress = d.privateAddress() })
 }

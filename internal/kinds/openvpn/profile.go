@@ -25,13 +25,32 @@ verb 3
 %s</tls-crypt>
 `
 
+// profileMark tells the keeper that a client is the openvpn program with this very file. See routes_ipv6_without_address
+// in roles/openvpn/files/keeper/logins.py.
+const profileMark = "setenv IV_GUI_VER airlift-profile\n"
+
 func (d *deployment) profile(user *userRecord) string {
-	exitNotify := ""
-	if d.spec.Protocol == UDP {
-		exitNotify = "explicit-exit-notify\n"
-	}
-	remote := cmp.Or(d.publicAddress, d.privateAddress())
 	r := d.record.Get()
-	return fmt.Sprintf(profileText, remote, d.spec.Port, d.spec.Protocol, exitNotify,
+	var options string
+	if d.spec.Protocol == UDP {
+		options += "explicit-exit-notify\n"
+	}
+	if r.MarksProfiles {
+		options += profileMark
+	}
+	if d.spec.requiresTOTP() {
+		// The code goes in the password, which every client can ask for. It is good only once.
+		options += "auth-user-pass\nauth-nocache\n"
+	}
+	remote := cmp.Or(d.spec.hostname(), d.publicAddress, d.privateAddress())
+	return fmt.Sprintf(profileText, remote, d.spec.Port, d.spec.Protocol, options,
 		r.Authority.Certificate, user.Certificate, user.Key, r.TLSCrypt)
+}
+
+// recordProfileMark keeps the profiles of a server as they are for as long as its host is.
+func (d *deployment) recordProfileMark() error {
+	if d.record.Get().MarksProfiles || !d.host.Facts.Has("keeper-admits") {
+		return nil
+	}
+	return d.record.Set(func(r *record) { r.MarksProfiles = true })
 }

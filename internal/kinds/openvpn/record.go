@@ -3,10 +3,7 @@ package openvpn
 import (
 	"crypto/rand"
 	"encoding/hex"
-	"maps"
 	"slices"
-	"strings"
-	"time"
 
 	"airlift.example/airlift/internal/pki"
 	"airlift.example/airlift/internal/resource"
@@ -15,18 +12,19 @@ import (
 
 const recordFormat = 1
 
-// record is the home of a server's PKI. It is stored encrypted, and the host has only copies.
+// record is the home of a server's PKI. It is stored encrypted.
 type record struct {
-	Format    int           `json:"format"`
-	Authority pki.Authority `json:"authority"`
-	// Index is easy-rsa's index.txt.
-	Index string `json:"index"`
-	CRL   string `json:"crl"`
+	Format    int              `json:"format"`
+	Authority pki.Authority    `json:"authority"`
+	Revoked   []pki.Revocation `json:"revoked,omitempty"`
+	CRL       string           `json:"crl"`
 	// TLSCrypt is in every profile, so it never changes.
-	TLSCrypt     string   `json:"tlsCrypt"`
-	Server       pki.Pair `json:"server"`
-	Links        pki.Pair `json:"links"`
-	LinksAddress string   `json:"linksAddress"`
+	TLSCrypt string `json:"tlsCrypt"`
+	// ServerKeys is by the id of a host's claim.
+	ServerKeys map[string]serverKey `json:"serverKeys,omitempty"`
+	Links      pki.Pair             `json:"links"`
+	// LinksAddress is what Links is for: the public address and, after a space, any host name.
+	LinksAddress string `json:"linksAddress"`
 	// SiteLinks, if set, is from the CertificateAuthority, and is served in place of Links.
 	SiteLinks pki.Pair `json:"siteLinks,omitzero"`
 	// Users is by id. An entry outlives its user until its certificates are revoked.
@@ -36,6 +34,13 @@ type record struct {
 	GivenBack  givenBack              `json:"givenBack,omitzero"`
 	// PrivateAddress is the one for which the host was last seen to be set up.
 	PrivateAddress string `json:"privateAddress,omitempty"`
+	// MarksProfiles is set once a host's keeper has been seen to know profileMark.
+	MarksProfiles bool            `json:"marksProfiles,omitempty"`
+	Packages      waitingPackages `json:"packages,omitzero"`
+
+	// These two are from when easy-rsa did the signing. takeOverFromEasyRSA empties them.
+	Index  string   `json:"index,omitempty"`
+	Server pki.Pair `json:"server,omitzero"`
 }
 
 // givenBack holds the Machines that turned out unfit, so that the server does not go back and forth between two.
@@ -52,6 +57,12 @@ type userRecord struct {
 	Revoked bool     `json:"revoked,omitempty"`
 	// Number is the user's place in the tunnel's range, or 0 for none.
 	Number int `json:"number,omitempty"`
+	// MoreNumbers are for the devices after the first.
+	MoreNumbers []int `json:"moreNumbers,omitempty"`
+	// Rekeys is as many of UserStatus.Rekeys as have been carried out.
+	Rekeys int `json:"rekeys,omitempty"`
+	// TOTPSecret is in base32.
+	TOTPSecret string `json:"totpSecret,omitempty"`
 }
 
 // attachment is a floating IP that the hosting command was asked to route to a VM.
@@ -72,7 +83,7 @@ func (u *userRecord) certificates() []string {
 func (r *record) initialize(server *resource.Resource) (err error) {
 	switch r.Format {
 	case recordFormat:
-		return nil
+		return r.takeOverFromEasyRSA()
 	case 0:
 	default:
 		return service.NewerRecord("the server's", r.Format)
@@ -90,97 +101,4 @@ func newStaticKey() string {
 		text += hex.EncodeToString(line) + "\n"
 	}
 	return text + "-----END OpenVPN Static key V1-----\n"
-}
-
-// enroll gives each user an entry and, while there are any, a number from first to last. Numbers go round,
-// so that a new user does not inherit the open flows of one who has just left.
-func (r *record) enroll(users []*resource.Resource, first, last int) {
-	listed := map[string]bool{}
-	for _, user := range users {
-		listed[user.Key()] = true
-		if r.Users[user.Key()] == nil {
-			r.Users[user.Key()] = &userRecord{}
-		}
-	}
-	maps.DeleteFunc(r.Users, func(id string, u *userRecord) bool { return !listed[id] && u.Certificate == "" })
-
-	taken := map[int]bool{}
-	for _, u := range r.Users {
-		if u.Number > last {
-			u.Number = 0
-		} else if u.Number != 0 {
-			taken[u.Number] = true
-		}
-	}
-	for _, user := range users {
-		u := r.Users[user.Key()]
-		full := len(taken) > last-first
-		if u.Number == 0 && !user.Deleting() && !full {
-			u.Number = r.nextNumber(taken, first, last)
-			taken[u.Number] = true
-		}
-	}
-}
-
-// nextNumber needs one to be free.
-func (r *record) nextNumber(taken map[int]bool, first, last int) int {
-	for {
-		r.LastNumber++
-		if r.LastNumber < first || r.LastNumber > last {
-			r.LastNumber = first
-		}
-		if !taken[r.LastNumber] {
-			return r.LastNumber
-		}
-	}
-}
-
-// pkiWork is what easy-rsa has to do. issue and revoke hold users' ids.
-type pkiWork struct {
-	server, links, crl bool
-	issue, revoke      []string
-}
-
-func (r *record) workFor(users []*resource.Resource, publicAddress string, now time.Time) pkiWork {
-	work := pkiWork{
-		server: pki.Due(r.Server.Certificate, now),
-		links:  publicAddress != "" && (r.LinksAddress != publicAddress || pki.Due(r.Links.Certificate, now)),
-		crl:    pki.Due(r.CRL, now),
-	}
-	staying := map[string]bool{}
-	for _, user := range users {
-		if user.Deleting() {
-			continue
-		}
-		staying[user.Key()] = true
-		if pki.Due(r.Users[user.Key()].Certificate, now) {
-			work.issue = append(work.issue, user.Key())
-		}
-	}
-	for _, id := range slices.Sorted(maps.Keys(r.Users)) {
-		if !staying[id] && r.Users[id].Certificate != "" {
-			work.revoke = append(work.revoke, id)
-		}
-	}
-	return work
-}
-
-func (w pkiWork) issues() bool { return w.server || w.links || w.crl || len(w.issue) > 0 }
-
-func (w pkiWork) String() string {
-	var parts []string
-	if w.server || w.links {
-		parts = append(parts, "the server's certificates")
-	}
-	if w.crl {
-		parts = append(parts, "the CRL")
-	}
-	if len(w.issue) > 0 {
-		parts = append(parts, "certificates for "+users(len(w.issue)))
-	}
-	if len(parts) < 2 {
-		return strings.Join(parts, "")
-	}
-	last := len(parts) - 1
-	return strings.Join(parts[:last], ", ") + " and " + parts[last]
 }

@@ -67,6 +67,7 @@ func (d *deployment) visitRetired(ctx context.Context) error {
 		if err := old.withdrawAccess(ctx); err != nil {
 			return err
 		}
+		d.history().collectFrom(ctx, host, false)
 		switch {
 		case old.servesNobody():
 			idle = append(idle, host)
@@ -126,7 +127,7 @@ func (d *deployment) keepPredecessor(ctx context.Context, fault error) error {
 // giveBack exchanges a Machine of the pool that turned out unfit before the server was installed on it.
 // If there is no other, a replacement is called off, and a new server keeps the Machine until it is fixed.
 func (d *deployment) giveBack(ctx context.Context) (bool, error) {
-	neverServed := len(d.retired) > 0 || d.record.Get().Server.Certificate == ""
+	neverServed := len(d.retired) > 0 || len(d.record.Get().ServerKeys) == 0
 	if !d.rejected || !neverServed || d.host.Hosting != store.HostingPool || d.Resource.Status.Paused {
 		return false, nil
 	}

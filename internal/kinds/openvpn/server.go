@@ -2,6 +2,7 @@ package openvpn
 
 import (
 	"net/netip"
+	"strings"
 	"time"
 
 	"airlift.example/airlift/internal/hosting"
@@ -109,6 +110,7 @@ func (s *server) enroll() error {
 			return err
 		}
 		r.enroll(s.users, firstUserNumber, lastUserNumber(s.tunnelRange()))
+		s.giveSecrets(r)
 		return s.renewSiteLinks(r)
 	})
 	s.enrolled = err == nil
@@ -124,7 +126,7 @@ func (s *server) accessOf(user *resource.Resource) string {
 	switch {
 	case user.Deleting():
 		return AccessRevoked
-	case spec.Disabled != nil && *spec.Disabled:
+	case spec.isDisabled():
 		return AccessDisabled
 	case !expiry.IsZero() && !expiry.After(s.now):
 		return AccessExpired
@@ -136,3 +138,39 @@ func (s *server) accessOf(user *resource.Resource) string {
 
 // awaitsAddress says that the floating IP has no address yet.
 func (s *server) awaitsAddress() bool { return s.floating != nil && s.publicAddress == "" }
+
+func (s *server) usersByID() map[string]*resource.Resource {
+	byID := make(map[string]*resource.Resource, len(s.users))
+	for _, user := range s.users {
+		byID[user.Key()] = user
+	}
+	return byID
+}
+
+func (s *server) settingsOf(user *resource.Resource) (settings []*SettingsSpec) {
+	for _, id := range user.Spec.(*UserSpec).SettingsIDs {
+		settings = append(settings, s.settings[resource.Key(id)].Spec.(*SettingsSpec))
+	}
+	return settings
+}
+
+// awaitsRekey says that the user's certificate is to be revoked, or that its successor is yet to be issued.
+func (s *server) awaitsRekey(user *resource.Resource) bool {
+	return resource.StatusOrZero[UserStatus](user).Rekeys > s.record.Get().Users[user.Key()].Rekeys
+}
+
+// needsNewKeeper says that the user asks for what an old keeper cannot do.
+func (s *server) needsNewKeeper(user *resource.Resource) bool {
+	asks := user.Spec.(*UserSpec).Devices() > 1 || policyOf(s.settingsOf(user)).hasServices()
+	return asks && s.accessOf(user) == AccessActive
+}
+
+// linkNames are those under which the links are served. The address comes first.
+func (s *server) linkNames() []string { return linkNames(s.publicAddress, s.spec) }
+
+func linkNames(publicAddress string, spec *ServerSpec) []string {
+	if publicAddress == "" {
+		return nil
+	}
+	return strings.Fields(publicAddress + " " + spec.hostname())
+}

@@ -2,7 +2,6 @@ package openvpn
 
 import (
 	"cmp"
-	"strings"
 
 	"airlift.example/airlift/internal/pki"
 	"airlift.example/airlift/internal/resource"
@@ -15,7 +14,7 @@ import (
 // ServedNames implements authority.Server.
 func (v *ServerSpec) ServedNames(tx *store.Tx, _ *resource.Resource) ([]string, error) {
 	_, address, err := readFloatingIP(tx, v)
-	return strings.Fields(address), err
+	return linkNames(address, v), err
 }
 
 func (s *server) renewSiteLinks(r *record) (err error) {
@@ -23,7 +22,7 @@ func (s *server) renewSiteLinks(r *record) (err error) {
 		r.SiteLinks = pki.Pair{}
 		return nil
 	}
-	r.SiteLinks, err = s.site.Issuer.Renew(r.SiteLinks, "airlift-vpn-links", []string{s.publicAddress}, s.now)
+	r.SiteLinks, err = s.site.Issuer.Renew(r.SiteLinks, "airlift-vpn-links", s.linkNames(), s.now)
 	return err
 }
 

@@ -13,11 +13,14 @@ import (
 	"airlift.example/airlift/internal/service/addon"
 )
 
-// The protocols of an OpenVpn.
+// The protocols of an OpenVpn are the first two, and those of a Service all three.
 const (
-	UDP = "udp"
-	TCP = "tcp"
+	UDP  = "udp"
+	TCP  = "tcp"
+	ICMP = "icmp"
 )
+
+const mostDevices = 32
 
 // ServerSpec is a VPN server.
 type ServerSpec struct {
@@ -32,8 +35,21 @@ type ServerSpec struct {
 	Protocol        string            `json:"protocol,omitempty"`
 	TunnelCIDR      string            `json:"tunnelCidr,omitempty"`
 	DNSServers      []string          `json:"dnsServers,omitempty"`
-	// An empty text clears this one.
+	// MTU is the largest packet that the paths to the clients carry. 0 is defaultMTU.
+	MTU         int   `json:"mtu,omitempty"`
+	RequireTOTP *bool `json:"requireTotp,omitempty"`
+	// An empty text clears these two.
+	PublicHostname         *string `json:"publicHostname,omitempty"`
 	CertificateAuthorityID *string `json:"certificateAuthorityId,omitempty"`
+}
+
+func (v *ServerSpec) requiresTOTP() bool { return v.RequireTOTP != nil && *v.RequireTOTP }
+
+func (v *ServerSpec) hostname() string {
+	if v.PublicHostname == nil {
+		return ""
+	}
+	return *v.PublicHostname
 }
 
 // References implements resource.Spec.
@@ -63,6 +79,12 @@ func (v *ServerSpec) Validate(p *resource.Problems) {
 		}
 	}
 	p.CheckEach("spec.dnsServers", v.DNSServers, p.CheckAddress)
+	if v.MTU != 0 && (v.MTU < leastMTU || v.MTU > mostMTU) {
+		p.Add("spec.mtu", "%d is not a packet size from %d to %d", v.MTU, leastMTU, mostMTU)
+	}
+	if v.hostname() != "" {
+		p.CheckDomain("spec.publicHostname", v.hostname())
+	}
 }
 
 // SubnetID implements service.Spec.
@@ -81,9 +103,10 @@ type UserSpec struct {
 	resource.PlainSpec
 	OpenVpnID   string   `json:"openVpnId"`
 	SettingsIDs []string `json:"openVpnSettingsIds,omitempty"`
-	// In a PUT, nil keeps the value of these two.
-	Disabled  *bool   `json:"disabled,omitempty"`
-	ExpiresAt *string `json:"expiresAt,omitempty"`
+	// In a PUT, each of the rest keeps its value if it is absent.
+	MaxDevices int     `json:"maxDevices,omitempty"`
+	Disabled   *bool   `json:"disabled,omitempty"`
+	ExpiresAt  *string `json:"expiresAt,omitempty"`
 }
 
 // References implements resource.Spec.
@@ -99,7 +122,15 @@ func (u *UserSpec) References() []resource.Reference {
 // Validate implements resource.Spec.
 func (u *UserSpec) Validate(p *resource.Problems) {
 	p.CheckTime("spec.expiresAt", u.ExpiresAt)
+	if u.MaxDevices < 0 || u.MaxDevices > mostDevices {
+		p.Add("spec.maxDevices", "%d is not from 1 to %d", u.MaxDevices, mostDevices)
+	}
 }
+
+// Devices is how many may use the profile at once.
+func (u *UserSpec) Devices() int { return max(u.MaxDevices, 1) }
+
+func (u *UserSpec) isDisabled() bool { return u.Disabled != nil && *u.Disabled }
 
 // Expiry is zero for a user who never expires.
 func (u *UserSpec) Expiry() time.Time { return resource.ParseTime(u.ExpiresAt) }
@@ -113,6 +144,9 @@ type SettingsSpec struct {
 	DeniedIPv4CIDRs  []string `json:"deniedIpV4Cidrs,omitempty"`
 	DeniedIPv6CIDRs  []string `json:"deniedIpV6Cidrs,omitempty"`
 	DeniedDomains    []string `json:"deniedDomains,omitempty"`
+	// In a PUT, each of these two keeps its value if it is absent.
+	AllowedServices []Service `json:"allowedServices,omitempty"`
+	DeniedServices  []Service `json:"deniedServices,omitempty"`
 }
 
 // Validate implements resource.Spec.
@@ -125,4 +159,6 @@ func (s *SettingsSpec) Validate(p *resource.Problems) {
 	p.CheckEach("spec.deniedIpV4Cidrs", s.DeniedIPv4CIDRs, ipv4)
 	p.CheckEach("spec.deniedIpV6Cidrs", s.DeniedIPv6CIDRs, ipv6)
 	p.CheckEach("spec.deniedDomains", s.DeniedDomains, p.CheckDomain)
+	checkServices(p, "spec.allowedServices", s.AllowedServices)
+	checkServices(p, "spec.deniedServices", s.DeniedServices)
 }

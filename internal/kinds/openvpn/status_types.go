@@ -1,6 +1,8 @@
 package openvpn
 
 import (
+	"time"
+
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/service"
 )
@@ -32,6 +34,30 @@ type UserStatus struct {
 	// AppliedOn holds, by server id, the user's generation that the server enforces.
 	AppliedOn         map[string]int64 `json:"appliedOn,omitempty"`
 	UnresolvedDomains []string         `json:"unresolvedDomains,omitempty"`
+	Presence
+	// Rekeys counts the requests for a new key, and RekeysDone those that are in force.
+	Rekeys     int `json:"rekeys,omitempty"`
+	RekeysDone int `json:"rekeysDone,omitempty"`
+	// Warnings need attention, though the user's access is as its spec says.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
+// Presence is what a server's history says of one user.
+type Presence struct {
+	// Connected is nil while the server's host keeps no history.
+	Connected *bool `json:"connected,omitempty"`
+	// LastSeen is when the user last connected or disconnected, and Source is from where.
+	LastSeen     time.Time `json:"lastSeen,omitzero"`
+	Source       string    `json:"source,omitempty"`
+	LastConflict *Conflict `json:"lastConflict,omitempty"`
+}
+
+// Conflict is a session that was in use when another device took its place.
+type Conflict struct {
+	Time   time.Time `json:"time"`
+	Source string    `json:"source"`
+	// MaxDevices is what the user's spec said then.
+	MaxDevices int `json:"maxDevices"`
 }
 
 // Secret implements resource.SecretStatus.

@@ -44,7 +44,9 @@ func revokingActions() []action {
 		due:      func(s state) bool { return s.canRevoke() && len(s.pki.revoke) > 0 },
 		execute:  (*deployment).revoke,
 		effect: func(s *state) {
+			s.pki.issue = slices.Concat(s.pki.issue, s.pki.reissue)
 			s.pki.revoke = nil
+			s.pki.reissue = nil
 			s.crlBehind = s.vpn.running
 			s.unpublished = s.unpublished || !s.vpn.running
 		},
@@ -98,13 +100,23 @@ func hostActions() []action {
 		due:      func(s state) bool { return s.canDeploy() && s.unconfirmed },
 		execute:  (*deployment).confirmFirewall,
 		effect:   func(s *state) { s.unconfirmed = false },
+	}, {
+		name:     "upgradePackages",
+		describe: onHost("upgrading packages on %s"),
+		due:      func(s state) bool { return s.canDeploy() && s.outdatedPackages && !s.needsRun && !s.locked },
+		execute:  (*deployment).upgradePackages,
+		effect: func(s *state) {
+			s.outdatedPackages = false
+			s.vpn.stale = true
+			s.links.stale = true
+		},
 	}}
 }
 
 func servingActions() []action {
 	return []action{{
 		name:     "issue",
-		describe: func(s state) string { return "signing " + s.pki.String() + " with easy-rsa" },
+		describe: func(s state) string { return "signing " + s.pki.String() },
 		due:      func(s state) bool { return s.canDeploy() && s.pki.issues() },
 		execute:  (*deployment).issue,
 		effect: func(s *state) {

@@ -24,7 +24,8 @@ func (d Dependents) Reconcile(ctx context.Context, pass *reconcile.Pass) error {
 	noRoom := enforcedAccess(r) == AccessNoRoom
 	err := d.await(ctx, r, func(server *resource.Resource) bool {
 		// A change of the server that is under way may make room.
-		return appliedOn(r, server) == r.Metadata.Generation && (!noRoom || !server.Status.LastChangeRequest.Pending())
+		settled := !noRoom || !server.Status.LastChangeRequest.Pending()
+		return appliedOn(r, server) == r.Metadata.Generation && settled && !rekeyIsPending(r)
 	})
 	if err == nil && noRoom {
 		return condition.New(TunnelFull, "the server's tunnelCidr has no address left").
@@ -43,12 +44,13 @@ func (d Dependents) Delete(ctx context.Context, pass *reconcile.Pass) error {
 func (d Dependents) await(ctx context.Context, r *resource.Resource, done func(server *resource.Resource) bool) error {
 	servers, err := store.Fetch(ctx, d.Store, func(tx *store.Tx) ([]*resource.Resource, error) { return serversOf(tx, r) })
 	errs := []error{err}
+	isNew := r.Status.State == resource.Scheduled
 	for _, server := range servers {
 		if done(server) || server.Deleting() {
 			continue
 		}
 		// A failing server only at the first pass, so that many users cannot keep it from its back-off.
-		if r.Status.State == resource.Scheduled || server.Status.State == resource.Reconciled && !server.Status.Paused {
+		if isNew || server.Status.State == resource.Reconciled && !server.Status.Paused {
 			d.Wake(server.Kind, server.Key())
 		}
 		switch status := server.Status; {
@@ -57,7 +59,7 @@ func (d Dependents) await(ctx context.Context, r *resource.Resource, done func(s
 		case status.State != resource.UnableToReconcile:
 			errs = append(errs, reconcile.Waiting("%s", server))
 		// A server that serves, or that was just woken, may get to this despite its trouble.
-		case r.Status.State == resource.Scheduled || r.Deleting() || resource.StatusOrZero[ServerStatus](server).Serving:
+		case isNew || rekeyIsPending(r) || r.Deleting() || resource.StatusOrZero[ServerStatus](server).Serving:
 			errs = append(errs, condition.New(ServerFailing, "%s: %s", server, status.Message))
 		default:
 			errs = append(errs, condition.New(ServerFailing, "%s: %s", server, status.Message).NeedsOperator())

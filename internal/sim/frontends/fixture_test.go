@@ -33,6 +33,7 @@ type site struct {
 	*sim.Site
 	shell clitest.Shell
 	etcd  *simetcd.Program
+	vpn   *simvpn.Program
 }
 
 // allowWipes tells the simulation that the cluster is about to be deleted on purpose.
@@ -42,12 +43,12 @@ func run(t *testing.T, machines int, history func(*site)) {
 	sim.Run(t, func(base *sim.Site) {
 		etcd := simetcd.Install(base.World)
 		base.Config.Kinds = etcd.Serve(kinds.All())
-		simvpn.Install(base.World)
+		vpn := simvpn.Install(base.World)
 		base.Config.Listen = "127.0.0.1:0"
 		base.Config.PublicURL = publicURL
 		base.Start(machines)
 		shell := clitest.Shell{Kinds: kinds.All(), Daemon: base, More: []cli.Commands{kindcmd.All}, Files: clitest.Files{}}
-		history(&site{Site: base, shell: shell, etcd: etcd})
+		history(&site{Site: base, shell: shell, etcd: etcd, vpn: vpn})
 	})
 }
 

@@ -118,3 +118,21 @@ func (s site) deleteAll(users ...string) {
 	})
 	s.RequireBare()
 }
+
+// rekey waits for the new key even if faults have lasted long enough to fail its request.
+func (s site) rekey(name string) {
+	former := s.profile(name)
+	_, failure := s.TryOperation(user(name), "rekey", nil)
+	if s.Fault == sim.NoFault {
+		require.Empty(s, failure)
+	}
+	s.Await("the new key", func() bool { return s.profile(name) != former && s.Get(user(name)).Reconciled() })
+}
+
+func (s site) upgradePackages() {
+	s.On(s.status().Machine, func(m *sim.Machine) { s.vpn.Outdate(m, "libssl3") })
+	_, failure := s.TryOperation(gate(), "refresh", nil)
+	if s.Fault == sim.NoFault {
+		require.Empty(s, failure)
+	}
+}

@@ -57,6 +57,16 @@ func lifeInThePool(base *sim.Site) {
 	})
 	require.ErrorIs(s, s.connect(bob), simvpn.ErrRevoked)
 
+	lost := ann
+	s.change(func() {
+		s.rekey("ann")
+		require.Error(s, s.connect(lost), "the request has succeeded")
+	})
+	ann = s.profile("ann")
+	require.ErrorIs(s, s.connect(lost), simvpn.ErrRevoked)
+	require.NoError(s, s.connect(ann))
+
+	s.change(s.upgradePackages)
 	s.change(func() { s.applyServer(", dnsServers: [10.20.1.1]") })
 	s.change(func() { s.applyServer(", protocol: tcp, port: 443, addons: [{name: node_exporter, version: 1.12.1}]") })
 	assert.Equal(s, []string{"node_exporter@1.12.1"}, s.status().Addons)
@@ -64,7 +74,7 @@ func lifeInThePool(base *sim.Site) {
 	first := s.status().Machine
 	s.change(s.replace)
 	assert.NotEqual(s, first, s.status().Machine)
-	require.NoError(s, s.connect(ann), "the first profile still works")
+	require.NoError(s, s.connect(ann), "the profile still works")
 	require.ErrorIs(s, s.connect(bob), simvpn.ErrRevoked)
 	s.RequireIdle()
 	s.deleteAll("ann")

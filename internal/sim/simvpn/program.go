@@ -22,6 +22,7 @@ const (
 	vpnUnit    = "airlift-openvpn"
 	linksUnit  = "airlift-vpn-links"
 	keysDir    = "/etc/airlift-openvpn/keys/"
+	stagedFile = keysDir + ".server.pem"
 	accessFile = "/var/lib/airlift-openvpn/access.json"
 	crlFile    = "/var/lib/airlift-openvpn/crl.pem"
 )
@@ -34,6 +35,14 @@ type Program struct {
 	BrokenUnit string
 	// LoginSource is the address from which hosts see the daemon.
 	LoginSource string
+	// OldContent makes a run install a keeper as the first release had it.
+	OldContent bool
+	// ClockOffset is that of every host.
+	ClockOffset time.Duration
+	// DpkgLocked says that another process holds dpkg's lock, on every host.
+	DpkgLocked bool
+	// HeldPackage names one that apt cannot upgrade.
+	HeldPackage string
 
 	world *sim.World
 	hosts map[*sim.Machine]*host
@@ -55,6 +64,14 @@ type host struct {
 	// loaded is the document that the keeper enforces, and shutOut those in it who were cut off by then.
 	loaded  string
 	shutOut map[string]bool
+
+	oldKeeper bool
+	// requestedKey waits for its certificate.
+	requestedKey string
+	// outdated holds the packages of which the bundle has a newer version.
+	outdated []string
+	// log names the history, whose one file is history.
+	log, history string
 }
 
 type file struct{ mode, group, content string }
@@ -72,11 +89,17 @@ func (*Program) Name() string { return "openvpn" }
 // Converge implements sim.Program. The role starts neither OpenVPN nor nginx.
 func (p *Program) Converge(m *sim.Machine, run agent.Run) error {
 	h := p.hosts[m]
+	if h == nil && p.DpkgLocked {
+		p.world.Violate("a run waits for dpkg's lock on %s", m.Name)
+	}
 	if h == nil {
 		h = &host{files: map[string]file{}, running: map[string]string{}, cut: map[string]bool{}, unconfirmed: true}
+		h.log = digest(m.Name + time.Now().String())[:12]
+		h.history = "\n"
 		p.hosts[m] = h
 	}
 	h.vars = run.Vars
+	h.oldKeeper = p.OldContent
 	if run.Vars["openvpn_public_address"] == "" {
 		h.stop(m, linksUnit)
 	}
@@ -88,18 +111,28 @@ func (p *Program) Run(m *sim.Machine, script hosts.Script) (string, error) {
 	h := p.hosts[m]
 	name := strings.TrimPrefix(script.Name, "openvpn/")
 	if name == "probe" {
-		return "ssh 22\nipv6\nfrom " + p.LoginSource + "\n" + h.probe(), nil
+		return p.probe() + h.probe(), nil
+	}
+	if err := checkNoSecretTravels(script, p.authority); err != nil {
+		p.world.Violate("%s", err)
 	}
 	if h == nil {
 		return "", errors.New("exit status 1: no such file or directory")
 	}
 	switch name {
-	case "sign":
-		return easyRSA(script.Vars["archive"])
+	case "request_key":
+		return h.requestKey()
+	case "stage_key":
+		h.files[stagedFile] = file{"600", "root", script.Vars["certificate"] + h.requestedKey}
+		return digest(h.files[stagedFile].content) + "  -\n", nil
 	case "write_files":
 		h.write(script.Args)
 	case "publish":
 		h.write(script.Args)
+		if script.Vars["staged_key"] != "" {
+			h.files[keysDir+"server.pem"] = h.files[stagedFile]
+			delete(h.files, stagedFile)
+		}
 		clear(h.cut)
 		h.restartKeeper()
 	case "cut_off":
@@ -114,9 +147,48 @@ func (p *Program) Run(m *sim.Machine, script hosts.Script) (string, error) {
 	case "place_link":
 		return fmt.Sprintf("%s/%s-%s.ovpn\n", script.Vars["user"], script.Vars["seconds"], script.Vars["token"]), nil
 	default:
-		return "", fmt.Errorf("the simulation has no script %s", script.Name)
+		return p.runForUpkeep(h, script)
 	}
 	return "", nil
+}
+
+func (p *Program) runForUpkeep(h *host, script hosts.Script) (string, error) {
+	switch strings.TrimPrefix(script.Name, "openvpn/") {
+	case "list_sessions":
+		return h.listHistory(), nil
+	case "read_history":
+		return h.readHistory(script.Vars)
+	case "newer_packages":
+		return strings.Join(h.outdated, "\n"), nil
+	case "upgrade_packages":
+		for unit := range h.running {
+			h.running[unit] = "what has been upgraded since"
+		}
+		h.outdated = slices.DeleteFunc(h.outdated, func(name string) bool { return name != p.HeldPackage })
+		if len(h.outdated) > 0 {
+			return "", errors.New("exit status 1: apt's output\napt cannot upgrade " + p.HeldPackage)
+		}
+		return "", nil
+	}
+	return "", fmt.Errorf("the simulation has no script %s", script.Name)
+}
+
+// Outdate gives the machine older versions of the packages than the bundle has.
+func (p *Program) Outdate(m *sim.Machine, packages ...string) {
+	if h := p.hosts[m]; h != nil {
+		h.outdated = packages
+	}
+}
+
+// Access returns the document that the machine's keeper enforces.
+func (p *Program) Access(m *sim.Machine) string { return p.hosts[m].loaded }
+
+func (p *Program) probe() string {
+	facts := fmt.Sprintf("ssh 22\nipv6\nfrom %s\nclock %d\n", p.LoginSource, time.Now().Add(p.ClockOffset).Unix())
+	if p.DpkgLocked {
+		facts += "locked /var/lib/dpkg/lock-frontend, which process 7 (unattended-upgr) holds\n"
+	}
+	return facts
 }
 
 func (h *host) write(arguments []string) {
@@ -169,6 +241,7 @@ func (h *host) configuration(unit string) string {
 		return digest(fmt.Sprint(h.vars["openvpn_links_port"], h.files[keysDir+"links.pem"]))
 	}
 	return digest(fmt.Sprint(h.vars["openvpn_port"], h.vars["openvpn_protocol"], h.vars["openvpn_tunnel_network"],
+		h.vars["openvpn_largest_tcp_packet"], h.oldKeeper,
 		h.files[keysDir+"server.pem"], h.files[keysDir+"ca.pem"], h.files[keysDir+"tls-crypt.key"]))
 }
 
@@ -198,10 +271,13 @@ func (h *host) probe() string {
 	if h == nil {
 		return ""
 	}
-	lines := []string{"installed"}
+	lines := []string{"installed", fmt.Sprint("packages ", h.outdated), h.listHistory()}
 	add := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
 	if h.unconfirmed {
 		add("unconfirmed")
+	}
+	if !h.oldKeeper {
+		add("keeper-admits")
 	}
 	for path, f := range h.files {
 		add("file %s %s,%s %s  -", path, f.mode, f.group, digest(f.content))
@@ -239,7 +315,7 @@ func (p *Program) Release(m *sim.Machine) {
 // Wipe implements sim.Program.
 func (p *Program) Wipe(m *sim.Machine) { delete(p.hosts, m) }
 
-// MayWipe implements sim.Program. A host has only copies.
+// MayWipe implements sim.Program. A host has only copies, and a key that can be made anew.
 func (*Program) MayWipe(*sim.Machine) bool { return true }
 
 // Check implements sim.Program.

@@ -4,15 +4,10 @@
 set -eu
 export DEBIAN_FRONTEND=noninteractive NEEDRESTART_SUSPEND=1
 repository=/opt/airlift/current/openvpn
-installed_from=/var/lib/airlift-openvpn/before/installed-from
 packages="openvpn easy-rsa nginx ufw python3"
 
 is_installed() {
 	[ "$(dpkg-query --show --showformat='${db:Status-Status}' "$1" 2>/dev/null)" = installed ]
-}
-
-is_new_bundle() {
-	[ "$(cat "$installed_from" 2>/dev/null)" != "$(readlink "$repository")" ]
 }
 
 # The packages' own services would start with their own configuration, nginx's on port 80 of every address.
@@ -20,51 +15,77 @@ mask_if_new() {
 	is_installed "$1" || systemctl mask --quiet "$1.service"
 }
 
+# Airlift itself waits for dpkg's lock, since a long wait in here would hold up a revocation.
 private_apt() {
-	apt-get --quiet --yes -o DPkg::Lock::Timeout=600 -o Dpkg::Options::=--force-confold \
+	apt-get --quiet --yes -o DPkg::Lock::Timeout=3 -o Dpkg::Options::=--force-confold \
 		-o Dir::Etc::SourceList="$work/sources.list" -o Dir::Etc::SourceParts="$work/none" \
 		-o Dir::Etc::Preferences="$work/none/preferences" -o Dir::Etc::PreferencesParts="$work/none" \
 		-o Dir::State::Lists="$work/lists" -o Dir::Cache="$work/cache" "$@"
 }
 
-install_packages() {
-	private_apt install --no-install-recommends --no-remove "$@" >"$work/log" 2>&1
-}
-
-apply() {
-	mask_if_new openvpn
-	mask_if_new nginx
-	set --
-	for package in $packages; do
-		# One that is masked is ours to upgrade. Others that the host has stay as they are.
-		if ! is_installed "$package" || { is_new_bundle && [ -L "/etc/systemd/system/$package.service" ]; }; then
-			set -- "$@" "$package"
-		fi
-	done
-	[ $# -gt 0 ] || return 0
-
+read_repository() {
 	work=$(mktemp -d /run/airlift-apt.XXXXXXXX)
 	trap 'rm -rf "$work"' EXIT
 	chmod 755 "$work"
 	mkdir -p "$work/none" "$work/lists/partial" "$work/cache/archives/partial"
 	echo "deb [trusted=yes] file:$repository ./" >"$work/sources.list"
 	private_apt update
-	install_packages "$@" && return 0
-	if grep -q 'dpkg was interrupted' "$work/log"; then
-		dpkg --force-confold --configure --pending || true
-		install_packages --fix-broken "$@" && return 0
-	fi
+}
+
+apt_install() {
+	private_apt install --no-install-recommends --no-remove "$@" >"$work/log" 2>&1
+}
+
+install_packages() {
+	apt_install "$@" && return 0
+	grep -q 'dpkg was interrupted' "$work/log" || return 1
+	dpkg --force-confold --configure --pending || true
+	apt_install --fix-broken "$@"
+}
+
+# fail VERB PACKAGES. apt's first error names the holder of a lock.
+fail() {
 	cat "$work/log" >&2
-	echo "apt cannot install $* from the bundle without removing or downgrading anything:" \
-		"$(grep -m1 '^E: ' "$work/log")" >&2
+	cause=$(grep -m1 '^E: ' "$work/log" || true)
+	case $cause in
+	*" lock "*) echo "apt cannot $1 $2 now: $cause" >&2 ;;
+	*) echo "apt cannot $1 $2 from the bundle without removing or downgrading anything: $cause" >&2 ;;
+	esac
 	exit 1
 }
 
-case $1 in
-apply)
-	apply
-	readlink "$repository" >"$installed_from"
-	;;
+install_missing() {
+	mask_if_new openvpn
+	mask_if_new nginx
+	set --
+	for package in $packages; do
+		is_installed "$package" || set -- "$@" "$package"
+	done
+	[ $# -gt 0 ] || return 0
+	read_repository
+	install_packages "$@" || fail install "$*"
+}
+
+# A package that the host holds, or that its other software pins, must not keep the rest from their upgrade.
+upgrade() {
+	read_repository
+	install_packages --only-upgrade "$@" && return 0
+	held=
+	for package; do
+		install_packages --only-upgrade "$package" && continue
+		held="$held $package"
+		cp "$work/log" "$work/failure"
+	done
+	[ -n "$held" ] || return 0
+	mv "$work/failure" "$work/log"
+	fail upgrade "${held# }"
+}
+
+action=$1
+shift
+case $action in
+apply) install_missing ;;
+upgrade) upgrade "$@" ;;
 state)
 	for package in $packages; do
 		! is_installed "$package" || echo "$package"

@@ -35,6 +35,14 @@ argument_specs:
         description: The tunnel's /64 up to its "::"; empty for none.
         type: str
         required: true
+      openvpn_tunnel_mtu:
+        description: The MTU inside the tunnel.
+        type: int
+        required: true
+      openvpn_largest_tcp_packet:
+        description: The size to which TCP's packets are limited inside the tunnel.
+        type: int
+        required: true
       openvpn_links_port:
         description: The port at which nginx serves download links.
         type: int

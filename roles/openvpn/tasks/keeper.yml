@@ -1,12 +1,4 @@
 ---
-- name: Install the keeper
-  airlift.host.files:
-    files:
-      - path: "{{ openvpn_config_dir }}/keeper/{{ item }}"
-        content: "{{ lookup('ansible.builtin.file', 'keeper/' ~ item, rstrip=false) }}"
-        mode: "0644"
-  loop: [access.py, keeper.py, names.py, routes.py, rules.py, sessions.py]
-
 - name: Write the keeper's unit
   airlift.host.files:
     files:

@@ -4,7 +4,7 @@
     name: "{{ item }}"
   loop: ["{{ openvpn_account }}", "{{ openvpn_keeper_account }}", "{{ openvpn_links_account }}"]
 
-- name: Write the server's configuration
+- name: Create the server's directories
   airlift.host.files:
     directories:
       - {path: "{{ openvpn_config_dir }}", mode: "0755"}
@@ -17,6 +17,18 @@
         mode: "0750"
         owner: "{{ openvpn_keeper_account }}"
         group: "{{ openvpn_links_account }}"
+
+# This comes before server.conf, with which OpenVPN lets nobody in unless the keeper answers.
+- name: Install the keeper
+  airlift.host.files:
+    files:
+      - path: "{{ openvpn_config_dir }}/keeper/{{ item }}.py"
+        content: "{{ lookup('ansible.builtin.file', 'keeper/' ~ item ~ '.py', rstrip=false) }}"
+        mode: "0644"
+  loop: [access, codes, history, links, logins, management, names, routes, rules, sessions, table, keeper]
+
+- name: Write the server's configuration
+  airlift.host.files:
     files:
       - path: "{{ openvpn_config_dir }}/packages.sh"
         content: "{{ lookup('ansible.builtin.file', 'packages.sh', rstrip=false) }}"
@@ -36,6 +48,9 @@
       - path: "{{ openvpn_unit_dir }}/airlift-vpn-ssh.service"
         content: "{{ lookup('ansible.builtin.template', 'airlift-vpn-ssh.service.j2') }}"
         mode: "0644"
+      - path: "{{ openvpn_unit_dir }}/airlift-vpn-ssh-socket.service"
+        content: "{{ lookup('ansible.builtin.template', 'airlift-vpn-ssh-socket.service.j2') }}"
+        mode: "0644"
 
 - name: Install the packages from the bundle
   airlift.host.script:
@@ -49,6 +64,10 @@
   airlift.host.unit:
     name: airlift-vpn-ssh.service
     state: started
+
+- name: Enable the unit that does so for a socket-activated sshd
+  airlift.host.unit:
+    name: airlift-vpn-ssh-socket.service
 
 - name: Enable OpenVPN at boot
   airlift.host.unit:

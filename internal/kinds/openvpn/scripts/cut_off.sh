@@ -1,7 +1,8 @@
 # shellcheck shell=sh disable=SC2154
 # Takes access away from the users whose ids are the arguments. It gives none, whatever else is pending.
+# uses: reload_keeper
 mkdir -p "$openvpn_state_dir/cut"
 cd "$openvpn_state_dir/cut" || exit
 touch . "$@"
 sync "$openvpn_state_dir/cut"
-systemctl restart "$openvpn_keeper_unit"
+reload_keeper

@@ -1,6 +1,9 @@
 # shellcheck shell=sh disable=SC2154
 # Prints a line for each fact that holds. It must get through on a host that has nothing of the server yet.
 
+# uses: list_history
+echo "clock $(date +%s)"
+
 # sudo hides the variable from this shell, but has it itself.
 connection=${SSH_CONNECTION:-$(tr '\0' '\n' </proc/$PPID/environ | while read -r line; do
 	case $line in SSH_CONNECTION=*) echo "$line" ;; esac
@@ -14,12 +17,21 @@ command -v apt-get >/dev/null || echo "lacks apt-get"
 if [ -x /usr/share/easy-rsa/easyrsa ] && [ -e "$openvpn_unit_dir/$openvpn_keeper_unit.service" ]; then
 	echo installed
 fi
+! grep -qs '^management-client-auth' "$openvpn_config_dir/server.conf" || echo keeper-admits
+echo "packages $(stat -c %i,%Y /var/lib/dpkg/status 2>/dev/null)"
+for lock in /var/lib/dpkg/lock-frontend /var/lib/dpkg/lock; do
+	inode=$(stat -c %i "$lock" 2>/dev/null) || continue
+	sed -n "s/^[0-9]*: POSIX .* \([0-9]*\) [0-9a-f:]*:$inode .*/\1/p" /proc/locks | while read -r pid; do
+		[ -z "$(find "/proc/$pid/fd" -lname "$lock" 2>/dev/null)" ] ||
+			echo "locked $lock, which process $pid ($(cat "/proc/$pid/comm")) holds"
+	done
+done
 # Asked about a transient unit that has gone, systemd logs an error.
 if [ -e "/run/systemd/transient/$openvpn_rollback_timer" ] && systemctl is-active --quiet "$openvpn_rollback_timer"; then
 	echo unconfirmed
 fi
 
-for file in "$openvpn_keys_dir"/* "$openvpn_state_dir/crl.pem" "$openvpn_state_dir/access.json"; do
+for file in "$openvpn_keys_dir"/* "$openvpn_keys_dir/.server.pem" "$openvpn_state_dir"/*.pem "$openvpn_state_dir"/*.json; do
 	[ ! -f "$file" ] || echo "file $file $(stat -c %a,%G "$file") $(sha256sum <"$file")"
 done
 for file in "$openvpn_state_dir"/keeper/clients/*; do
@@ -43,5 +55,6 @@ done
 # OpenVPN's event loop rewrites this file every five seconds.
 status=/run/$openvpn_unit/status
 if [ -s "$status" ] && [ $(($(date +%s) - $(stat -c %Y "$status"))) -lt 30 ]; then
-	echo "connected $(grep -c '^CLIENT_LIST,[0-9a-z]*,' "$status")"
+	# A client that has no address yet is still in its handshake.
+	echo "connected $(sed -n 's/^CLIENT_LIST,\([0-9a-z]*\),[^,]*,[0-9].*/\1/p' "$status" | sort -u | wc -l)"
 fi

@@ -1,66 +1,79 @@
 """Enforces the access that Airlift has published, even while Airlift is down.
 
-It reacts to what changes without Airlift: the addresses of DNS names, and the expiry of users and links.
-Airlift restarts it after publishing a change.
+It answers logins, and reacts to what changes without Airlift: the addresses of DNS names, and the expiry of users and
+links. Airlift sends it SIGHUP after publishing a change.
 """
 
 import os
-import re
-import shutil
+import select
+import signal
 import socket
 import time
-from pathlib import Path
 
 import access
+import links
 import routes
 import rules
+import table
+from access import RUNTIME
+from history import History
+from logins import Logins
+from management import Management
 from names import Answers, Names
 from sessions import Sessions
 
-RUNTIME = Path("/run/airlift-vpn-keeper")
 TICK_SECONDS = 0.5
 CHECK_SECONDS = 5
-# A download link is the file EXPIRY-TOKEN.ovpn, with the expiry in Unix time.
-LINK_NAME = re.compile(r"([0-9]+)-.*\.ovpn")
+WATCHDOG_SECONDS = 20
 
 
 class Keeper:
     def __init__(self) -> None:
-        self.access = access.load()
-        self.wanted_names = {name for user in self.access.users for name in user.allowed_names + user.denied_names}
-        self.names = Names(self.wanted_names)
-        self.sessions = Sessions()
-        self.watch = rules.Watch()
-        # What the loaded rules were made from. Users leave only by expiring, so their count identifies them.
+        self.names = Names()
+        self.history = History()
+        self.sessions = Sessions(self.history)
+        self.logins = Logins(self.sessions, self.history)
+        self.openvpn: Management | None = None
+        self.watch = table.Watch()
+        self.loaded: rules.Chains = {}
+        # What the loaded rules were made from. Between reloads users leave only by expiring, so their count is enough.
         self.enforced: tuple[int, Answers] | None = None
-        # For each admitted user, the Unix time up to which a session is outdated.
-        self.changed_at: dict[str, float] = {}
-        # These two are on the monotonic clock.
-        self.end_sessions_until = 0.0
+        # This is on the monotonic clock.
         self.next_check = 0.0
+        self.reload()
+
+    def reload(self) -> None:
+        self.access = access.load()
+        self.names.follow(self.access.names())
+        self.enforced = None
 
     def tick(self) -> None:
         users = self.access.admitted(time.time())
-        answers = dict(self.names.answers)
-        now = time.monotonic()
-        check_is_due = now >= self.next_check
-        damaged = self.watch.table_is_damaged() or (check_is_due and not rules.is_forwarding())
-        must_reload = damaged or (len(users), answers) != self.enforced
-        if must_reload:
+        answers = self.names.current()
+        check_is_due = time.monotonic() >= self.next_check
+        if self.watch.table_is_damaged():
+            self.loaded = {}
+        damaged = not self.loaded or (check_is_due and not table.is_forwarding())
+        must_enforce = damaged or (len(users), answers) != self.enforced
+        if must_enforce:
             self.enforce(users, answers)
-            # OpenVPN does not list a client in the middle of its handshake, so one look is not enough.
-            self.end_sessions_until = now + CHECK_SECONDS
-        if check_is_due or must_reload:
-            self.next_check = now + CHECK_SECONDS
-            remove_dead_links(set(self.changed_at))
-        if now <= self.end_sessions_until:
-            self.end_outdated_sessions(now)
+        self.serve_logins()
+        if check_is_due or must_enforce:
+            self.next_check = time.monotonic() + CHECK_SECONDS
+            links.remove_dead({user.id for user in users})
+            self.sessions.refresh(time.time())
+            self.history.write_counts()
+        self.sessions.save(time.time())
 
     def enforce(self, users: list[access.User], answers: Answers) -> None:
+        wanted = rules.render(users, answers)
         needs_ipv6 = any(user.has_ipv6 for user in users)
-        rules.load(rules.render(users, answers), RUNTIME / "rules.nft", needs_ipv6)
-        self.watch.note_load()
-        self.changed_at = routes.write(self.access, users, answers)
+        commands = table.commands(self.loaded, wanted)
+        table.load(commands, RUNTIME / "rules.nft", needs_ipv6)
+        if commands:
+            self.watch.note_load()
+        self.loaded = wanted
+        self.logins.follow(self.access, routes.write(self.access, users, answers))
         self.enforced = (len(users), answers)
         self.write_status(answers)
 
@@ -68,40 +81,73 @@ class Keeper:
         """Airlift reads this file. The document is applied once each of its names has been looked up."""
         lines = [f"unresolved {name}\n" for name, (_, resolves) in sorted(answers.items()) if not resolves]
         lines.append(f"loaded {self.access.digest}\n")
-        if answers.keys() >= self.wanted_names:
+        if answers.keys() >= self.names.wanted:
             lines.append(f"applied {self.access.digest}\n")
         access.replace(RUNTIME / "status", "".join(lines))
 
-    def end_outdated_sessions(self, now: float) -> None:
+    def serve_logins(self) -> None:
         try:
-            self.sessions.end_outdated(self.changed_at)
+            if self.openvpn is None:
+                self.openvpn = Management()
+                self.logins.catch_up(self.openvpn, time.time())
+            self.logins.serve(self.openvpn, time.time())
+        except (FileNotFoundError, ConnectionRefusedError):
+            self.sessions.end_all("the server stopped")
         except OSError as error:
-            print(f"cannot end sessions yet: {error}")
-            self.end_sessions_until = now + 2 * CHECK_SECONDS
+            self.hang_up(error)
+
+    def wait(self, seconds: float, signals: socket.socket) -> None:
+        """Answers logins for that long, or until a signal comes."""
+        deadline = time.monotonic() + seconds
+        while (left := deadline - time.monotonic()) > 0:
+            if select.select([signals], [], [], 0 if self.openvpn else left)[0] or self.openvpn is None:
+                return
+            try:
+                self.openvpn.receive(left, [signals])
+                self.logins.serve(self.openvpn, time.time())
+            except OSError as error:
+                self.hang_up(error)
+
+    def hang_up(self, cause: OSError) -> None:
+        print(f"lost the connection to OpenVPN: {cause}")
+        if self.openvpn is not None:
+            self.openvpn.link.close()
+        self.openvpn = None
+        self.logins.waiting = []
 
 
-def remove_dead_links(admitted: set[str]) -> None:
-    """Removes the download links that have expired, and all those of a user who is not admitted."""
-    for directory in (access.STATE / "links").iterdir():
-        if not directory.is_dir():
-            continue
-        if directory.name not in admitted:
-            shutil.rmtree(directory)
-            continue
-        for link in directory.glob("*.ovpn"):
-            name = LINK_NAME.fullmatch(link.name)
-            if name and int(name[1]) < time.time():
-                link.unlink()
+def has_signal(signals: socket.socket) -> bool:
+    try:
+        return bool(signals.recv(64))
+    except BlockingIOError:
+        return False
+
+
+def tell_systemd(message: bytes) -> None:
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.sendto(message, os.environ["NOTIFY_SOCKET"].replace("@", "\0", 1))
 
 
 def main() -> None:
+    signals, signal_end = socket.socketpair(type=socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
+    signal.set_wakeup_fd(signal_end.fileno())
+    signal.signal(signal.SIGHUP, lambda *_: None)
     keeper = Keeper()
     keeper.tick()
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
-        systemd.sendto(b"READY=1", os.environ["NOTIFY_SOCKET"].replace("@", "\0", 1))
+    links.serve()
+    tell_systemd(b"READY=1")
+    watchdog_due = 0.0
     while True:
-        time.sleep(TICK_SECONDS)
+        if time.monotonic() >= watchdog_due:
+            tell_systemd(b"WATCHDOG=1")
+            watchdog_due = time.monotonic() + WATCHDOG_SECONDS
+        keeper.wait(TICK_SECONDS, signals)
+        must_reload = has_signal(signals)
+        if must_reload:
+            keeper.reload()
         keeper.tick()
+        if must_reload:
+            (RUNTIME / "reloaded").touch()  # the unit's ExecReload waits for this
 
 
 if __name__ == "__main__":

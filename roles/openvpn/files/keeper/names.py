@@ -6,7 +6,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from access import STATE, replace
+from access import STATE, read_json, try_replace
 
 CACHE = STATE / "keeper/names.json"
 REFRESH_SECONDS = 10
@@ -16,21 +16,34 @@ Answers = dict[str, tuple[list[str], bool]]
 
 
 class Names:
-    def __init__(self, names: set[str]) -> None:
-        try:
-            cache = json.loads(CACHE.read_text())
-        except (OSError, ValueError):
-            cache = {}
-        self.answers: Answers = {name: tuple(cache[name]) for name in names & cache.keys()}
+    def __init__(self) -> None:
+        self.wanted: set[str] = set()
+        self.answers: Answers = {name: tuple(answer) for name, answer in read_json(CACHE).items()}
         self.saved = ""
-        threading.Thread(target=self.refresh, args=(names,), daemon=True).start()
+        self.saving = threading.Lock()
+        threading.Thread(target=self.refresh, daemon=True).start()
 
-    def refresh(self, names: set[str]) -> None:
+    def follow(self, names: set[str]) -> None:
+        """New names get a thread of their own, so that they wait for no slow old one."""
+        new = names - self.wanted
+        self.wanted = names
+        for name in self.answers.copy().keys() - names:
+            del self.answers[name]
+        if new:
+            threading.Thread(target=self.look_up_all, args=(new,), daemon=True).start()
+
+    def current(self) -> Answers:
+        return {name: answer for name, answer in self.answers.copy().items() if name in self.wanted}
+
+    def refresh(self) -> None:
+        while True:
+            time.sleep(REFRESH_SECONDS)
+            self.look_up_all(self.wanted)
+
+    def look_up_all(self, names: set[str]) -> None:
         with ThreadPoolExecutor(max_workers=16) as pool:
-            while True:
-                list(pool.map(self.look_up, names))
-                self.save()
-                time.sleep(REFRESH_SECONDS)
+            list(pool.map(self.look_up, names))
+        self.save()
 
     def look_up(self, name: str) -> None:
         try:
@@ -45,15 +58,10 @@ class Names:
 
     def save(self) -> None:
         """The cache lets a denial survive a restart while the resolver is down."""
-        text = json.dumps(self.answers, sort_keys=True)
-        if text == self.saved:
-            return
-        try:
-            replace(CACHE, text)
-        except OSError as error:
-            print(f"cannot keep the addresses of names: {error}")
-            return
-        self.saved = text
+        with self.saving:
+            text = json.dumps(self.current(), sort_keys=True)
+            if text != self.saved and try_replace(CACHE, text):
+                self.saved = text
 
 
 def to_allow(answers: Answers, names: list[str], ipv6: bool) -> list[str]:

@@ -25,7 +25,7 @@ def write(access: Access, users: list[User], answers: Answers) -> dict[str, floa
     CLIENTS.mkdir(exist_ok=True)
     changed_at = {}
     for user in users:
-        addresses = to_allow(answers, user.allowed_names, user.has_ipv6)
+        addresses = to_allow(answers, user.routed_names, user.has_ipv6)
         # A route to the server's own public address would send the tunnel through itself.
         needed = [route_to(address) for address in addresses if address != access.public_address]
         path = CLIENTS / user.id
@@ -39,7 +39,7 @@ def write(access: Access, users: list[User], answers: Answers) -> dict[str, floa
 
 def update_client_file(path: Path, user: User, needed: list[str]) -> None:
     """Leaves alone a file that has the user's options and all the needed routes, even if it has more routes."""
-    header = "\n".join([f"# {' '.join(user.allowed_names)}", *user.options, NAMED, ""])
+    header = "\n".join([f"# {' '.join(user.routed_names)}", *user.options, NAMED, ""])
     old_text = path.read_text() if path.exists() else ""
     same_header = old_text.startswith(header)
     old_routes = old_text.removeprefix(header).splitlines() if same_header else []
