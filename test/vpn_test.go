@@ -326,7 +326,7 @@ func (g *gate) signsManyAtOnce(t *testing.T) {
 	require.NoError(t, g.tryApply(manifest))
 	assert.Equal(t, []string{stepIssue, stepIssue, stepPublish}, g.steps(steps).names())
 	assert.Len(t, g.steps(steps).named(stepIssue).on("12 users"), 2)
-	assert.Empty(t, g.sh(t, g.host, "ls /run/airlift-agent/easy-rsa 2>/dev/null || true; grep -ls easy-rsa /proc/[0-9]*/mounts || true"))
+	assert.Empty(t, g.sh(t, g.host, "find /etc/airlift-openvpn/keys -name '.*'"), "easy-rsa has left nothing")
 	const odd = "{{ 7*7 }} $(id)\nup /bin/sh"
 	assert.Equal(t, odd, g.get(t, "open-vpn-user", odd).Metadata.Name)
 	l := g.dialIn(t, "odd", g.airlift(t, "vpn", "profile", odd))

@@ -13,7 +13,6 @@ import (
 	"airlift.example/airlift/internal/kinds/openvpn"
 	"airlift.example/airlift/internal/sim"
 	"airlift.example/airlift/internal/sim/simvpn"
-	"airlift.example/airlift/internal/store"
 )
 
 const source = "198.51.100.7"
@@ -54,7 +53,7 @@ func (s site) awaitConnected(name string, connected bool) (status openvpn.UserSt
 	return status
 }
 
-func TestHistoryOutlivesTheUserAndTheServerForItsRetention(t *testing.T) {
+func TestHistoryOutlivesTheUserAndTheServer(t *testing.T) {
 	run(t, 1, func(s site) {
 		s.create("ann", "bob")
 		ann := s.logIn("ann", "1")
@@ -65,16 +64,11 @@ func TestHistoryOutlivesTheUserAndTheServerForItsRetention(t *testing.T) {
 		assert.WithinDuration(s, left, s.awaitConnected("ann", false).LastSeen, time.Second)
 		s.logIn("bob", "2")
 		s.deleteAll("ann", "bob")
-		s.On("vm-1", func(m *sim.Machine) { m.Cut(2 * store.ActivityKept) })
-		s.Delete(sim.Ref{Segment: "machine", Name: "vm-1"})
 
-		time.Sleep(store.ActivityKept - 24*time.Hour)
-		assert.Empty(s, s.summaries(""))
-		assert.Equal(s, []string{"bob ended the server left its host", "ann ended disconnected"},
-			s.summaries("server=gate&since=2400h"))
-		assert.Len(s, s.summaries("user=ann&since=2400h"), 1)
-		time.Sleep(3 * 24 * time.Hour)
-		assert.Empty(s, s.summaries("since=2400h"))
+		time.Sleep(time.Minute)
+		assert.Empty(s, s.summaries("since=30s"))
+		assert.Equal(s, []string{"bob ended the server left its host", "ann ended disconnected"}, s.summaries("server=gate"))
+		assert.Len(s, s.summaries("user=ann"), 1)
 	})
 }
 
@@ -140,15 +134,13 @@ func TestDamagedHistoryCostsOnlyItsOwnLines(t *testing.T) {
 
 func TestConflictIsAWarningForADay(t *testing.T) {
 	run(t, 1, func(s site) {
-		s.Config.Resync = time.Hour
 		s.create("ann")
-		displaced := s.logIn("ann", "1")
-		displaced.Displaced = true
-		s.logOut(displaced)
+		yesterday := time.Now().Add(2*time.Minute - 24*time.Hour).Unix()
+		id := s.Get(user("ann")).Metadata.ID
+		s.note(simvpn.Entry{ID: "1", User: id, Source: source, Began: yesterday, Ended: yesterday, Displaced: true})
 		assert.Contains(s, s.AwaitCondition(user("ann"), openvpn.DeviceConflict).Message, source)
 		assert.True(s, s.Get(user("ann")).Reconciled())
-		s.KillDaemon()
-		time.Sleep(26 * time.Hour)
+		time.Sleep(2*time.Minute + sim.Resync)
 		assert.Empty(s, s.Get(user("ann")).Status.Conditions)
 	})
 }

@@ -82,7 +82,7 @@ func TestNewServerWaitsForDpkgAndSaysSo(t *testing.T) {
 	run(t, 1, func(s site) {
 		s.Do(func() { s.vpn.DpkgLocked = true })
 		s.applyServer("")
-		time.Sleep(10 * time.Minute)
+		time.Sleep(4 * time.Minute)
 		assert.Equal(s, "waiting for dpkg's lock on vm-1 (10.20.1.11): /var/lib/dpkg/lock-frontend, "+
 			"which process 7 (unattended-upgr) holds", s.Get(gate()).Status.Message)
 		s.Do(func() { s.vpn.DpkgLocked = false })
