@@ -32,6 +32,13 @@ func TestVpnWithDesktopClients(t *testing.T) {
 		Public:   []lab.Public{{NAT: true}},
 		Packages: []string{"network-manager-openvpn", "openvpn3-client", "polkitd"},
 	})[0]}
+	defer func() {
+		if t.Failed() {
+			t.Log(g.sh(t, d.computer, "journalctl --no-pager --output=cat --lines=60"))
+		}
+	}()
+	// OpenVPN 3 drops root first. The node that the lab binds may be root's alone, so the laptop gets its own.
+	g.sh(t, d.computer, "umount /dev/net/tun; rm /dev/net/tun; mknod -m 666 /dev/net/tun c 10 200")
 	// NetworkManager starts a VPN only on top of a connection of its own.
 	g.sh(t, d.computer, `nmcli device set eth0 managed yes
 		nmcli connection add type ethernet ifname eth0 con-name home ipv4.method manual ipv4.addresses 192.168.1.11/24 \

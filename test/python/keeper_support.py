@@ -1,5 +1,6 @@
 """The keeper's modules, with their files in a temporary directory and stand-ins for the resolver and OpenVPN."""
 
+import contextlib
 import hashlib
 import ipaddress
 import itertools
@@ -114,6 +115,10 @@ class Handler(socketserver.StreamRequestHandler):
     server: "FakeOpenVPN"
 
     def handle(self) -> None:
+        with contextlib.suppress(ConnectionError):
+            self.answer()
+
+    def answer(self) -> None:
         self.server.link = self.connection
         self.server.say(">INFO:OpenVPN Management Interface Version 5 -- type 'help' for more info")
         lines = (line.decode().strip() for line in self.rfile)
@@ -122,7 +127,7 @@ class Handler(socketserver.StreamRequestHandler):
                 case ["status", "2"]:
                     self.server.say(*self.server.status())
                     continue
-                case ["client-kill", client_id]:
+                case ["client-kill", client_id, message] if message.startswith("RESTART,[P]:"):
                     self.server.killed.append(client_id)
                 case ["client-kill", client_id, message] if message.startswith("HALT,"):
                     self.server.halted.append(client_id)

@@ -69,6 +69,14 @@ class EndingTest(RunningKeeperTestCase):
         self.tick_after(1)
         self.assertEqual([each["reason"] for each in self.entries("sessions")], ["the server stopped"])
 
+    def test_a_server_that_is_about_to_stop_has_its_clients_come_back(self) -> None:
+        self.start(entry())
+        self.log_in("1")
+        self.keeper.end_sessions()
+        self.assertEqual(self.openvpn.killed, ["1"])
+        self.log_out("1")
+        self.assertEqual([each["reason"] for each in self.entries("sessions")], ["the server stopped"])
+
     def test_a_rekey_ends_and_refuses_the_former_certificate(self) -> None:
         self.start(entry())
         self.log_in("1", tls_serial_0="11")

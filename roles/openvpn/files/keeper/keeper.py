@@ -1,7 +1,7 @@
 """Enforces the access that Airlift has published, even while Airlift is down.
 
 It answers logins, and reacts to what changes without Airlift: the addresses of DNS names, and the expiry of users and
-links. Airlift sends it SIGHUP after publishing a change.
+links. Airlift sends it SIGHUP after publishing a change, and OpenVPN's unit sends SIGUSR1 before it stops.
 """
 
 import os
@@ -92,7 +92,7 @@ class Keeper:
                 self.logins.catch_up(self.openvpn, time.time())
             self.logins.serve(self.openvpn, time.time())
         except (FileNotFoundError, ConnectionRefusedError):
-            self.sessions.end_all("the server stopped")
+            self.sessions.end_all()
         except OSError as error:
             self.hang_up(error)
 
@@ -108,6 +108,13 @@ class Keeper:
             except OSError as error:
                 self.hang_up(error)
 
+    def end_sessions(self) -> None:
+        try:
+            if self.openvpn is not None:
+                self.logins.end_all(self.openvpn)
+        except OSError as error:
+            self.hang_up(error)
+
     def hang_up(self, cause: OSError) -> None:
         print(f"lost the connection to OpenVPN: {cause}")
         if self.openvpn is not None:
@@ -116,11 +123,11 @@ class Keeper:
         self.logins.waiting = []
 
 
-def has_signal(signals: socket.socket) -> bool:
+def read_signals(signals: socket.socket) -> set[int]:
     try:
-        return bool(signals.recv(64))
+        return set(signals.recv(64))
     except BlockingIOError:
-        return False
+        return set()
 
 
 def tell_systemd(message: bytes) -> None:
@@ -131,7 +138,8 @@ def tell_systemd(message: bytes) -> None:
 def main() -> None:
     signals, signal_end = socket.socketpair(type=socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
     signal.set_wakeup_fd(signal_end.fileno())
-    signal.signal(signal.SIGHUP, lambda *_: None)
+    for number in (signal.SIGHUP, signal.SIGUSR1):
+        signal.signal(number, lambda *_: None)
     keeper = Keeper()
     keeper.tick()
     links.serve()
@@ -142,12 +150,16 @@ def main() -> None:
             tell_systemd(b"WATCHDOG=1")
             watchdog_due = time.monotonic() + WATCHDOG_SECONDS
         keeper.wait(TICK_SECONDS, signals)
-        must_reload = has_signal(signals)
-        if must_reload:
+        received = read_signals(signals)
+        if signal.SIGHUP in received:
             keeper.reload()
         keeper.tick()
-        if must_reload:
-            (RUNTIME / "reloaded").touch()  # the unit's ExecReload waits for this
+        # The units wait for these files.
+        if signal.SIGHUP in received:
+            (RUNTIME / "reloaded").touch()
+        if signal.SIGUSR1 in received:
+            keeper.end_sessions()
+            (RUNTIME / "sessions-ended").touch()
 
 
 if __name__ == "__main__":

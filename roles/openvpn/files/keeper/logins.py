@@ -7,7 +7,7 @@ from access import Access, User
 from codes import Codes, Refused
 from history import History
 from management import Event, Management
-from sessions import Session, Sessions
+from sessions import STOPPED, Session, Sessions
 
 # A client sends something at least every 10 seconds.
 SILENT_SECONDS = 15
@@ -49,7 +49,7 @@ class Logins:
         answered_soon = {event.client_id for event in openvpn.events} | {each.event.client_id for each in self.waiting}
         for client in self.sessions.adopt(clients, now):
             if client.id not in answered_soon and client.user != "UNDEF":
-                openvpn.restart_client(client.id)  # it would wait for a minute
+                openvpn.restart_client(client.id, "try again")  # it would wait for a minute
         self.must_review = True
 
     def serve(self, openvpn: Management, now: float) -> None:
@@ -161,12 +161,15 @@ class Logins:
 
     def end_outdated(self, openvpn: Management) -> None:
         for client_id, session in self.sessions.open.items():
-            reason = "" if session.ending else self.why_outdated(session)
-            if reason:
-                openvpn.restart_client(client_id)
-                session.ending = True
-                session.entry.reason = reason
+            if reason := self.why_outdated(session):
+                restart(openvpn, client_id, session, reason)
         self.must_review = False
+
+    def end_all(self, openvpn: Management) -> None:
+        """Comes before OpenVPN stops, since its own farewell makes some clients drop their token."""
+        for client_id, session in self.sessions.open.items():
+            restart(openvpn, client_id, session, STOPPED)
+        openvpn.clients()  # its reply shows that OpenVPN has read the commands
 
     def why_outdated(self, session: Session) -> str:
         entry = session.entry
@@ -178,6 +181,13 @@ class Logins:
         if entry.began <= self.changed_at[entry.user] or not has_address:
             return "access changed"
         return ""
+
+
+def restart(openvpn: Management, client_id: str, session: Session, reason: str) -> None:
+    if not session.ending:
+        openvpn.restart_client(client_id, reason)
+        session.ending = True
+        session.entry.reason = reason
 
 
 def user_of(event: Event) -> str:

@@ -116,8 +116,9 @@ class Management:
     def deny(self, login: Event, reason: str, advice: str) -> None:
         self.send(f'client-deny {login.client_id} {login.key_id} "{reason}" "{advice}"')
 
-    def restart_client(self, client_id: str) -> None:
-        self.send(f"client-kill {client_id}")
+    def restart_client(self, client_id: str, reason: str) -> None:
+        """Without the flag P, OpenVPN 3 drops its token and asks for a code."""
+        self.send(f'client-kill {client_id} "RESTART,[P]:{reason}"')
 
     def halt_client(self, client_id: str, advice: str) -> None:
         self.send(f'client-kill {client_id} "HALT,{advice}"')

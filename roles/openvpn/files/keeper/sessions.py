@@ -16,6 +16,7 @@ CURRENT = RUNTIME / "sessions"
 # OpenVPN rewrites this every five seconds. Asking it instead would put a line in its log each time.
 STATUS = Path("/run/airlift-openvpn/status")
 SAVE_SECONDS = 60
+STOPPED = "the server stopped"
 
 
 @dataclass
@@ -77,9 +78,9 @@ class Sessions:
         entry.sent = int(event.env.get("bytes_sent", entry.sent))
         self.end(event.client_id, "disconnected", now)
 
-    def end_all(self, reason: str) -> None:
+    def end_all(self) -> None:
         for client_id, session in list(self.open.items()):
-            self.end(client_id, reason, session.heard_at)
+            self.end(client_id, STOPPED, session.heard_at)
 
     def adopt(self, clients: list[Client], now: float) -> list[Client]:
         """Catches up with what happened while the keeper was not listening. Returns the logins that it has missed."""
