@@ -103,6 +103,8 @@ func (l *Loop) work(ctx context.Context, id string) Result {
 		return l.concluded(ctx, id, pass.hold(failure), Repeat)
 	case errors.Is(failure, errAdvancing):
 		return l.concluded(ctx, id, pass.hold(failure), Poll)
+	case errors.Is(failure, errWaiting) && pass.retry == Linger:
+		return l.concluded(ctx, id, pass.hold(failure), Linger)
 	case errors.Is(failure, errWaiting):
 		return l.concluded(ctx, id, pass.hold(failure), Retry)
 	case failure != nil:

@@ -142,7 +142,7 @@ func (p *Pass) awaitsReference() (held bool, err error) {
 
 // Guard fails once a request has come that the pass does not know. The controller returns that error.
 func (p *Pass) Guard(tx *store.Tx) error {
-	current, err := tx.Get(p.Resource.Key())
+	requestID, err := tx.LastRequestID(p.Resource.Key())
 	if err != nil {
 		return err
 	}
@@ -151,7 +151,7 @@ func (p *Pass) Guard(tx *store.Tx) error {
 		return err
 	}
 	unknown := slices.ContainsFunc(operations, func(o store.Operation) bool { return !slices.Contains(p.Operations, o) })
-	if unknown || current.Status.LastChangeRequest.ID != p.Resource.Status.LastChangeRequest.ID {
+	if unknown || requestID != p.Resource.Status.LastChangeRequest.ID {
 		return errSuperseded
 	}
 	return nil
@@ -176,6 +176,9 @@ func (p *Pass) SkipResyncs() { p.final = true }
 
 // KeepBackoff says that a failure of this pass is not fixed by the progress of other resources.
 func (p *Pass) KeepBackoff() { p.retry = BackOff }
+
+// ExpectWake says that what the pass waits for will wake the resource, so that retries need only notice a failure.
+func (p *Pass) ExpectWake() { p.retry = Linger }
 
 // Complete ends one of the pass's operations as a success.
 func (p *Pass) Complete(done store.Operation) { p.end(done, resource.Reconciled, "") }

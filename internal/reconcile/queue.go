@@ -14,6 +14,8 @@ const (
 	firstRetry = time.Second
 	lastRetry  = 30 * time.Second
 	pollPeriod = 5 * time.Second
+	// skippedRetries makes the first one after Linger come in eight seconds.
+	skippedRetries = 3
 )
 
 // Result tells a Queue when to work on a key again.
@@ -29,6 +31,8 @@ const (
 	Retry
 	// BackOff is Retry for a fault that no other key's progress can fix, so ResetBackoff leaves it alone.
 	BackOff
+	// Linger is BackOff that leaves out the first retries, for a key that is about to be woken.
+	Linger
 	// Poll at a steady, short period, for work that advances by itself.
 	Poll
 )
@@ -235,6 +239,9 @@ func (q *Queue) end(e *entry, l *lane, result Result) {
 		// Keys that were woken together, or recovered together, are spread over the period.
 		q.schedule(e, Periodic, q.period-rand.N(q.period*9/10+1))
 	default:
+		if result == Linger {
+			retries = max(retries, skippedRetries)
+		}
 		e.retries = retries + 1
 		if result == Retry {
 			q.retrying[e] = true

@@ -78,6 +78,12 @@ func (tx *Tx) Get(id string) (*resource.Resource, error) {
 	return first(tx.resources("WHERE r.id = $1", resource.Key(id)))
 }
 
+// LastRequestID is that of the resource's last change. It costs a fraction of Get.
+func (tx *Tx) LastRequestID(id string) (requestID string, err error) {
+	err = tx.row("SELECT request_id FROM resources WHERE id = $1", resource.Key(id)).Scan(&requestID)
+	return requestID, notFound(err)
+}
+
 // Named returns the resources of a kind that have the name.
 func (tx *Tx) Named(kind, name string) ([]*resource.Resource, error) {
 	return tx.resources("WHERE r.kind = $1 AND r.name = $2 ORDER BY r.id", kind, name)

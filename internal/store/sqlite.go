@@ -54,5 +54,6 @@ func (s *Store) openSQLite(ctx context.Context, dir string) error {
 	if err := upgradeSchema(ctx, s.writer, goose.DialectSQLite3, strings.NewReplacer()); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
+	s.statements = map[*sql.DB]*statements{s.writer: newStatements(s.writer), s.reader: newStatements(s.reader)}
 	return nil
 }

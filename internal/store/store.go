@@ -26,8 +26,10 @@ type Store struct {
 	interceptCommit func(ctx context.Context, commit func() error) error
 	lock            *os.File
 	writer, reader  *sql.DB
-	vault           vault
-	newEvents       notifier
+	// statements has an entry for each of the two, with SQLite.
+	statements map[*sql.DB]*statements
+	vault      vault
+	newEvents  notifier
 	// lowPriority has room for the one write of a LowPriority context that may wait for the writer.
 	lowPriority chan struct{}
 	// shared is nil with SQLite.

@@ -11,9 +11,12 @@ import (
 
 // Tx is one transaction. It is valid only inside the function that was given it.
 type Tx struct {
-	ctx         context.Context
-	sql         *sql.Tx
-	store       *Store
+	ctx        context.Context
+	sql        *sql.Tx
+	store      *Store
+	statements *statements
+	// bound holds those of them that this transaction has used.
+	bound       map[string]*sql.Stmt
 	afterCommit []func()
 	addedEvents bool
 	// caller is ctx with its cancellation.
@@ -95,12 +98,13 @@ func (s *Store) transact(
 		ctx, cancel = context.WithTimeout(ctx, limit)
 		defer cancel()
 	}
+	s.statements[db].prepareMissed(ctx)
 	begun, err := s.begin(ctx, db, options)
 	if err != nil {
 		return noteFailure(ctx, err)
 	}
 	defer func() { _ = begun.Rollback() }()
-	tx := &Tx{ctx: ctx, sql: begun, store: s, caller: caller}
+	tx := &Tx{ctx: ctx, sql: begun, store: s, caller: caller, statements: s.statements[db], bound: map[string]*sql.Stmt{}}
 	err = body(tx)
 	if tx.aborted != nil {
 		return tx.aborted
@@ -152,19 +156,35 @@ func (tx *Tx) Err() error {
 // AfterCommit runs f if the transaction commits.
 func (tx *Tx) AfterCommit(f func()) { tx.afterCommit = append(tx.afterCommit, f) }
 
-func (tx *Tx) exec(query string, args ...any) error {
-	_, err := tx.sql.ExecContext(tx.ctx, query, storable(args)...)
+func (tx *Tx) exec(query string, args ...any) (err error) {
+	if prepared := tx.prepared(query); prepared != nil {
+		_, err = prepared.ExecContext(tx.ctx, storable(args)...)
+	} else {
+		_, err = tx.sql.ExecContext(tx.ctx, query, storable(args)...)
+	}
 	return noteFailure(tx.ctx, err)
 }
 
-func (tx *Tx) row(query string, args ...any) *sql.Row {
-	row := tx.sql.QueryRowContext(tx.ctx, query, storable(args)...)
+func (tx *Tx) row(query string, args ...any) (row *sql.Row) {
+	if prepared := tx.prepared(query); prepared != nil {
+		row = prepared.QueryRowContext(tx.ctx, storable(args)...)
+	} else {
+		row = tx.sql.QueryRowContext(tx.ctx, query, storable(args)...)
+	}
 	_ = noteFailure(tx.ctx, row.Err()) // Scan returns it
 	return row
 }
 
+func (tx *Tx) rows(query string, args ...any) (*sql.Rows, error) {
+	if prepared := tx.prepared(query); prepared != nil {
+		return prepared.QueryContext(tx.ctx, storable(args)...)
+	}
+	return tx.sql.QueryContext(tx.ctx, query, storable(args)...)
+}
+
+// collect must not be given a scan that runs the same query.
 func collect[T any](tx *Tx, scan func(*sql.Rows) (T, error), query string, args ...any) ([]T, error) {
-	rows, err := tx.sql.QueryContext(tx.ctx, query, storable(args)...)
+	rows, err := tx.rows(query, args...)
 	if err != nil {
 		return nil, noteFailure(tx.ctx, err)
 	}

@@ -119,11 +119,12 @@ class Handler(socketserver.StreamRequestHandler):
             self.answer()
 
     def answer(self) -> None:
-        self.server.link = self.connection
-        self.server.say(">INFO:OpenVPN Management Interface Version 5 -- type 'help' for more info")
+        self.wfile.write(b">INFO:OpenVPN Management Interface Version 5 -- type 'help' for more info\r\n")
         lines = (line.decode().strip() for line in self.rfile)
         for line in lines:
             match shlex.split(line):
+                case ["log", "on"]:
+                    self.server.link = self.connection
                 case ["status", "2"]:
                     self.server.say(*self.server.status())
                     continue
@@ -140,6 +141,7 @@ class Handler(socketserver.StreamRequestHandler):
 
 class FakeOpenVPN(socketserver.ThreadingUnixStreamServer):
     daemon_threads = True
+    request_queue_size = 64
 
     def __init__(self, path: str) -> None:
         super().__init__(path, Handler)

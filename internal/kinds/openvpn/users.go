@@ -27,6 +27,10 @@ func (d Dependents) Reconcile(ctx context.Context, pass *reconcile.Pass) error {
 		settled := !noRoom || !server.Status.LastChangeRequest.Pending()
 		return appliedOn(r, server) == r.Metadata.Generation && settled && !rekeyIsPending(r)
 	})
+	// A thousand new users would otherwise each ask again every second, and slow down the pass that they wait for.
+	if r.Status.State == resource.Scheduled && !noRoom && !condition.Has(err, ServerFailing) {
+		pass.ExpectWake()
+	}
 	if err == nil && noRoom {
 		return condition.New(TunnelFull, "the server's tunnelCidr has no address left").
 			WithRemedy("widen it, or delete a user").NeedsOperator()

@@ -50,6 +50,9 @@ class Logins:
         for client in self.sessions.adopt(clients, now):
             if client.id not in answered_soon and client.user != "UNDEF":
                 openvpn.restart_client(client.id, "try again")  # it would wait for a minute
+        for client_id, session in self.sessions.open.items():
+            if session.ending:
+                openvpn.restart_client(client_id, session.entry.reason)  # the first command may have been lost
         self.must_review = True
 
     def serve(self, openvpn: Management, now: float) -> None:

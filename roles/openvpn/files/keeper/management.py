@@ -49,12 +49,11 @@ class Management:
             self.link.close()
             raise
         self.link.setblocking(False)
-        self.unsent = b""
+        self.unsent = b"log on\n"
         self.unread = b""
         self.events: list[Event] = []
         self.incomplete = Event("")
         self.listing: list[str] = []
-        self.send("log on")
 
     def send(self, *lines: str) -> None:
         self.unsent += "".join(f"{line}\n" for line in lines).encode()
