@@ -179,6 +179,8 @@ func (u consoleUser) makesAVpn(t *testing.T) {
 	assert.True(t, u.accepts(laptop.Dial, u.hosts[0], 2379))
 
 	u.follow(t, "Cancel")
+	u.see(t, "Sessions", laptop.address(t))
+	u.look(t, "vpn-sessions")
 	u.click(t, "More")
 	u.follow(t, "Disable", "Show the plan", "Apply")
 	u.see(t, "The request is done", "disabled")

@@ -59,9 +59,10 @@ func (s *site) serveSink(b *testing.B) {
 	}()
 }
 
-// throughput returns the megabits a second of one TCP connection.
-func (l *laptop) throughput(b *testing.B) float64 {
-	const chunk, chunks = 1 << 20, 256
+const chunk, chunks, turns = 1 << 20, 16, 10
+
+// upload returns the seconds that one TCP connection takes for the chunks.
+func (l *laptop) upload(b *testing.B) float64 {
 	conn, err := l.Dial(l.site.ctx, "tcp", allowedTarget+":"+sinkPort)
 	require.NoError(b, err)
 	defer conn.Close()
@@ -74,7 +75,7 @@ func (l *laptop) throughput(b *testing.B) float64 {
 	require.NoError(b, conn.(*net.TCPConn).CloseWrite())
 	_, err = io.Copy(io.Discard, conn)
 	require.NoError(b, err)
-	return chunk * chunks * 8 / 1e6 / time.Since(began).Seconds()
+	return time.Since(began).Seconds()
 }
 
 // stockServer is OpenVPN with Airlift's keys and cipher, on a host with no firewall rules at all.
@@ -118,7 +119,7 @@ func (g *team) stockClients(b *testing.B) (ownSize, sameSize *laptop) {
 	return clients[0], clients[1]
 }
 
-// BenchmarkVpnThroughput measures each client in turn with the stock servers, since the machine's speed drifts.
+// BenchmarkVpnThroughput has each client take short turns with the stock servers, since the machine's speed drifts.
 func BenchmarkVpnThroughput(b *testing.B) {
 	g := newTeam(b)
 	g.restart(b, "--resync=1h")
@@ -130,10 +131,15 @@ func BenchmarkVpnThroughput(b *testing.B) {
 		l.flow(b, allowedTarget)
 		assert.Contains(b, l.log(), "AES-256-GCM")
 		return measure(b, name, func(b *testing.B, all samples) {
-			ours := l.throughput(b)
-			all.add("Mbit/s", ours)
-			all.add("of-stock", ours/sameSize.throughput(b))
-			all.add("of-stock-at-1500", ours/ownSize.throughput(b))
+			var ours, same, own float64
+			for range turns {
+				ours += l.upload(b)
+				same += sameSize.upload(b)
+				own += ownSize.upload(b)
+			}
+			all.add("Mbit/s", chunk*chunks*turns*8/1e6/ours)
+			all.add("of-stock", same/ours)
+			all.add("of-stock-at-1500", own/ours)
 		}, ratios...)
 	}
 	lone := ratio{"of-lone", "of-stock", compare("lone", "ann")}

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/security"
+	"github.com/chromedp/chromedp"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -69,6 +71,7 @@ func TestVpnWithDesktopClients(t *testing.T) {
 			g.sh(t, d.computer, "openvpn3 session-manage --disconnect --config roamer.ovpn")
 		}},
 		{"both ask for a code, and reconnect without one", d.answersForCodes},
+		{"a browser shows the page, and saves the profile under the user's name", d.browses},
 	})
 }
 
@@ -87,7 +90,7 @@ func (d desktop) route(t *testing.T, address string) string {
 }
 
 func (d desktop) assertSplitTunnel(t *testing.T) {
-	d.client().transfer(t, allowedTarget, 1<<20)
+	d.client().transfer(t, 1<<20)
 	assert.True(t, d.client().reaches(lab.OutsideAddress), "the internet")
 	assert.Contains(t, d.route(t, "2001:db8:2::1"), "dev eth0")
 }
@@ -116,4 +119,21 @@ func (d desktop) answersForCodes(t *testing.T) {
 	d.sh(t, d.computer, "nmcli connection delete ann")
 	d.follow(t, "roamer", "openvpn3", "me", codeAt(t, d.enrol(t, "roamer"), time.Now()))
 	reconnects("roamer")
+}
+
+func (d desktop) browses(t *testing.T) {
+	b := d.openBrowser(t)
+	// As a user does who clicks through the warning.
+	ignoring := security.SetIgnoreCertificateErrorsParams{Ignore: true}
+	_, err := chromedp.Call(b.ctx, security.SetIgnoreCertificateErrors, ignoring)
+	require.NoError(t, err)
+	link := d.airlift(t, "vpn", "link", "ann", "--once")
+	b.open(t, link)
+	assert.Equal(t, "264", b.evaluate(t, "document.images[0].naturalWidth"), "the QR code")
+	b.click(t, "Linux with NetworkManager")
+	b.look(t, "vpn-link")
+	b.click(t, "Download ann.ovpn")
+	eventually(t, func(c *assert.CollectT) { assert.FileExists(c, b.downloads+"/ann.ovpn") })
+	b.open(t, link)
+	b.see(t, "has been used")
 }

@@ -31,10 +31,10 @@ func (l *laptop) awaitConnections(t testing.TB, count int) {
 	eventually(t, func(c *assert.CollectT) { assert.Equal(c, count, strings.Count(l.log(), tunnelUp), l.log()) })
 }
 
-// transfer sends that many bytes, and reads their echo.
-func (l *laptop) transfer(t testing.TB, address string, size int64) {
+// transfer sends that many bytes to allowedTarget, and reads their echo.
+func (l *laptop) transfer(t testing.TB, size int64) {
 	t.Helper()
-	conn := l.flow(t, address)
+	conn := l.flow(t, allowedTarget)
 	defer conn.Close()
 	require.NoError(t, conn.SetDeadline(time.Now().Add(patience)))
 	go func() { _, _ = conn.Write(make([]byte, size)) }()
@@ -65,7 +65,7 @@ func (g *team) fitsThePath(t *testing.T) {
 		defer g.at(t, hub, "nft delete table ip narrow")
 		l := g.dialIn(t, "ann", g.airlift(t, "vpn", "profile", "ann"), options...)
 		defer l.hangUp()
-		l.transfer(t, allowedTarget, 1<<20)
+		l.transfer(t, 1<<20)
 		assert.Contains(t, g.at(t, hub, "nft list counter ip narrow dropped"), "packets 0 ")
 
 		conn, err := place.Dial(g.ctx, "udp", firstAddress+":9")

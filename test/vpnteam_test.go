@@ -150,14 +150,14 @@ func (g *team) keepsHistory(t *testing.T) {
 
 	g.kill(t)
 	unseen := g.dialIn(t, "bob", profile)
-	unseen.transfer(t, allowedTarget, megabyte)
+	unseen.transfer(t, megabyte)
 	unseen.hangUp()
 	eventually(t, func(c *assert.CollectT) {
 		g.sh(c, g.host, "! grep -q '"+unseen.address(c)+"' /run/airlift-openvpn/status")
 	})
 	bob := g.dialIn(t, "bob", profile)
 	defer bob.hangUp()
-	bob.transfer(t, allowedTarget, 2*megabyte)
+	bob.transfer(t, 2*megabyte)
 	g.serve(t, "--resync=5s")
 
 	past := g.awaitSessions(t, "bob", "ended: disconnected", "connected")[0]

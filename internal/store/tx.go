@@ -157,7 +157,7 @@ func (tx *Tx) Err() error {
 func (tx *Tx) AfterCommit(f func()) { tx.afterCommit = append(tx.afterCommit, f) }
 
 func (tx *Tx) exec(query string, args ...any) (err error) {
-	if prepared := tx.prepared(query); prepared != nil {
+	if prepared := tx.prepared(query); prepared != nil { //nolint:sqlclosecheck // It goes with the transaction.
 		_, err = prepared.ExecContext(tx.ctx, storable(args)...)
 	} else {
 		_, err = tx.sql.ExecContext(tx.ctx, query, storable(args)...)
@@ -166,7 +166,7 @@ func (tx *Tx) exec(query string, args ...any) (err error) {
 }
 
 func (tx *Tx) row(query string, args ...any) (row *sql.Row) {
-	if prepared := tx.prepared(query); prepared != nil {
+	if prepared := tx.prepared(query); prepared != nil { //nolint:sqlclosecheck // It goes with the transaction.
 		row = prepared.QueryRowContext(tx.ctx, storable(args)...)
 	} else {
 		row = tx.sql.QueryRowContext(tx.ctx, query, storable(args)...)
@@ -176,7 +176,7 @@ func (tx *Tx) row(query string, args ...any) (row *sql.Row) {
 }
 
 func (tx *Tx) rows(query string, args ...any) (*sql.Rows, error) {
-	if prepared := tx.prepared(query); prepared != nil {
+	if prepared := tx.prepared(query); prepared != nil { //nolint:sqlclosecheck // It goes with the transaction.
 		return prepared.QueryContext(tx.ctx, storable(args)...)
 	}
 	return tx.sql.QueryContext(tx.ctx, query, storable(args)...)

@@ -2,8 +2,6 @@ package openvpn
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -29,56 +27,9 @@ const (
 	mostChunks    = 256
 	// hostTimeout is for a visit outside of a pass's observation.
 	hostTimeout = 3 * time.Second
-	longestText = 80
 )
 
 var historyFile = regexp.MustCompile(`^[0-9a-f]+-[a-z]+-[0-9]+$`)
-
-// entry is one line of the history, and the detail of a store.Activity. Its times are Unix times.
-type entry struct {
-	ID        string  `json:"id"`
-	User      string  `json:"user"`
-	Source    string  `json:"source"`
-	Address   string  `json:"address,omitempty"`
-	Began     float64 `json:"began"`
-	Ended     float64 `json:"ended,omitempty"`
-	Received  int64   `json:"received,omitempty"`
-	Sent      int64   `json:"sent,omitempty"`
-	Reason    string  `json:"reason,omitempty"`
-	Attempts  int     `json:"attempts,omitempty"`
-	Displaced bool    `json:"displaced,omitempty"`
-}
-
-// readEntries skips what a crash has cut short, and what no keeper would write.
-func readEntries(lines []string) (entries []entry) {
-	for _, line := range lines {
-		var e entry
-		if json.Unmarshal([]byte(line), &e) == nil && e.isSound() {
-			entries = append(entries, e)
-		}
-	}
-	return entries
-}
-
-func (e entry) isSound() bool {
-	const latest = math.MaxUint32
-	isPlain := func(text string) bool { return len(text) <= longestText && !strings.ContainsRune(text, 0) }
-	plain := isPlain(e.ID) && isPlain(e.User) && isPlain(e.Source) && isPlain(e.Address) && isPlain(e.Reason)
-	return e.ID != "" && plain && e.Began > 0 && e.Began < latest && e.Ended >= 0 && e.Ended < latest
-}
-
-func unixTime(seconds float64) time.Time {
-	if seconds == 0 {
-		return time.Time{}
-	}
-	return time.UnixMilli(int64(seconds * 1000)).UTC()
-}
-
-// logOf returns what an entry's id and its file's name begin with.
-func logOf(name string) string {
-	log, _, _ := strings.Cut(name, "-")
-	return log
-}
 
 // history copies that of one server's hosts to the store.
 type history struct {
@@ -239,85 +190,3 @@ func (h history) forgetOthers(ctx context.Context, cursors, files map[string]int
 
 // leftItsHost is the reason for a session whose end no keeper has told.
 const leftItsHost = "the server left its host"
-
-func entryOf(a store.Activity) (e entry) {
-	_ = json.Unmarshal([]byte(a.Detail), &e) // put has written it
-	return e
-}
-
-// put stores the entries, and brings their users' presence into line.
-func (h history) put(tx *store.Tx, entries []entry) error {
-	byUser := map[string][]entry{}
-	for _, e := range entries {
-		byUser[e.User] = append(byUser[e.User], e)
-	}
-	for _, id := range slices.Sorted(maps.Keys(byUser)) {
-		if err := h.putOfUser(tx, id, byUser[id]); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (h history) putOfUser(tx *store.Tx, id string, entries []entry) error {
-	user, err := tx.Get(id)
-	if err != nil && !errors.Is(err, store.ErrNotFound) {
-		return err
-	}
-	// A host cannot add to the history of what is not its server's.
-	if user != nil && !isUserOf(user, h.serverID) {
-		user = nil
-		id = ""
-	}
-	for _, e := range entries {
-		detail, err := json.Marshal(e)
-		if err != nil {
-			return err
-		}
-		err = tx.PutActivity(store.Activity{
-			ID: e.ID, Resource: store.Party{ID: h.serverID}, Subject: store.Party{ID: id},
-			Ended: unixTime(e.Ended), Detail: string(detail),
-		})
-		if err != nil {
-			return err
-		}
-	}
-	sessions := slices.DeleteFunc(entries, func(e entry) bool { return e.Attempts > 0 })
-	if user == nil || resource.StatusOf[UserStatus](user) == nil || len(sessions) == 0 {
-		return nil
-	}
-	return h.notePresence(tx, user, sessions)
-}
-
-func isUserOf(r *resource.Resource, serverID string) bool {
-	spec, isUser := r.Spec.(*UserSpec)
-	return isUser && resource.Key(spec.OpenVpnID) == serverID
-}
-
-func (h history) notePresence(tx *store.Tx, user *resource.Resource, sessions []entry) error {
-	presence := &resource.StatusOf[UserStatus](user).Presence
-	for _, e := range sessions {
-		presence.LastSeen = unixTime(max(e.Began, e.Ended)).Truncate(time.Second)
-		presence.Source = e.Source
-		if e.Displaced {
-			presence.LastConflict = &Conflict{presence.LastSeen, e.Source, user.Spec.(*UserSpec).Devices()}
-		}
-	}
-	query := store.ActivityQuery{ResourceID: h.serverID, SubjectID: user.Key(), Ongoing: true, Limit: mostDevices}
-	open, err := tx.Activities(query)
-	if err != nil {
-		return err
-	}
-	presence.Connected = new(len(open) > 0)
-	var latest float64
-	for _, a := range open {
-		if e := entryOf(a); e.Began > latest {
-			latest = e.Began
-			presence.Source = e.Source
-		}
-	}
-	if h.told != nil {
-		tx.AfterCommit(func() { h.told(user) })
-	}
-	return tx.SetStatus(user)
-}

@@ -25,8 +25,8 @@ verb 3
 %s</tls-crypt>
 `
 
-// profileMark tells the keeper that a client is the openvpn program with this very file. See routes_ipv6_without_address
-// in roles/openvpn/files/keeper/logins.py.
+// profileMark tells the keeper that a client is the openvpn program with this very file. See
+// routes_ipv6_without_address in roles/openvpn/files/keeper/logins.py.
 const profileMark = "setenv IV_GUI_VER airlift-profile\n"
 
 func (d *deployment) profile(user *userRecord) string {

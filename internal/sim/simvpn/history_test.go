@@ -45,9 +45,9 @@ func (s site) logOut(e simvpn.Entry) {
 	s.note(e)
 }
 
-func (s site) awaitConnected(name string, connected bool) (status openvpn.UserStatus) {
+func (s site) awaitAnn(connected bool) (status openvpn.UserStatus) {
 	s.Await(fmt.Sprint("connected to be ", connected), func() bool {
-		s.Status(user(name), &status)
+		s.Status(user("ann"), &status)
 		return *status.Connected == connected
 	})
 	return status
@@ -57,11 +57,11 @@ func TestHistoryOutlivesTheUserAndTheServer(t *testing.T) {
 	run(t, 1, func(s site) {
 		s.create("ann", "bob")
 		ann := s.logIn("ann", "1")
-		assert.Equal(s, source, s.awaitConnected("ann", true).Source)
+		assert.Equal(s, source, s.awaitAnn(true).Source)
 		s.RequireIdle()
 		s.logOut(ann)
 		left := time.Now()
-		assert.WithinDuration(s, left, s.awaitConnected("ann", false).LastSeen, time.Second)
+		assert.WithinDuration(s, left, s.awaitAnn(false).LastSeen, time.Second)
 		s.logIn("bob", "2")
 		s.deleteAll("ann", "bob")
 
@@ -76,10 +76,10 @@ func TestSessionsEndWithTheirHost(t *testing.T) {
 	run(t, 2, func(s site) {
 		s.create("ann")
 		s.logIn("ann", "1")
-		s.awaitConnected("ann", true)
+		s.awaitAnn(true)
 		s.logOut(s.logIn("ann", "2"))
 		s.replace()
-		s.awaitConnected("ann", false)
+		s.awaitAnn(false)
 		assert.Equal(s, []string{"ann ended the server left its host", "ann ended disconnected"}, s.summaries(""))
 		s.RequireIdle()
 	})
