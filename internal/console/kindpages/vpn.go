@@ -100,7 +100,11 @@ func sessionsBlock(v *console.Visit, query url.Values) (console.Block, error) {
 	}
 	block.Text = strings.Join(notes, ". ") + "."
 	if len(list.Sessions) > 0 {
-		block.Table = console.Convert(withoutColumn(openvpn.SessionTable(list.Sessions, time.UTC), "SERVER"))
+		table := withoutColumn(withoutColumn(openvpn.SessionTable(list.Sessions, time.UTC), "SERVER"), "ADDRESS")
+		if query.Has("user") {
+			table = withoutColumn(table, "USER")
+		}
+		block.Table = console.Convert(table)
 	}
 	return block, err
 }

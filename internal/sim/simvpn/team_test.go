@@ -162,3 +162,22 @@ func TestPlanTellsWhatAChangeCostsTheUsers(t *testing.T) {
 		require.NoError(s, s.connect(s.profile("ann")))
 	})
 }
+
+func TestUserIsWarnedOfRoutesThatCannotBeJoined(t *testing.T) {
+	settings := func(name string, network, stride int) string {
+		var ranges []string
+		for n := range 800 {
+			ranges = append(ranges, fmt.Sprintf("10.%d.%d.%d/32", network, n*stride/256, n*stride%256))
+		}
+		const manifest = "- {kind: OpenVpnUserSettings, metadata: {name: %s}, spec: {allowedIpV4Cidrs: [%s]}}\n"
+		return fmt.Sprintf(manifest, name, strings.Join(ranges, ", "))
+	}
+	run(t, 1, func(s site) {
+		s.create()
+		s.Apply("%s%s%s", settings("a", 30, 2), settings("b", 31, 2),
+			"- {kind: OpenVpnUser, metadata: {name: ann}, spec: {openVpnId: gate, openVpnSettingsIds: [a, b]}}")
+		assert.Contains(s, s.AwaitCondition(user("ann"), openvpn.TooManyRoutes).Message, "1600 routes")
+		s.Apply("%s", settings("b", 31, 1))
+		s.Await("the warning to go", func() bool { return len(s.Get(user("ann")).Status.Conditions) == 0 })
+	})
+}
