@@ -28,7 +28,7 @@ func TestEachKindShowsAResourceThatHasNoStatusYet(t *testing.T) {
 		"FloatingIp":          "ADDRESS",
 		"OpenVpn":             "ADDRESS,PORT,CONNECTED,ADDONS,MACHINE,TUNNEL,UNRESOLVED",
 		"OpenVpnUserSettings": "ALLOWED,DENIED",
-		"OpenVpnUser":         "ACCESS,ADDRESS,EXPIRES,UNRESOLVED",
+		"OpenVpnUser":         "ACCESS,ADDRESS,EXPIRES,UNRESOLVED,SEEN,SOURCE",
 		"Transaction":         "RESOURCES",
 	}
 	for _, kind := range kinds.All() {

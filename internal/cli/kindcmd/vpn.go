@@ -98,7 +98,7 @@ func (c commands) newVpnRekey() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "rekey USER",
 		Short:   "Revoke a user's profile and make a new one, as after a lost laptop",
-		Example: cli.Examples("airlift vpn rekey laptop-1 --wait && airlift vpn link laptop-1"),
+		Example: cli.Examples("airlift vpn rekey laptop-1 --wait"),
 		Long: `Revoke a user's profile and make a new one, as after a lost laptop.
 
 The user's sessions and links end, even on a paused server. Its settings, address
