@@ -146,6 +146,7 @@ func (g *team) keepsHistory(t *testing.T) {
 	const megabyte = 1 << 20
 	require.NoError(t, g.tryApply(vpnUser("bob", staffAccess)))
 	profile := g.airlift(t, "vpn", "profile", "bob")
+	id := g.get(t, "open-vpn-user", "bob").key()
 	assert.Regexp(t, `bob .* never`, g.airlift(t, "get", "open-vpn-user", "bob"))
 
 	g.kill(t)
@@ -153,7 +154,7 @@ func (g *team) keepsHistory(t *testing.T) {
 	unseen.transfer(t, megabyte)
 	unseen.hangUp()
 	eventually(t, func(c *assert.CollectT) {
-		g.sh(c, g.host, "! grep -q '"+unseen.address(c)+"' /run/airlift-openvpn/status")
+		g.sh(c, g.host, "grep -q '"+id+".*disconnected' /var/lib/airlift-openvpn/keeper/history/*-sessions-*")
 	})
 	bob := g.dialIn(t, "bob", profile)
 	defer bob.hangUp()
