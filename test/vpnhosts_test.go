@@ -45,7 +45,8 @@ func TestVpnOnOtherHosts(t *testing.T) {
 		{"Debian 13, through sudo on another port, behind rules of its own, while dpkg is locked", func(t *testing.T) {
 			holder := s.lockDpkg(t, host)
 			require.NoError(t, s.tryApply(strings.Replace(machineManifest(host), "ssh: {", "ssh: {user: admin, ", 1)))
-			s.await(t, "open-vpn", "gate", reconciling, holder)
+			// The state is from the shortage before, and only a success ends it.
+			s.await(t, "open-vpn", "gate", unableToReconcile, holder)
 			s.sh(t, host, "systemctl stop feeder")
 			s.await(t, "open-vpn", "gate", reconciled, "")
 			s.await(t, "open-vpn-user", "one", reconciled, "")
