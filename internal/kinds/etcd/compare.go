@@ -51,11 +51,11 @@ func (c *cluster) observeData(ctx context.Context, seen *plan.State) {
 	}
 	voters := c.comparableVoters(*seen)
 	subjects := c.toHash(*seen, voters)
-	if len(subjects) > 1 && c.comparisonDue(*seen, subjects) {
+	if len(subjects) > 1 && c.comparisonDue(*seen, subjects, voters) {
 		c.compare(ctx, seen, subjects, voters)
 	}
 	// After a transfer the former leader is unverified, so a comparison that fails moves leadership only once.
-	if len(subjects) > 1 && !c.DryRun() && !c.Resource.Status.Paused && !slices.ContainsFunc(subjects, isUnverified) {
+	if len(subjects) > 1 && !c.DryRun() && !c.Resource.Status.Paused && !needHashing(subjects, voters) {
 		for _, m := range voters {
 			seen.Members[slices.Index(c.members, m)].Uncompared = isUnverified(m)
 		}
@@ -112,12 +112,25 @@ func isUnverified(m *member) bool {
 	return m.watch.ComparedRun != m.runID() || time.Since(m.watch.ComparedAt) >= comparisonPeriod
 }
 
-func (c *cluster) comparisonDue(seen plan.State, voters []*member) bool {
+// needHashing also holds for followers whose hour is not over, once the leader's is. One of them is about to lead, and
+// leadership would otherwise move again when its own hour ends.
+func needHashing(subjects, voters []*member) bool {
+	if slices.ContainsFunc(subjects, isUnverified) {
+		return true
+	}
+	return slices.ContainsFunc(voters, func(voter *member) bool {
+		due := voter.watch.ComparedAt.Add(comparisonPeriod)
+		comparedEarlier := func(m *member) bool { return m.watch.ComparedAt.Before(due) }
+		return !time.Now().Before(due) && slices.ContainsFunc(subjects, comparedEarlier)
+	})
+}
+
+func (c *cluster) comparisonDue(seen plan.State, subjects, voters []*member) bool {
 	if c.DryRun() || !seen.Known() || !seen.AuthEnabled || c.comparison.failure != nil {
 		return false
 	}
 	next, _ := plan.Next(seen)
-	unverified := slices.ContainsFunc(voters, isUnverified)
+	unverified := needHashing(subjects, voters)
 	switch {
 	// A restore is the way out if no majority agrees.
 	case seen.Restore.Pending && (next == nil || !next.TakesSnapshot()):

@@ -143,9 +143,10 @@ func TestSilentCorruptionIsFoundBeforeASnapshotAndByTheHour(t *testing.T) {
 func TestLargeDatabaseIsComparedWithoutStallingTheLeader(t *testing.T) {
 	run(t, 3, "abc", func(s site) {
 		s.Do(func() { s.etcd.Size = 600 << 20 })
+		time.Sleep(2 * time.Minute) // so the followers' hour ends several resyncs after the leader's
 		s.Operate(kv(), etcd.VerbSnapshot, nil)
 		assert.Zero(s, s.taken(plan.TransferLeadership))
-		time.Sleep(65 * time.Minute)
+		time.Sleep(63 * time.Minute)
 		assert.Equal(s, 1, s.taken(plan.TransferLeadership))
 		s.RequireIdle()
 
