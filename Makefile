@@ -42,10 +42,19 @@ bundle: build
 
 lock: build
 	@.ci/need-packages $(BUNDLE_PACKAGES)
-	bin/airlift bundle lock --recipe image/bundle.yaml
+	bin/airlift bundle lock --recipe image/bundle.yaml --architectures amd64,arm64
 
+# ARCH=arm64 makes dist/release-arm64, for a daemon and hosts of that architecture.
+ifdef ARCH
 dist: bundle
-	@image/release.sh
+	@.ci/need-packages qemu-user
+	GOARCH=$(ARCH) go build -buildvcs=auto -o dist/$(ARCH)/ ./cmd/airlift
+	bin/airlift bundle build --key dist/bundle --out dist/$(ARCH)/bundle.tar --architectures $(ARCH) $(BUNDLE_FLAGS)
+	@image/release.sh $(ARCH) dist/$(ARCH)/airlift dist/$(ARCH)/bundle.tar dist/release-$(ARCH)
+else
+dist: bundle
+	@image/release.sh "$$(go env GOHOSTARCH)" bin/airlift dist/bundle.tar dist/release
+endif
 
 demo: bundle
 	@.ci/need-packages $(LAB_PACKAGES)
@@ -104,7 +113,7 @@ lint: build
 	@.ci/lint
 
 clean:
-	rm -rf bin dist/bundle.tar dist/release
+	rm -rf bin dist/bundle.tar dist/release dist/release-* dist/amd64 dist/arm64
 
 # go test shows a skip only with -v.
 history:

@@ -1,12 +1,10 @@
 package agent
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"net"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -14,7 +12,9 @@ import (
 )
 
 const (
-	connectTimeout    = 10 * time.Second
+	connectTimeout = 10 * time.Second
+	// loginTimeout is for an sshd that has greeted. With UseDNS and no resolver it may pause for half a minute.
+	loginTimeout      = 75 * time.Second
 	keepaliveInterval = 5 * time.Second
 	silenceLimit      = 20 * time.Second
 	// maxSessions stays under sshd's default MaxSessions of 10.
@@ -23,19 +23,6 @@ const (
 
 // ErrNoHandshake is the cause when a host accepts a connection and then says nothing.
 var ErrNoHandshake = errors.New("accepts connections but did not finish the SSH handshake")
-
-// Endpoint is an sshd, and the way to log in to it.
-type Endpoint struct {
-	// Address is HOST:PORT.
-	Address string
-	User    string
-	Signer  ssh.Signer
-	// HostKey is the key that the host must show. If it is nil, Pin must be set.
-	HostKey ssh.PublicKey
-	// Pin is given the key of a host that has no HostKey yet, before logging
-	// in. It stores the key, or refuses it by returning an error.
-	Pin func(ssh.PublicKey) error
-}
 
 // Host is one SSH connection to a host. It is safe for concurrent use.
 type Host struct {
@@ -53,13 +40,34 @@ type Host struct {
 // Connect logs in to target, through the jump hosts in their order. The context
 // bounds only the connecting. A link that stays silent for 20 seconds is closed.
 func Connect(ctx context.Context, target Endpoint, jumps ...Endpoint) (*Host, error) {
+	return connect(ctx, new(net.Dialer).DialContext, target, jumps)
+}
+
+// Jump logs in to target with this host as its jump host. Any number of such connections can share this one, and
+// each ends with it.
+func (h *Host) Jump(ctx context.Context, target Endpoint) (*Host, error) {
+	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
+		channel, err := h.client.DialContext(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		// A channel itself closes only once the jump host has agreed, which a target that takes no data can delay.
+		return withDeadlines(channel), nil
+	}
+	return connect(ctx, dial, target, nil)
+}
+
+type dialFunc func(ctx context.Context, network, address string) (net.Conn, error)
+
+func connect(ctx context.Context, dial dialFunc, target Endpoint, jumps []Endpoint) (*Host, error) {
 	h := &Host{user: target.User, sessions: make(chan struct{}, maxSessions), done: make(chan struct{})}
 	for _, jump := range jumps {
-		if err := h.hop(ctx, jump); err != nil {
+		if err := h.hop(ctx, dial, jump); err != nil {
 			return nil, fmt.Errorf("jump host %s: %w", jump.Address, err)
 		}
+		dial = h.client.DialContext
 	}
-	if err := h.hop(ctx, target); err != nil {
+	if err := h.hop(ctx, dial, target); err != nil {
 		return nil, err
 	}
 	go func() {
@@ -88,48 +96,49 @@ func (h *Host) Done() <-chan struct{} { return h.done }
 func (h *Host) Sent() int64 { return h.sent.Load() }
 
 // hop extends the connection to the next sshd, or closes it.
-func (h *Host) hop(ctx context.Context, next Endpoint) (err error) {
+func (h *Host) hop(ctx context.Context, dial dialFunc, next Endpoint) (err error) {
 	defer func() {
 		if err != nil && h.link != nil {
 			_ = h.link.Close()
 		}
 	}()
-	config, err := next.config()
+	attempt, err := newLogin(next)
 	if err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	ctx, cancel := context.WithTimeout(ctx, loginTimeout)
 	defer cancel()
-	conn, err := h.dialHop(ctx, next.Address)
+	conn, err := h.dialHop(ctx, dial, next.Address)
 	if err != nil {
 		return fmt.Errorf("cannot reach sshd: %w", err)
 	}
 
 	cut := func() { _ = h.link.Close() }
 	stop := context.AfterFunc(ctx, cut)
-	secured, channels, requests, err := ssh.NewClientConn(watch(conn, cut), next.Address, config)
+	watched := watch(conn, cut)
+	secured, channels, requests, err := ssh.NewClientConn(watched, next.Address, attempt.config())
 	interrupted := !stop()
+	silent := !watched.endLogin()
 	switch {
 	case interrupted && errors.Is(ctx.Err(), context.Canceled):
 		return fmt.Errorf("%s did not finish the SSH handshake: %w", next.Address, ctx.Err())
-	case interrupted:
+	case interrupted, silent:
 		cause := fmt.Errorf("%s %w in time", next.Address, ErrNoHandshake)
 		return withRemedy(cause, "check that sshd has that port, and look at the host's console")
 	case err != nil:
-		return next.explain(err)
+		return attempt.explain(err)
 	}
 	h.client = ssh.NewClient(secured, channels, requests)
 	return nil
 }
 
-// dialHop reaches the first sshd directly, and each later one through the one before it.
-func (h *Host) dialHop(ctx context.Context, address string) (net.Conn, error) {
-	if h.client != nil {
-		return h.client.DialContext(ctx, "tcp", address)
-	}
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
-	if err != nil {
-		return nil, err
+// dialHop counts what goes over the first link, which carries all later ones.
+func (h *Host) dialHop(ctx context.Context, dial dialFunc, address string) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	conn, err := dial(ctx, "tcp", address)
+	if err != nil || h.link != nil {
+		return conn, err
 	}
 	h.link = conn
 	return countedConn{conn, &h.sent}, nil
@@ -147,75 +156,39 @@ func (h *Host) keepAlive() {
 	}
 }
 
-func (e Endpoint) config() (*ssh.ClientConfig, error) {
-	if e.Signer == nil || (e.HostKey == nil && e.Pin == nil) {
-		return nil, errors.New("an Endpoint needs a Signer, and a HostKey or a Pin")
-	}
-	known := e.HostKey
-	return &ssh.ClientConfig{
-		User:              e.User,
-		Auth:              []ssh.AuthMethod{ssh.PublicKeys(e.Signer)},
-		HostKeyAlgorithms: hostKeyAlgorithms(known),
-		// This is called again at each re-keying, when the pinned key must hold.
-		HostKeyCallback: func(_ string, _ net.Addr, shown ssh.PublicKey) error {
-			if known == nil {
-				known = shown
-				return e.Pin(shown)
-			}
-			if !bytes.Equal(known.Marshal(), shown.Marshal()) {
-				cause := needsOperator("the host key has changed: expected %s, got %s",
-					ssh.FingerprintSHA256(known), ssh.FingerprintSHA256(shown))
-				return withRemedy(cause, "if the host was rebuilt, set its hostKey to the new key")
-			}
-			return nil
-		},
-	}, nil
-}
-
-// hostKeyAlgorithms asks first for the type of key that is known, or a host with
-// several keys would seem to have changed.
-func hostKeyAlgorithms(known ssh.PublicKey) []string {
-	rsa := []string{ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256}
-	all := []string{ssh.KeyAlgoED25519, ssh.KeyAlgoECDSA256, ssh.KeyAlgoECDSA384, ssh.KeyAlgoECDSA521}
-	all = append(all, rsa...)
-	switch {
-	case known == nil:
-		return all
-	case known.Type() == ssh.KeyAlgoRSA:
-		return append(rsa, all...)
-	}
-	return append([]string{known.Type()}, all...)
-}
-
-func (e Endpoint) explain(err error) error {
-	// A changed host key is reported without the prefix that x/crypto/ssh adds.
-	if changedKey, ok := errors.AsType[remedyError](err); ok {
-		return changedKey
-	}
-	// x/crypto/ssh has no error value for this.
-	if strings.Contains(err.Error(), "unable to authenticate") {
-		fingerprint := ssh.FingerprintSHA256(e.Signer.PublicKey())
-		cause := needsOperator("sshd refuses the key %s for user %q", fingerprint, e.User)
-		return withRemedy(cause, "add its public key to that user's authorized_keys")
-	}
-	return err
-}
-
 // watchedConn calls cut when nothing arrives for too long. Any traffic counts,
 // so an upload that delays the keepalives on a slow link does not end it.
 type watchedConn struct {
 	net.Conn
-	silence *time.Timer
+	silence  *time.Timer
+	loggedIn atomic.Bool
+	wasCut   atomic.Bool
 }
 
-func watch(conn net.Conn, cut func()) net.Conn {
-	return watchedConn{conn, time.AfterFunc(silenceLimit, cut)}
+func watch(conn net.Conn, cut func()) *watchedConn {
+	c := &watchedConn{Conn: conn}
+	c.silence = time.AfterFunc(connectTimeout, func() {
+		c.wasCut.Store(true)
+		cut()
+	})
+	return c
 }
 
-func (c watchedConn) Read(p []byte) (int, error) {
+// endLogin reports whether the link is still up.
+func (c *watchedConn) endLogin() bool {
+	c.loggedIn.Store(true)
+	c.silence.Reset(silenceLimit)
+	return !c.wasCut.Load()
+}
+
+func (c *watchedConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
-	if err == nil {
+	switch {
+	case err != nil:
+	case c.loggedIn.Load():
 		c.silence.Reset(silenceLimit)
+	default:
+		c.silence.Reset(loginTimeout)
 	}
 	return n, err
 }

@@ -91,8 +91,8 @@ func (h *Host) Converge(ctx context.Context, owner Owner, run Run) error {
 
 // Release removes all that runs have put on the host, data included, and then
 // the owner mark. A directory that was there before stays, with what it held.
-// It runs no Ansible, and needs the bundle only if the host's
-// copy of nft is gone. A host without a mark is left alone, and so is one with
+// It runs no playbook, and needs the bundle only if the host's
+// copy of nft or of the runtime is gone. A host without a mark is left alone, and so is one with
 // another owner, which gives ErrOtherOwner.
 func (h *Host) Release(ctx context.Context, owner Owner, b *bundle.Bundle) error {
 	return h.ReleaseWith(ctx, owner, b, nil)
@@ -108,16 +108,19 @@ func (h *Host) ReleaseWith(ctx context.Context, owner Owner, b *bundle.Bundle, s
 		begin = begin.call("update_script", path, text)
 	}
 	_, err := h.change(ctx, owner, nil, begin.call("release"))
-	if refusal(err) != "nft" {
+	if refusal(err) != "tools" {
 		return err
 	}
-	nft, err := h.findLayers(ctx, b, []LayerRef{{Name: firewallLayer}})
+	if b == nil {
+		return errors.New("the host's copy of nft or of the runtime is damaged, so its release needs the bundle")
+	}
+	tools, err := h.findLayers(ctx, b, withRuntime(nil))
 	if err != nil {
 		return err
 	}
-	if err := h.push(ctx, owner, "claim_for_run", nft, func(Event) {}); err != nil {
+	if err := h.push(ctx, owner, "claim_for_run", tools, func(Event) {}); err != nil {
 		return err
 	}
-	_, err = h.change(ctx, owner, nil, begin.call("switch_layers", links(nft)...).call("release"))
+	_, err = h.change(ctx, owner, nil, begin.call("switch_layers", links(tools)...).call("release"))
 	return err
 }

@@ -29,6 +29,9 @@ type Needs struct {
 	UDPPorts map[int]string
 	// MaxClockOffset, if set, bounds the difference between the host's clock and ours.
 	MaxClockOffset time.Duration
+	// Services says that systemd will run programs from the layers, in sandboxes and under accounts of their own.
+	// The host's systemd, permissions and security policies must then allow that.
+	Services bool
 }
 
 // Preflight checks the host and changes nothing. Its error names everything that
@@ -52,6 +55,7 @@ func (r rawFacts) check(user string, facts Facts, needs Needs) error {
 		r.systemProblems(),
 		r.sudoProblems(user),
 		r.mountProblems(),
+		r.serviceProblems(user, needs),
 		r.layerProblems(needs, facts.Architecture),
 		r.networkProblems(needs),
 		clockProblems(facts.ClockOffset, needs.MaxClockOffset),
@@ -72,7 +76,7 @@ func (r rawFacts) systemProblems() []error {
 	}
 	if r["lacks"] != nil {
 		cause := needsOperator("the host lacks %s", strings.Join(r["lacks"], ", "))
-		problems = append(problems, withRemedy(cause, "install them"))
+		problems = append(problems, withRemedy(cause, "install them from the system's installation media"))
 	}
 	return problems
 }
@@ -83,18 +87,29 @@ func (r rawFacts) sudoProblems(user string) []error {
 	}
 	answer := r.last("nosudo")
 	cause := needsOperator("user %q cannot use sudo (%s)", user, answer)
-	if strings.Contains(answer, "password") {
+	remedy := "allow passwordless sudo or connect as root"
+	switch {
+	// The second is how sudo-rs says it.
+	case strings.Contains(answer, "password"), strings.Contains(answer, "authentication is required"):
 		cause = needsOperator("sudo asks user %q for a password", user)
+	case strings.Contains(answer, "must have a tty"):
+		cause = needsOperator("sudo requires a terminal of user %q", user)
+		remedy = fmt.Sprintf("end sudoers with 'Defaults:%s !requiretty', or connect as root", user)
 	}
-	return []error{withRemedy(cause, "allow passwordless sudo or connect as root")}
+	return []error{withRemedy(cause, remedy)}
 }
 
 func (r rawFacts) mountProblems() []error {
 	var problems []error
+	for _, link := range r["dangling"] {
+		cause := needsOperator("%s is a link to a directory that does not exist", link)
+		problems = append(problems, withRemedy(cause, "make that directory, or remove the link"))
+	}
 	for option := range strings.SplitSeq(r.last("mount"), ",") {
 		if option == "noexec" || option == "ro" {
 			cause := needsOperator("the file system of %s is mounted %s", homeDir, option)
-			problems = append(problems, withRemedy(cause, "programs must be written there and run"))
+			problems = append(problems, withRemedy(cause, "programs must be written there and run, so mount it "+
+				"without that option, or mount another file system at "+homeDir))
 		}
 	}
 	return problems

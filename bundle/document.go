@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
+	"io/fs"
 	"regexp"
 	"slices"
 )
@@ -44,11 +45,17 @@ func validateListings(all []listing) error {
 	return nil
 }
 
+type noDocumentError string
+
+func (e noDocumentError) Error() string      { return "the bundle has no " + string(e) }
+func (noDocumentError) Is(target error) bool { return target == fs.ErrNotExist }
+
 // Document returns the content of the named document, checked against the manifest.
+// The error for one that the manifest does not list matches fs.ErrNotExist.
 func (b *Bundle) Document(name string) ([]byte, error) {
 	at := slices.IndexFunc(b.documents, func(l listing) bool { return l.Name == name })
 	if at < 0 {
-		return nil, fmt.Errorf("the bundle has no %s", name)
+		return nil, noDocumentError(name)
 	}
 	listed := b.documents[at]
 	entry := b.entries[listed.entryName()]

@@ -87,3 +87,20 @@ components:
   - name: openvpn
     version: "2.6"
     repository: {<<: *openvpn, suite: trixie, osRelease: debian-13}
+
+  # On any other host a VPN server runs these, and its keeper on the runtime's Python. easy-rsa needs the last four.
+  - name: openvpn-portable
+    version: "2.6"
+    debian:
+      suite: trixie
+      packages: [openvpn, easy-rsa, nginx, openssl, grep, mawk, sed]
+      programs:
+        openvpn: {path: usr/sbin/openvpn}
+        nginx: {path: usr/sbin/nginx}
+        openssl: {path: usr/bin/openssl}
+        awk: {path: usr/bin/mawk}
+        grep: {path: usr/bin/grep}
+        sed: {path: usr/bin/sed}
+      trees:
+        share: [usr/share/easy-rsa]
+      versionCommand: [openvpn, --version]

@@ -1,6 +1,8 @@
 #!/bin/sh
-# Fills dist/release with all that has to cross the air gap, from what `make bundle` has left.
+# Fills a directory with all that has to cross the air gap: release.sh ARCHITECTURE PROGRAM BUNDLE DIRECTORY
+# bin/airlift, which runs on this machine, tells the version.
 set -eu
+architecture=$1 program=$2 bundle=$3 out=$4
 cd "$(dirname "$0")/.."
 umask 022
 export LC_ALL=C
@@ -12,14 +14,13 @@ release=$work/release
 
 # A Debian version sorts a tilde before the release, as Go does a hyphen.
 version=$(bin/airlift version | cut -d' ' -f2 | sed 's/^devel$/0~devel/; s/^v//; s/-/~/; s/-/./g')
-architecture=$(go env GOHOSTARCH)
 
 # licenses prints the licences of everything that is linked into the program.
 licenses() {
 	cat LICENSE
 	{
 		echo "Go $(go env GOROOT)"
-		CGO_ENABLED=0 go list -deps \
+		CGO_ENABLED=0 GOARCH=$architecture go list -deps \
 			-f '{{with .Module}}{{if not .Main}}{{.Path}}@{{.Version}} {{.Dir}}{{end}}{{end}}' ./cmd/airlift
 	} | sort -u | while read -r name dir; do
 		find "$dir/" -maxdepth 1 -type f \
@@ -33,10 +34,10 @@ licenses() {
 
 mkdir -p "$release" "$root/DEBIAN" "$root/etc/airlift" "$root/var/lib/airlift-bundle"
 licenses >"$release/LICENSES.txt"
-install -m 755 bin/airlift "$release"
-install -m 644 dist/bundle.tar dist/bundle.pub "$release"
+install -m 755 "$program" "$release"
+install -m 644 "$bundle" dist/bundle.pub "$release"
 
-install -D -m 755 bin/airlift "$root/usr/bin/airlift"
+install -D -m 755 "$program" "$root/usr/bin/airlift"
 install -D -m 644 image/deb/airlift.service "$root/usr/lib/systemd/system/airlift.service"
 install -D -m 644 image/deb/default "$root/etc/default/airlift"
 install -D -m 644 "$release/LICENSES.txt" "$root/usr/share/doc/airlift/copyright"
@@ -54,7 +55,7 @@ SOURCE_DATE_EPOCH=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct 2>/dev/null || 
 	dpkg-deb --root-owner-group -Zgzip -z6 --build "$root" "$release" >/dev/null
 
 (cd "$release" && sha256sum -- * >../SHA256SUMS && mv ../SHA256SUMS .)
-rm -rf dist/release
-mv "$release" dist/release
-echo "wrote dist/release:"
-ls dist/release
+rm -rf "$out"
+mv "$release" "$out"
+echo "wrote $out:"
+ls "$out"

@@ -6,11 +6,12 @@
     - role: etcd
     - role: host_firewall
   tasks:
-    # An addon that is no longer listed needs no tasks: the agent removes what a run stops managing.
     - name: Install the addons
       ansible.builtin.include_role:
-        name: "addon_{{ item }}"
+        name: addons
       loop: "{{ airlift_addons }}"
+      loop_control:
+        loop_var: airlift_addon
 
     - name: Guard the firewall rules
       ansible.builtin.import_role:

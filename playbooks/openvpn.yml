@@ -4,19 +4,16 @@
   gather_facts: false
   roles:
     - role: openvpn
-    - role: host_firewall
-      vars:
-        # The openvpn role manages ufw itself.
-        host_firewall_opens_ufw: false
-        host_firewall_interfaces: ["{{ openvpn_interface }}"]
   tasks:
     - name: Install the addons
       ansible.builtin.include_role:
-        name: "addon_{{ item }}"
+        name: addons
       loop: "{{ airlift_addons }}"
+      loop_control:
+        loop_var: airlift_addon
 
     - name: Guard the firewall rules
       ansible.builtin.import_role:
         name: firewall_guard
       vars:
-        firewall_guard_iptables_scripts: ["{{ openvpn_config_dir }}/ufw.sh"]
+        firewall_guard_iptables_scripts: "{{ openvpn_way.iptables_scripts }}"

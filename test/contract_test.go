@@ -18,7 +18,7 @@ func TestRealHostKeepsTheContract(t *testing.T) {
 		Address: machine.IP(),
 		Bundle:  openBundle(t, bundlePath),
 		Connect: func() hosts.Host {
-			host, err := hosts.ConnectSSH(s.ctx, s.endpoint(t, machine, "root"))
+			host, err := hosts.NewDialer().Connect(s.ctx, s.endpoint(t, machine, "root"))
 			require.NoError(t, err)
 			t.Cleanup(func() { _ = host.Close() })
 			return host

@@ -16,7 +16,7 @@ func TestRealEtcdKeepsTheContract(t *testing.T) {
 	s := newSite(t)
 	machine := s.boot(t, vm(1))[0]
 	connect := func() hosts.Host {
-		host, err := hosts.ConnectSSH(s.ctx, s.endpoint(t, machine, "root"))
+		host, err := hosts.NewDialer().Connect(s.ctx, s.endpoint(t, machine, "root"))
 		require.NoError(t, err)
 		t.Cleanup(func() { _ = host.Close() })
 		return host

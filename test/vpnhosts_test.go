@@ -18,12 +18,11 @@ func TestVpnOnOtherHosts(t *testing.T) {
 	requireLong(t)
 	t.Parallel()
 	s := newSite(t)
-	unknown := vm(1)
 	trixie := publicVM(2, true)
-	unknown.Files = map[string]string{"/etc/os-release": "ID=debian\nVERSION_ID=11\n"}
 	trixie.Suite = "trixie"
 	trixie.SSHPort = 2222
-	hosts := s.boot(t, unknown, trixie)
+	hosts := s.boot(t, vm(1), trixie)
+	s.sh(t, hosts[0], newerLibrary)
 	host := hosts[1]
 	require.NoError(t, host.LoadRules(s.ctx, strings.Replace(ownRules, "dport 22", "dport 2222", 1)))
 	s.serveEcho(t, s.Router(""), allowedTarget)
@@ -36,9 +35,9 @@ func TestVpnOnOtherHosts(t *testing.T) {
 		vpnSettings("staff", "allowedIpV4Cidrs: [10.20.1.0/24]") + vpnUser("one", "openVpnSettingsIds: [staff]")
 
 	runStages(t, []stage{
-		{"a release that the bundle lacks is refused before any change", func(t *testing.T) {
+		{"a host whose apt cannot install the server is refused before any change", func(t *testing.T) {
 			require.ErrorContains(t, s.tryApply(manifest),
-				"vm-1 (10.20.1.11): the bundle has no openvpn 2.6 for debian-11 amd64, only 2.6 for debian-12")
+				"vm-1 (10.20.1.11): apt cannot install the server from the bundle")
 			assert.Empty(t, s.get(t, "machine", "vm-1").Status.ClaimedBy)
 			s.assertFootprint(t, hosts[0], bare)
 		}},

@@ -14,13 +14,13 @@ import (
 func (s *site) replaceIsRefused(t *testing.T, serving *lab.Host) {
 	pid := s.pid(t, serving, vpnUnit)
 	_, err := s.try("", airliftPath, "vpn", "replace", "gate")
-	assert.Regexp(t, `has nowhere to go: .*vm-1 \(10.20.1.11\): the bundle has no openvpn`, err)
+	assert.Regexp(t, `has nowhere to go: .*vm-1 \(10.20.1.11\): apt cannot install`, err)
 	assert.Equal(t, pid, s.pid(t, serving, vpnUnit))
 }
 
 // replaceIsCalledOff takes a port that only this server's spec needs, so that the successor's status calls it fit.
 func (s *site) replaceIsCalledOff(t *testing.T, serving, successor *lab.Host) {
-	s.sh(t, successor, `printf 'ID=debian\nVERSION_ID=12\n' >/etc/os-release
+	s.sh(t, successor, `dpkg --purge libpython3.11-minimal
 		systemd-run --quiet --unit=squatter --socket-property=ListenStream=8443 /bin/true`)
 	s.airlift(t, "check", "vm-1")
 	pid := s.pid(t, serving, vpnUnit)

@@ -31,6 +31,61 @@ try_sudo() {
 	done
 }
 
+as_root() {
+	if [ "$(id -u)" = 0 ]; then
+		"$@"
+	else
+		sudo -n "$@"
+	fi
+} </dev/null
+
+# place prints where the layers really go, since /opt may be a link.
+place() {
+	for path in "${home%/*}" "$home"; do
+		[ ! -L "$path" ] || [ -d "$path/" ] || echo "dangling $path"
+	done
+	real_home=$(readlink -m "$home")
+	echo "home $real_home"
+	target=$(nearest_directory "$real_home")
+	echo "space $(stat -f -c '%a %S' "$target")"
+	mount_point=$(stat -c %m "$target")
+	while read -r _ point _ options _; do
+		[ "$point" != "$mount_point" ] || echo "mount $options"
+	done </proc/self/mounts
+	while [ -n "$target" ]; do
+		case $(stat -c %A "$target") in
+		*[-T]) echo "closed $target" ;;
+		esac
+		target=${target%/*}
+	done
+}
+
+# RHEL 8's systemd is older than 243, and has been given what Airlift's units need of that.
+systemd_age() {
+	# shellcheck disable=SC2046
+	set -- $(systemctl --version)
+	[ "${2:-243}" -lt 243 ] || return 0
+	case $(/lib/systemd/systemd --dump-configuration-items) in
+	*ExecCondition=*) ;;
+	*) echo "oldsystemd $2" ;;
+	esac
+}
+
+policies() {
+	if [ "$(cat /sys/fs/selinux/enforce)" = 1 ]; then
+		echo "context $(as_root id -Z)"
+		echo "label $(as_root matchpathcon -n "$real_home/layers/layer/bin/program")"
+	fi
+	[ -e /etc/fapolicyd ] && systemctl is-active --quiet fapolicyd.service || return 0
+	echo fapolicyd
+	as_root cat /etc/fapolicyd/fapolicyd.conf /etc/fapolicyd/compiled.rules /etc/fapolicyd/fapolicyd.rules |
+		while read -r line; do
+			case $line in
+			permissive* | allow* | deny*) echo "fapolicyd $line" ;;
+			esac
+		done
+}
+
 # facts UNIT...
 facts() {
 	set +e
@@ -47,12 +102,9 @@ facts() {
 	[ -d /run/systemd/system ] || echo "nosystemd"
 	[ "$(id -u)" = 0 ] || try_sudo
 
-	target=$(nearest_directory "$home")
-	echo "space $(stat -f -c '%a %S' "$target")"
-	mount_point=$(stat -c %m "$target")
-	while read -r _ point _ options _; do
-		[ "$point" != "$mount_point" ] || echo "mount $options"
-	done </proc/self/mounts
+	systemd_age
+	place
+	policies
 	for layer in "$layers"/*; do
 		echo "layer ${layer##*/}"
 	done

@@ -29,6 +29,8 @@ install_layer() {
 	tar -xzmf "$work/layer.tar.gz" -C "$work/new" --no-same-owner
 	[ ! -e "$layers/$2" ] || mv -T "$layers/$2" "$work/damaged"
 	mv -T "$work/new" "$layers/$2"
+	# SELinux lets systemd start only what is labelled as a program.
+	[ ! -e /sys/fs/selinux/enforce ] || ! command -v restorecon >/dev/null || restorecon -RF "$layers/$2/"
 	rm -rf "$work"
 }
 

@@ -156,7 +156,11 @@ release() {
 	fi
 	unwanted=$(sort -r "$state/ledger" 2>/dev/null) || true
 	case $unwanted in
-	*"table - "*) layer_is_whole "$current/nftables" || refuse nft ;;
+	*"table - "*) layer_is_whole "$current/nftables" || refuse tools ;;
+	esac
+	# A script's undo may run on the runtime's Python.
+	case $unwanted in
+	*"script - "*) layer_is_whole "$current/ansible" || refuse tools ;;
 	esac
 	rm -f "$state/receipt"
 	each unit kill_unit

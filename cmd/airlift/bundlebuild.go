@@ -16,6 +16,7 @@ import (
 // recipeFlags are those that `bundle lock` and `bundle build` share.
 type recipeFlags struct {
 	recipe, lock, cacheDir string
+	architectures          []string
 }
 
 func (f *recipeFlags) register(cmd *cobra.Command) {
@@ -23,6 +24,8 @@ func (f *recipeFlags) register(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.lock, "lock", "", "the lock file (default NAME.lock beside the recipe NAME.yaml)")
 	cmd.Flags().StringVar(&f.cacheDir, "cache-dir", "",
 		"where downloads and built layers are kept (default ~/.cache/airlift/bundle)")
+	cmd.Flags().StringSliceVar(&f.architectures, "architectures", nil,
+		"amd64, arm64 or both, in place of the recipe's (default this machine's)")
 }
 
 func (f *recipeFlags) load(cmd *cobra.Command) (bundlebuild.Builder, bundlebuild.Recipe, error) {
@@ -35,6 +38,9 @@ func (f *recipeFlags) load(cmd *cobra.Command) (bundlebuild.Builder, bundlebuild
 		builder.CacheDir = filepath.Join(home, "airlift", "bundle")
 	}
 	recipe, err := bundlebuild.LoadRecipe(f.recipe)
+	if len(f.architectures) > 0 {
+		recipe.Architectures = f.architectures
+	}
 	return builder, recipe, err
 }
 

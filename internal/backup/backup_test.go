@@ -66,7 +66,7 @@ func serveSFTP(t *testing.T) SFTPConfig {
 			String(),
 		User:    "backup",
 		Path:    t.TempDir(),
-		Signer:  newSigner(t),
+		Signers: []ssh.Signer{newSigner(t)},
 		HostKey: hostKey.PublicKey(),
 	}
 }

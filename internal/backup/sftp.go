@@ -21,8 +21,9 @@ const connectTimeout = 20 * time.Second
 type SFTPConfig struct {
 	// Address is HOST:PORT.
 	Address, User, Path string
-	Signer              ssh.Signer
-	HostKey             ssh.PublicKey
+	// Signers are offered in their order.
+	Signers []ssh.Signer
+	HostKey ssh.PublicKey
 }
 
 type sftpServer struct {
@@ -60,7 +61,7 @@ func logIn(conn net.Conn, config SFTPConfig) (*sftp.Client, error) {
 		algorithms = []string{ssh.KeyAlgoRSASHA512, ssh.KeyAlgoRSASHA256}
 	}
 	session, channels, requests, err := ssh.NewClientConn(conn, config.Address, &ssh.ClientConfig{
-		User: config.User, Auth: []ssh.AuthMethod{ssh.PublicKeys(config.Signer)}, HostKeyAlgorithms: algorithms,
+		User: config.User, Auth: []ssh.AuthMethod{ssh.PublicKeys(config.Signers...)}, HostKeyAlgorithms: algorithms,
 		HostKeyCallback: func(_ string, _ net.Addr, shown ssh.PublicKey) error {
 			if bytes.Equal(shown.Marshal(), config.HostKey.Marshal()) {
 				return nil

@@ -106,11 +106,12 @@ func documentsOf(layers []builtLayer, used Lock) ([]bundle.Document, error) {
 	if err != nil {
 		return nil, err
 	}
-	return []bundle.Document{
+	addons, err := addonsDocument(layers)
+	return append([]bundle.Document{
 		{Name: SBOMName, Content: sbom},
 		{Name: LicensesName, Content: licensesOf(layers)},
 		{Name: LockName, Content: lock},
-	}, nil
+	}, addons...), err
 }
 
 // workspace holds what the layers of one run share.
@@ -158,7 +159,11 @@ func (w *workspace) resolveInputs(ctx context.Context, t target) ([]input, error
 	if err != nil {
 		return nil, err
 	}
-	return t.resolve(ctx, j)
+	inputs, err := t.resolve(ctx, j)
+	if err != nil {
+		return nil, err
+	}
+	return inputs, t.checkAge(inputs)
 }
 
 // lockedLayer also returns the inputs that the layer was made of.

@@ -15,6 +15,7 @@ import (
 
 	"airlift.example/airlift/bundle"
 	"airlift.example/airlift/internal/atomicfile"
+	"airlift.example/airlift/internal/service/addon"
 )
 
 // builderRevision is part of each cache key. Raise it when a change to this
@@ -33,6 +34,8 @@ type builtLayer struct {
 	bundle.Component
 	Parts []part
 	file  *os.File
+	// declaration is set for an addon.
+	declaration *addon.Declaration
 }
 
 func (t target) describe() bundle.Component {
@@ -43,8 +46,31 @@ func (w *workspace) layersDir() string { return filepath.Join(w.CacheDir, "layer
 
 // layer builds the layer unless the cache has it.
 func (w *workspace) layer(ctx context.Context, t target, inputs []input) (builtLayer, error) {
+	if err := t.checkAge(inputs); err != nil {
+		return builtLayer{}, err
+	}
+	role, err := w.recipe.readRole(t.component)
+	if err != nil {
+		return builtLayer{}, err
+	}
+	layer, err := w.layerWithRole(ctx, t, inputs, role)
+	if t.Addon != nil {
+		layer.declaration = &role.Declaration
+	}
+	return layer, err
+}
+
+func (w *workspace) layerWithRole(ctx context.Context, t target, inputs []input, role role) (builtLayer, error) {
 	// Another release of Go may compress in another way.
-	key, err := json.Marshal([]any{builderRevision, runtime.Version(), t.arch, t.component, inputs})
+	decisive := []any{builderRevision, runtime.Version(), t.arch, t.component, inputs}
+	if t.Addon != nil {
+		digest, err := role.digest()
+		if err != nil {
+			return builtLayer{}, err
+		}
+		decisive = append(decisive, digest)
+	}
+	key, err := json.Marshal(decisive)
 	if err != nil {
 		return builtLayer{}, err
 	}
@@ -55,14 +81,14 @@ func (w *workspace) layer(ctx context.Context, t target, inputs []input) (builtL
 	}
 	fmt.Fprintf(w.Progress, "%s: building\n", t)
 	start := time.Now()
-	if err := w.buildInto(ctx, t, inputs, entry); err != nil {
+	if err := w.buildInto(ctx, t, inputs, role, entry); err != nil {
 		return builtLayer{}, err
 	}
 	fmt.Fprintf(w.Progress, "%s: built in %s\n", t, time.Since(start).Round(time.Second))
 	return openCached(entry)
 }
 
-func (w *workspace) buildInto(ctx context.Context, t target, inputs []input, entry string) error {
+func (w *workspace) buildInto(ctx context.Context, t target, inputs []input, role role, entry string) error {
 	j, err := w.newJob(t)
 	if err != nil {
 		return err
@@ -70,6 +96,9 @@ func (w *workspace) buildInto(ctx context.Context, t target, inputs []input, ent
 	defer os.RemoveAll(j.work)
 	made, err := t.build(ctx, j, inputs)
 	if err != nil {
+		return err
+	}
+	if err := role.writeTo(j.tree(), t.Name); err != nil {
 		return err
 	}
 	for _, p := range made.parts {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -86,8 +87,26 @@ func (r Recipe) LockPath() string {
 	return strings.TrimSuffix(r.path, filepath.Ext(r.path)) + ".lock"
 }
 
-// LoadLock reads the lock at path, or the recipe's own if path is empty.
+// LoadLock reads the lock at path, or the recipe's own if path is empty. For a recipe that includes the built-in one,
+// the built-in lock has the layers that its own does not list, and its own need not exist.
 func LoadLock(recipe Recipe, path string) (Lock, error) {
+	if !recipe.BuiltIn {
+		return readLock(recipe, path)
+	}
+	lock := Lock{refresh: recipe.refreshCommand(path)}
+	_, err := os.Stat(recipe.LockPath())
+	if path != "" || !errors.Is(err, fs.ErrNotExist) {
+		lock, err = readLock(recipe, path)
+		if err != nil {
+			return Lock{}, err
+		}
+	}
+	builtIn, err := readLock(Recipe{}, "")
+	lock.Layers = append(lock.Layers, builtIn.Layers...)
+	return lock, err
+}
+
+func readLock(recipe Recipe, path string) (Lock, error) {
 	lock := Lock{refresh: recipe.refreshCommand(path)}
 	if path == "" {
 		path = recipe.LockPath()
@@ -138,6 +157,9 @@ func (l Lock) validate() error {
 }
 
 func (l Lock) inputsOf(t target) ([]input, error) {
+	if t.source == (roleAlone{}) {
+		return nil, nil
+	}
 	for _, layer := range l.Layers {
 		switch {
 		case layer.Layer != t.String():
@@ -152,7 +174,9 @@ func (l Lock) inputsOf(t target) ([]input, error) {
 }
 
 func (l *Lock) add(t target, inputs []input) {
-	l.Layers = append(l.Layers, lockedLayer{t.String(), t.request(t), inputs})
+	if len(inputs) > 0 {
+		l.Layers = append(l.Layers, lockedLayer{t.String(), t.request(t), inputs})
+	}
 }
 
 // explain adds the remedy to an error that is the lock's.

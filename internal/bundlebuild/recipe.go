@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"runtime"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -30,6 +31,8 @@ type Recipe struct {
 	// Architectures defaults to that of the build machine.
 	Architectures []string    `yaml:"architectures"`
 	Components    []component `yaml:"components"`
+	// BuiltIn puts the components of the built-in recipe before these.
+	BuiltIn bool `yaml:"builtIn"`
 	// path is empty for the built-in recipe.
 	path string
 }
@@ -46,6 +49,7 @@ type component struct {
 	Debian        *debianSource     `yaml:"debian"`
 	Repository    *repositorySource `yaml:"repository"`
 	Tarball       *tarballSource    `yaml:"tarball"`
+	Addon         *addonSource      `yaml:"addon"         json:"-"`
 }
 
 // source is one way to make a component's layers.
@@ -84,14 +88,34 @@ func LoadRecipe(path string) (Recipe, error) {
 	if err != nil {
 		return Recipe{}, err
 	}
-	err = decode(text, recipeFormat, &recipe)
-	if err == nil {
-		_, err = recipe.targets()
-	}
-	if err != nil {
+	if err := recipe.read(text); err != nil {
 		return Recipe{}, fmt.Errorf("recipe %s: %w", name, err)
 	}
 	return recipe, nil
+}
+
+func (r *Recipe) read(text []byte) error {
+	if err := decode(text, recipeFormat, r); err != nil {
+		return err
+	}
+	for i, c := range r.Components {
+		if c.Name == "" || c.Version == "" {
+			return fmt.Errorf("components[%d] needs a name and a version", i)
+		}
+		// A mistake in a role should not cost a build of several minutes.
+		if _, err := r.readRole(c); err != nil {
+			return fmt.Errorf("component %s: %w", c.Name, err)
+		}
+	}
+	if r.BuiltIn {
+		builtIn, err := LoadRecipe("")
+		if err != nil {
+			return err
+		}
+		r.Components = append(builtIn.Components, r.Components...)
+	}
+	_, err := r.targets()
+	return err
 }
 
 func readOrBuiltIn(path, builtIn string) (text []byte, name string, err error) {
@@ -138,10 +162,7 @@ func (r Recipe) targets() ([]target, error) {
 		return nil, errors.New("it lists no components")
 	}
 	var all []target
-	for i, c := range r.Components {
-		if c.Name == "" || c.Version == "" {
-			return nil, fmt.Errorf("components[%d] needs a name and a version", i)
-		}
+	for _, c := range r.Components {
 		targets, err := c.targets(r.Architectures)
 		if err != nil {
 			return nil, fmt.Errorf("component %s: %w", c.Name, err)
@@ -159,6 +180,9 @@ func (r Recipe) targets() ([]target, error) {
 func (c component) targets(architectures []string) ([]target, error) {
 	if !componentPattern.MatchString(c.Name) {
 		return nil, errors.New("its name may hold only a-z, 0-9, - and _")
+	}
+	if c.Addon != nil && (len(c.Version) > 16 || strings.HasPrefix(c.Version, "v")) {
+		return nil, errors.New(`an addon's version has at most 16 characters, and no "v" before it`)
 	}
 	from, err := c.onlySource()
 	if err != nil {
@@ -197,6 +221,9 @@ func (c component) onlySource() (source, error) {
 	}
 	if c.Tarball != nil {
 		sources = append(sources, c.Tarball)
+	}
+	if len(sources) == 0 && c.Addon != nil {
+		return roleAlone{}, nil
 	}
 	if len(sources) != 1 {
 		return nil, errors.New("it needs exactly one of go, debian, repository and tarball")

@@ -15,7 +15,7 @@ func TestBuiltInLockFitsTheRecipe(t *testing.T) {
 	require.NoError(t, err)
 	lock, err := LoadLock(recipe, "")
 	require.NoError(t, err)
-	recipe.Architectures = []string{"amd64"}
+	recipe.Architectures = []string{"amd64", "arm64"}
 	targets, err := recipe.targets()
 	require.NoError(t, err)
 	for _, target := range targets {

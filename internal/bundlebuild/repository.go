@@ -6,6 +6,10 @@ import (
 	"fmt"
 	"os"
 	"strings"
+
+	"github.com/hashicorp/go-version"
+
+	"airlift.example/airlift/roles"
 )
 
 // repositorySource is a flat apt repository of some packages and of all that they need.
@@ -44,4 +48,29 @@ func (s *repositorySource) build(ctx context.Context, j job, inputs []input) (co
 		made.parts = append(made.parts, packages.part(d, vendor, s.OSRelease))
 	}
 	return made, writeFile(j.tree(), "Packages", []byte(index.String()), 0o644)
+}
+
+// checkAge refuses a package set on which the component's role would fail.
+func (t target) checkAge(inputs []input) error {
+	if t.Repository == nil {
+		return nil
+	}
+	oldest := roles.OldestPackages(t.Name)
+	var problems []string
+	for _, in := range inputs {
+		needed, limited := oldest[in.Name]
+		if !limited {
+			continue
+		}
+		has, err := version.NewVersion(upstreamPattern.FindStringSubmatch(in.Version)[1])
+		if err != nil || has.LessThan(version.Must(version.NewVersion(needed))) {
+			problems = append(problems, fmt.Sprintf("%s %s, where it needs %s", in.Name, in.Version, needed))
+		}
+	}
+	if len(problems) == 0 {
+		return nil
+	}
+	return fmt.Errorf("%s is too old for Airlift's role: it has %s; "+
+		"leave this package set out, and hosts of %s get %s-portable",
+		t.Repository.Suite, strings.Join(problems, ", and "), t.Repository.OSRelease, t.Name)
 }

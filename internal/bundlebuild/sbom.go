@@ -38,7 +38,7 @@ func sbomOf(layers []builtLayer) ([]byte, error) {
 			Hashes:     hashes(layer.Digest),
 			Properties: &[]cdx.Property{{Name: "airlift:platform", Value: layer.Platform()}},
 		})
-		var partRefs []string
+		partRefs := []string{}
 		for _, p := range layer.Parts {
 			partRefs = append(partRefs, p.URL)
 			if !listed[p.URL] {

@@ -66,6 +66,10 @@ const (
 	Unhealthy Reason = "Unhealthy"
 	// Degraded says that the service works, but something beside it does not, such as an addon.
 	Degraded Reason = "Degraded"
+	// PortClosed says that a port works on its host, and that other hosts cannot reach it.
+	PortClosed Reason = "PortClosed"
+	// NotCheckedFromOutside is a warning that no other host could try a port.
+	NotCheckedFromOutside Reason = "NotCheckedFromOutside"
 	// Drained is a warning that a host is left alone for maintenance.
 	Drained Reason = "Drained"
 	// OutdatedContent is a warning that a host was set up by an earlier Airlift, or from an earlier bundle.

@@ -60,7 +60,7 @@ func (c Config) withDefaults() Config {
 		c.Kinds = kinds.All()
 	}
 	if c.Connect == nil {
-		c.Connect = hosts.ConnectSSH
+		c.Connect = hosts.NewDialer().Connect
 	}
 	if c.Playbooks == nil {
 		c.Playbooks = playbooks.Files()

@@ -91,7 +91,7 @@ func New(ctx context.Context, config Config) (*Daemon, error) {
 	if err != nil {
 		return nil, err
 	}
-	addons, err := addon.Load(config.Roles, config.Bundle.Manifest)
+	addons, err := addon.Load(config.Roles, config.Bundle)
 	if err != nil {
 		return nil, err
 	}

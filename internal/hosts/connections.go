@@ -50,6 +50,8 @@ type connection struct {
 	err           error
 	close         context.CancelFunc
 	lastPreflight time.Time
+	// reached holds the last checks of its ports from outside.
+	reached map[string]remembered
 }
 
 // NewConnections returns an empty set, whose connections all end with ctx.
@@ -78,7 +80,7 @@ func (c *Connections) Fresh(ctx context.Context, machineID string) (Host, error)
 	if err != nil {
 		return nil, err
 	}
-	host, err := route.Connect(ctx)
+	host, err := route.Connect(impatient(ctx))
 	return host, Classify(condition.Unreachable, err)
 }
 
@@ -97,12 +99,13 @@ func (c *Connections) PreflightDue(machineID string) bool {
 	return true
 }
 
-// ExpirePreflight makes PreflightDue say yes the next time.
+// ExpirePreflight makes PreflightDue say yes the next time, and RememberReach forget.
 func (c *Connections) ExpirePreflight(machineID string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if conn := c.byID[machineID]; conn != nil {
 		conn.lastPreflight = time.Time{}
+		clear(conn.reached)
 	}
 }
 
@@ -149,6 +152,7 @@ func (c *Connections) ensure(id string, route Route) *connection {
 	}
 	ctx, cancel := context.WithCancel(c.ctx)
 	conn := &connection{digest: route.Digest, ready: make(chan struct{}), close: cancel}
+	conn.reached = map[string]remembered{}
 	c.byID[id] = conn
 	go func() {
 		defer close(conn.ready)

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"net/netip"
 
 	"airlift.example/airlift/agent"
 	"airlift.example/airlift/bundle"
@@ -13,7 +14,7 @@ import (
 	"airlift.example/airlift/roles"
 )
 
-// Host is an open connection to a Machine, and all that a controller can do there. ConnectSSH gives a real one, and
+// Host is an open connection to a Machine, and all that a controller can do there. A Dialer gives a real one, and
 // the tests have a simulated one. Each method is as that of agent.Host with the same name.
 type Host interface {
 	Preflight(context.Context, agent.Needs) (agent.Facts, error)
@@ -35,6 +36,8 @@ type Host interface {
 	EndSession(ctx context.Context, session string) error
 
 	Dial(ctx context.Context, address string) (net.Conn, error)
+	// TryDirectly tries one of the host's ports from the daemon's own machine, if that is another host of the VPC.
+	TryDirectly(ctx context.Context, port Port, vpc []netip.Prefix) Reach
 	Sent() int64
 	Done() <-chan struct{}
 	Close() error
@@ -43,16 +46,11 @@ type Host interface {
 // ConnectFunc logs in to a host, through its jump hosts.
 type ConnectFunc func(ctx context.Context, target agent.Endpoint, jumps ...agent.Endpoint) (Host, error)
 
-// ConnectSSH is the ConnectFunc for real hosts.
-func ConnectSSH(ctx context.Context, target agent.Endpoint, jumps ...agent.Endpoint) (Host, error) {
-	host, err := agent.Connect(ctx, target, jumps...)
-	if err != nil {
-		return nil, err
-	}
-	return sshHost{host}, nil
+type sshHost struct {
+	*agent.Host
+	// direct is the address of its sshd, unless that is behind a jump host.
+	direct string
 }
-
-type sshHost struct{ *agent.Host }
 
 func (h sshHost) Inspect(ctx context.Context, owner agent.Owner, probe Script) (agent.Inspection, error) {
 	return h.Host.Inspect(ctx, owner, probe.Text())

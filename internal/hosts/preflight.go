@@ -21,6 +21,7 @@ func Needs(b *bundle.Bundle, address string) agent.Needs {
 		Address:        netip.MustParseAddr(address),
 		Ports:          map[int]string{},
 		MaxClockOffset: pki.Backdate - time.Hour,
+		Services:       true,
 	}
 }
 

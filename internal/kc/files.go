@@ -19,10 +19,16 @@ const (
 
 var (
 	errNotSent    = errors.New("kc has not sent the file yet")
-	errOneFile    = errors.New("kc can send only one file, and receive only one; use the program airlift")
+	errOneFile    = unsupportedError("kc can send only one file, and receive only one; use the program airlift")
 	errTooLarge   = errors.New("kc can receive " + maxOutputText + " at most; use the program airlift")
 	errNotOffered = errors.New("kc tells nothing of its directories")
 )
+
+// unsupportedError lets a command go on without a file that is optional.
+type unsupportedError string
+
+func (e unsupportedError) Error() string      { return string(e) }
+func (unsupportedError) Is(target error) bool { return target == errors.ErrUnsupported }
 
 // output is a stream or a file that the daemon holds until the command has ended.
 type output struct {

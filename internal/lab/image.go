@@ -64,6 +64,8 @@ func baseImage(ctx context.Context, suite string, progress io.Writer, morePackag
 func (r imageRecipe) build(ctx context.Context, dir string) error {
 	// In a mount namespace of its own, a killed build leaves no /dev or /proc mounted in dir.
 	_, err := output(exec.CommandContext(ctx, "unshare", "--mount", "mmdebstrap", "--variant=minbase",
+		// A mirror's copy of Debian testing expires within a week. Its signature is still checked.
+		`--aptopt=Acquire::Check-Valid-Until "false"`,
 		"--include="+strings.Join(r.Packages, ","),
 		`--customize-hook=rm "$1"/etc/ssh/ssh_host_*; : >"$1"/etc/machine-id`,
 		`--customize-hook=chroot "$1" useradd --create-home --password '*' `+SudoUser,

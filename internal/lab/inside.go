@@ -12,6 +12,9 @@ import (
 // Place is a point in the lab's network at which clients run.
 type Place struct{ namespace string }
 
+// Namespace is the place's name for ip(8).
+func (p Place) Namespace() string { return p.namespace }
+
 // Router is the gateway of a VPC, and so a place inside it. That of the VPC with no name is the hub.
 func (l *Lab) Router(vpc string) Place {
 	if vpc == "" {

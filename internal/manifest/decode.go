@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,7 +22,11 @@ const (
 	// maxMergeDepth also ends a mapping that merges itself.
 	maxMergeDepth = 16
 	maxErrors     = 50
+	// maxPathLength also ends a value that holds itself.
+	maxPathLength = 1000
 )
+
+var plainNumber = regexp.MustCompile(`^-?(0|[1-9]\d*)(\.(0|\d*[1-9]))?([eE][-+]?\d+)?$`)
 
 // decoder fills Go values from YAML nodes by their JSON names. The type decides
 // how a scalar is read, so 3.10 stays "3.10". Its errors never quote a value,
@@ -74,6 +79,8 @@ func (d *decoder) decode(node *yaml.Node, path string, into reflect.Value) {
 	case into.Type() == reflect.TypeFor[*yaml.Node]():
 		into.Set(reflect.ValueOf(node))
 	case into.Type() == reflect.TypeFor[time.Time](): // read-only
+	case into.Type() == reflect.TypeFor[any]():
+		d.decodeAny(node, path, into)
 	case kind == reflect.Pointer:
 		into.Set(reflect.New(into.Type().Elem()))
 		d.decode(node, path, into.Elem())
@@ -94,6 +101,42 @@ func (d *decoder) decode(node *yaml.Node, path string, into reflect.Value) {
 	case node.Kind != yaml.ScalarNode || !setScalar(into, node.Value):
 		d.fail(node, path, "expected %s", resource.DescribeType(into.Type()))
 	}
+}
+
+// decodeAny is for a field without a type, whose YAML therefore decides. It gives the types that JSON would.
+func (d *decoder) decodeAny(node *yaml.Node, path string, into reflect.Value) {
+	var value reflect.Value
+	switch {
+	case len(path) > maxPathLength:
+		d.fail(node, "", "the value nests too deep")
+		return
+	case node.Kind == yaml.MappingNode:
+		value = reflect.New(reflect.TypeFor[map[string]any]()).Elem()
+		d.decode(node, path, value)
+	case node.Kind == yaml.SequenceNode:
+		value = reflect.New(reflect.TypeFor[[]any]()).Elem()
+		d.decode(node, path, value)
+	default:
+		value = reflect.ValueOf(scalarOf(node))
+	}
+	into.Set(value)
+}
+
+// scalarOf reads yes and no as Ansible does. It keeps 0644 and 1.10 as text, since a number would lose their meaning.
+func scalarOf(node *yaml.Node) any {
+	var truth bool
+	if node.Style != 0 {
+		return node.Value
+	}
+	if setScalar(reflect.ValueOf(&truth).Elem(), node.Value) {
+		return truth
+	}
+	if plainNumber.MatchString(node.Value) {
+		if number, err := strconv.ParseFloat(node.Value, 64); err == nil {
+			return number
+		}
+	}
+	return node.Value
 }
 
 func setScalar(into reflect.Value, text string) bool {

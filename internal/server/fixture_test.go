@@ -73,7 +73,7 @@ func newFixture(t *testing.T) fixture {
 		{Name: "openvpn", Version: "2.6"},
 		{Name: "etcd-tools", Version: "3.6.17"},
 	}}}
-	addons, err := addon.Load(roles.Files(), b.Manifest)
+	addons, err := addon.Load(roles.Files(), b)
 	require.NoError(t, err)
 	runtime := &registry.Runtime{
 		Store: s, Bundle: b, Addons: addons,

@@ -58,4 +58,6 @@ type Target struct {
 	Host    string
 	Address string
 	Port    int
+	// Path is empty for Prometheus's default.
+	Path string
 }

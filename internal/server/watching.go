@@ -145,6 +145,9 @@ func (s *Server) targetsOf(
 		labels := maps.Clone(shared)
 		labels["job"] = target.Job
 		labels["machine"] = target.Host
+		if target.Path != "" {
+			labels["__metrics_path__"] = target.Path
+		}
 		address := net.JoinHostPort(target.Address, strconv.Itoa(target.Port))
 		groups = append(groups, api.TargetGroup{Targets: []string{address}, Labels: labels})
 	}

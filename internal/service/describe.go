@@ -134,15 +134,17 @@ func (e Extras) targets(addons *addon.Catalogue) func(*resource.Resource) (strin
 		spec := r.Spec.(Spec)
 		var targets []server.Target
 		for _, host := range HostsOf(r) {
-			add := func(job string, port int) {
-				targets = append(targets, server.Target{Job: job, Host: host.Name, Address: host.PrivateIPv4, Port: port})
+			add := func(job string, port int, path string) {
+				target := server.Target{Job: job, Host: host.Name, Address: host.PrivateIPv4, Port: port, Path: path}
+				targets = append(targets, target)
 			}
 			if e.Scrape != nil {
-				add(e.Scrape(r))
+				job, port := e.Scrape(r)
+				add(job, port, "")
 			}
 			for _, wanted := range spec.WantedAddons() {
-				if wanted.Name == addon.NodeExporter {
-					add(wanted.Name, addons.Port(wanted.Name))
+				if scrape := addons.Declaration(wanted).Scrape; scrape != nil {
+					add(scrape.Job, scrape.Port, scrape.Path)
 				}
 			}
 		}

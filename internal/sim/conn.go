@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"strconv"
 	"sync"
 	"time"
@@ -173,6 +174,20 @@ func (c *Conn) Dial(ctx context.Context, address string) (net.Conn, error) {
 	near, far := net.Pipe()
 	go listener(far)
 	return near, nil
+}
+
+// TryDirectly implements hosts.Host.
+func (c *Conn) TryDirectly(_ context.Context, port hosts.Port, _ []netip.Prefix) (reach hosts.Reach) {
+	c.world.Do(func() {
+		switch {
+		case c.machine.BehindJump:
+		case c.machine.lets(int(port.Address.Port())):
+			reach = hosts.Open
+		default:
+			reach = hosts.Closed
+		}
+	})
+	return reach
 }
 
 // Sent implements hosts.Host.

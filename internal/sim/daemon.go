@@ -45,8 +45,8 @@ type supervisor struct {
 func defaultConfig(t *testing.T) daemon.Config {
 	cfssllog.Level = cfssllog.LevelError // as in daemon.Run
 	// No playbook runs, and packing the real roles would be most of each start.
-	const addonVars = "addon_node_exporter/vars/main.yml"
-	vars, err := fs.ReadFile(roles.Files(), addonVars)
+	const declaration = "addon_node_exporter/meta/airlift.yml"
+	text, err := fs.ReadFile(roles.Files(), declaration)
 	require.NoError(t, err)
 	var components []bundle.Component
 	for _, text := range []string{
@@ -60,7 +60,7 @@ func defaultConfig(t *testing.T) daemon.Config {
 		StateDir:  memoryDir(t),
 		Bundle:    &bundle.Bundle{Manifest: bundle.Manifest{Components: components}},
 		Playbooks: fstest.MapFS{},
-		Roles:     fstest.MapFS{addonVars: {Data: vars}},
+		Roles:     fstest.MapFS{declaration: {Data: text}},
 		Resync:    Resync,
 		Lease:     15 * time.Second,
 		Retention: 7 * 24 * time.Hour,

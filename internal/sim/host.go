@@ -11,13 +11,14 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"airlift.example/airlift/agent"
 	"airlift.example/airlift/bundle"
 	"airlift.example/airlift/internal/hosts"
-	"airlift.example/airlift/roles"
+	"airlift.example/airlift/internal/service/addon"
 )
 
 // playbookTime is what a run takes.
@@ -149,6 +150,12 @@ func (m *Machine) run(script hosts.Script) (string, error) {
 		return "", nil
 	case "hosts/existing_install":
 		return m.Existing, nil
+	case "hosts/try_port":
+		port, _ := strconv.Atoi(script.Vars["port"])
+		if target := m.world.MachineAt(script.Vars["address"]); target == nil || !target.lets(port) {
+			return "closed\n", nil
+		}
+		return "open\n", nil
 	case "hosts/logs":
 		return m.logs(script), nil
 	case "hosts/facts":
@@ -209,10 +216,16 @@ func (m *Machine) converge(run agent.Run) error {
 	if err != nil {
 		return err
 	}
-	port := roles.Vars("addon_node_exporter").Int("addon_node_exporter_port")
-	delete(m.Listeners, port)
-	if addons, _ := run.Vars["airlift_addons"].([]string); slices.Contains(addons, "node_exporter") {
-		m.Listeners[port] = WebServer(nil)
+	for _, port := range m.addonPorts {
+		delete(m.Listeners, port.Port)
+	}
+	m.addonPorts = nil
+	addons, _ := run.Vars["airlift_addons"].([]addon.Installation)
+	for _, installed := range addons {
+		m.addonPorts = append(m.addonPorts, installed.Ports...)
+	}
+	for _, port := range m.addonPorts {
+		m.Listeners[port.Port] = WebServer(nil)
 	}
 	return program.Converge(m, run)
 }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/crypto/ssh"
 
 	"airlift.example/airlift/agent"
+	"airlift.example/airlift/internal/service/addon"
 )
 
 // Machine is one simulated host. Use it only under the world's lock.
@@ -27,6 +28,10 @@ type Machine struct {
 	Drift []string
 	// PlaybookFails makes each run fail.
 	PlaybookFails bool
+	// ClosedPorts are those that a firewall keeps other hosts from.
+	ClosedPorts []int
+	// BehindJump says that the daemon reaches nothing of it but sshd.
+	BehindJump bool
 	// Uploads holds what was uploaded, by path.
 	Uploads map[string][]byte
 	// Listeners serve the machine's TCP ports. Each is called on a goroutine of its own, outside of the lock.
@@ -37,6 +42,8 @@ type Machine struct {
 	// mark is the owner mark, and inputs the receipt's digest. Each is zero while the host has none.
 	mark   agent.Owner
 	inputs string
+	// addonPorts are those that the last run has given listeners.
+	addonPorts []addon.Port
 	// cutUntil is when the link comes back.
 	cutUntil    time.Time
 	connections []*Conn
@@ -65,6 +72,8 @@ func (m *Machine) Marked() bool { return m.mark != agent.Owner{} }
 
 // Reachable says that the host's link is up.
 func (m *Machine) Reachable() bool { return !time.Now().Before(m.cutUntil) }
+
+func (m *Machine) lets(port int) bool { return m.Reachable() && !slices.Contains(m.ClosedPorts, port) }
 
 // Cut drops all of the host's packets for a time. A time of 0 brings the link back.
 func (m *Machine) Cut(duration time.Duration) {

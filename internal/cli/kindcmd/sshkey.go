@@ -1,9 +1,11 @@
 package kindcmd
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -20,8 +22,11 @@ func (c commands) newSSHKey() *cobra.Command {
 
 func (c commands) newSSHKeyAdd() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "add NAME FILE|-",
-		Short:   "Store a private key, or replace the one of that name",
+		Use:   "add NAME FILE|-",
+		Short: "Store a private key, or replace the one of that name",
+		Long: `Store a private key, or replace the one of that name.
+
+As ssh does, it also takes the certificate FILE-cert.pub, if there is one.`,
 		Example: cli.Examples("airlift ssh-key add ops ~/.ssh/ops"),
 		Args:    cli.Arguments(2, 2),
 	}
@@ -30,6 +35,7 @@ func (c commands) newSSHKeyAdd() *cobra.Command {
 		"read the key's passphrase from this file or from -, instead of asking")
 	inAgent := cmd.Flags().Bool("agent", false,
 		`FILE is a public key, whose private one is in the ssh-agent of "serve --ssh-agent"`)
+	certificateFile := cmd.Flags().String("certificate", "", "the key's certificate (default FILE-cert.pub, if it exists)")
 	cmd.MarkFlagsMutuallyExclusive("passphrase-file", "agent")
 
 	readKey := func(path string) (*machine.KeySpec, error) {
@@ -43,6 +49,10 @@ func (c commands) newSSHKeyAdd() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		key.Certificate, err = c.readCertificate(args[1], *certificateFile)
+		if err != nil {
+			return err
+		}
 		r := c.Kind(machine.KeyKind).New()
 		r.Metadata = resource.Metadata{Name: args[0], FolderID: *folder}
 		r.Spec = key
@@ -53,6 +63,18 @@ func (c commands) newSSHKeyAdd() *cobra.Command {
 		c.PrintResult(results[0])
 		return nil
 	})
+}
+
+func (c commands) readCertificate(keyPath, given string) (*string, error) {
+	if given == "" && keyPath == "-" {
+		return nil, nil
+	}
+	text, err := c.ReadInput(cmp.Or(given, strings.TrimSuffix(keyPath, ".pub")+"-cert.pub"))
+	absent := errors.Is(err, fs.ErrNotExist) || errors.Is(err, errors.ErrUnsupported)
+	if given == "" && absent {
+		return nil, nil
+	}
+	return new(strings.TrimSpace(text)), err
 }
 
 func (c commands) readAgentKey(path string) (*machine.KeySpec, error) {

@@ -32,11 +32,12 @@ func withServiceHints(daemon api.Daemon, own form.Hints) form.Hints {
 		versions = append(versions, offered.Version)
 	}
 	hints := form.Hints{
-		"spec.tier":             {Omitted: true},
-		"spec.addons":           {Advanced: true, Help: "Programs that run beside the service, on each of its hosts."},
-		"spec.addons[].name":    {Required: true, Choices: form.Choices(daemon.Addons...)},
-		"spec.addons[].version": {Required: true, Choices: form.Choices(versions...)},
-		"spec.machineSelector":  {Advanced: true, Help: "Only Machines with these labels are claimed."},
+		"spec.tier":              {Omitted: true},
+		"spec.addons":            {Advanced: true, Help: "Programs that run beside the service, on each of its hosts."},
+		"spec.addons[].name":     {Required: true, Choices: form.Choices(daemon.Addons...)},
+		"spec.addons[].version":  {Required: true, Choices: form.Choices(versions...)},
+		"spec.addons[].settings": {Help: "Variables for its role, if it takes any."},
+		"spec.machineSelector":   {Advanced: true, Help: "Only Machines with these labels are claimed."},
 	}
 	maps.Copy(hints, own)
 	return hints
@@ -55,12 +56,12 @@ func addonsAction(set func(resource.Spec, []addon.Addon)) console.Action {
 			return []form.Field{{Path: "spec.addons", Hint: hint, Values: installed}}, err
 		},
 		Edit: func(r *resource.Resource, values url.Values) error {
-			var addons []addon.Addon
+			addons := []addon.Addon{}
 			for _, text := range slices.Sorted(slices.Values(values["spec.addons"])) {
 				name, version, _ := strings.Cut(text, "@")
 				addons = append(addons, addon.Addon{Name: name, Version: version})
 			}
-			set(r.Spec, addons)
+			set(r.Spec, addon.KeepAbsent(addons, r.Spec.(service.Spec).WantedAddons()))
 			return nil
 		},
 	}

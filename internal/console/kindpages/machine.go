@@ -154,6 +154,9 @@ func sshKeys() console.KindPages {
 		Hints: fixed(form.Hints{
 			"spec.privateKey": {Control: form.Text, Help: "Paste the whole file, from its line BEGIN to its line END."},
 			"spec.passphrase": {Help: "Only if the key has one."},
+			"spec.certificate": {
+				Advanced: true, Control: form.Text, Help: "The line of its -cert.pub file, if a CA has signed it.",
+			},
 			"spec.agentKey": {
 				Advanced: true, Control: form.Text,
 				Help: "In place of a private key: the public key of one in the agent of `serve --ssh-agent`.",

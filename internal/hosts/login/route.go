@@ -65,9 +65,17 @@ func (r *router) load(tx *store.Tx, machineID string) (hosts.Route, error) {
 		if err != nil {
 			return hosts.Route{}, err
 		}
-		next := hop{endpoint: endpoint, key: *key.Spec.(*machine.KeySpec)}
+		endpoint.Certificate, err = key.Spec.(*machine.KeySpec).UserCertificate()
+		if err != nil {
+			return hosts.Route{}, err
+		}
+		if pinName == machine.OwnPin {
+			endpoint.HostNames = []string{stored.Metadata.Name, stored.Spec.(*machine.Spec).PrivateIPv4}
+		}
+		// A renewed certificate is no reason to end a connection.
+		next := hop{endpoint: endpoint, key: key.Spec.(*machine.KeySpec).Pair()}
 		hops = append(hops, next)
-		settings = fmt.Appendf(settings, "%q %q\n", spec, next.key)
+		settings = fmt.Appendf(settings, "%q %q %q %q\n", spec, next.key.PrivateKey, next.key.Passphrase, next.key.AgentKey)
 	}
 	return hosts.Route{
 		Digest:  sha256.Sum256(settings),
@@ -89,7 +97,12 @@ func (r *router) endpoint(tx *store.Tx, machineID, pinName string, spec machine.
 	if err != nil {
 		return agent.Endpoint{}, err
 	}
-	endpoint.HostKey, err = machine.ParseHostKey(known)
+	key, isAuthority, err := machine.ParseHostTrust(known)
+	if isAuthority {
+		endpoint.HostAuthority = key
+	} else {
+		endpoint.HostKey = key
+	}
 	return endpoint, err
 }
 

@@ -196,7 +196,7 @@ func (s *Spec) Open(ctx context.Context, key *machine.KeySpec) (backup.Location,
 	case key.AgentKey != "":
 		return nil, errors.New("its key is in an ssh-agent, and a BackupTarget needs one that the daemon stores")
 	}
-	signer, err := key.Signer()
+	signers, err := key.Signers()
 	if err != nil {
 		return nil, fmt.Errorf("the SSH key %w", err)
 	}
@@ -205,6 +205,12 @@ func (s *Spec) Open(ctx context.Context, key *machine.KeySpec) (backup.Location,
 		return nil, err
 	}
 	return backup.OpenSFTP(ctx, backup.SFTPConfig{
-		Address: machine.WithSSHPort(s.SFTP.Address), User: s.SFTP.User, Path: s.SFTP.Path, Signer: signer, HostKey: hostKey,
+		Address: machine.WithSSHPort(
+			s.SFTP.Address,
+		),
+		User:    s.SFTP.User,
+		Path:    s.SFTP.Path,
+		Signers: signers,
+		HostKey: hostKey,
 	})
 }

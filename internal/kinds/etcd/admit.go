@@ -12,6 +12,7 @@ import (
 	"airlift.example/airlift/internal/kinds/network"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/service"
+	"airlift.example/airlift/internal/service/addon"
 )
 
 // component is etcd's name in the bundle.
@@ -51,7 +52,8 @@ func (c *Controller) Admit(change *admission.Change) error {
 		return err
 	}
 	spec.CertificateAuthorityID = authorityID
-	c.Addons.Admit(&change.Problems, spec.Addons, old.Addons)
+	ports := addon.TCP(clientPort(), peerPort(), metricsPort(), role().Int("etcd_split_http_port"))
+	c.Addons.Admit(&change.Problems, spec.Addons, old.Addons, ports...)
 	if err := checkOneVpc(change, spec); err != nil || change.Old == nil {
 		return err
 	}
@@ -97,9 +99,7 @@ func keepAbsent(spec, old *Spec) {
 			}
 		}
 	}
-	if spec.Addons == nil {
-		spec.Addons = old.Addons
-	}
+	spec.Addons = addon.KeepAbsent(spec.Addons, old.Addons)
 	if spec.MachineSelector == nil {
 		spec.MachineSelector = old.MachineSelector
 	}

@@ -34,8 +34,9 @@ type member struct {
 	// watch is the record's, with what the last observation adds.
 	watch watch
 	// mended says that a step has changed the host since etcd was last started, so that a start may now succeed.
-	mended bool
-	addons addon.Sighting
+	mended         bool
+	addons         addon.Sighting
+	outsideWarning error
 	// lastFailure holds the outcome of the pass's last try at each change of membership.
 	lastFailure  map[plan.Action]error
 	defragmented bool

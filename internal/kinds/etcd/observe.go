@@ -5,10 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
 	"airlift.example/airlift/internal/condition"
+	"airlift.example/airlift/internal/hosts"
 	"airlift.example/airlift/internal/kinds/etcd/plan"
 	"airlift.example/airlift/internal/parallel"
 	"airlift.example/airlift/internal/reconcile"
@@ -104,6 +106,7 @@ func (c *cluster) observeServices(ctx context.Context, m *member, host plan.Memb
 	m.versions = Versions{}
 	m.addons = addon.Sighting{}
 	m.figures = figures{}
+	m.outsideWarning = nil
 	switch {
 	case !host.Running, host.Former:
 	case m.Facts.Has("frozen"), host.Blocked:
@@ -118,7 +121,7 @@ func (c *cluster) observeServices(ctx context.Context, m *member, host plan.Memb
 	if !m.wanted || down || host.NeedsRun {
 		return state
 	}
-	m.addons, state.Degraded = c.Addons.Observe(ctx, m.HTTPClient(c.asRoot()), c.spec.Addons, m.address)
+	m.addons, state.Degraded = c.Addons.Observe(ctx, m.Conn(), c.spec.Addons, m.address)
 	if wanted := c.recordOf(m).Version; state.Healthy && !host.Stale && m.versions.Server != wanted {
 		wrongVersion := fmt.Errorf("etcd reports the version %q, not %s", m.versions.Server, wanted)
 		state.Degraded = errors.Join(state.Degraded, wrongVersion)
@@ -128,7 +131,22 @@ func (c *cluster) observeServices(ctx context.Context, m *member, host plan.Memb
 			WithRemedy("give it one, or replace instance %s", m.Slot).NeedsOperator()
 		state.Degraded = errors.Join(state.Degraded, private)
 	}
+	if state.Healthy && host.Open {
+		state.Degraded = errors.Join(state.Degraded, c.checkFromOutside(ctx, m))
+	}
 	return state
+}
+
+// checkFromOutside finds a fault only in a lone member. Several show that their network works by having a quorum, and
+// their owner may well let only the clients reach the client port.
+func (c *cluster) checkFromOutside(ctx context.Context, m *member) error {
+	address := netip.AddrPortFrom(netip.MustParseAddr(m.address), uint16(clientPort()))
+	verdict := m.CheckFromOutside(ctx, c.vpc, hosts.Port{Protocol: "tcp", Address: address})
+	if condition.Has(verdict, condition.PortClosed) && len(c.spec.Instances) == 1 {
+		return verdict
+	}
+	m.outsideWarning = verdict
+	return nil
 }
 
 // observeCluster asks one healthy member after another, until one has answered.

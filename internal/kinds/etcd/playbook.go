@@ -56,11 +56,15 @@ func (c *cluster) desired(m *member) service.Desired {
 
 func (c *cluster) openings(m *member, needs agent.Needs) []hosts.Opening {
 	var all []hosts.Opening
-	for _, port := range slices.Sorted(maps.Keys(needs.Ports)) {
-		for _, source := range c.vpc {
-			all = append(all, hosts.Opening{Protocol: "tcp", Source: source.String(), Port: port})
+	openToVpc := func(protocol string, ports map[int]string) {
+		for _, port := range slices.Sorted(maps.Keys(ports)) {
+			for _, source := range c.vpc {
+				all = append(all, hosts.Opening{Protocol: protocol, Source: source.String(), Port: port})
+			}
 		}
 	}
+	openToVpc("tcp", needs.Ports)
+	openToVpc("udp", needs.UDPPorts)
 	for _, source := range c.outsiders(m) {
 		all = append(all, hosts.Opening{Protocol: "tcp", Source: source, Port: clientPort()})
 	}

@@ -28,7 +28,7 @@ func (c *cluster) warnings() []error {
 	}
 	for _, m := range c.members {
 		all = append(all, m.Warnings()...)
-		all = append(all, m.Attribute(c.diskWarning(m)), m.Attribute(c.fsyncWarning(m)))
+		all = append(all, m.Attribute(c.diskWarning(m)), m.Attribute(c.fsyncWarning(m)), m.Attribute(m.outsideWarning))
 	}
 	all = append(all, c.quotaWarning(), c.backupWarning(), c.comparisonWarning(), c.spreadWarning(), c.authorityWarning())
 	all = append(all, c.siteWarnings()...)

@@ -49,7 +49,11 @@ func (c Controller) checkHost(ctx context.Context, host hosts.Host, r *resource.
 	found.OS = facts.OS
 	found.Architecture = facts.Architecture
 	found.ClockOffsetSeconds = seconds(facts.ClockOffset)
-	found.Warnings = warnings(facts)
+	expiring, err := c.expiringCertificates(ctx, r)
+	if err != nil {
+		return err
+	}
+	found.Warnings = append(warnings(facts), expiring...)
 	duplicate := c.Store.Read(ctx, func(tx *store.Tx) error { return checkIdentity(tx, r, facts.Identity) })
 	problem := errors.Join(unfit, duplicate)
 	if StatusOf(r).ClaimedBy != "" {

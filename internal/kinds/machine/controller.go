@@ -72,6 +72,10 @@ func (c Controller) check(ctx context.Context, pass *reconcile.Pass) error {
 	if err != nil {
 		return err
 	}
+	expiring, err := c.expiringCertificates(ctx, r)
+	if err != nil {
+		return err
+	}
 	if err := c.accept(ctx, pass, host); err != nil {
 		return err
 	}
@@ -84,7 +88,7 @@ func (c Controller) check(ctx context.Context, pass *reconcile.Pass) error {
 		// These two are derived, and are repeated so that an unchanged status is not written.
 		ClaimedBy: StatusOf(r).ClaimedBy, ClaimedFor: StatusOf(r).ClaimedFor,
 		OS: facts.OS, Architecture: facts.Architecture, HostKey: key, ClockOffsetSeconds: seconds(facts.ClockOffset),
-		HostWarnings: warnings(facts),
+		HostWarnings: append(warnings(facts), expiring...),
 	}
 	if err != nil {
 		// It may have been sent to the wrong host, and must not keep the right Machine from that one.
@@ -102,6 +106,14 @@ func (c Controller) check(ctx context.Context, pass *reconcile.Pass) error {
 		return failure
 	}
 	return errors.Join(err, c.identify(ctx, r, facts.Identity))
+}
+
+func (c Controller) expiringCertificates(ctx context.Context, r *resource.Resource) ([]string, error) {
+	return store.Fetch(
+		ctx,
+		c.Store,
+		func(tx *store.Tx) ([]string, error) { return certificateWarnings(tx, r.Spec.(*Spec)) },
+	)
 }
 
 // unreachable takes a host that hangs for a busy one only if it has answered before.

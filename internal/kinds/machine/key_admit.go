@@ -3,6 +3,7 @@ package machine
 import (
 	"encoding/pem"
 	"errors"
+	"reflect"
 	"strings"
 
 	"airlift.example/airlift/internal/access"
@@ -28,7 +29,7 @@ type openedKey struct {
 
 // prepareKey opens what the key will be once it has inherited the secrets that it leaves out, unless that is stored.
 func prepareKey(p *admission.Preparation, r *resource.Resource) error {
-	given := *r.Spec.(*KeySpec)
+	given := r.Spec.(*KeySpec).Pair()
 	if given.AgentKey != "" {
 		return nil
 	}
@@ -43,7 +44,7 @@ func prepareKey(p *admission.Preparation, r *resource.Resource) error {
 	for _, old := range stored {
 		merged := given
 		admission.InheritSecrets(&merged, old.Spec)
-		if merged != *old.Spec.(*KeySpec) && merged.PrivateKey != "" {
+		if merged != old.Spec.(*KeySpec).Pair() && merged.PrivateKey != "" {
 			p.Later(func() { opened.open(merged) })
 		}
 	}
@@ -106,21 +107,41 @@ func admitKey(c *admission.Change) error {
 		key.PrivateKey = ""
 		key.Passphrase = ""
 	}
-	if c.Old != nil && *key == *old {
-		return nil
-	}
 	if len(c.Problems) > 0 {
 		return nil
 	}
-	opened := admission.ResultsOf[openedKeys](c.Results).get(*key)
+	var before string
+	if c.Old != nil {
+		before = resource.StatusOrZero[KeyStatus](c.Old).PublicKey
+	}
+	opened := openedKey{publicKey: before}
+	if c.Old == nil || key.Pair() != old.Pair() {
+		opened = admission.ResultsOf[openedKeys](c.Results).get(key.Pair())
+	}
 	if opened.err != nil {
 		path, problem, _ := strings.Cut(opened.err.Error(), ": ")
 		c.Add(path, "%s", problem)
 		return nil //nolint:nilerr // it is a problem of the request, and no failure to admit it
 	}
-	c.New.Status.Observed = &KeyStatus{PublicKey: opened.publicKey}
-	if c.Old == nil || opened.publicKey == resource.StatusOrZero[KeyStatus](c.Old).PublicKey {
+	if key.Certificate == nil && !c.Whole && opened.publicKey == before {
+		key.Certificate = old.Certificate
+	}
+	admitCertificate(c, key, opened.publicKey)
+	// A certificate can name another command or destination, just as a key can.
+	if c.Old == nil || opened.publicKey == before && reflect.DeepEqual(key.Certificate, old.Certificate) {
 		return nil
 	}
 	return checkKeyOfClaimedMachines(c)
+}
+
+func admitCertificate(c *admission.Change, key *KeySpec, publicKey string) {
+	if key.Certificate != nil && *key.Certificate == "" {
+		key.Certificate = nil
+	}
+	status, err := key.statusOf(publicKey)
+	if err != nil {
+		c.Add("spec.certificate", "%s", err)
+		return
+	}
+	c.New.Status.Observed = status
 }

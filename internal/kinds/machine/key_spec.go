@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 
@@ -23,11 +24,15 @@ type KeySpec struct {
 	Passphrase string `json:"passphrase,omitempty"`
 	// AgentKey is the public key of one that the daemon's ssh-agent holds, in place of the other two.
 	AgentKey string `json:"agentKey,omitempty"`
+	// Certificate is the line of the key's -cert.pub file. Empty text takes a stored one away in a PUT.
+	Certificate *string `json:"certificate,omitempty"`
 }
 
 // KeyStatus is what an SshPrivateKey adds to the status.
 type KeyStatus struct {
 	PublicKey string `json:"publicKey"`
+	// CertificateExpiresAt is zero without a certificate, and for one that never expires.
+	CertificateExpiresAt time.Time `json:"certificateExpiresAt,omitzero"`
 }
 
 // Secrets implements resource.Spec.
@@ -70,7 +75,12 @@ func (k *KeySpec) Signer() (ssh.Signer, error) {
 		}
 		return signer, nil
 	}
-	if _, err := ParseHostKey(k.PrivateKey); err == nil {
+	if strings.HasPrefix(strings.TrimSpace(k.PrivateKey), "PuTTY-User-Key-File-") {
+		return nil, errors.New("is in PuTTY's format; convert it with 'puttygen KEY.ppk -O private-openssh -o KEY', " +
+			"or with Conversions, Export OpenSSH key in PuTTYgen")
+	}
+	_, err = ParseHostKey(k.PrivateKey)
+	if err == nil || strings.Contains(k.PrivateKey, "BEGIN SSH2 PUBLIC KEY") {
 		return nil, errors.New("is a public key; give the private one, which has no .pub in its name")
 	}
 	return nil, errors.New("is not an SSH private key in OpenSSH or PEM form")
@@ -80,6 +90,17 @@ func (k *KeySpec) Signer() (ssh.Signer, error) {
 func ParseHostKey(text string) (ssh.PublicKey, error) {
 	key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(text))
 	return key, err
+}
+
+// authorityMarker begins a CA's line in known_hosts.
+const authorityMarker = "@cert-authority"
+
+// ParseHostTrust reads a hostKey, which is a host's key or, after "@cert-authority" and optionally a pattern of hosts,
+// that of a CA.
+func ParseHostTrust(text string) (key ssh.PublicKey, isAuthority bool, err error) {
+	text, isAuthority = strings.CutPrefix(strings.TrimSpace(text), authorityMarker)
+	key, err = ParseHostKey(text)
+	return key, isAuthority, err
 }
 
 // FormatPublicKey gives a key as a line of a .pub file.

@@ -85,8 +85,8 @@ func (h Hop) validate(p *resource.Problems, path string) {
 		p.Add(path+".address", "%q is not HOST or HOST:PORT", h.Address)
 	}
 	p.LimitText(path+".user", h.User, 253)
-	if _, err := ParseHostKey(h.HostKey); h.HostKey != "" && err != nil {
-		p.Add(path+".hostKey", `is not a public key such as "ssh-ed25519 AAAA..."`)
+	if _, _, err := ParseHostTrust(h.HostKey); h.HostKey != "" && err != nil {
+		p.Add(path+".hostKey", `is not a public key such as "ssh-ed25519 AAAA...", or a CA's after "@cert-authority"`)
 	}
 }
 

@@ -2,6 +2,7 @@ package machine
 
 import (
 	"fmt"
+	"time"
 
 	"golang.org/x/crypto/ssh"
 
@@ -14,7 +15,18 @@ func keyView() view.View {
 	return view.View{
 		Columns: []view.Column{{Heading: "FINGERPRINT", Value: fingerprint}},
 		Details: func(r *resource.Resource) []view.Field {
-			return []view.Field{{Name: "public key", Value: resource.StatusOrZero[KeyStatus](r).PublicKey}}
+			status := resource.StatusOrZero[KeyStatus](r)
+			fields := []view.Field{{Name: "public key", Value: status.PublicKey}}
+			if expiry := status.CertificateExpiresAt; !expiry.IsZero() {
+				fields = append(fields, view.Field{Name: "certificate expires", Value: expiry.Format(time.RFC3339)})
+			}
+			return fields
+		},
+		Warnings: func(r *resource.Resource) []string {
+			if warning := r.Spec.(*KeySpec).certificateWarning("its certificate", time.Now()); warning != "" {
+				return []string{warning}
+			}
+			return nil
 		},
 	}
 }
@@ -72,9 +84,12 @@ func shownWarnings(r *resource.Resource) []string {
 }
 
 func fingerprintCell(publicKey string) string {
-	key, err := ParseHostKey(publicKey)
+	key, isAuthority, err := ParseHostTrust(publicKey)
 	if err != nil {
 		return ""
+	}
+	if isAuthority {
+		return "CA " + ssh.FingerprintSHA256(key)
 	}
 	return ssh.FingerprintSHA256(key)
 }

@@ -11,6 +11,7 @@ import (
 	"airlift.example/airlift/internal/kinds/network"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/service"
+	"airlift.example/airlift/internal/service/addon"
 )
 
 const (
@@ -48,8 +49,8 @@ func (c Controller) Admit(change *admission.Change) error {
 	if err != nil {
 		return err
 	}
-	c.Addons.Admit(&change.Problems, spec.Addons, old.Addons)
-	if spec.Protocol == TCP && slices.Contains(c.Addons.Ports(spec.Addons), spec.Port) {
+	c.Addons.Admit(&change.Problems, spec.Addons, old.Addons, addon.TCP(linksPort(spec))...)
+	if slices.Contains(c.Addons.Ports(spec.Addons), addon.Port{Port: spec.Port, Protocol: spec.Protocol}) {
 		change.Add("spec.port", "%d is an addon's port", spec.Port)
 	}
 
@@ -61,7 +62,7 @@ func (c Controller) Admit(change *admission.Change) error {
 	case change.Old != nil:
 	case spec.FloatingIPID == "":
 		change.Add("spec.floatingIpId", "is required when the server is created")
-	case len(c.Bundle.Versions(component)) == 0:
+	case len(c.Bundle.Versions(component)) == 0 && len(c.Bundle.Versions(portableComponent)) == 0:
 		change.Add("kind", "the bundle has no %s", component)
 	}
 	if spec.FloatingIPID == "" {
@@ -95,9 +96,7 @@ func keepAbsent(spec, old *ServerSpec) {
 	spec.Port = cmp.Or(spec.Port, old.Port)
 	spec.Protocol = cmp.Or(spec.Protocol, old.Protocol)
 	spec.TunnelCIDR = cmp.Or(spec.TunnelCIDR, old.TunnelCIDR)
-	if spec.Addons == nil {
-		spec.Addons = old.Addons
-	}
+	spec.Addons = addon.KeepAbsent(spec.Addons, old.Addons)
 	if spec.MachineSelector == nil {
 		spec.MachineSelector = old.MachineSelector
 	}

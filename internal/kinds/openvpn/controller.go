@@ -14,6 +14,7 @@ import (
 // Controller is the reconcile.Controller of the kind OpenVpn.
 type Controller struct {
 	service.Controller[*deployment]
+	solutions *solutions
 }
 
 // NewController returns the controller of VPN servers.
@@ -23,7 +24,7 @@ func NewController(env *service.Env) Controller {
 		Load:       load,
 		Drive:      drive,
 		DeleteText: "removing the server from its host",
-	}}}
+	}}, new(solutions)}
 }
 
 // Delete implements reconcile.Controller.

@@ -41,12 +41,13 @@ type findings struct {
 	// damaged says that what is installed does not work, and must have its run first.
 	damaged bool
 	// rejected says that the host is unfit, and that nothing has been done to it.
-	rejected     bool
-	addons       addon.Sighting
-	clockOffset  time.Duration
-	packages     waitingPackages
-	upgradeTried bool
-	upgradeFault error
+	rejected       bool
+	addons         addon.Sighting
+	clockOffset    time.Duration
+	packages       waitingPackages
+	upgradeTried   bool
+	upgradeFault   error
+	outsideWarning error
 }
 
 func load(tx *store.Tx, pass *service.Pass) (*deployment, error) {
@@ -138,6 +139,9 @@ func (d *deployment) Status() service.Status {
 func (d *deployment) ownWarnings() (warnings []error) {
 	if warning := clockWarning(d.clockOffset); warning != nil && d.spec.requiresTOTP() {
 		warnings = append(warnings, d.host.Attribute(warning))
+	}
+	if d.outsideWarning != nil {
+		warnings = append(warnings, d.host.Attribute(d.outsideWarning))
 	}
 	if warning := d.packagesWarning(); warning != nil {
 		warnings = append(warnings, d.host.Attribute(warning))

@@ -61,7 +61,7 @@ func (d *deployment) prepare(ctx context.Context) error {
 func (d *deployment) confirmFirewall(ctx context.Context) error {
 	proof, err := d.Connections.Fresh(ctx, d.host.MachineID)
 	if err != nil {
-		return fmt.Errorf("%w; ufw goes off again within 20 minutes", err)
+		return fmt.Errorf("%w; the new firewall goes off again within 20 minutes", err)
 	}
 	_ = proof.Close()
 	return d.host.Do(ctx, scripts().Script("keep_firewall", nil))

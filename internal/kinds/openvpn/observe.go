@@ -63,7 +63,7 @@ func (d *deployment) observeHost(ctx context.Context) {
 	case condition.Has(host.Fault, condition.OtherOwner):
 		d.rejected = true
 	case inspected && host.NeedsRun:
-		host.Unfit = d.checkFit(host.Unfit)
+		host.Unfit = d.checkFit(ctx, host.Unfit)
 		d.rejected = !host.Marked && reconcile.IsPermanent(host.Unfit) && !d.tunnelHidesLogin()
 	}
 }
@@ -175,11 +175,15 @@ func (d *deployment) askServices(ctx context.Context) error {
 	}
 	// On a host that lacks its run, whatever answers on an addon's port may not be the addon.
 	if !d.host.NeedsRun {
-		addons, err := d.Addons.Observe(ctx, client, d.spec.Addons, d.privateAddress())
+		addons, err := d.Addons.Observe(ctx, d.host.Conn(), d.spec.Addons, d.privateAddress())
 		d.addons = addons
 		errs = append(errs, err)
 	}
-	return errors.Join(errs...)
+	d.outsideWarning = nil
+	if err := errors.Join(errs...); err != nil || d.host.NeedsRun {
+		return err
+	}
+	return d.checkFromOutside(ctx)
 }
 
 func askNginx(ctx context.Context, client *http.Client, address string) error {

@@ -27,7 +27,7 @@ func (d *deployment) observePackages(ctx context.Context) {
 	if d.packages.Of == "" {
 		d.packages = d.record.Get().Packages
 	}
-	if !d.isInstalled() || d.host.Retired {
+	if !d.isInstalled() || d.host.Retired || d.installation() == portable {
 		d.packages = waitingPackages{}
 		return
 	}
@@ -136,6 +136,7 @@ func (d *deployment) packagesWarning() error {
 // awaitedLock names dpkg's lock and its holder, if those keep a step from being taken.
 func (d *deployment) awaitedLock() string {
 	needsApt := d.host.NeedsRun && !d.host.Facts.Has("installed") || d.upgradeIsDue()
+	needsApt = needsApt && d.installation() == fromPackages
 	if !needsApt || d.host.Fault != nil || d.host.Unfit != nil || !d.host.Facts.Has("locked") {
 		return ""
 	}

@@ -19,7 +19,7 @@ type state struct {
 	needsRun, unfit, markBehind bool
 	// installed says that an earlier run has left easy-rsa and the keeper there.
 	installed bool
-	// unconfirmed says that ufw will go off again unless a new login works.
+	// unconfirmed says that the new firewall will go off again unless a new login works.
 	unconfirmed bool
 
 	// outdatedPackages says that a refresh is to upgrade some. locked says that the run or that must wait for dpkg.

@@ -28,6 +28,7 @@ func (d *deployment) desired() service.Desired {
 		"airlift_private_address":    d.privateAddress(),
 		"airlift_vpc_range":          d.vpc.String(),
 		"host_firewall_openings":     d.openings(),
+		"openvpn_installation":       d.installation(),
 		"openvpn_public_address":     d.publicAddress,
 		"openvpn_port":               d.spec.Port,
 		"openvpn_protocol":           d.spec.Protocol,
@@ -38,7 +39,7 @@ func (d *deployment) desired() service.Desired {
 		"openvpn_links_port":         linksPort(d.spec),
 		"openvpn_ssh_port":           d.host.Facts.Int("ssh"),
 		"openvpn_private_ports":      d.Addons.Ports(d.spec.Addons),
-	}, agent.LayerRef{Name: component})
+	}, agent.LayerRef{Name: d.installation().component()})
 	needs := d.needs()
 	d.Addons.Extend(&run, &needs, d.spec.Addons)
 	changed := d.host.MarkBehind || d.hasNewAddress() || d.hasOldKeeper() && slices.ContainsFunc(d.users, d.needsNewKeeper)
@@ -96,7 +97,7 @@ func (s *server) openings() []hosts.Opening {
 		all = append(all, hosts.Opening{Protocol: TCP, Source: anywhere, Port: linksPort(s.spec)})
 	}
 	for _, port := range s.Addons.Ports(s.spec.Addons) {
-		openToVpc(TCP, port)
+		openToVpc(port.Protocol, port.Port)
 	}
 	return all
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/netip"
-	"strings"
 
 	"airlift.example/airlift/agent"
 	"airlift.example/airlift/internal/condition"
@@ -26,10 +25,15 @@ func (c Controller) Fitness(ctx context.Context, host hosts.Host, address string
 	if err != nil {
 		return err
 	}
-	lacking := checkPrerequisites(service.ParseFacts(output))
+	facts := service.ParseFacts(output)
+	way := chooseInstallation(c.Bundle, facts)
+	lacking := way.checkPrerequisites(facts)
+	if lacking == nil && way == fromPackages {
+		lacking = c.solutions.check(ctx, c.Bundle, host, facts)
+	}
 
 	withoutPorts := hosts.Needs(c.Bundle, address)
-	withoutPorts.Layers = []agent.LayerRef{{Name: component}}
+	withoutPorts.Layers = []agent.LayerRef{{Name: way.component()}}
 	needs := withoutPorts
 	needs.Ports = map[int]string{httpsPort: linksUnit() + ".service"}
 	needs.UDPPorts = map[int]string{defaultPort: vpnUnit() + ".service"}
@@ -43,16 +47,12 @@ func (c Controller) Fitness(ctx context.Context, host hosts.Host, address string
 	return unfit
 }
 
-func checkPrerequisites(facts service.Facts) error {
-	if !facts.Has("lacks") {
-		return nil
-	}
-	return unfit("a VPN server needs %s, which the host lacks", strings.Join(facts["lacks"], " and "))
-}
-
 // checkFit adds what only a VPN server asks of a host to the preflight's verdict.
-func (d *deployment) checkFit(preflight error) error {
-	err := errors.Join(preflight, checkPrerequisites(d.host.Facts))
+func (d *deployment) checkFit(ctx context.Context, preflight error) error {
+	err := errors.Join(preflight, d.installation().checkPrerequisites(d.host.Facts))
+	if err == nil && !d.host.Marked && d.installation() == fromPackages {
+		err = solve(ctx, d.Bundle, d.host.Conn(), d.host.Facts)
+	}
 	sshPort := d.host.Facts.Int("ssh")
 	switch {
 	case d.tunnelHidesLogin():

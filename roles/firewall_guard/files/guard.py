@@ -59,8 +59,7 @@ class Guard:
     def __init__(self) -> None:
         config = json.loads(CONFIG.read_text())
         self.rules = [Rules(**item) for item in config["rules"]]
-        self.iptables_scripts: list[str] = config["iptables_scripts"]
-        self.scripts: list[str] = config["scripts"] + self.iptables_scripts
+        self.scripts: list[str] = config["scripts"] + config["iptables_scripts"]
         self.events = socket.socket(socket.AF_NETLINK, socket.SOCK_RAW | socket.SOCK_NONBLOCK, NETLINK_NETFILTER)
         self.events.bind((0, 1 << (NFNLGRP_NFTABLES - 1)))
         self.tables_in_doubt = True
@@ -103,11 +102,11 @@ class Guard:
 
     def wait_for_change(self) -> None:
         # The legacy back end of iptables reports nothing, so it must be asked.
-        if not self.iptables_scripts or not uses_legacy_iptables():
+        if not uses_legacy_iptables():
             self.wait(None)
             return
         while not self.wait(LEGACY_POLL_SECONDS):
-            if not all(is_intact(script) for script in self.iptables_scripts):
+            if not all(is_intact(script) for script in self.scripts):
                 return
 
     def run(self) -> None:

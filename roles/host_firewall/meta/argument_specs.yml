@@ -1,8 +1,8 @@
 ---
 argument_specs:
   main:
-    short_description: Opens a service's ports in the host's own ufw or nftables firewall
-    description: It only adds rules, after the host's own. On a host without a firewall it adds none.
+    short_description: Opens a service's ports in the host's own firewall
+    description: It only adds rules, after the host's own, in nftables, iptables, firewalld or ufw.
     options:
       host_firewall_openings:
         description: The connections to allow.
@@ -32,3 +32,11 @@ argument_specs:
         description: Whether to add rules to ufw. Set it to false if another role manages ufw.
         type: bool
         default: true
+      host_firewall_default_deny:
+        description: Whether a host that has no firewall gets one, which lets in only SSH and the openings.
+        type: bool
+        default: false
+      host_firewall_ssh_port:
+        description: The sshd port through which Airlift is connected, which that firewall must leave open.
+        type: int
+        default: 22

@@ -17,17 +17,22 @@ mask_if_new() {
 
 # Airlift itself waits for dpkg's lock, since a long wait in here would hold up a revocation.
 private_apt() {
-	apt-get --quiet --yes -o DPkg::Lock::Timeout=3 -o Dpkg::Options::=--force-confold \
+	apt-get --quiet --yes -o DPkg::Lock::Timeout=3 -o Dpkg::Options::=--force-confold -o APT::Default-Release= \
 		-o Dir::Etc::SourceList="$work/sources.list" -o Dir::Etc::SourceParts="$work/none" \
 		-o Dir::Etc::Preferences="$work/none/preferences" -o Dir::Etc::PreferencesParts="$work/none" \
 		-o Dir::State::Lists="$work/lists" -o Dir::Cache="$work/cache" "$@"
 }
 
-read_repository() {
+make_work() {
 	work=$(mktemp -d /run/airlift-apt.XXXXXXXX)
 	trap 'rm -rf "$work"' EXIT
 	chmod 755 "$work"
 	mkdir -p "$work/none" "$work/lists/partial" "$work/cache/archives/partial"
+	: >"$work/sources.list"
+}
+
+read_repository() {
+	make_work
 	echo "deb [trusted=yes] file:$repository ./" >"$work/sources.list"
 	private_apt update
 }
@@ -54,13 +59,25 @@ fail() {
 	exit 1
 }
 
+missing() {
+	for package in $packages; do
+		is_installed "$package" || echo "$package"
+	done
+}
+
+# simulate reads the repository's index, and prints what apt would do. It changes nothing.
+simulate() {
+	make_work
+	cat >"$work/Packages"
+	# shellcheck disable=SC2046
+	private_apt --simulate --with-source "$work/Packages" install --no-install-recommends $(missing) 2>&1 || true
+}
+
 install_missing() {
 	mask_if_new openvpn
 	mask_if_new nginx
-	set --
-	for package in $packages; do
-		is_installed "$package" || set -- "$@" "$package"
-	done
+	# shellcheck disable=SC2046
+	set -- $(missing)
 	[ $# -gt 0 ] || return 0
 	read_repository
 	install_packages "$@" || fail install "$*"
@@ -85,6 +102,7 @@ action=$1
 shift
 case $action in
 apply) install_missing ;;
+simulate) simulate ;;
 upgrade) upgrade "$@" ;;
 state)
 	for package in $packages; do

@@ -1,11 +1,8 @@
-# shellcheck shell=sh
-# Managed by Airlift, which undoes any edit.
+# shellcheck shell=sh disable=SC2154
+# This follows sysctls.sh.
 # Keeps ufw on, denying by default, with the rules of ufw.rules. The host's own rules stay.
 # It never runs `ufw disable`, which sets every policy of iptables to ACCEPT, whatever that was before.
-set -eu
 wanted=/etc/airlift-openvpn/ufw.rules
-# What the host was like. An earlier Airlift recorded less, so most files there may be absent.
-before=/var/lib/airlift-openvpn/before
 rollback=airlift-ufw-rollback
 tab=$(printf '\t')
 
@@ -175,31 +172,6 @@ switch_off() {
 	each_family put_back_table
 }
 
-# The settings that ufw and the keeper change, or that the kernel resets when forwarding is switched.
-record_sysctls() (
-	cd /proc/sys
-	for key in net/ipv[46]/conf/default/forwarding net/ipv[46]/conf/*/forwarding net/ipv6/conf/*/accept_ra \
-		net/ipv4/conf/all/accept_redirects $(sed -n 's/^\(net[^= ]*\).*/\1/p' /etc/ufw/sysctl.conf | tr . /); do
-		case $key in
-		*/all/forwarding | */ip_forward) continue ;;
-		esac
-		[ ! -e "$key" ] || echo "$key $(cat "$key")"
-	done
-)
-
-set_sysctl() { [ ! -e "/proc/sys/$1" ] || [ "$(cat "/proc/sys/$1")" = "$2" ] || echo "$2" >"/proc/sys/$1"; }
-
-put_back_sysctls() {
-	# The kernel starts to accept redirects when forwarding ends.
-	redirects=$(cat /proc/sys/net/ipv4/conf/all/accept_redirects)
-	set_sysctl net/ipv4/ip_forward "$(cat "$before/ip_forward")"
-	set_sysctl net/ipv4/conf/all/accept_redirects "$redirects"
-	[ ! -e "$before/forwarding" ] || set_sysctl net/ipv6/conf/all/forwarding "$(cat "$before/forwarding")"
-	[ ! -e "$before/sysctls" ] || while read -r key value; do
-		set_sysctl "$key" "$value"
-	done <"$before/sysctls"
-}
-
 # Only the options that apply sets, so that the operator's later edits of others stay.
 put_back_options() {
 	options='DEFAULT_INPUT_POLICY|DEFAULT_FORWARD_POLICY'
@@ -211,15 +183,25 @@ put_back_options() {
 
 remember() {
 	[ ! -e "$before/complete" ] || return 0
-	cp /etc/default/ufw /proc/sys/net/ipv4/ip_forward "$before"
-	[ ! -e /proc/sys/net/ipv6 ] || cp /proc/sys/net/ipv6/conf/all/forwarding "$before"
-	record_sysctls >"$before/sysctls"
+	cp /etc/default/ufw "$before"
+	# shellcheck disable=SC2046
+	remember_sysctls $(sed -n 's/^\(net[^= ]*\).*/\1/p' /etc/ufw/sysctl.conf | tr . /)
 	is_enabled || touch "$before/ufw-was-off"
 	is_loaded || each_family record_table
 	systemctl is-enabled --quiet ufw.service || touch "$before/ufw-service-was-disabled"
 	touch "$before/rules" "$before/ssh-rules"
 	sync "$before"/*
 	touch "$before/complete"
+}
+
+# A host that forwarded before, as for its containers, keeps its policy. The keeper's table guards the tunnel.
+set_forward_policy() {
+	policy=DROP word=deny
+	if [ "$(cat "$before/ip_forward")" = 1 ]; then
+		[ -e "$before/iptables" ] || return 0
+		! grep -qx -e '-P FORWARD ACCEPT' "$before/iptables" || policy=ACCEPT word=allow
+	fi
+	grep -q "^DEFAULT_FORWARD_POLICY=\"$policy\"" /etc/default/ufw || ufw default "$word" routed
 }
 
 apply() {
@@ -246,7 +228,7 @@ apply() {
 		systemd-run --quiet --collect --unit="$rollback" --on-active=20min sh "$0" rollback
 	fi
 	grep -q '^DEFAULT_INPUT_POLICY="DROP"' /etc/default/ufw || ufw default deny incoming
-	grep -q '^DEFAULT_FORWARD_POLICY="DROP"' /etc/default/ufw || ufw default deny routed
+	set_forward_policy
 	if ! is_enabled || ! is_intact; then
 		start
 	fi

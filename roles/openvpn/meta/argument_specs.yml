@@ -14,6 +14,11 @@ argument_specs:
         description: The only sources that may reach private ports.
         type: str
         required: true
+      openvpn_installation:
+        description: Whether the programs are the system's packages, or run from a layer.
+        type: str
+        required: true
+        choices: [packages, portable]
       openvpn_public_address:
         description: The floating IP; empty for a private server.
         type: str
@@ -52,7 +57,7 @@ argument_specs:
         type: int
         required: true
       openvpn_private_ports:
-        description: The addons' ports, which are opened to the VPC only.
+        description: The addons' ports, which are opened to the VPC only. Each has a port and a protocol.
         type: list
-        elements: int
+        elements: dict
         required: true

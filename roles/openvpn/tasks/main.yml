@@ -30,15 +30,6 @@
 - name: Write the server's configuration
   airlift.host.files:
     files:
-      - path: "{{ openvpn_config_dir }}/packages.sh"
-        content: "{{ lookup('ansible.builtin.file', 'packages.sh', rstrip=false) }}"
-        mode: "0644"
-      - path: "{{ openvpn_config_dir }}/ufw.sh"
-        content: "{{ lookup('ansible.builtin.file', 'ufw.sh', rstrip=false) }}"
-        mode: "0644"
-      - path: "{{ openvpn_config_dir }}/ufw.rules"
-        content: "{{ lookup('ansible.builtin.template', 'ufw.rules.j2') }}"
-        mode: "0644"
       - path: "{{ openvpn_config_dir }}/server.conf"
         content: "{{ lookup('ansible.builtin.template', 'server.conf.j2') }}"
         mode: "0644"
@@ -52,15 +43,10 @@
         content: "{{ lookup('ansible.builtin.template', 'airlift-vpn-ssh-socket.service.j2') }}"
         mode: "0644"
 
-- name: Install the packages from the bundle
-  airlift.host.script:
-    path: "{{ openvpn_config_dir }}/packages.sh"
+- name: Install the programs and the firewall
+  ansible.builtin.include_tasks: "{{ openvpn_installation }}.yml"
 
-- name: Enable ufw with a default policy of deny
-  airlift.host.script:
-    path: "{{ openvpn_config_dir }}/ufw.sh"
-
-- name: Start the unit that keeps sshd's ports open in ufw
+- name: Start the unit that keeps sshd's ports open
   airlift.host.unit:
     name: airlift-vpn-ssh.service
     state: started

@@ -2,6 +2,7 @@
 # Offers $content to $user for $seconds, and prints the link's path. nginx ends the link by the time in its name.
 # Only the shell itself ever sees that name, so $token is on no command line.
 # An nginx with an older configuration gets $plain in its place. If that is empty, there is no link.
+# uses: tools
 if ! grep -qs proxy_pass "$openvpn_config_dir/nginx.conf" ||
 	! sha256sum --status -c "/run/$openvpn_links_unit/started-with" 2>/dev/null; then
 	content=$plain

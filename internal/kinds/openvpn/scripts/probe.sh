@@ -1,7 +1,7 @@
 # shellcheck shell=sh disable=SC2154
 # Prints a line for each fact that holds. It must get through on a host that has nothing of the server yet.
 
-# uses: list_history
+# uses: list_history tools
 echo "clock $(date +%s)"
 
 # sudo hides the variable from this shell, but has it itself.
@@ -14,8 +14,20 @@ echo "from ${connection%% *}"
 command -v apt-get >/dev/null || echo "lacks apt-get"
 [ -c /dev/net/tun ] || echo "lacks /dev/net/tun"
 [ "$(cat /proc/sys/net/ipv6/conf/default/disable_ipv6 2>/dev/null)" != 0 ] || echo ipv6
-if [ -x /usr/share/easy-rsa/easyrsa ] && [ -e "$openvpn_unit_dir/$openvpn_keeper_unit.service" ]; then
+# shellcheck source=/dev/null
+echo "release $(. /etc/os-release && echo "${ID:-linux}-${VERSION_ID:-unknown}")"
+[ ! -L "$openvpn_portable_dir" ] || echo portable
+if [ -e "$easy_rsa/easyrsa" ] && [ -e "$openvpn_unit_dir/$openvpn_keeper_unit.service" ]; then
 	echo installed
+elif [ -e /var/lib/dpkg/status ] && command -v dpkg >/dev/null; then
+	echo "architecture $(dpkg --print-architecture)"
+	echo "dpkg $(sha256sum </var/lib/dpkg/status)"
+	[ -z "$(ls /var/lib/dpkg/updates)" ] || echo interrupted
+	# AppArmor finds a profile by the program's path, so none applies to a layer's.
+	for profile in $(grep -sE '^[^ ]*(openvpn|nginx) \(enforce\)$' /sys/kernel/security/apparmor/profiles); do
+		[ "$profile" != '(enforce)' ] || continue
+		grep -qs /airlift- /etc/apparmor.d/local/*"${profile##*/}" || echo "apparmor $profile"
+	done
 fi
 ! grep -qs '^management-client-auth' "$openvpn_config_dir/server.conf" || echo keeper-admits
 echo "packages $(stat -c %i,%Y /var/lib/dpkg/status 2>/dev/null)"

@@ -4,7 +4,7 @@ Every packet of the tunnel, in either direction, is filtered by the original sou
 connection. So narrowing a user's access also ends the connections that are already open.
 
 The table has no sets or maps, because Debian 12's own nft crashes on them. A packet finds its user's chain through
-a tree of chains, whose depth does not depend on the number of users.
+a tree of chains, whose depth is bounded whatever the number of users.
 """
 
 import ipaddress
@@ -14,6 +14,8 @@ from names import Answers, to_allow, to_deny
 
 # The rules of each chain, by its name.
 Chains = dict[str, list[str]]
+# For each chain of the tree, ranges of sources with the chains that they go to.
+Branches = dict[str, set[tuple[str, str]]]
 
 ROOT = "judge"
 REFUSE = "goto refuse"
@@ -68,29 +70,40 @@ def rules_of(user: User, answers: Answers) -> list[str]:
     ]
 
 
-def add_to_tree(branches: dict[str, set[str]], text: str, leaf: str) -> None:
+def add_to_tree(branches: Branches, text: str, leaf: str) -> None:
     """Leads from the root to the leaf for one source address. It stops at the first branch that exists."""
     address = ipaddress.ip_address(text)
-    rule = f"{match('saddr', text)} goto {leaf}"
+    edge = (text, leaf)
     for free_bits in reversed(LEVELS):
         start = int(address) >> free_bits << free_bits
         length = address.max_prefixlen - free_bits
         chain = f"from_{start:x}_{length}"
         exists = chain in branches
-        branches.setdefault(chain, set()).add(rule)
+        branches.setdefault(chain, set()).add(edge)
         if exists:
             return
-        rule = f"{match('saddr', f'{type(address)(start)}/{length}')} goto {chain}"
-    branches[ROOT].add(rule)
+        edge = (f"{type(address)(start)}/{length}", chain)
+    branches[ROOT].add(edge)
+
+
+def render_branch(branches: Branches, name: str) -> list[str]:
+    """Passes over each branch that does not fork, since every packet would pay for it."""
+    rules = []
+    for sources, chain in branches[name]:
+        while len(branches.get(chain, ())) == 1:
+            ((sources, chain),) = branches[chain]
+        rules.append(f"{match('saddr', sources)} goto {chain}")
+    return [*sorted(rules), REFUSE]
 
 
 def render(users: list[User], answers: Answers) -> Chains:
     chains = {}
-    branches: dict[str, set[str]] = {ROOT: set()}
+    branches: Branches = {ROOT: set()}
     for user in users:
         chain = f"user_{user.id}"
         chains[chain] = rules_of(user, answers)
         for device in user.devices:
             for address in device.addresses:
                 add_to_tree(branches, address, chain)
-    return chains | {name: [*sorted(rules), REFUSE] for name, rules in branches.items()}
+    forks = [name for name, edges in branches.items() if name == ROOT or len(edges) > 1]
+    return chains | {name: render_branch(branches, name) for name in forks}

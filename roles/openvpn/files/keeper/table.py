@@ -5,6 +5,7 @@ import socket
 import subprocess
 from pathlib import Path
 
+from access import RUNTIME
 from rules import Chains
 
 NFT = "/opt/airlift/current/nftables/bin/nft"
@@ -12,6 +13,7 @@ TABLE = "inet airlift_vpn"
 NET_SYSCTL = Path("/proc/sys/net")
 NETLINK_NETFILTER = 12
 NFNLGRP_NFTABLES = 7
+GUEST_BRIDGES = ("br-", "cni", "docker", "incusbr", "lxcbr", "lxdbr", "podman", "virbr")
 
 # With data channel offload OpenVPN sees no TCP handshake, so the table limits the segment size too.
 FRAME = """
@@ -28,11 +30,17 @@ table inet airlift_vpn {
 		type filter hook input priority filter - 20
 		iifname "airlift0" goto judge
 	}
+	chain others {}
+	chain clamp {
+		iifname "airlift0" tcp option maxseg size set rt mtu
+		oifname "airlift0" tcp option maxseg size set rt mtu
+	}
 	chain forward {
 		type filter hook forward priority filter - 20; policy drop
-		tcp flags & syn == syn tcp option maxseg size set rt mtu
+		tcp flags & syn == syn jump clamp
 		iifname "airlift0" goto judge
 		oifname "airlift0" ct direction reply goto judge
+		oifname != "airlift0" goto others
 	}
 	chain output {
 		type filter hook output priority filter - 20
@@ -51,11 +59,26 @@ table inet airlift_vpn {
 """
 
 
+def for_others() -> list[str]:
+    """Returns the rules for forwarding that is not the tunnel's, where accept leaves it to the host's own firewall.
+
+    A host that did not forward before must not become a router. It may still get containers or guests later.
+    """
+    files = {"ipv4": RUNTIME / "ip_forward", "ipv6": RUNTIME / "forwarding"}
+    forwarded = [family for family, file in files.items() if file.exists() and file.read_text().strip() == "1"]
+    return [
+        *(f"meta nfproto {family} accept" for family in forwarded),
+        *(f'iifname "{prefix}*" accept' for prefix in GUEST_BRIDGES),
+        "ct state established,related accept",
+        "ct status dnat accept",
+    ]
+
+
 def commands(loaded: Chains, wanted: Chains) -> str:
     """Returns what turns one table into the other, and touches no chain that is the same in both."""
     changed = [name for name, rules in wanted.items() if loaded.get(name) != rules]
     gone = [name for name in loaded if name not in wanted]
-    lines = [] if loaded else [FRAME]
+    lines = [] if loaded else [FRAME.replace("others {}", "others { " + "; ".join(for_others()) + "; }")]
     lines += [f"{'flush' if name in loaded else 'add'} chain {TABLE} {name}" for name in changed + gone]
     lines += [f"add rule {TABLE} {name} {rule}" for name in changed for rule in wanted[name]]
     lines += [f"delete chain {TABLE} {name}" for name in gone]

@@ -1,0 +1,2 @@
+---
+process_exporter_threads: false
