@@ -10,6 +10,7 @@ ROOT := $(filter 0,$(shell id -u))
 SUDO := $(if $(ROOT),,sudo)
 BUNDLE_PACKAGES := ca-certificates debian-archive-keyring mmdebstrap
 LAB_PACKAGES := curl iproute2 jq nftables openssh-client openvpn systemd-container
+EMULATION_PACKAGES := cpio e2fsprogs kmod qemu-system-arm qemu-system-x86 xz-utils
 RACE_PACKAGES := gcc libc6-dev
 BROWSER_PACKAGES := chromium fonts-dejavu-core
 TEST_PACKAGES := $(BUNDLE_PACKAGES) git gpg gpg-agent jq minisign openssh-client pgbouncer postgresql python3
@@ -26,7 +27,7 @@ packages_except = $$(go list ./... | grep -v '/test$$' | grep -vxF "$$(go list $
 LAB_TEST := $(GO_TEST) ./test -count=1 -parallel=$(or $(PARALLEL),4)
 
 .PHONY: build bundle lock dist demo demo-shell demo-stop test test-quick test-sim test-lab test-long pin-release bench
-.PHONY: demo-console test-race lint clean go history packages bin/airlift-race
+.PHONY: demo-console test-emulated test-race lint clean go history packages bin/airlift-race
 
 build: go
 	go build -buildvcs=auto -o bin/ ./cmd/...
@@ -91,8 +92,14 @@ test-lab: dist history packages
 # FAULTS and SEED reach the soak through the environment. Its time has no bound, though each of its waits has.
 test-long: dist bin/airlift-race history packages $(if $(TESTFLAGS),,test-race)
 	AIRLIFT_RACE_DAEMON=$(abspath bin/airlift-race) $(LAB_TEST) -timeout=0 -v -long $(TESTFLAGS)
+
+# Another architecture and the security modules need VMs, which take minutes for each step under emulation.
+test-emulated: dist packages
+	@.ci/need-packages $(EMULATION_PACKAGES)
+	$(MAKE) dist ARCH=arm64
+	$(LAB_TEST) -timeout=0 -v -emulated -run=Emulated $(TESTFLAGS)
 else
-test-lab test-long:
+test-lab test-long test-emulated:
 	@echo "SKIPPED: every lab test (./test), which run real hosts and so need root. Run 'sudo make $@' for them."
 	@test -z "$$CI" || { echo "In CI that is a failure."; exit 1; }
 endif

@@ -43,12 +43,13 @@ func TestPreflightUnwrapsToOneErrorForEachProblem(t *testing.T) {
 	want := []struct{ cause, remedy string }{
 		{"the host runs FreeBSD, not Linux", ""},
 		{"the host does not run systemd", ""},
-		{"the host lacks tar, gzip", "install them"},
+		{"the host lacks tar, gzip", "install them from the system's installation media"},
 		{
 			`user "ops" cannot use sudo (not allowed; ask your administrator)`,
 			"allow passwordless sudo or connect as root",
 		},
-		{"the file system of /opt/airlift is mounted noexec", "programs must be written there and run"},
+		{"the file system of /opt/airlift is mounted noexec", "programs must be written there and run, so mount it " +
+			"without that option, or mount another file system at /opt/airlift"},
 		{"/opt/airlift has 4 MB free and needs 209 MB", "make room"},
 		{"the host does not have the address 10.0.0.1", "correct the address or add it to an interface"},
 		{"port 2379 is in use by another program", "stop that program or use another host"},

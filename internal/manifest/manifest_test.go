@@ -146,3 +146,17 @@ func FuzzRead(f *testing.F) {
 		require.JSONEq(t, string(want), string(got), written.String())
 	})
 }
+
+func TestSettingsOfAnAddonHaveTheTypesThatAnsibleWouldRead(t *testing.T) {
+	const cluster = "{kind: Etcd, metadata: {name: kv}, spec: {addons: [{name: a, settings: %s}]}}"
+	read, err := manifest.Read(kinds.All().Kinds(), "kv.yaml",
+		strings.NewReader(fmt.Sprintf(cluster, `{a: [8, 0.5, yes, "8", 'no', 0644, 1.10, 2027-01-01], b: {c: ~}}`)))
+	require.NoError(t, err)
+	assert.Equal(t, map[string]any{
+		"a": []any{8.0, 0.5, true, "8", "no", "0644", "1.10", "2027-01-01"},
+		"b": map[string]any{"c": nil},
+	}, read[0].Spec.(*etcd.Spec).Addons[0].Settings)
+
+	_, err = manifest.Read(kinds.All().Kinds(), "kv.yaml", strings.NewReader(fmt.Sprintf(cluster, "&loop {a: *loop}")))
+	assert.ErrorContains(t, err, "nests too deep")
+}

@@ -81,7 +81,7 @@ class ServicesTest(KeeperTestCase):
         ann = user(addresses=[ANN, ANN_IPV6], allowed_services=[service("wiki", "icmp")])
         table = rules.render([ann], {"wiki": (["10.0.0.1", "2001:db8::1"], True)})
         self.assertEqual(self.verdicts(table, "10.0.0.1", "icmp", "tcp/80"), ["accept", "refuse"])
-        self.assertEqual(self.verdicts(table, "2001:db8::1", "ipv6-icmp", "tcp/80"), ["accept", "refuse"])
+        self.assertEqual(self.verdicts(table, "2001:db8::1", "icmpv6", "tcp/80"), ["accept", "refuse"])
 
     def test_an_exception_in_a_guarded_range_opens_no_other_port(self) -> None:
         exceptions = [service("169.254.169.254/32", "udp", "53")]

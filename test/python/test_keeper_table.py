@@ -96,3 +96,13 @@ class WatchTest(KeeperTestCase):
         self.listing.stdout = b""
         self.watch.note_load()
         self.assertTrue(self.watch.table_is_damaged())
+
+
+class OthersTest(KeeperTestCase):
+    def test_a_host_forwards_for_others_only_in_a_family_in_which_it_did_before(self) -> None:
+        self.patch(table, "RUNTIME", self.dir)
+        (self.dir / "ip_forward").write_text("0\n")
+        self.assertNotIn("nfproto", table.commands({}, {}))
+        (self.dir / "ip_forward").write_text("1\n")
+        self.assertIn("meta nfproto ipv4 accept", table.commands({}, {}))
+        self.assertNotIn("meta nfproto ipv6 accept", table.commands({}, {}))

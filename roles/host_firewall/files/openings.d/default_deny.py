@@ -16,7 +16,7 @@ ROLLED_BACK = Path("/run/airlift-agent/firewall-rolled-back")
 BASICS = [
     "ct state established,related accept",
     'iif "lo" accept',
-    "meta l4proto ipv6-icmp accept",
+    "meta l4proto icmpv6 accept",
     "icmp type echo-request accept",
     "udp sport 67 udp dport 68 accept",
     "ip6 saddr fe80::/10 udp sport 547 udp dport 546 accept",

@@ -135,7 +135,7 @@ class Iptables:
         # From the bottom up, so that no insertion changes the number of a later one.
         inserted = [
             f"-I {chain} {before} {arguments(opening)} {verdict}"
-            for (chain, before), opening in reversed(sorted(plan, key=lambda entry: entry[0][1] or 0))
+            for (chain, before), opening in sorted(plan, key=lambda entry: entry[0][1] or 0, reverse=True)
             if before is not None
         ]
         self.load(self.deletions() + appended + inserted)

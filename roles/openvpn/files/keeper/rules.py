@@ -34,7 +34,7 @@ def match(end: str, network: str) -> str:
 
 def match_service(service: Service, network: str) -> list[str]:
     """Goes by the connection's protocol and not the packet's, so that ICMP errors about a connection get through."""
-    protocol = "ipv6-icmp" if service.protocol == "icmp" and ":" in network else service.protocol
+    protocol = "icmpv6" if service.protocol == "icmp" and ":" in network else service.protocol
     connections = f"{match('daddr', network)} ct original protocol {protocol}"
     return [f"{connections} ct original proto-dst {ports}" for ports in service.ports] or [connections]
 
