@@ -57,7 +57,8 @@ func newLogin(e Endpoint) (*login, error) {
 
 func (l *login) config() *ssh.ClientConfig {
 	// The library's defaults lack group16 and group exchange, which are all that some hardened hosts have.
-	exchanges := append(ssh.SupportedAlgorithms().KeyExchanges, ssh.InsecureKeyExchangeDH14SHA1)
+	exchanges := ssh.SupportedAlgorithms().KeyExchanges
+	exchanges = append(exchanges, ssh.InsecureKeyExchangeDH14SHA1)
 	return &ssh.ClientConfig{
 		Config:            ssh.Config{KeyExchanges: exchanges},
 		User:              l.User,

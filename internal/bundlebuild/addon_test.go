@@ -28,7 +28,9 @@ func TestAddonsOfARoleAloneAndOfTarballs(t *testing.T) {
 - name: probe
   version: "1.0"
   addon: {role: served/role.tar.gz}
-  tarball: {files: {` + runtime.GOARCH + `: {url: SERVER/probe.tar.gz, sha256: ` + sum + `}}, programs: {probe: probe}}`)
+  tarball:
+    files: {` + runtime.GOARCH + `: {url: SERVER/probe.tar.gz, sha256: ` + sum + `}}
+    programs: {probe: probe}`)
 	require.NoError(t, u.lock())
 	builder := u.builder()
 	first := u.built(builder)

@@ -78,6 +78,10 @@ func (h *Host) powerOn(ctx context.Context) error {
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "IMAGE=" + image, "NAME=" + h.Name,
 		"NETWORK=" + namespacePath(h.namespace()),
 		"SYSTEMD_NSPAWN_API_VFS_WRITABLE=network"}
+	if h.Suite == "forky" {
+		// Its systemd needs cgroup v2, which a machine with both hierarchies gives a guest only on request.
+		cmd.Env = append(cmd.Env, "SYSTEMD_NSPAWN_UNIFIED_HIERARCHY=1")
+	}
 	if h.lab.SkipSync {
 		cmd.Env = append(cmd.Env, "OVERLAY_OPTIONS=,volatile")
 	}

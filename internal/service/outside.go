@@ -18,7 +18,7 @@ import (
 
 // Every other probe runs on the service's own host, and so passes no firewall.
 
-// SkipOutsideLabel, on a service, is for one that no other Machine is meant to reach.
+// SkipOutsideLabel marks a service that no other Machine is meant to reach.
 const SkipOutsideLabel = "skip-outside-check"
 
 const (
@@ -41,7 +41,7 @@ func (h *Host) CheckFromOutside(ctx context.Context, vpc []netip.Prefix, port ho
 	return h.pass.Connections.RememberReach(h.MachineID, key, func() (time.Duration, error) {
 		holds, verdict := h.tryFromOutside(ctx, vpc, port)
 		if ctx.Err() != nil {
-			return 0, nil
+			return 0, nil //nolint:nilerr // a try that was cut short is no verdict
 		}
 		return holds, verdict
 	})
@@ -54,7 +54,7 @@ func (h *Host) tryFromOutside(ctx context.Context, vpc []netip.Prefix, port host
 	}
 	neighbours, err := store.Fetch(ctx, h.pass.Store, h.findNeighbours)
 	if err != nil {
-		return 0, nil // the store's failure ends the pass by itself
+		return 0, nil //nolint:nilerr // the store's failure ends the pass by itself
 	}
 	found := make([]hosts.Reach, len(neighbours))
 	parallel.Each(neighbours, func(neighbour *hosting.VM) error {

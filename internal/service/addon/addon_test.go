@@ -71,12 +71,12 @@ func withSettings(t *testing.T, text string) []Addon {
 func TestSettingsFollowTheArgumentSpec(t *testing.T) {
 	for settings, want := range map[string]string{
 		`{"probe_name": "a", "probe_tries": 2, "probe_targets": [{"url": "b", "verify": false}]}`: "",
-		`{}`:                                      ".settings.probe_name: is required",
-		`{"probe_name": 1}`:                       ".settings.probe_name: must be text; put it in quotes",
-		`{"probe_name": "a", "etcd_name": "b"}`:   `.settings: "etcd_name" is not a setting; it takes probe_name, probe_t`,
-		`{"probe_name": "a", "probe_tries": 1.5}`: ".settings.probe_tries: must be a whole number",
-		`{"probe_name": "a", "probe_tries": 3}`:   ".settings.probe_tries: must be one of 1, 2",
-		`{"probe_name": "a", "probe_targets": [{}]}`:                        ".settings.probe_targets[0].url: is required",
+		`{}`:                                    ".settings.probe_name: is required",
+		`{"probe_name": 1}`:                     ".settings.probe_name: must be text; put it in quotes",
+		`{"probe_name": "a", "etcd_name": "b"}`: `.settings: "etcd_name" is not a setting; it takes probe_name, probe_t`,
+		`{"probe_name": "a", "probe_tries": 1.5}`:                          ".settings.probe_tries: must be a whole number",
+		`{"probe_name": "a", "probe_tries": 3}`:                            ".settings.probe_tries: must be one of 1, 2",
+		`{"probe_name": "a", "probe_targets": [{}]}`:                       ".settings.probe_targets[0].url: is required",
 		`{"probe_name": "a", "probe_targets": [{"__ansible_vault": "b"}]}`: ".settings: cannot have a key that begins",
 	} {
 		var problems resource.Problems

@@ -33,7 +33,10 @@ func TestLoneMemberIsTriedFromOutside(t *testing.T) {
 
 		s.On("vm-1", closeClientPort)
 		s.AwaitCondition(kv(), condition.PortClosed)
-		s.Apply("%s", strings.Replace(manifest("a", ""), "name: kv", "name: kv, labels: {"+service.SkipOutsideLabel+": x}", 1))
+		s.Apply(
+			"%s",
+			strings.Replace(manifest("a", ""), "name: kv", "name: kv, labels: {"+service.SkipOutsideLabel+": x}", 1),
+		)
 		s.AwaitReconciled(kv())
 	})
 }
