@@ -1,4 +1,4 @@
-# shellcheck shell=sh disable=SC2154
+# shellcheck shell=sh disable=SC2153,SC2154
 # Makes the files kernel, initrd and disk.img of an emulated host. The directory upper has the host's own files.
 umask 022
 root=$PWD/root

@@ -24,6 +24,7 @@ elif [ -e /var/lib/dpkg/status ] && command -v dpkg >/dev/null; then
 	echo "dpkg $(sha256sum </var/lib/dpkg/status)"
 	[ -z "$(ls /var/lib/dpkg/updates)" ] || echo interrupted
 	# AppArmor finds a profile by the program's path, so none applies to a layer's.
+	# shellcheck disable=SC2013
 	for profile in $(grep -sE '^[^ ]*(openvpn|nginx) \(enforce\)$' /sys/kernel/security/apparmor/profiles); do
 		[ "$profile" != '(enforce)' ] || continue
 		grep -qs /airlift- /etc/apparmor.d/local/*"${profile##*/}" || echo "apparmor $profile"
