@@ -41,7 +41,7 @@ func TestHostCertificates(t *testing.T) {
 		signed(stranger, asItIs): "a certificate of the CA",
 		forged:                   "signature does not verify",
 		signed(authority, func(c *ssh.Certificate) { c.CertType = ssh.UserCert }):                     "no host certificate",
-		signed(authority, func(c *ssh.Certificate) { c.ValidPrincipals = nil }):                       "not for 10.0.0.1",
+		signed(authority, func(c *ssh.Certificate) { c.ValidPrincipals = []string{"db"} }):            "not for 10.0.0.1",
 		signed(authority, func(c *ssh.Certificate) { c.ValidBefore = uint64(time.Now().Unix() - 9) }): "has expired",
 	} {
 		assert.ErrorContains(t, check(shown), want)

@@ -32,16 +32,25 @@ func (h *Host) Dial(ctx context.Context, address string) (net.Conn, error) {
 	return h.relay(ctx, address)
 }
 
+// Relays says that Dial has found forwarding forbidden, so that each of its connections takes a process and a session.
+func (h *Host) Relays() bool { return h.noForwarding.Load() }
+
 // withDeadlines puts a pipe in front of an SSH channel, which has no deadlines.
 func withDeadlines(channel net.Conn) net.Conn {
 	near, far := net.Pipe()
-	join := func(to, from net.Conn) {
-		_, _ = io.Copy(to, from)
-		_ = to.Close()
-	}
 	go join(channel, far)
 	go join(far, channel)
 	return near
+}
+
+// join begins with a small buffer, since a daemon may hold thousands of tunnels that carry a line now and then.
+func join(to, from net.Conn) {
+	defer to.Close()
+	const smallCopy = 16 << 10
+	copied, err := io.CopyBuffer(to, io.LimitReader(from, smallCopy), make([]byte, 1<<10))
+	if err == nil && copied == smallCopy {
+		_, _ = io.Copy(to, from)
+	}
 }
 
 func (h *Host) relay(ctx context.Context, address string) (net.Conn, error) {

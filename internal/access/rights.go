@@ -57,7 +57,7 @@ func Of(tx *store.Tx, who resource.Actor) (Rights, error) {
 		if err := rights.stopped(); err != nil {
 			return Rights{}, err
 		}
-		rules, err := parse(tx.Kinds(), content)
+		rules, err := store.Derive(tx, content, func() ([]rule, error) { return parse(tx.Kinds(), content) })
 		if err != nil {
 			return Rights{}, err
 		}

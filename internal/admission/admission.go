@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mitchellh/copystructure"
+
 	"airlift.example/airlift/internal/access"
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/resource"
@@ -96,11 +98,35 @@ func (s *Service) Submit(ctx context.Context, sub Submission) (outcomes []Outcom
 	if err != nil {
 		return nil, err
 	}
+	if outcomes, done, err := s.try(ctx, sub); done {
+		return outcomes, err
+	}
 	err = s.Store.Write(ctx, func(tx *store.Tx) error {
 		outcomes, err = s.SubmitIn(tx, sub)
 		return err
 	})
 	return outcomes, err
+}
+
+// try answers a submission that changes nothing without holding up any writer. It works on a copy, since admission
+// fills in ids and stored values, which must not pass for the submitter's own in a later transaction.
+func (s *Service) try(ctx context.Context, sub Submission) (outcomes []Outcome, done bool, err error) {
+	trial := sub
+	copied, err := copystructure.Copy(sub.Resources)
+	if err != nil {
+		return nil, true, err
+	}
+	trial.Resources = copied.([]*resource.Resource)
+	done, err = s.Store.Try(ctx, func(tx *store.Tx) (err error) {
+		outcomes, err = s.SubmitIn(tx, trial)
+		return err
+	})
+	if done && err == nil {
+		for i, r := range trial.Resources {
+			*sub.Resources[i] = *r
+		}
+	}
+	return outcomes, done, err
 }
 
 // SubmitIn is Submit as a part of a larger transaction, which must be rolled back on an error.
@@ -120,6 +146,7 @@ func (s *Service) SubmitIn(tx *store.Tx, sub Submission) ([]Outcome, error) {
 		rights:     rights,
 		admitted:   map[string]Action{},
 		refused:    map[[2]string]bool{},
+		targets:    map[string]map[string][]*resource.Resource{},
 	}
 	all := b.unpackGroups()
 	if len(all) > resource.MaxSubmission {

@@ -51,6 +51,8 @@ type batch struct {
 	reason   Reason
 	// refused holds the kind with the name, and with the id, of each refused resource.
 	refused map[[2]string]bool
+	// targets holds what references were found to mean, by kind and then by name or id.
+	targets map[string]map[string][]*resource.Resource
 }
 
 func (b *batch) admit(c *Change) (Action, error) {
@@ -203,6 +205,7 @@ func (b *batch) store(c *Change) (Action, error) {
 		}
 	}
 	if needsRequest {
+		delete(b.targets, c.New.Kind)
 		if err := b.tx.Put(c.New, b.User); err != nil {
 			return "", err
 		}

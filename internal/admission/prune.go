@@ -52,7 +52,7 @@ func (b *batch) leftOut() ([]*resource.Resource, error) {
 	if err != nil {
 		return nil, err
 	}
-	inScope, err := b.tx.Search(store.Query{FolderID: folderID, WithMetadata: true})
+	inScope, err := b.tx.Search(store.Query{FolderID: folderID, Labels: labels, WithMetadata: true})
 	if err != nil {
 		return nil, err
 	}

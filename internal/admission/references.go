@@ -14,7 +14,7 @@ func (b *batch) resolve(c *Change, reference resource.Reference) error {
 		c.Add(reference.Path, "is required")
 		return errRefused
 	}
-	matches, err := b.tx.Find(reference.Kind, value)
+	matches, err := b.find(reference.Kind, value)
 	if err != nil {
 		return err
 	}
@@ -42,6 +42,23 @@ func (b *batch) resolve(c *Change, reference resource.Reference) error {
 		return nil
 	}
 	return errRefused
+}
+
+// find is Tx.Find for what many resources of a batch refer to.
+func (b *batch) find(kind, idOrName string) ([]*resource.Resource, error) {
+	found, known := b.targets[kind][idOrName]
+	if known {
+		return slices.Clone(found), nil
+	}
+	found, err := b.tx.Find(kind, idOrName)
+	if err != nil {
+		return nil, err
+	}
+	if b.targets[kind] == nil {
+		b.targets[kind] = map[string][]*resource.Resource{}
+	}
+	b.targets[kind][idOrName] = found
+	return slices.Clone(found), nil
 }
 
 // keeps tells whether the stored resource already refers to target. A reference that stays as it was needs no rights.

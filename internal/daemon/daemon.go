@@ -143,7 +143,7 @@ func (d *Daemon) build(content *agent.Content, addons *addon.Catalogue) {
 		Working:    func() bool { return d.coordinator.Daemons() > 0 },
 		Log:        config.Log,
 		Wake:       d.loop.Wake,
-		ObservedAt: d.loop.ObservedAt,
+		Freshen:    d.loop.Freshen,
 		Components: versionsOf(config.Bundle.Manifest),
 		Addons:     addons.Names(),
 		ConsoleURL: config.PublicURL,

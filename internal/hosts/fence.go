@@ -77,7 +77,7 @@ func Fence(ctx context.Context, s *store.Store, host Host, found Inspection) (ou
 	if !s.Shared() {
 		return false, raiseEpoch(ctx, s, found)
 	}
-	outdated, err = endOtherSessions(ctx, s, host, found.claim.MachineID)
+	outdated, err = endOtherSessions(ctx, s, host, found.claim)
 	if err != nil {
 		return false, err
 	}
@@ -107,17 +107,20 @@ func raiseEpoch(ctx context.Context, s *store.Store, found Inspection) error {
 	if found.claim.Epoch >= found.Owner.Epoch {
 		return nil
 	}
-	return s.Write(ctx, func(tx *store.Tx) error { return tx.RaiseClaimEpoch(found.claim.ID, found.Owner.Epoch) })
+	return s.WriteOne(ctx, found.claim.ResourceID, func(tx *store.Tx) error {
+		return tx.RaiseClaimEpoch(found.claim.ID, found.Owner.Epoch)
+	})
 }
 
-// endOtherSessions first records our own, in a write that also proves the lease.
-func endOtherSessions(ctx context.Context, s *store.Store, host Host, machineID string) (ended bool, err error) {
+// endOtherSessions first records our own, in a transaction that also proves the lease.
+func endOtherSessions(ctx context.Context, s *store.Store, host Host, claim store.Claim) (ended bool, err error) {
+	machineID := claim.MachineID
 	own, err := host.Session(ctx)
 	if err != nil {
 		return false, err
 	}
 	var others []string
-	err = s.Write(ctx, func(tx *store.Tx) (err error) {
+	err = s.UpdateOne(ctx, claim.ResourceID, func(tx *store.Tx) (err error) {
 		others, err = tx.OtherSessions(machineID)
 		if err != nil {
 			return err
@@ -131,7 +134,8 @@ func endOtherSessions(ctx context.Context, s *store.Store, host Host, machineID 
 		if err := host.EndSession(ctx, session); err != nil {
 			return false, err
 		}
-		if err := s.Write(ctx, func(tx *store.Tx) error { return tx.RemoveSession(machineID, session) }); err != nil {
+		err := s.WriteOne(ctx, claim.ResourceID, func(tx *store.Tx) error { return tx.RemoveSession(machineID, session) })
+		if err != nil {
 			return false, err
 		}
 	}

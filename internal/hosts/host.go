@@ -36,6 +36,7 @@ type Host interface {
 	EndSession(ctx context.Context, session string) error
 
 	Dial(ctx context.Context, address string) (net.Conn, error)
+	Relays() bool
 	// TryDirectly tries one of the host's ports from the daemon's own machine, if that is another host of the VPC.
 	TryDirectly(ctx context.Context, port Port, vpc []netip.Prefix) Reach
 	Sent() int64

@@ -167,7 +167,7 @@ func (c *Coordinator) Hold(ctx context.Context, key, signal string, work func(co
 		if !ours {
 			return Forget
 		}
-		err = c.store.Write(ctx, func(tx *store.Tx) (err error) {
+		err = c.store.WriteOne(ctx, key, func(tx *store.Tx) (err error) {
 			lease, err = tx.TakeLease(key)
 			return err
 		})
@@ -178,7 +178,7 @@ func (c *Coordinator) Hold(ctx context.Context, key, signal string, work func(co
 	case !held:
 		return Forget
 	case !ours:
-		if c.store.Write(ctx, func(tx *store.Tx) error { return tx.GiveUp(lease) }) != nil {
+		if c.store.WriteOne(ctx, key, func(tx *store.Tx) error { return tx.GiveUp(lease) }) != nil {
 			return BackOff
 		}
 		c.store.Announce(signal)

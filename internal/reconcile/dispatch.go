@@ -26,8 +26,9 @@ func (l *Loop) startQueues(ctx context.Context) {
 			workers *= lightFactor
 		}
 		l.queues[kind.Name] = NewQueue(ctx, workers, l.Resync, func(ctx context.Context, id string) Result {
+			afterAlarm := l.watches.end(id)
 			return l.Coordinator.Hold(ctx, id, signal(wakeSignal, kind.Name, id), func(ctx context.Context) Result {
-				return l.work(ctx, id)
+				return l.work(ctx, id, afterAlarm)
 			})
 		})
 	}
@@ -91,4 +92,5 @@ func (l *Loop) Wait() {
 	for _, q := range l.queues {
 		q.Wait()
 	}
+	l.watches.running.Wait()
 }

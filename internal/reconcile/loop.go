@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime/debug"
-	"slices"
 	"sync"
 	"time"
 
@@ -55,8 +54,8 @@ type Loop struct {
 	streaks sync.Map
 	// progressTold holds, for the id of each resource whose work is advancing, when that was last made an event.
 	progressTold sync.Map
-	// observed holds, by id, when the last pass has ended.
-	observed sync.Map
+	observed     observations
+	watches      watches
 }
 
 // streak is a run of failed passes. Each request gets the whole failure timeout.
@@ -68,11 +67,12 @@ type streak struct {
 // New returns a loop that works on what it is told of, until ctx ends.
 func New(ctx context.Context, config Config) *Loop {
 	l := &Loop{Config: config}
+	l.watches.ctx = ctx
 	l.startQueues(ctx)
 	return l
 }
 
-func (l *Loop) work(ctx context.Context, id string) Result {
+func (l *Loop) work(ctx context.Context, id string, afterAlarm bool) Result {
 	pass, err := beginPass(ctx, l.Store, l.Log, id)
 	if err != nil {
 		return l.storeFailed(ctx, id, err)
@@ -80,6 +80,7 @@ func (l *Loop) work(ctx context.Context, id string) Result {
 	r := pass.Resource
 	if l.Controllers[r.Kind] != nil {
 		pass.observed = &l.observed
+		l.Freshen(r)
 	}
 	if held, err := pass.awaitsReference(); err != nil || held {
 		return l.concluded(ctx, id, err, Retry)
@@ -94,6 +95,9 @@ func (l *Loop) work(ctx context.Context, id string) Result {
 	}
 	if pass.advanced || r.Status.Paused || errors.Is(failure, errAdvancing) {
 		l.streaks.Delete(id)
+	}
+	if pass.watch != nil && ctx.Err() == nil {
+		defer l.beginWatch(pass, afterAlarm)
 	}
 	pass.quiet = l.toldRecently(id, errors.Is(failure, errAdvancing))
 	switch {
@@ -112,7 +116,7 @@ func (l *Loop) work(ctx context.Context, id string) Result {
 	}
 	l.streaks.Delete(id)
 	if r.Deleting() {
-		l.observed.Delete(id)
+		l.observed.byID.Delete(id)
 		l.Log.Info("deleted", "id", id, "kind", r.Kind, "name", r.Metadata.Name)
 		l.ResetBackoff()
 		return Forget
@@ -199,17 +203,18 @@ func (l *Loop) attempt(ctx context.Context, pass *Pass) (err error) {
 
 func (l *Loop) remove(ctx context.Context, pass *Pass, controller Controller) error {
 	id := pass.Resource.Key()
-	referrers, err := store.Fetch(ctx, l.Store, func(tx *store.Tx) ([]*resource.Resource, error) {
-		return tx.Referrers(id)
-	})
-	if err != nil {
+	var used bool
+	var stayingKind string
+	err := l.Store.Read(ctx, func(tx *store.Tx) (err error) {
+		used, stayingKind, err = tx.Users(id)
 		return err
-	}
-	if len(referrers) > 0 {
-		stays := func(r *resource.Resource) bool { return r.Status.State == resource.UnableToReconcile || !r.Deleting() }
-		if i := slices.IndexFunc(referrers, stays); i >= 0 {
-			return fmt.Errorf("it is still used by a resource of kind %s, which is not gone yet", referrers[i].Kind)
-		}
+	})
+	switch {
+	case err != nil:
+		return err
+	case stayingKind != "":
+		return fmt.Errorf("it is still used by a resource of kind %s, which is not gone yet", stayingKind)
+	case used:
 		return Waiting("what uses it to be deleted")
 	}
 	if controller != nil {
@@ -236,7 +241,7 @@ func (l *Loop) storeFailed(ctx context.Context, id string, err error) Result {
 	// A resource can go at any moment, as a Machine does when its VM is released.
 	if errors.Is(err, store.ErrNotFound) {
 		l.streaks.Delete(id)
-		l.observed.Delete(id)
+		l.observed.byID.Delete(id)
 		return Forget
 	}
 	if ctx.Err() == nil {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"airlift.example/airlift/internal/api"
@@ -38,7 +37,10 @@ type Pass struct {
 	// quiet says that a new message is not worth an event.
 	quiet bool
 	// observed is the loop's. It is nil for a kind that has no controller, and so observes nothing.
-	observed *sync.Map
+	observed *observations
+	// published is the kind's part of the status, if it has readings.
+	published resource.WithReadings
+	watch     WatchFunc
 	// step is the name of the step under way, if any.
 	step atomic.Pointer[string]
 }
@@ -107,7 +109,7 @@ func (p *Pass) abort(err error) {
 
 // write is a transaction whose failure, for any reason, ends the pass.
 func (p *Pass) write(change func(*store.Tx) error) error {
-	err := p.store.Write(p.ctx, change)
+	err := p.store.WriteOne(p.ctx, p.Resource.Key(), change)
 	p.abortOn(err)
 	return err
 }
@@ -198,9 +200,13 @@ func (p *Pass) end(done store.Operation, state resource.State, message string) {
 // Keep leaves one of the pass's operations pending whatever the outcome, since its work goes on outside of the pass.
 func (p *Pass) Keep(o store.Operation) { p.kept = append(p.kept, o) }
 
-// update edits the stored status, and writes it only if that changed it.
+// update edits the stored status, and writes it only if that changed it. It may call edit twice.
 func (p *Pass) update(edit func(*store.Tx, *resource.Status) error) error {
-	return p.store.Write(p.ctx, func(tx *store.Tx) error {
+	return p.store.UpdateOne(p.ctx, p.Resource.Key(), p.editing(edit))
+}
+
+func (p *Pass) editing(edit func(*store.Tx, *resource.Status) error) func(*store.Tx) error {
+	return func(tx *store.Tx) error {
 		current, err := tx.Get(p.Resource.Key())
 		if err != nil {
 			return err
@@ -214,7 +220,7 @@ func (p *Pass) update(edit func(*store.Tx, *resource.Status) error) error {
 			return err
 		}
 		return tx.SetStatus(current)
-	})
+	}
 }
 
 // abortOn is for a write whose caller gets no error: a failure ends the pass all the same.

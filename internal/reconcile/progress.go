@@ -23,8 +23,11 @@ type Observation struct {
 func (p *Pass) Publish(seen Observation) {
 	p.step.Store(nil)
 	warnings := condition.Of(condition.Warning, seen.Warnings...)
+	p.published, _ = seen.Status.(resource.WithReadings)
 	p.abortOn(p.update(func(_ *store.Tx, status *resource.Status) error {
-		status.Observed = seen.Status
+		if !p.onlyReadingsMoved(status) {
+			status.Observed = seen.Status
+		}
 		status.PendingSteps = seen.PendingSteps
 		status.Conditions = condition.Replace(status.Conditions, condition.Warning, warnings, store.Now())
 		return nil
@@ -51,7 +54,7 @@ func (p *Pass) Step(name, text string) error {
 // UrgentStep is Step for what not even a pause may put off.
 func (p *Pass) UrgentStep(name, text string) error {
 	p.step.Store(&name)
-	return p.update(func(tx *store.Tx, status *resource.Status) error {
+	return p.store.WriteOne(p.ctx, p.Resource.Key(), p.editing(func(tx *store.Tx, status *resource.Status) error {
 		if err := p.Guard(tx); err != nil {
 			return err
 		}
@@ -65,7 +68,7 @@ func (p *Pass) UrgentStep(name, text string) error {
 		}
 		event := resource.Event{Time: store.Now(), Type: resource.EventStep, Step: name, Message: text}
 		return tx.AddEvents(p.Resource.Key(), event)
-	})
+	}))
 }
 
 // Report adds an event to the resource's history, under the step that is under way. It is safe for concurrent use.
@@ -74,7 +77,7 @@ func (p *Pass) Report(event resource.Event) {
 	if step := p.step.Load(); step != nil && event.Step == "" {
 		event.Step = *step
 	}
-	p.abortOn(p.store.Write(p.ctx, func(tx *store.Tx) error { return tx.AddEvents(p.Resource.Key(), event) }))
+	_ = p.write(func(tx *store.Tx) error { return tx.AddEvents(p.Resource.Key(), event) }) // a failure ends the pass
 }
 
 func (p *Pass) progress(tx *store.Tx, status *resource.Status) error {

@@ -125,6 +125,16 @@ func (q *Queue) Recall(key string, in Lane) {
 	}
 }
 
+// Hasten brings a key's next resync or retry forward to now. It uses the lane of resyncs, since a fault of the whole
+// network hastens every key, which must not hold up requests.
+func (q *Queue) Hasten(key string) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if e := q.entry(key); e.cancel == nil && (e.place == nil || e.lane == Failing) {
+		q.enqueue(e, Periodic)
+	}
+}
+
 // ResetBackoff cuts short the back-off of every key that is to Retry, since what it lacked may have come.
 func (q *Queue) ResetBackoff() {
 	q.mu.Lock()

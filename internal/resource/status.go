@@ -46,6 +46,12 @@ type Status struct {
 	Observed any `json:"-"`
 }
 
+// WithReadings is a kind's own part of the status, if it has figures that move at each pass, such as free space.
+type WithReadings interface {
+	// WithReadingsOf returns a copy that has the other's readings, where those are newer.
+	WithReadingsOf(other WithReadings) WithReadings
+}
+
 // Request is one create, update or delete. It outlives its resource.
 type Request struct {
 	ID            string    `json:"id"`

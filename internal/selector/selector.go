@@ -41,13 +41,40 @@ type Requirement struct {
 	accepts func(value string) bool
 	// negated turns the result round, so that a missing label passes.
 	negated bool
+	// only is the one value that it accepts, if there is only one.
+	only *string
+}
+
+// Label is one that a resource has, with that value or with any.
+type Label struct {
+	Key, Value string
+	AnyValue   bool
+}
+
+// Required returns labels that each match has, beginning with those whose value is known. They are for an index.
+func (s Selector) Required() []Label {
+	var withValue, withAny []Label
+	for _, r := range s {
+		switch {
+		case r.negated:
+		case r.only != nil:
+			withValue = append(withValue, Label{Key: r.key, Value: *r.only})
+		default:
+			withAny = append(withAny, Label{Key: r.key, AnyValue: true})
+		}
+	}
+	return append(withValue, withAny...)
 }
 
 // OneOf requires a label whose value matches one of the patterns.
 func OneOf(key string, patterns ...string) Requirement {
-	return Requirement{key: key, accepts: func(value string) bool {
+	r := Requirement{key: key, accepts: func(value string) bool {
 		return slices.ContainsFunc(patterns, func(pattern string) bool { return matchesWildcard(pattern, value) })
 	}}
+	if len(patterns) == 1 && !strings.Contains(patterns[0], "*") {
+		r.only = &patterns[0]
+	}
+	return r
 }
 
 // Matches reports whether the labels meet every requirement.

@@ -100,18 +100,19 @@ func parseListing(query url.Values) (listing, error) {
 
 func (l listing) page(tx *store.Tx, rights access.Rights, kind string, size int) (api.Page, error) {
 	page := api.Page{Resources: []*resource.Resource{}}
-	matches, err := l.filter()
+	labels, err := l.selector()
 	if err != nil {
 		return page, err
 	}
 	for after := l.After; ; {
-		batch, err := tx.Page(kind, l.Name, l.FolderID, after, maxPageSize+1)
+		batch, err := l.candidates(tx, kind, labels, after)
 		if err != nil || len(batch) == 0 {
 			return page, err
 		}
 		for _, r := range batch {
 			after = r.Key()
-			if !matches(r) || !rights.Allow(access.Read, r) {
+			inFolder := l.FolderID == "" || resource.Key(l.FolderID) == resource.Key(r.Metadata.FolderID)
+			if !inFolder || !labels.Matches(r.Metadata.Labels) || !rights.Allow(access.Read, r) {
 				continue
 			}
 			if size > 0 && len(page.Resources) == size {
@@ -125,7 +126,20 @@ func (l listing) page(tx *store.Tx, rights access.Rights, kind string, size int)
 	}
 }
 
-func (l listing) filter() (func(*resource.Resource) bool, error) {
+// candidates uses the index that is likely to leave the fewest.
+func (l listing) candidates(
+	tx *store.Tx,
+	kind string,
+	labels selector.Selector,
+	after string,
+) ([]*resource.Resource, error) {
+	if l.Name == "" && len(labels.Required()) > 0 {
+		return tx.PageByLabels(kind, labels, after, maxPageSize+1)
+	}
+	return tx.Page(kind, l.Name, l.FolderID, after, maxPageSize+1)
+}
+
+func (l listing) selector() (selector.Selector, error) {
 	labels, err := selector.Parse(l.Selectors...)
 	if err != nil {
 		return nil, BadData("labelSelector: %s", err)
@@ -133,10 +147,5 @@ func (l listing) filter() (func(*resource.Resource) bool, error) {
 	for key, pattern := range l.Labels {
 		labels = append(labels, selector.OneOf(key, pattern))
 	}
-	return func(r *resource.Resource) bool {
-		if !labels.Matches(r.Metadata.Labels) {
-			return false
-		}
-		return l.FolderID == "" || resource.Key(l.FolderID) == resource.Key(r.Metadata.FolderID)
-	}, nil
+	return labels, nil
 }

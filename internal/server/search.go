@@ -19,7 +19,6 @@ type search struct {
 	store.Query
 	// text is in lower case, and is a part of the name or all of the id.
 	text          string
-	labels        selector.Selector
 	offset, limit int
 }
 
@@ -78,7 +77,7 @@ func parseSearch(kinds resource.Kinds, rawQuery string) (search, error) {
 	default:
 		return asked, BadData("concern: %q is neither %s nor %s", concern, api.ConcernAttention, api.ConcernWorking)
 	}
-	asked.labels, err = selector.Parse(query["labelSelector"]...)
+	asked.Labels, err = selector.Parse(query["labelSelector"]...)
 	if err != nil {
 		return asked, BadData("labelSelector: %s", err)
 	}
@@ -97,7 +96,7 @@ func (asked search) run(tx *store.Tx, rights access.Rights) ([]store.Match, erro
 		return nil, nil
 	}
 	readsAll := rights.AllowEverywhere(access.Read) || rights.AllowAll(access.Read, asked.Kind)
-	asked.WithMetadata = !readsAll || len(asked.labels) > 0
+	asked.WithMetadata = !readsAll || len(asked.Labels) > 0
 	matches, err := tx.Search(asked.Query)
 	if err != nil {
 		return nil, err
@@ -123,5 +122,5 @@ func (asked search) accepts(m store.Match) bool {
 		return false
 	}
 	named := asked.text == "" || m.Key() == asked.text || strings.Contains(strings.ToLower(m.Metadata.Name), asked.text)
-	return named && asked.labels.Matches(m.Metadata.Labels)
+	return named && asked.Labels.Matches(m.Metadata.Labels)
 }

@@ -11,7 +11,6 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
-	"time"
 
 	"airlift.example/airlift/internal/access"
 	"airlift.example/airlift/internal/admission"
@@ -36,9 +35,9 @@ type Server struct {
 	Metrics   http.Handler
 	// Working says that the daemon has its part in the work.
 	Working func() bool
-	// Wake asks for a pass over a resource. ObservedAt, if set, may know of a later one than the store does.
-	Wake       func(kind, id string)
-	ObservedAt func(id string) time.Time
+	// Wake asks for a pass over a resource. Freshen, if set, adds what a later one has read than the store knows of.
+	Wake    func(kind, id string)
+	Freshen func(*resource.Resource)
 	// Components and Addons are as in api.Daemon.
 	Components map[string][]string
 	Addons     []string

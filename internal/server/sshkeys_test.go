@@ -24,7 +24,7 @@ func TestKeysAndCertificatesThatCannotLogIn(t *testing.T) {
 	own, err := f.one(machine.KeyKind, "ops").Spec.(*machine.KeySpec).PublicKey()
 	require.NoError(t, err)
 	certificate := func(key ssh.PublicKey, kind uint32) string {
-		c := &ssh.Certificate{Key: key, CertType: kind, ValidBefore: 4102444800}
+		c := &ssh.Certificate{Key: key, CertType: kind, ValidPrincipals: []string{"ops"}, ValidBefore: 4102444800}
 		require.NoError(t, c.SignCert(rand.Reader, authority))
 		return fmt.Sprintf("certificate: %q", ssh.MarshalAuthorizedKey(c))
 	}

@@ -37,7 +37,7 @@ func (s *Server) ready(w http.ResponseWriter, r *http.Request) {
 	alive(w, r)
 }
 
-// freshen adds to the resources in a reply what the daemon knows and the store does not: the time of the last pass,
+// freshen adds to the resources in a reply what the daemon knows and the store does not: what the last pass has read,
 // and that the store cannot be written.
 func (s *Server) freshen(reply any) {
 	var resources []*resource.Resource
@@ -51,12 +51,9 @@ func (s *Server) freshen(reply any) {
 	default:
 		return
 	}
-	for _, r := range resources {
-		if s.ObservedAt == nil {
-			break
-		}
-		if at := s.ObservedAt(r.Key()); at.After(r.Status.ObservedAt) && at.After(r.Status.CreateTime) {
-			r.Status.ObservedAt = at
+	if s.Freshen != nil {
+		for _, r := range resources {
+			s.Freshen(r)
 		}
 	}
 	if fault := s.Store.WriteFault(); fault != nil {

@@ -36,6 +36,8 @@ type Plan struct {
 	Continuing []store.Operation
 	// Refused holds operations that will not be done, which is no fault of the service.
 	Refused []Refusal
+	// Watch, if set, runs until the next pass.
+	Watch reconcile.WatchFunc
 }
 
 // Refusal is the answer to an operation.
@@ -98,6 +100,7 @@ func (p *Pass) Drive(ctx context.Context, d Deployment) error {
 }
 
 func (p *Pass) finish(plan Plan) error {
+	p.loop.Watch(plan.Watch)
 	for _, o := range plan.Finished {
 		if err := p.Complete(o); err != nil {
 			return err

@@ -190,6 +190,24 @@ func (c *Conn) TryDirectly(_ context.Context, port hosts.Port, _ []netip.Prefix)
 	return reach
 }
 
+// Relays implements hosts.Host.
+func (*Conn) Relays() bool { return false }
+
+// Glance is Look for what goes on between passes, and so is no point at which a fault can strike.
+func (c *Conn) Glance(effect func() error) (err error) {
+	c.world.Do(func() {
+		switch {
+		case hosts.IsClosed(c):
+			err = errConnectionLost
+		case !c.machine.Reachable():
+			err = context.DeadlineExceeded
+		default:
+			err = effect()
+		}
+	})
+	return err
+}
+
 // Sent implements hosts.Host.
 func (*Conn) Sent() int64 { return 0 }
 

@@ -41,6 +41,11 @@ func (b *notifier) notify() {
 // AddEvents appends to a resource's history, and drops its oldest events.
 func (tx *Tx) AddEvents(resourceID string, events ...resource.Event) error {
 	id := resource.Key(resourceID)
+	if tx.store.Shared() && !tx.addedEvents {
+		if err := tx.exec("SELECT pg_advisory_xact_lock($1)", eventsLock); err != nil {
+			return err
+		}
+	}
 	tx.addedEvents = true
 	for _, e := range events {
 		err := tx.exec(`INSERT INTO events (resource_id, time, host, type, step, message, output)

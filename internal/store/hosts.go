@@ -9,7 +9,13 @@ func (tx *Tx) MachineOnHost(identity string) (*resource.Resource, error) {
 
 // SetHostIdentity takes the identity from any other Machine. An empty one is not kept.
 func (tx *Tx) SetHostIdentity(machineID, identity string) error {
-	err := tx.exec("DELETE FROM hosts WHERE machine_id = $1 AND identity <> $2 OR identity = $2 AND machine_id <> $1",
+	var stored string
+	err := tx.row("SELECT COALESCE(MAX(identity), '') FROM hosts WHERE machine_id = $1", resource.Key(machineID)).
+		Scan(&stored)
+	if err != nil || stored == identity {
+		return err
+	}
+	err = tx.exec("DELETE FROM hosts WHERE machine_id = $1 AND identity <> $2 OR identity = $2 AND machine_id <> $1",
 		resource.Key(machineID), identity)
 	if err != nil || identity == "" {
 		return err

@@ -137,8 +137,14 @@ func (tx *Tx) GiveUp(l Lease) error {
 
 // AddSession records the SSH connection over which this daemon changes a Machine.
 func (tx *Tx) AddSession(machineID, session string) error {
+	var known bool
+	err := tx.row("SELECT COUNT(*) > 0 FROM sessions WHERE machine_id = $1 AND daemon_id = $2 AND session = $3",
+		machineID, tx.store.DaemonID(), session).Scan(&known)
+	if err != nil || known {
+		return err
+	}
 	return tx.exec(`INSERT INTO sessions VALUES ($1, $2, $3)
-		ON CONFLICT (machine_id, daemon_id) DO UPDATE SET session = $3 WHERE sessions.session <> $3`,
+		ON CONFLICT (machine_id, daemon_id) DO UPDATE SET session = $3`,
 		machineID, tx.store.DaemonID(), session)
 }
 

@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	// writersLock is the advisory lock that makes writers take turns, as they do in SQLite. It spells "airlift".
-	writersLock = 0x6169726c696674
+	// keyWriters is how many calls of WriteOne run at once.
+	keyWriters = 4
 	// sharedTimeout bounds a transaction with a server that has gone silent.
 	sharedTimeout = time.Minute
 )
@@ -32,6 +32,7 @@ type shared struct {
 	config   *pgx.ConnConfig
 	// heartbeats has its own connection, since they must not queue behind other work.
 	heartbeats *sql.DB
+	keyWriter  *sql.DB
 	outbox     outbox
 }
 
@@ -66,6 +67,7 @@ func (s *Store) openPostgres(ctx context.Context, databaseURL string) error {
 		daemonID:   resource.NewID(),
 		config:     config,
 		heartbeats: pool(1),
+		keyWriter:  pool(keyWriters),
 		outbox:     outbox{filled: make(chan struct{}, 1)},
 	}
 

@@ -117,6 +117,15 @@ func (tx *Tx) Referrers(id string) ([]*resource.Resource, error) {
 	return tx.resources("JOIN links l ON l.from_id = r.id WHERE l.to_id = $1 ORDER BY r.name, r.id", resource.Key(id))
 }
 
+// Users tells whether anything refers to the id. If any of those is not on its way out, it gives that one's kind.
+func (tx *Tx) Users(id string) (used bool, stayingKind string, err error) {
+	err = tx.row(`SELECT EXISTS (SELECT 1 FROM links WHERE to_id = $1),
+		COALESCE((SELECT r.kind FROM links l JOIN resources r ON r.id = l.from_id
+			WHERE l.to_id = $1 AND (r.state = $2 OR NOT r.deleting) LIMIT 1), '')`,
+		resource.Key(id), resource.UnableToReconcile).Scan(&used, &stayingKind)
+	return used, stayingKind, err
+}
+
 // Put stores a resource with a new request from user, and marks both Scheduled.
 // Its references must be ids.
 func (tx *Tx) Put(r *resource.Resource, user resource.Actor) error {
@@ -153,6 +162,9 @@ func (tx *Tx) Put(r *resource.Resource, user resource.Actor) error {
 		return err
 	}
 	if err := tx.relink(r); err != nil {
+		return err
+	}
+	if err := tx.indexLabels(r); err != nil {
 		return err
 	}
 	return tx.indexAddresses(r)

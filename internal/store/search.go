@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/selector"
 )
 
 // Query narrows a search. A field that is not set lets all pass.
@@ -15,6 +16,8 @@ type Query struct {
 	Kind, FolderID string
 	// RefersTo is the id of a resource to which they must refer.
 	RefersTo string
+	// Labels leaves out most of those that it does not match. The caller tests the rest.
+	Labels selector.Selector
 	// Unclaimed leaves out those that another resource has claimed.
 	Unclaimed    bool
 	LeastConcern resource.Concern
@@ -42,6 +45,9 @@ func (tx *Tx) Search(q Query) ([]Match, error) {
 	require(q.Kind != "", "r.kind = $%d", q.Kind)
 	require(q.FolderID != "", "r.folder_id = $%d", resource.Key(q.FolderID))
 	require(q.RefersTo != "", "r.id IN (SELECT from_id FROM links WHERE to_id = $%d)", resource.Key(q.RefersTo))
+	for _, term := range termsOf(q.Labels) {
+		require(true, "r.id IN (SELECT resource_id FROM labels WHERE term = $%d)", term)
+	}
 	if q.Unclaimed {
 		conditions = append(conditions, "NOT EXISTS (SELECT 1 FROM claims c WHERE c.machine_id = r.id)")
 	}

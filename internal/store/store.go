@@ -3,6 +3,7 @@ package store
 
 import (
 	"context"
+	"crypto/sha256"
 	"database/sql"
 	"errors"
 	"fmt"
@@ -10,6 +11,8 @@ import (
 	"path/filepath"
 	"sync/atomic"
 	"syscall"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"airlift.example/airlift/internal/resource"
 )
@@ -30,6 +33,7 @@ type Store struct {
 	statements map[*sql.DB]*statements
 	vault      vault
 	newEvents  notifier
+	derived    *lru.Cache[[sha256.Size]byte, any]
 	// lowPriority has room for the one write of a LowPriority context that may wait for the writer.
 	lowPriority chan struct{}
 	// shared is nil with SQLite.
@@ -62,6 +66,7 @@ type Config struct {
 // Open opens or creates the store, and migrates it.
 func Open(ctx context.Context, config Config) (*Store, error) {
 	s := &Store{kinds: config.Kinds, interceptCommit: config.InterceptCommit, lowPriority: make(chan struct{}, 1)}
+	s.derived, _ = lru.New[[sha256.Size]byte, any](derivedKept) // it fails only for a size below 1
 	if err := s.open(ctx, config.Dir, config.KeyFile, config.DatabaseURL); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -97,7 +102,10 @@ func (s *Store) open(ctx context.Context, dir, keyFile, databaseURL string) erro
 		if err != nil {
 			return err
 		}
-		return s.beginEpoch(tx)
+		if err := s.beginEpoch(tx); err != nil {
+			return err
+		}
+		return tx.indexEarlierLabels()
 	})
 }
 
@@ -178,7 +186,7 @@ func (s *Store) Ping(ctx context.Context) error { return s.reader.PingContext(ct
 func (s *Store) Close() error {
 	var err error
 	if s.shared != nil {
-		err = s.shared.heartbeats.Close()
+		err = errors.Join(s.shared.heartbeats.Close(), s.shared.keyWriter.Close())
 	}
 	for _, db := range []*sql.DB{s.reader, s.writer} {
 		if db != nil {

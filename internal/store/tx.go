@@ -23,28 +23,8 @@ type Tx struct {
 	caller context.Context
 	// aborted is the cause that Abort was given.
 	aborted error
-}
-
-// Write runs change alone among writers, and commits unless it returns an error. It fails with
-// ErrLeaseLost in the context of a lease that no longer holds.
-func (s *Store) Write(ctx context.Context, change func(*Tx) error) error {
-	return s.noteWrite(s.writeWithin(ctx, sharedTimeout, change))
-}
-
-func (s *Store) writeWithin(ctx context.Context, limit time.Duration, change func(*Tx) error) error {
-	if !s.Shared() {
-		return s.transact(ctx, s.writer, nil, 0, change)
-	}
-	// At this level each statement sees all that the writer before has committed.
-	return s.transact(ctx, s.writer, &sql.TxOptions{Isolation: sql.LevelReadCommitted}, limit, func(tx *Tx) error {
-		if err := tx.exec("SELECT pg_advisory_xact_lock($1)", int64(writersLock)); err != nil {
-			return err
-		}
-		if err := tx.checkLease(); err != nil {
-			return err
-		}
-		return change(tx)
-	})
+	// trial says that the transaction only finds out whether anything has to be written.
+	trial bool
 }
 
 // Read runs look on a consistent view of the store.
@@ -54,21 +34,6 @@ func (s *Store) Read(ctx context.Context, look func(*Tx) error) error {
 	}
 	options := &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true}
 	return s.transact(ctx, s.reader, options, sharedTimeout, look)
-}
-
-// DryRun is Write, except that nothing is ever committed.
-func (s *Store) DryRun(ctx context.Context, change func(*Tx) error) error {
-	rollBack := errors.New("the dry run is over")
-	err := s.Write(ctx, func(tx *Tx) error {
-		if err := change(tx); err != nil {
-			return err
-		}
-		return rollBack
-	})
-	if errors.Is(err, rollBack) {
-		return nil
-	}
-	return err
 }
 
 // Fetch is Read for a function that returns a value.
@@ -129,7 +94,7 @@ func (s *Store) transact(
 }
 
 func (s *Store) commit(ctx context.Context, db *sql.DB, begun *sql.Tx) error {
-	if db == s.writer && s.interceptCommit != nil {
+	if db != s.reader && s.interceptCommit != nil {
 		return s.interceptCommit(ctx, begun.Commit)
 	}
 	return begun.Commit()
@@ -157,6 +122,10 @@ func (tx *Tx) Err() error {
 func (tx *Tx) AfterCommit(f func()) { tx.afterCommit = append(tx.afterCommit, f) }
 
 func (tx *Tx) exec(query string, args ...any) (err error) {
+	if tx.trial {
+		tx.Abort(errNeedsWrite)
+		return errNeedsWrite
+	}
 	if prepared := tx.prepared(query); prepared != nil { //nolint:sqlclosecheck // It goes with the transaction.
 		_, err = prepared.ExecContext(tx.ctx, storable(args)...)
 	} else {

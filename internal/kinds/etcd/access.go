@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
@@ -92,7 +93,9 @@ func (c *cluster) tryPasswords(ctx context.Context, m *member) (Client, error) {
 			continue
 		}
 		tried[password] = true
-		client, err := c.dialer.Dial(ctx, m.endpoint(clientPort(), c.anonymously()), password)
+		endpoint := m.endpoint(clientPort(), c.anonymously())
+		endpoint.Token = c.tokenOf(m, password)
+		client, err := c.dialer.Dial(ctx, endpoint, password)
 		if err == nil {
 			// Members log in at once only when the password is known, and none of them may then write it.
 			if password != c.password {
@@ -106,6 +109,23 @@ func (c *cluster) tryPasswords(ctx context.Context, m *member) (Client, error) {
 	}
 	return nil, condition.New(plan.PasswordRefused, "etcd refuses the spec's rootPassword").
 		WithRemedy("put the one that it has in the spec").NeedsOperator()
+}
+
+// login is root's token at one process of etcd. Another process may have restored data, and would then wait for the
+// raft index that the token names.
+type login struct {
+	run, password string
+	token         atomic.Pointer[string]
+}
+
+func (c *cluster) tokenOf(m *member, password string) *atomic.Pointer[string] {
+	stored, _ := c.memory.logins.Load(m.Slot)
+	kept, _ := stored.(*login)
+	if kept == nil || kept.run != m.runID() || kept.password != password {
+		kept = &login{run: m.runID(), password: password}
+		c.memory.logins.Store(m.Slot, kept)
+	}
+	return &kept.token
 }
 
 func (c *cluster) logOut() {

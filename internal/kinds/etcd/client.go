@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/tls"
 	"io"
+	"sync/atomic"
 	"time"
 
 	"airlift.example/airlift/internal/hosts"
@@ -15,6 +16,9 @@ type Endpoint struct {
 	Address string
 	// TLS offers a client certificate only for a caller that is to be root by it.
 	TLS *tls.Config
+	// Token, if set, is where Dial may keep etcd's token for the next Dial with the same password. That spares etcd a
+	// bcrypt, which would be most of what a resync costs the host.
+	Token *atomic.Pointer[string]
 }
 
 // Dialer and Client are all that the controller asks of etcd. NetworkDialer is the real one, and the tests have
@@ -27,6 +31,9 @@ type Dialer interface {
 	Examine(context.Context, Endpoint) (Versions, error)
 	// Metrics reads those of the metrics port, which answers without a quorum too.
 	Metrics(context.Context, Endpoint) (Metrics, error)
+	// Watch asks the metrics port for the member's health once in each period, on one connection. It returns why the
+	// member is no longer healthy, and does so at once if etcd exits.
+	Watch(ctx context.Context, endpoint Endpoint, period time.Duration) error
 	// RequiresCertificate reports whether the HTTP port turns away a client that has none.
 	RequiresCertificate(context.Context, Endpoint) (bool, error)
 	// Dial logs in as root if it is given a password. That also succeeds while authentication is off.

@@ -1,10 +1,13 @@
 package etcd
 
 import (
+	"bufio"
+	"bytes"
 	"context"
 	"fmt"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
 
 	"github.com/prometheus/common/expfmt"
@@ -34,8 +37,20 @@ func (NetworkDialer) Metrics(ctx context.Context, e Endpoint) (Metrics, error) {
 }
 
 func parseMetrics(text io.Reader) (Metrics, error) {
+	// The parser would take longer over all 1,500 series than the rest of a pass does.
+	var wanted bytes.Buffer
+	lines := bufio.NewScanner(text)
+	for lines.Scan() {
+		if isWantedMetric(bytes.TrimPrefix(lines.Bytes(), []byte("# TYPE "))) {
+			wanted.Write(lines.Bytes())
+			wanted.WriteByte('\n')
+		}
+	}
+	if err := lines.Err(); err != nil {
+		return Metrics{}, err
+	}
 	parser := expfmt.NewTextParser(model.UTF8Validation)
-	families, err := parser.TextToMetricFamilies(text)
+	families, err := parser.TextToMetricFamilies(&wanted)
 	if err != nil {
 		return Metrics{}, err
 	}
@@ -68,4 +83,9 @@ func parseMetrics(text io.Reader) (Metrics, error) {
 		}
 	}
 	return told, nil
+}
+
+func isWantedMetric(line []byte) bool {
+	prefixes := []string{"etcd_mvcc_db_", "etcd_server_", "etcd_network_active_peers", "etcd_disk_wal_fsync_"}
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return bytes.HasPrefix(line, []byte(prefix)) })
 }

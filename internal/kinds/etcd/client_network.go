@@ -14,8 +14,6 @@ import (
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"go.uber.org/zap"
-	"google.golang.org/grpc"
 
 	"airlift.example/airlift/internal/hosts"
 )
@@ -64,36 +62,23 @@ func (NetworkDialer) RequiresCertificate(ctx context.Context, e Endpoint) (bool,
 	return false, err
 }
 
-// Dial implements Dialer.
-func (NetworkDialer) Dial(ctx context.Context, e Endpoint, password string) (Client, error) {
-	config := clientv3.Config{
-		Context:     context.WithoutCancel(ctx),
-		Endpoints:   []string{"https://" + e.Address},
-		TLS:         e.TLS,
-		Logger:      zap.NewNop(),
-		DialOptions: []grpc.DialOption{grpc.WithContextDialer(e.Via.Dial)},
+const healthPath = "/health?exclude=NOSPACE&exclude=CORRUPT"
+
+type health struct{ Health, Reason string }
+
+func (h health) fault() error {
+	if h.Health != "true" {
+		return fmt.Errorf("etcd is not healthy: %s", h.Reason)
 	}
-	if password != "" {
-		config.Username = rootUser
-		config.Password = password
-		config.DialTimeout = callTimeout
-	}
-	client, err := clientv3.New(config)
-	if err != nil {
-		return nil, err
-	}
-	return networkClient{client}, nil
+	return nil
 }
 
 func askHealth(ctx context.Context, web *http.Client, address string) error {
-	var answer struct{ Health, Reason string }
-	if err := getJSON(ctx, web, address, "/health?exclude=NOSPACE&exclude=CORRUPT", &answer); err != nil {
+	var answer health
+	if err := getJSON(ctx, web, address, healthPath, &answer); err != nil {
 		return fmt.Errorf("etcd is not healthy: %w", err)
 	}
-	if answer.Health != "true" {
-		return fmt.Errorf("etcd is not healthy: %s", answer.Reason)
-	}
-	return nil
+	return answer.fault()
 }
 
 func getJSON(ctx context.Context, web *http.Client, address, path string, into any) error {

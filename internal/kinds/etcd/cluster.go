@@ -22,6 +22,7 @@ import (
 type cluster struct {
 	*service.Pass
 	dialer  Dialer
+	lookout *lookout
 	spec    *Spec
 	vpc     network.Ranges
 	record  *service.Record[record]
@@ -62,6 +63,7 @@ func (c *Controller) load(tx *store.Tx, pass *service.Pass) (*cluster, error) {
 	stored.Provisional = func(r *record) bool { return len(r.Members) == 0 }
 
 	loaded := &cluster{Pass: pass, dialer: c.dialer, spec: spec, vpc: vpc, record: stored, memory: c.memoryOf(pass)}
+	loaded.lookout = &c.lookout
 	loaded.site, err = authority.Load(tx, spec.CertificateAuthorityID)
 	if err != nil {
 		return nil, err
@@ -184,7 +186,7 @@ func (c *cluster) Plan() service.Plan {
 	for _, m := range c.members {
 		m.DrainRefusal = c.seen.DrainObstacle(c.seen.Member(m.key))
 	}
-	result := service.Plan{Continuing: c.continuingOperations()}
+	result := service.Plan{Continuing: c.continuingOperations(), Watch: c.watchMembers()}
 	if fault != nil {
 		result.Finished = c.finishedOperations()
 	}

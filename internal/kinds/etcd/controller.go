@@ -17,12 +17,14 @@ type Controller struct {
 	dialer Dialer
 	// memories holds a *memory by the key of each cluster.
 	memories sync.Map
+	lookout  lookout
 }
 
 // NewController returns the controller of etcd clusters.
 func NewController(env *service.Env, dialer Dialer) *Controller {
 	c := &Controller{dialer: dialer}
 	c.Env = env
+	c.lookout.dialer = dialer
 	c.Definition = service.Definition[*cluster]{
 		VMs:        vmRequests,
 		Load:       c.load,
@@ -53,6 +55,8 @@ type memory struct {
 	failedDrill          drillFailure
 	// fsyncs holds earlier readings, by member.
 	fsyncs map[string]fsyncWindow
+	// logins holds a *login by the slot of each member.
+	logins sync.Map
 }
 
 func (c *Controller) memoryOf(pass *service.Pass) *memory {

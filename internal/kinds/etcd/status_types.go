@@ -1,8 +1,10 @@
 package etcd
 
 import (
+	"slices"
 	"time"
 
+	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/service"
 )
 
@@ -83,6 +85,21 @@ const (
 	Unhealthy     = "unhealthy"
 	HealthUnknown = "unknown"
 )
+
+// WithReadingsOf implements resource.WithReadings. Data that is set aside is no reading, and is stored at once.
+func (s *Status) WithReadingsOf(other resource.WithReadings) resource.WithReadings {
+	merged := *s
+	merged.Instances = slices.Clone(s.Instances)
+	for i, own := range merged.Instances {
+		for _, theirs := range other.(*Status).Instances {
+			if theirs.MachineID == own.MachineID && theirs.ObservedAt.After(own.ObservedAt) {
+				theirs.SetAside = own.SetAside
+				merged.Instances[i].Readings = theirs.Readings
+			}
+		}
+	}
+	return &merged
+}
 
 // Hosts implements service.Observed.
 func (s *Status) Hosts() []service.HostAddress {

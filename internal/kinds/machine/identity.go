@@ -47,7 +47,7 @@ func checkIdentity(tx *store.Tx, r *resource.Resource, identity string) error {
 
 // identify records which host the Machine is. An empty identity says that this is not known.
 func (c Controller) identify(ctx context.Context, r *resource.Resource, identity string) error {
-	return c.Store.Write(ctx, func(tx *store.Tx) error {
+	return c.Store.Update(ctx, func(tx *store.Tx) error {
 		if err := checkIdentity(tx, r, identity); err != nil {
 			return err
 		}

@@ -66,9 +66,14 @@ func (c Controller) await(
 	pass *reconcile.Pass,
 	outcomeOf func(*store.Tx, store.Child) (store.Outcome, error),
 ) error {
-	pending := 0
+	var pending bool
 	var failures []error
-	err := c.Store.Read(ctx, func(tx *store.Tx) error {
+	err := c.Store.Read(ctx, func(tx *store.Tx) (err error) {
+		// Each child that finishes brings a pass, so only the last one reads them all.
+		pending, err = tx.AwaitsChild(pass.Resource.Key(), pass.Resource.Deleting())
+		if err != nil || pending {
+			return err
+		}
 		children, err := tx.Children(pass.Resource.Key())
 		for _, child := range children {
 			switch outcome, err := outcomeOf(tx, child); {
@@ -77,7 +82,7 @@ func (c Controller) await(
 			case outcome.State == resource.UnableToReconcile:
 				failures = append(failures, condition.New(ChildFailed, "%s: %s", child.Resource, outcome.Error).NeedsOperator())
 			case outcome.State != resource.Reconciled:
-				pending++
+				pending = true
 			}
 		}
 		return err
@@ -85,7 +90,7 @@ func (c Controller) await(
 	switch {
 	case err != nil:
 		return err
-	case pending > 0:
+	case pending:
 		return reconcile.Waiting("its resources")
 	case len(failures) > failuresShown:
 		rest := condition.New(ChildFailed, "and %d more", len(failures)-failuresShown)

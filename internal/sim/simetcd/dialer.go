@@ -139,6 +139,37 @@ func (p *Program) Metrics(ctx context.Context, e etcd.Endpoint) (told etcd.Metri
 	return told, err
 }
 
+// Watch implements etcd.Dialer. It learns of an exit only when it next asks.
+func (p *Program) Watch(ctx context.Context, e etcd.Endpoint, period time.Duration) error {
+	timer := time.NewTimer(period)
+	defer timer.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-timer.C:
+			timer.Reset(period)
+		}
+		conn := e.Via.(*sim.Conn)
+		err := conn.Glance(func() error {
+			h := p.hostOn(conn.Machine())
+			switch {
+			case h == nil || h.etcd == nil:
+				return errRefused
+			case !h.etcd.answers() || !h.etcd.inQuorum():
+				return context.DeadlineExceeded
+			}
+			return nil
+		})
+		if errors.Is(err, context.DeadlineExceeded) {
+			pause(ctx, etcd.WatchTimeout)
+		}
+		if err != nil {
+			return fmt.Errorf("etcd is not healthy: %w", err)
+		}
+	}
+}
+
 // RequiresCertificate implements etcd.Dialer.
 func (p *Program) RequiresCertificate(ctx context.Context, e etcd.Endpoint) (required bool, err error) {
 	err = e.Via.(*sim.Conn).Look(ctx, func() error {
