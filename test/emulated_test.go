@@ -87,10 +87,11 @@ func TestEmulatedArm64(t *testing.T) {
 
 func TestEmulatedFapolicyd(t *testing.T) {
 	s := newEmulatedSite(t, lab.Emulation{Architecture: "amd64"}, "fapolicyd")
-	s.run(t, `cp /usr/share/fapolicyd/sample-rules/[2-9]0-* /usr/share/fapolicyd/sample-rules/[147][0-2]-* \
-			/etc/fapolicyd/rules.d
+	s.run(t, `mkdir -p /etc/fapolicyd/rules.d; cd /usr/share/fapolicyd/sample-rules
+		cp [1-9][0-25]-* /etc/fapolicyd/rules.d
 		sed -i 's/^permissive.*/permissive = 0/' /etc/fapolicyd/fapolicyd.conf
-		systemctl restart fapolicyd; cp /usr/bin/true /root/untrusted
+		systemctl restart fapolicyd || { journalctl -u fapolicyd; ls -lR /etc/fapolicyd; exit 1; }
+		cp /usr/bin/true /root/untrusted
 		timeout 150 sh -c 'while /root/untrusted; do sleep 1; done' 2>/dev/null`)
 	s.serve(t, "--resync=1m")
 	s.register(t)

@@ -44,6 +44,8 @@ type Connections struct {
 
 type connection struct {
 	digest [sha256.Size]byte
+	// revision is the Machine's, from before that digest was last read.
+	revision string
 	// ready is closed once host or err is set.
 	ready         chan struct{}
 	host          Host
@@ -61,11 +63,18 @@ func NewConnections(ctx context.Context, s *store.Store, router Router) *Connect
 
 // Get returns the Machine's connection, which callers must not close.
 func (c *Connections) Get(ctx context.Context, machineID string) (Host, error) {
-	route, err := c.router(ctx, machineID)
+	revision, err := store.Fetch(ctx, c.store, func(tx *store.Tx) (string, error) { return tx.Revision(machineID) })
 	if err != nil {
 		return nil, err
 	}
-	conn := c.ensure(resource.Key(machineID), route)
+	conn := c.unchanged(resource.Key(machineID), revision)
+	if conn == nil {
+		route, err := c.router(ctx, machineID)
+		if err != nil {
+			return nil, err
+		}
+		conn = c.ensure(resource.Key(machineID), revision, route)
+	}
 	select {
 	case <-conn.ready:
 		return conn.host, Classify(condition.Unreachable, conn.err)
@@ -141,17 +150,28 @@ func (c *Connections) Sent() int64 {
 	return total
 }
 
-func (c *Connections) ensure(id string, route Route) *connection {
+// unchanged returns the Machine's connection if its route need not be read again, or nil.
+func (c *Connections) unchanged(id, revision string) *connection {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if conn := c.byID[id]; conn != nil && conn.revision == revision && !conn.ended() {
+		return conn
+	}
+	return nil
+}
+
+func (c *Connections) ensure(id, revision string, route Route) *connection {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if conn := c.byID[id]; conn != nil {
 		if conn.digest == route.Digest && !conn.ended() {
+			conn.revision = revision
 			return conn
 		}
 		conn.close()
 	}
 	ctx, cancel := context.WithCancel(c.ctx)
-	conn := &connection{digest: route.Digest, ready: make(chan struct{}), close: cancel}
+	conn := &connection{digest: route.Digest, revision: revision, ready: make(chan struct{}), close: cancel}
 	conn.reached = map[string]remembered{}
 	c.byID[id] = conn
 	go func() {

@@ -6,8 +6,7 @@ packages="linux-image-cloud-$ARCH systemd systemd-sysv dbus openssh-server iprou
 if [ "$ARCH" = "$NATIVE" ]; then
 	mmdebstrap --variant=minbase --include="$packages tiny-initramfs" trixie "$root"
 else
-	mmdebstrap --variant=extract --architectures="$ARCH" --include="?essential,$(echo "$packages" | xargs | tr ' ' ,)" \
-		trixie "$root"
+	mmdebstrap --variant=extract --architectures="$ARCH" --include='?essential' --include="$packages" trixie "$root"
 	# This is the little that the maintainer scripts would have done for sshd.
 	cp "$root/usr/share/base-passwd/passwd.master" "$root/etc/passwd"
 	cp "$root/usr/share/base-passwd/group.master" "$root/etc/group"
@@ -29,6 +28,8 @@ ExecStart=/bin/sh -ec 'ip link set eth0 up; ip address add $ADDRESS dev eth0; ip
 [Install]
 WantedBy=multi-user.target
 END
+# With this script there, systemctl would run a program of the host.
+rm -f "$root/etc/init.d/ssh"
 systemctl --root="$root" enable lab-network.service ssh.service
 systemctl --root="$root" mask systemd-firstboot.service ldconfig.service getty.target
 

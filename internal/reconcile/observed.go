@@ -3,9 +3,11 @@ package reconcile
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 	"sync"
 	"time"
 
+	"airlift.example/airlift/internal/condition"
 	"airlift.example/airlift/internal/resource"
 	"airlift.example/airlift/internal/store"
 )
@@ -39,23 +41,36 @@ func (l *Loop) Freshen(r *resource.Resource) {
 	}
 }
 
-func (p *Pass) lags(stored *resource.Status) bool {
+// lags is given the stored time of the last pass.
+func (p *Pass) lags(observedAt time.Time) bool {
 	if p.store.Shared() {
-		return time.Since(stored.ObservedAt) > storedLagShared
+		return time.Since(observedAt) > storedLagShared
 	}
-	return time.Since(stored.ObservedAt) > storedLag
+	return time.Since(observedAt) > storedLag
 }
 
-// onlyReadingsMoved says that what the pass has published need not be stored.
-func (p *Pass) onlyReadingsMoved(stored *resource.Status) bool {
-	before, ok := stored.Observed.(resource.WithReadings)
-	if !ok || p.published == nil || p.lags(stored) || stored.State != resource.Reconciled ||
-		stored.PendingObservation != "" {
+// isAtRest says that the pass has nothing to store if it finds all as it was.
+func (p *Pass) isAtRest() bool {
+	began := p.Resource.Status
+	settled := began.State == resource.Reconciled && !began.LastChangeRequest.Pending() && len(p.Operations) == 0
+	return settled && began.PendingObservation == "" && p.observed != nil && !p.lags(p.storedAt)
+}
+
+// repeats says that an observation differs from the stored one in nothing but its readings.
+func (p *Pass) repeats(seen Observation, warnings []condition.Condition) bool {
+	began := p.Resource.Status
+	before, ok := began.Observed.(resource.WithReadings)
+	if !ok || p.published == nil || len(seen.PendingSteps)+len(began.PendingSteps) > 0 {
 		return false
 	}
+	conditions := condition.Replace(began.Conditions, condition.Warning, warnings, store.Now())
 	was, wasErr := json.Marshal(before.WithReadingsOf(p.published))
 	is, isErr := json.Marshal(p.published)
-	return wasErr == nil && isErr == nil && bytes.Equal(was, is)
+	return wasErr == nil && isErr == nil && bytes.Equal(was, is) && slices.Equal(conditions, began.Conditions)
+}
+
+func (p *Pass) remember(at time.Time) {
+	p.observed.byID.Store(p.Resource.Key(), observation{at, p.published})
 }
 
 // noteObservation answers a request for a fresh observation only if that was there when the pass began.
@@ -68,11 +83,8 @@ func (p *Pass) noteObservation(tx *store.Tx, status *resource.Status, unchanged 
 		return
 	}
 	now := store.Now()
-	if asked || !unchanged || p.lags(status) {
+	if asked || !unchanged || p.lags(status.ObservedAt) {
 		status.ObservedAt = now
-		if p.published != nil {
-			status.Observed = p.published
-		}
 	}
-	tx.AfterCommit(func() { p.observed.byID.Store(p.Resource.Key(), observation{now, p.published}) })
+	tx.AfterCommit(func() { p.remember(now) })
 }

@@ -25,6 +25,10 @@ type outcome struct {
 }
 
 func (p *Pass) succeed() error {
+	if !p.edited && p.isAtRest() {
+		p.remember(store.Now())
+		return nil
+	}
 	event := resource.Event{Type: resource.EventDone, Message: string(resource.Reconciled)}
 	return p.conclude(outcome{state: resource.Reconciled, event: event})
 }

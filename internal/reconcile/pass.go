@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/condition"
@@ -38,6 +39,10 @@ type Pass struct {
 	quiet bool
 	// observed is the loop's. It is nil for a kind that has no controller, and so observes nothing.
 	observed *observations
+	// storedAt is the time of the last pass that the store knows of.
+	storedAt time.Time
+	// edited says that the stored status may no longer be the one in Resource.
+	edited bool
 	// published is the kind's part of the status, if it has readings.
 	published resource.WithReadings
 	watch     WatchFunc
@@ -60,6 +65,7 @@ func beginPass(ctx context.Context, s *store.Store, log *slog.Logger, id string)
 	if err != nil {
 		return nil, err
 	}
+	p.storedAt = p.Resource.Status.ObservedAt
 	p.log = p.log.With("kind", p.Resource.Kind, "name", p.Resource.Metadata.Name)
 	if p.Resource.Status.Step != "" { // left by a daemon that was killed
 		p.abortOn(p.update(func(_ *store.Tx, status *resource.Status) error {
@@ -206,6 +212,7 @@ func (p *Pass) update(edit func(*store.Tx, *resource.Status) error) error {
 }
 
 func (p *Pass) editing(edit func(*store.Tx, *resource.Status) error) func(*store.Tx) error {
+	p.edited = true
 	return func(tx *store.Tx) error {
 		current, err := tx.Get(p.Resource.Key())
 		if err != nil {

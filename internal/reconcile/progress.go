@@ -24,10 +24,11 @@ func (p *Pass) Publish(seen Observation) {
 	p.step.Store(nil)
 	warnings := condition.Of(condition.Warning, seen.Warnings...)
 	p.published, _ = seen.Status.(resource.WithReadings)
+	if !p.edited && p.isAtRest() && p.repeats(seen, warnings) {
+		return
+	}
 	p.abortOn(p.update(func(_ *store.Tx, status *resource.Status) error {
-		if !p.onlyReadingsMoved(status) {
-			status.Observed = seen.Status
-		}
+		status.Observed = seen.Status
 		status.PendingSteps = seen.PendingSteps
 		status.Conditions = condition.Replace(status.Conditions, condition.Warning, warnings, store.Now())
 		return nil

@@ -136,7 +136,7 @@ func (c *Conn) travel(ctx context.Context) error {
 	if hangs {
 		return hang(ctx)
 	}
-	if err := sleep(ctx, roundTrip/2+max(0, min(outage, silenceLimit))); err != nil {
+	if err := sleep(ctx, (roundTrip+c.world.Delay)/2+max(0, min(outage, silenceLimit))); err != nil {
 		return err
 	}
 	if outage > silenceLimit {

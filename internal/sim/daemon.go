@@ -42,7 +42,8 @@ type supervisor struct {
 	daemon  *daemon.Daemon
 }
 
-func defaultConfig(t *testing.T) daemon.Config {
+// DefaultConfig is that of a daemon for simulated hosts, with a new state directory in memory.
+func DefaultConfig(t testing.TB) daemon.Config {
 	cfssllog.Level = cfssllog.LevelError // as in daemon.Run
 	// No playbook runs, and packing the real roles would be most of each start.
 	const declaration = "addon_node_exporter/meta/airlift.yml"
@@ -69,7 +70,7 @@ func defaultConfig(t *testing.T) daemon.Config {
 }
 
 // memoryDir spares each of the many commits its wait for a disk.
-func memoryDir(t *testing.T) string {
+func memoryDir(t testing.TB) string {
 	dir, err := os.MkdirTemp("/dev/shm", "airlift-sim-")
 	require.NoError(t, err)
 	t.Cleanup(func() { assert.NoError(t, os.RemoveAll(dir)) })

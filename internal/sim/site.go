@@ -95,7 +95,7 @@ func (c Coverage) Missing(fault Fault, steps []string) []string {
 
 func runHistory(t *testing.T, fault Fault, seed uint64, history func(*Site), coverage Coverage) {
 	synctest.Test(t, func(t *testing.T) {
-		s := &Site{T: t, World: NewWorld(seed), Fault: fault, seed: seed, Config: defaultConfig(t)}
+		s := &Site{T: t, World: NewWorld(seed), Fault: fault, seed: seed, Config: DefaultConfig(t)}
 		s.secrets = []string{"PRIVATE KEY"}
 		defer s.finish(coverage)
 		history(s)

@@ -36,6 +36,9 @@ type Program interface {
 
 // World is all that is outside of the daemon.
 type World struct {
+	// Delay is added to each call over a connection. Set it before the first.
+	Delay time.Duration
+
 	// mu guards the world, its machines and its programs.
 	mu       sync.Mutex
 	random   *rand.Rand

@@ -42,7 +42,7 @@ func (s *Store) Prune(ctx context.Context, before time.Time) error {
 	}
 	err = s.deleteInBatches(ctx, `DELETE FROM lifetimes WHERE sequence IN (SELECT l.sequence FROM lifetimes l
 		WHERE l.kind <> $1 AND l.kind NOT IN (`+kept+`)
-		AND NOT EXISTS (SELECT 1 FROM requests q WHERE LOWER(q.resource_id) = l.resource_id)
+		AND NOT EXISTS (SELECT 1 FROM requests q WHERE LOWER(q.resource_id) = LOWER(l.resource_id))
 		AND NOT EXISTS (SELECT 1 FROM events e WHERE e.resource_id = l.resource_id)
 		AND NOT EXISTS (SELECT 1 FROM activity a WHERE a.resource_id = l.resource_id)
 		AND NOT EXISTS (SELECT 1 FROM activity a WHERE a.subject_id = l.resource_id)

@@ -4,6 +4,7 @@ import (
 	"database/sql"
 	"encoding/json"
 	"errors"
+	"strings"
 	"time"
 
 	"airlift.example/airlift/internal/resource"
@@ -82,6 +83,13 @@ func (tx *Tx) Get(id string) (*resource.Resource, error) {
 func (tx *Tx) LastRequestID(id string) (requestID string, err error) {
 	err = tx.row("SELECT request_id FROM resources WHERE id = $1", resource.Key(id)).Scan(&requestID)
 	return requestID, notFound(err)
+}
+
+// Revision changes with each change of the resource, or of one to which it refers. It costs a fraction of Get.
+func (tx *Tx) Revision(id string) (string, error) {
+	requests, err := collect(tx, scanText, `SELECT request_id FROM resources WHERE id = $1
+		UNION ALL SELECT r.request_id FROM links l JOIN resources r ON r.id = l.to_id WHERE l.from_id = $1`, resource.Key(id))
+	return strings.Join(requests, " "), err
 }
 
 // Named returns the resources of a kind that have the name.

@@ -15,10 +15,11 @@ type Brief struct {
 }
 
 func (tx *Tx) briefs(condition string, args ...any) ([]Brief, error) {
+	// Against a bare column, SQLite would not use its index of LOWER(resource_id).
 	return collect(tx, func(rows *sql.Rows) (b Brief, err error) {
 		err = rows.Scan(&b.Kind, &b.ID, &b.State, &b.Asked)
 		return b, err
-	}, "SELECT r.kind, r.id, r.state, EXISTS (SELECT 1 FROM requests q WHERE LOWER(q.resource_id) = r.id "+
+	}, "SELECT r.kind, r.id, r.state, EXISTS (SELECT 1 FROM requests q WHERE LOWER(q.resource_id) = LOWER(r.id) "+
 		"AND q.ended = 0) FROM resources r "+condition, args...)
 }
 
