@@ -35,6 +35,8 @@ type Host struct {
 	noForwarding atomic.Bool
 	session      atomic.Pointer[string]
 	sent         atomic.Int64
+	platform     atomic.Pointer[platform]
+	sound        atomic.Pointer[soundState]
 }
 
 // Connect logs in to target, through the jump hosts in their order. The context

@@ -5,7 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 )
+
+// hashPeriod is how long a stamp is trusted. Only the full comparison finds a disk that has changed a file by itself.
+const hashPeriod = time.Hour
+
+// soundState is the stamp that a host had when it was last compared in full, and had no drift.
+type soundState struct {
+	stamp  string
+	hashed time.Time
+}
 
 // Inspection is the state of a host, as its owner mark and receipt show it.
 type Inspection struct {
@@ -22,8 +32,14 @@ type Inspection struct {
 // Inspect compares the host with its receipt and then runs probe as Query would,
 // all in one shell command that changes nothing and needs no Python. It fails if
 // the owner mark would refuse owner, and the Inspection then has only that mark.
+//
+// It hashes the host's files at the first call, once an hour, and whenever their metadata has changed.
 func (h *Host) Inspect(ctx context.Context, owner Owner, probe string) (Inspection, error) {
-	out, err := h.compressedOutput(ctx, newScript("measure").call("inspect")+script(probe))
+	known := h.sound.Load()
+	if known == nil || time.Since(known.hashed) > hashPeriod {
+		known = &soundState{stamp: "none"}
+	}
+	out, err := h.compressedOutput(ctx, newScript("measure").call("inspect", known.stamp)+script(probe))
 	if _, exited := errors.AsType[*exitError](err); exited {
 		// The preflight reports every problem, while the shell stops at the first.
 		if _, problems := h.Preflight(ctx, Needs{}); problems != nil {
@@ -33,7 +49,14 @@ func (h *Host) Inspect(ctx context.Context, owner Owner, probe string) (Inspecti
 	if err != nil {
 		return Inspection{}, err
 	}
-	return parseInspection(out, owner)
+	found, err := parseInspection(out, owner)
+	switch stamp := parseRawFacts(strings.TrimSuffix(out, found.Probe)).last("stamp"); {
+	case err != nil, len(found.Drift) > 0, stamp == "":
+		h.sound.Store(nil)
+	case stamp != known.stamp:
+		h.sound.Store(&soundState{stamp: stamp, hashed: time.Now()})
+	}
+	return found, err
 }
 
 func parseInspection(out string, owner Owner) (Inspection, error) {

@@ -45,6 +45,7 @@ func (h *Host) Preflight(ctx context.Context, needs Needs) (Facts, error) {
 		return Facts{}, err
 	}
 	raw := parseRawFacts(out)
+	h.platform.Store(&platform{raw.architecture(), raw.last("release"), time.Now()})
 	facts := raw.facts(h.user, asked, time.Now())
 	return facts, raw.check(h.user, facts, needs)
 }

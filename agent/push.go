@@ -48,7 +48,16 @@ func findLayers(b *bundle.Bundle, refs []LayerRef, architecture, osRelease strin
 	return layers, nil
 }
 
+// platform is what the last Preflight has found.
+type platform struct {
+	architecture, release string
+	seen                  time.Time
+}
+
 func (h *Host) findLayers(ctx context.Context, b *bundle.Bundle, refs []LayerRef) ([]bundle.Layer, error) {
+	if known := h.platform.Load(); known != nil && time.Since(known.seen) < time.Minute {
+		return findLayers(b, refs, known.architecture, known.release)
+	}
 	out, err := h.output(ctx, userShell, newScript("facts").call("platform"))
 	if err != nil {
 		return nil, err

@@ -68,28 +68,64 @@ func (m baselines) sshOptions() string {
 
 // floor copies etcd and the certificates to three hosts, starts it, and makes the first write.
 func (m baselines) floor(b *testing.B, all samples) {
-	var peers []string
-	for _, host := range m.hosts {
-		peers = append(peers, host.Name+"=https://"+host.IP()+":2380")
-	}
 	all.time("s", func() {
 		require.NoError(b, errors.Join(parallel.Each(m.hosts, func(host *lab.Host) error {
-			start := fmt.Sprintf("mkdir /floor && cd /floor && tar -x && "+
-				"systemd-run --quiet --unit=floor --same-dir /floor/bin/etcd --name %s --initial-cluster %s "+
-				"--listen-peer-urls https://%[3]s:2380 --initial-advertise-peer-urls https://%[3]s:2380 "+
-				"--listen-client-urls https://%[3]s:2379 --advertise-client-urls https://%[3]s:2379 "+
-				"--cert-file %[4]s.pem --key-file %[4]s-key.pem --peer-cert-file %[4]s.pem --peer-key-file %[4]s-key.pem "+
-				"--peer-trusted-ca-file ca-etcd.pem",
-				host.Name, strings.Join(peers, ","), host.IP(), "cert-etcd-peer")
-			_, err := m.try("", "sh", "-c",
-				fmt.Sprintf("cd %s && tar -c bin/etcd *.pem | ssh %s root@%s '%s'", m.dir, m.sshOptions(), host.IP(), start))
-			return err
+			return m.copyEtcd(host, startCommand(host, "new", m.hosts))
 		})...))
-		require.Eventually(b, func() bool {
-			_, err := m.fetch("https://"+m.hosts[0].IP()+":2379/v3/kv/put", "", `{"key": "Zmxvb3I="}`)
-			return err == nil
-		}, patience, 10*time.Millisecond)
+		m.persist(b, "kv/put", `{"key": "Zmxvb3I="}`)
 	})
+	m.removeEtcd(b)
+}
+
+// joining is what etcd itself takes to grow from one member to three, on hosts that have it already.
+func (m baselines) joining(b *testing.B, all samples) {
+	for _, host := range m.hosts {
+		require.NoError(b, m.copyEtcd(host, "true"))
+	}
+	m.sh(b, m.hosts[0], "cd /floor && "+startCommand(m.hosts[0], "new", m.hosts[:1]))
+	m.persist(b, "kv/put", `{"key": "Zmxvb3I="}`)
+	all.time("s", func() {
+		for i, host := range m.hosts[1:] {
+			var added struct{ Member struct{ ID string } }
+			reply := m.persist(b, "cluster/member/add", `{"isLearner": true, "peerURLs": ["https://`+host.IP()+`:2380"]}`)
+			require.NoError(b, json.Unmarshal([]byte(reply), &added))
+			m.sh(b, host, "cd /floor && "+startCommand(host, "existing", m.hosts[:i+2]))
+			m.persist(b, "cluster/member/promote", `{"ID": "`+added.Member.ID+`"}`)
+		}
+	})
+	m.removeEtcd(b)
+}
+
+func (m baselines) copyEtcd(host *lab.Host, then string) error {
+	const command = "cd %s && tar -c bin/etcd *.pem | ssh %s root@%s 'mkdir /floor && cd /floor && tar -x && %s'"
+	_, err := m.try("", "sh", "-c", fmt.Sprintf(command, m.dir, m.sshOptions(), host.IP(), then))
+	return err
+}
+
+func startCommand(host *lab.Host, state string, members []*lab.Host) string {
+	var peers []string
+	for _, member := range members {
+		peers = append(peers, member.Name+"=https://"+member.IP()+":2380")
+	}
+	return fmt.Sprintf("systemd-run --quiet --unit=floor --same-dir /floor/bin/etcd --name %s --initial-cluster %s "+
+		"--listen-peer-urls https://%[3]s:2380 --initial-advertise-peer-urls https://%[3]s:2380 "+
+		"--listen-client-urls https://%[3]s:2379 --advertise-client-urls https://%[3]s:2379 "+
+		"--cert-file %[4]s.pem --key-file %[4]s-key.pem --peer-cert-file %[4]s.pem --peer-key-file %[4]s-key.pem "+
+		"--peer-trusted-ca-file ca-etcd.pem --initial-cluster-state %[5]s",
+		host.Name, strings.Join(peers, ","), host.IP(), "cert-etcd-peer", state)
+}
+
+// persist repeats a call to the first member until it succeeds.
+func (m baselines) persist(b *testing.B, path, body string) (reply string) {
+	require.Eventually(b, func() bool {
+		var err error
+		reply, err = m.fetch("https://"+m.hosts[0].IP()+":2379/v3/"+path, "", body)
+		return err == nil
+	}, patience, 10*time.Millisecond)
+	return reply
+}
+
+func (m baselines) removeEtcd(b *testing.B) {
 	for _, host := range m.hosts {
 		m.sh(b, host, "systemctl kill --signal=KILL floor; systemctl stop floor; systemctl reset-failed; rm -r /floor")
 	}

@@ -85,6 +85,7 @@ func BenchmarkCluster(b *testing.B) {
 	hosts := s.boot(b, vm(1), vm(2), vm(3))
 	material := s.prepareBaselines(b, hosts)
 	floors := ratio{"floors", "s", measure(b, "floor", material.floor)}
+	measure(b, "joining", material.joining)
 	role := ratio{"of-role", "s", nil}
 	if checkout := roleCheckout(b); checkout != "" {
 		role.base = measure(b, "role", material.role(b, checkout), floors)
@@ -112,6 +113,7 @@ func BenchmarkCluster(b *testing.B) {
 		all.add("kB/busiest-host", slices.Max(bytes)/1e3)
 		all.add("s", seconds)
 	})
+	s.measureRest(b, hosts)
 
 	s.airlift(b, "delete", "etcd", "kv", "--yes", "--wait")
 	s.stop(b)

@@ -87,12 +87,16 @@ func TestEmulatedArm64(t *testing.T) {
 
 func TestEmulatedFapolicyd(t *testing.T) {
 	s := newEmulatedSite(t, lab.Emulation{Architecture: "amd64"}, "fapolicyd")
+	// The default rules let root run anything.
+	const awaitEnforcement = `timeout 170 setpriv --reuid=nobody sh -c 'while /srv/untrusted; do sleep 1; done'`
+	// These rules are RHEL's defaults. Debian's package lacks the program that joins them.
 	s.run(t, `mkdir -p /etc/fapolicyd/rules.d; cd /usr/share/fapolicyd/sample-rules
-		cp [1-9][0-25]-* /etc/fapolicyd/rules.d
+		cp 10-* 2[01]-* 30-* 4[012]-* 7[02]-* 9[05]-* /etc/fapolicyd/rules.d
+		printf '%s\n' '#!/bin/sh' 'cd /etc/fapolicyd; cat rules.d/* >compiled.rules' >/usr/sbin/fagenrules
+		chmod +x /usr/sbin/fagenrules
 		sed -i 's/^permissive.*/permissive = 0/' /etc/fapolicyd/fapolicyd.conf
 		systemctl restart fapolicyd || { journalctl -u fapolicyd; ls -lR /etc/fapolicyd; exit 1; }
-		cp /usr/bin/true /root/untrusted
-		timeout 150 sh -c 'while /root/untrusted; do sleep 1; done' 2>/dev/null`)
+		cp /usr/bin/true /srv/untrusted; `+awaitEnforcement)
 	s.serve(t, "--resync=1m")
 	s.register(t)
 	refusal := s.tryApply(machineManifest(s.host))
@@ -100,7 +104,7 @@ func TestEmulatedFapolicyd(t *testing.T) {
 
 	rules := strings.Join(regexp.MustCompile(`'allow [^']+'`).FindAllString(refusal.Error(), 3), " ")
 	s.run(t, fmt.Sprintf(`printf '%%s\n' %s >/etc/fapolicyd/rules.d/15-airlift.rules; systemctl restart fapolicyd
-		timeout 150 sh -c 'while /root/untrusted; do sleep 1; done' 2>/dev/null`, rules))
+		%s`, rules, awaitEnforcement))
 	assert.Contains(t, s.airlift(t, "check"), "fit for Etcd")
 	s.await(t, "machine", "vm-1", reconciled, "")
 	s.runCluster(t)

@@ -12,6 +12,8 @@ current=$home/current
 state=/var/lib/airlift-agent
 scratch=/run/airlift-agent
 nft=$current/nftables/bin/nft
+newline='
+'
 
 # Ends the script with a reason that the agent acts on.
 refuse() {

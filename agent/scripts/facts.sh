@@ -95,7 +95,7 @@ facts() {
 	platform
 	# shellcheck source=/dev/null
 	echo "os $(. /etc/os-release && echo "$PRETTY_NAME")"
-	for program in systemctl systemd-sysusers tar gzip basename cat chmod chown comm date dd env id ln \
+	for program in systemctl systemd-sysusers tar gzip basename cat chmod chown comm date dd env id ln ls \
 		mkdir mkfifo mktemp mv readlink rm rmdir sha256sum sort stat sync timeout touch uname; do
 		command -v "$program" >/dev/null || echo "lacks $program"
 	done

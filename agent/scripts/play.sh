@@ -32,8 +32,9 @@ write_receipt() {
 			echo "layer ${pair#*=} ${pair%=*}"
 		done
 		# The rest of the runtime is checked before each run, not at each inspection.
-		printf 'file - %s\n' "$current/ansible/bin/python3" "$current/playbooks/relay.py" |
-			sort -u - "$run/managed" | measure
+		managed=$(printf 'file - %s\n' "$current/ansible/bin/python3" "$current/playbooks/relay.py" |
+			sort -u - "$run/managed")
+		measure "$managed"
 	} >"$run/receipt"
 	replace_file "$state/receipt" <"$run/receipt"
 }

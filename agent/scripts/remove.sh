@@ -2,8 +2,6 @@
 # Taking away what runs have put on the host. The ledger lists all of it: a task
 # writes its line there before it acts, so a run that was killed is covered too.
 
-newline=$(printf '\n.')
-newline=${newline%.}
 stayed=
 
 # each KIND COMMAND... runs the command for each name of that kind in $unwanted.

@@ -75,7 +75,8 @@ func newSite(t *testing.T) site {
 }
 
 func (s site) reassessWith(reassess func(context.Context, *resource.Resource) error) {
-	s.Pool = pool.Pool{Store: s.Store, Reassess: reassess, Freed: func(*resource.Resource) {}}
+	forAnyKind := func(ctx context.Context, r *resource.Resource, _ string) error { return reassess(ctx, r) }
+	s.Pool = pool.Pool{Store: s.Store, Reassess: forAnyKind, Freed: func(*resource.Resource) {}}
 }
 
 func (s site) useCommand(script string) {

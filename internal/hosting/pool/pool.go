@@ -27,8 +27,8 @@ var errUnchecked = errors.New("a Machine is yet to be checked")
 // Pool is the hosting.Provider of the Machines that the operator has registered.
 type Pool struct {
 	Store *store.Store
-	// Reassess brings the fitness in a free Machine's status up to date.
-	Reassess func(context.Context, *resource.Resource) error
+	// Reassess brings a free Machine's fitness for the kind up to date.
+	Reassess func(ctx context.Context, machine *resource.Resource, kind string) error
 	// Freed asks for a pass over a Machine that has become free.
 	Freed func(*resource.Resource)
 }
@@ -91,7 +91,7 @@ func (p Pool) reassessCandidates(ctx context.Context, r *resource.Resource, requ
 		for _, m := range candidates {
 			seen[m.Key()] = true
 		}
-		errs := parallel.Each(candidates, func(m *resource.Resource) error { return p.Reassess(ctx, m) })
+		errs := parallel.Each(candidates, func(m *resource.Resource) error { return p.Reassess(ctx, m, r.Kind) })
 		if err := errors.Join(errs...); err != nil {
 			return err
 		}

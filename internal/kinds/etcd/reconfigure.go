@@ -16,7 +16,7 @@ import (
 const (
 	// etcd refuses a change for five seconds after a member has joined or restarted.
 	reconfigureTimeout = 20 * time.Second
-	reconfigureRetry   = 500 * time.Millisecond
+	reconfigureRetry   = 200 * time.Millisecond
 )
 
 type (

@@ -13,18 +13,30 @@ import (
 	"airlift.example/airlift/internal/store"
 )
 
-// Reassess brings the fitness in a free Machine's status up to date. It leaves the status of a host
+// Reassess brings a free Machine's fitness for one kind up to date. It leaves the status of a host
 // that cannot be examined to the Machine's own pass, so its only error is the store's.
-func (c Controller) Reassess(ctx context.Context, r *resource.Resource) error {
+func (c Controller) Reassess(ctx context.Context, r *resource.Resource, kind string) error {
 	host, err := c.Connections.Get(ctx, r.Key())
 	if err != nil {
 		return context.Cause(ctx)
 	}
+	c.Services = c.forOneKind(r, kind)
 	fitness, err := c.assess(ctx, host, r)
 	if err != nil {
 		return context.Cause(ctx)
 	}
 	return c.noteFitness(ctx, r, fitness)
+}
+
+// forOneKind spares the host the checks of the other kinds for which it was last found fit.
+func (c Controller) forOneKind(r *resource.Resource, kind string) map[string]hosts.Fitness {
+	checks := maps.Clone(c.Services)
+	for _, last := range StatusOf(r).Fitness {
+		if last.Kind != kind && last.Problem == "" && checks[last.Kind] != nil {
+			checks[last.Kind] = func(context.Context, hosts.Host, string) error { return nil }
+		}
+	}
+	return checks
 }
 
 func (c Controller) assess(ctx context.Context, host hosts.Host, r *resource.Resource) ([]Fitness, error) {

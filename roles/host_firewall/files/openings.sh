@@ -1,6 +1,7 @@
 # shellcheck shell=sh
 # Managed by Airlift, which undoes any edit.
 # Lets the service through the host's own firewall. The program in openings.d does that, and lists the actions.
+# watches: /etc/ufw /etc/default/ufw /etc/firewalld /run/firewalld /etc/airlift-firewall
 set -euf
 current=/opt/airlift/current
 

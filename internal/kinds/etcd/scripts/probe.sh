@@ -2,8 +2,10 @@
 # Prints a line for each fact that holds. $data is the data directory, and the arguments are addresses of peers.
 
 written=0
-for log in "$data"/member/wal/*.wal; do
-	[ ! -e "$log" ] || written=$(stat -c %Y "$log")
+for entry in $(cd "$data" 2>/dev/null && stat -c %U:%Y:%n member member/* member/*/* 2>/dev/null); do
+	[ "${entry%%:*}" = "$etcd_account" ] || echo misowned
+	entry=${entry#*:}
+	case $entry in *:member/wal/*.wal) written=${entry%%:*} ;; esac
 done
 if [ "$written" != 0 ]; then
 	echo "data $written"
@@ -20,7 +22,7 @@ nearest=$data
 while [ ! -d "$nearest/" ]; do
 	nearest=${nearest%/*}
 done
-echo "mount $(stat -c %m "$nearest/")"
+stat -c 'mount %m' "$nearest/"
 stat -f -c 'free %a %S %d %c' "$nearest/"
 # Files come and go while etcd runs.
 du -sb "$data"/member/snap/* "$data"/member/wal "$data"/member.* "$data"/snapshot*.db \
@@ -28,15 +30,12 @@ du -sb "$data"/member/snap/* "$data"/member/wal "$data"/member.* "$data"/snapsho
 	while read -r bytes path; do
 		echo "size $bytes ${path#"$data"/}"
 	done
-for owner in $(stat -c %U "$data"/member "$data"/member/* "$data"/member/*/* 2>/dev/null); do
-	[ "$owner" = "$etcd_account" ] || echo misowned
-done
 for peer; do
 	echo "route $(ip -o route get "$peer" 2>/dev/null)"
 done
 [ ! -e "$data/joined-as" ] || echo "joined $(cat "$data/joined-as")"
 [ ! -e "$data/$etcd_stage_name/member" ] || echo staged
-[ ! -e "$etcd_config_dir/server.pem" ] || echo "certificate $(sha256sum <"$etcd_config_dir/server.pem")"
+[ ! -e "$etcd_config_dir/server.pem" ] || { printf 'certificate ' && sha256sum <"$etcd_config_dir/server.pem"; }
 
 read -r boot </proc/sys/kernel/random/boot_id
 echo "boot $boot"
@@ -53,12 +52,16 @@ if [ "$pid" != 0 ]; then
 		echo "uptime $((${now%.*} - ${22} / 100))"
 		[ "$3" != T ] || echo frozen
 	fi
-	case $(readlink "/proc/$pid/exe") in
-	# Between fork and exec the main process is still systemd's, which must not pass for an outdated etcd.
-	'' | */systemd | */systemd-executor) ;;
-	"$(readlink -f "$etcd_binary")") sha256sum --status -c "$etcd_started_with_file" 2>/dev/null || echo stale ;;
-	*) echo stale ;;
-	esac
+	# shellcheck disable=SC3013
+	if [ "/proc/$pid/exe" -ef "$etcd_binary" ]; then
+		sha256sum --status -c "$etcd_started_with_file" 2>/dev/null || echo stale
+	else
+		# Between fork and exec the main process is still systemd's, which must not pass for an outdated etcd.
+		case $(readlink "/proc/$pid/exe") in
+		'' | */systemd | */systemd-executor | "$(readlink -f "$etcd_binary")") ;;
+		*) echo stale ;;
+		esac
+	fi
 fi
 if [ -e "$etcd_open_file" ] && ! "$etcd_nft" list table inet "$etcd_gate_table" >/dev/null 2>&1; then
 	echo open

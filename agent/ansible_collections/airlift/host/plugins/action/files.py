@@ -4,6 +4,7 @@ When the host is released, a directory that is listed here is deleted with all t
 in it. One that was there before stays, with its former mode, owner and entries.
 """
 
+import functools
 import hashlib
 import os
 import stat
@@ -39,6 +40,7 @@ class ActionModule(LocalAction):
 
     def converge(self, arguments: dict[str, Any]) -> bool:
         changes = [ensure_directory(item) for item in arguments["directories"]]
+        manage("file", *(str(Path(item["path"])) for item in arguments["files"]))
         changes += [ensure_file(item) for item in arguments["files"]]
         return any(changes)
 
@@ -74,7 +76,6 @@ def record_original(path: Path) -> None:
 
 def ensure_file(item: dict[str, str]) -> bool:
     path = Path(item["path"])
-    manage("file", str(path))
     content = item["content"].encode()
     if path.is_file() and not path.is_symlink() and path.read_bytes() == content:
         return ensure_attributes(path, item)
@@ -99,6 +100,7 @@ def ensure_attributes(path: Path, item: dict[str, str]) -> bool:
     return True
 
 
+@functools.cache
 def id_of(flag: str, account: str) -> int:
     # This runs the host's id program, since the runtime's C library cannot load the host's name services.
     return 0 if account == "root" else int(execute("id", flag, account))

@@ -53,19 +53,21 @@ def was_managed(kind: str, name: str) -> bool:
     return ledger_path().exists() and f"{kind} - {name}" in ledger_path().read_text().splitlines()
 
 
-def manage(kind: str, name: str) -> None:
-    """Records that this run manages something. Call it before touching that thing."""
-    if name != name.strip() or "\n" in name:
-        raise AnsibleActionFail(f"{name!r} cannot be the name of a managed {kind}")
-    line = f"{kind} - {name}\n"
+def manage(kind: str, *names: str) -> None:
+    """Records that this run manages those things. Call it before touching them."""
+    for name in names:
+        if name != name.strip() or "\n" in name:
+            raise AnsibleActionFail(f"{name!r} cannot be the name of a managed {kind}")
+    wanted = [f"{kind} - {name}\n" for name in dict.fromkeys(names)]
     with Path(os.environ["AIRLIFT_MANAGED"]).open("a") as managed:
-        managed.write(line)
+        managed.writelines(wanted)
     ledger = ledger_path()
     lines = ledger.read_text().splitlines(keepends=True) if ledger.exists() else []
-    if line not in lines:
+    missing = [line for line in wanted if line not in lines]
+    if missing:
         # Never appended to: a line that was cut short would name a parent directory for removal.
         with ledger.with_suffix(".new").open("w") as new:
-            new.writelines([*lines, line])
+            new.writelines([*lines, *missing])
             new.flush()
             os.fsync(new.fileno())
         ledger.with_suffix(".new").replace(ledger)
