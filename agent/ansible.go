@@ -46,6 +46,8 @@ func (h *Host) play(ctx context.Context, owner Owner, run Run, before, after scr
 	// go-ansible sets the first by a name that Ansible 2.19 no longer reads, and lacks the second.
 	executor.AddEnvVar("ANSIBLE_COLLECTIONS_PATH", contentDir)
 	executor.AddEnvVar("ANSIBLE_REMOTE_TEMP", runDir+"/modules")
+	// The inventory is a list of one host, and each further plugin takes time to load.
+	executor.AddEnvVar("ANSIBLE_INVENTORY_ENABLED", "host_list")
 	err := configuration.NewAnsibleWithConfigurationSettingsExecute(executor,
 		configuration.WithAnsibleRolesPath(contentDir+"/roles"),
 		configuration.WithAnsibleStdoutCallback("airlift.host.events"),

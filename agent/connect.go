@@ -36,6 +36,7 @@ type Host struct {
 	session      atomic.Pointer[string]
 	sent         atomic.Int64
 	platform     atomic.Pointer[platform]
+	compressed   atomic.Pointer[compressedScript]
 	sound        atomic.Pointer[soundState]
 }
 

@@ -34,6 +34,7 @@ type Inspection struct {
 // the owner mark would refuse owner, and the Inspection then has only that mark.
 //
 // It hashes the host's files at the first call, once an hour, and whenever their metadata has changed.
+// The probe's variable stamp is a digest of that metadata and of the nftables rules, or empty without a receipt.
 func (h *Host) Inspect(ctx context.Context, owner Owner, probe string) (Inspection, error) {
 	known := h.sound.Load()
 	if known == nil || time.Since(known.hashed) > hashPeriod {

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
+	"crypto/sha256"
 	"embed"
 	"errors"
 	"io"
@@ -90,17 +91,28 @@ func (h *Host) output(ctx context.Context, shell string, s script) (string, erro
 	return h.collect(ctx, shell, s.reader())
 }
 
+// compressedScript is kept, since the next inspection mostly sends the same.
+type compressedScript struct {
+	digest [sha256.Size]byte
+	data   []byte
+}
+
 // compressedOutput is output as root, for a script that is sent so often that its size counts.
 func (h *Host) compressedOutput(ctx context.Context, s script) (string, error) {
-	var compressed bytes.Buffer
-	writer := gzip.NewWriter(&compressed)
-	if _, err := io.Copy(writer, s.reader()); err != nil {
-		return "", err
+	last := h.compressed.Load()
+	if digest := sha256.Sum256([]byte(s)); last == nil || last.digest != digest {
+		var compressed bytes.Buffer
+		writer := gzip.NewWriter(&compressed)
+		if _, err := io.Copy(writer, s.reader()); err != nil {
+			return "", err
+		}
+		if err := writer.Close(); err != nil {
+			return "", err
+		}
+		last = &compressedScript{digest, compressed.Bytes()}
+		h.compressed.Store(last)
 	}
-	if err := writer.Close(); err != nil {
-		return "", err
-	}
-	return h.collect(ctx, h.rootCommand(`text=$(gzip -dc) && eval "$text"`), &compressed)
+	return h.collect(ctx, h.rootCommand(`text=$(gzip -dc) && eval "$text"`), bytes.NewReader(last.data))
 }
 
 func (h *Host) collect(ctx context.Context, command string, input io.Reader) (string, error) {

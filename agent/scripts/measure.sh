@@ -39,7 +39,7 @@ measure() {
 		attributes=$(stat -c '%a,%u,%g  %n' "$@" 2>/dev/null) || true
 		digests=$(sha256sum "$@" 2>/dev/null) || true
 	fi
-	echo "$lines" | while read -r kind _ name; do
+	while read -r kind _ name; do
 		[ -n "$name" ] || continue
 		if [ "$kind" = file ] && value_in "${attributes-}" "$name" && first=$value && value_in "$digests" "$name"; then
 			value=$first,$value
@@ -48,7 +48,9 @@ measure() {
 			value=${value%% *}
 		fi
 		echo "$kind ${value:-absent} $name"
-	done
+	done <<-END
+		$lines
+	END
 }
 
 # watches SCRIPT sets watched, if a line at its top promises that its state follows from the nftables rules and those
@@ -61,9 +63,9 @@ watches() {
 	return 1
 }
 
-# stamp prints a digest that changes whenever anything in the receipt does, and then the lines that it does not cover.
+# take_stamp prints a digest that changes whenever anything in the receipt does, and then the lines that it does not cover.
 # It reads no content: any edit moves a file's ctime, which no program can set.
-stamp() {
+take_stamp() {
 	set -- "$state/receipt" /etc/passwd
 	directories=/
 	trees=
@@ -89,35 +91,39 @@ stamp() {
 	done <"$state/receipt"
 	# shellcheck disable=SC2086
 	{
-		stat -c '%n %i %z' "$@"
-		stat -c '%a %u %g' $directories
-		ls -AcilnR --full-time $trees "$state/receipt"
+		ls -AcilnR --full-time "$@" $trees
+		stat -c '%a %u %g %d %i' $directories
 		"$nft" --stateless --terse list ruleset || date +%s%N
 	} 2>&1 | sha256sum
 	printf %s "$rest"
 }
 
-# inspect STAMP leaves out what that stamp covers, if the host still has it.
+# add_to_report WORD LINES begins each line with the word.
+add_to_report() {
+	while read -r line; do
+		report="$report$1 $line$newline"
+	done <<-END
+		$2
+	END
+}
+
+# inspect STAMP leaves out what that stamp covers, if the host still has it. It sets stamp for the probe that follows.
 inspect() {
+	report=
+	stamp=
 	if [ -e "$state/owner" ]; then
 		read -r mark <"$state/owner" || true
-		echo "owner $mark"
+		add_to_report owner "$mark"
 	fi
 	if [ -e "$state/receipt" ]; then
-		stamped=$(set +e && stamp 2>/dev/null)
+		stamped=$(set +e && take_stamp 2>/dev/null) || true
+		stamp=${stamped%% *}
 		receipt=${stamped#*"$newline"}
-		[ "${stamped%% *}" = "$1" ] || receipt=$(cat "$state/receipt" 2>/dev/null) || receipt=
-		# Written at once, since each line would be a packet to acknowledge.
-		report=$(
-			echo "stamp ${stamped%% *}"
-			echo "$receipt" | while read -r line; do
-				echo "was $line"
-			done
-			measure "$receipt" | while read -r line; do
-				echo "is $line"
-			done
-		)
-		echo "$report"
+		[ "$stamp" = "$1" ] || receipt=$(cat "$state/receipt" 2>/dev/null) || receipt=
+		add_to_report stamp "$stamp"
+		add_to_report was "$receipt"
+		add_to_report is "$(measure "$receipt")"
 	fi
-	echo end
+	# Written at once, since each line would be a packet to acknowledge.
+	echo "${report}end"
 }

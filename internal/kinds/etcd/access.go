@@ -119,11 +119,11 @@ type login struct {
 }
 
 func (c *cluster) tokenOf(m *member, password string) *atomic.Pointer[string] {
-	stored, _ := c.memory.logins.Load(m.Slot)
+	stored, _ := c.memory.logins.Load(m.key)
 	kept, _ := stored.(*login)
 	if kept == nil || kept.run != m.runID() || kept.password != password {
 		kept = &login{run: m.runID(), password: password}
-		c.memory.logins.Store(m.Slot, kept)
+		c.memory.logins.Store(m.key, kept)
 	}
 	return &kept.token
 }

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -48,6 +49,9 @@ func parseMetrics(text io.Reader) (Metrics, error) {
 	}
 	if err := lines.Err(); err != nil {
 		return Metrics{}, err
+	}
+	if wanted.Len() == 0 {
+		return Metrics{}, errors.New("the answer has none of etcd's metrics")
 	}
 	parser := expfmt.NewTextParser(model.UTF8Validation)
 	families, err := parser.TextToMetricFamilies(&wanted)

@@ -55,8 +55,8 @@ type memory struct {
 	failedDrill          drillFailure
 	// fsyncs holds earlier readings, by member.
 	fsyncs map[string]fsyncWindow
-	// logins holds a *login by the slot of each member.
-	logins sync.Map
+	// These hold a *login and service.Facts, by member.
+	logins, facts sync.Map
 }
 
 func (c *Controller) memoryOf(pass *service.Pass) *memory {

@@ -2,6 +2,7 @@ package etcd
 
 import (
 	"fmt"
+	"maps"
 	"net/netip"
 	"path"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"airlift.example/airlift/internal/condition"
 	"airlift.example/airlift/internal/hosts"
 	"airlift.example/airlift/internal/resource"
+	"airlift.example/airlift/internal/service"
 )
 
 // These read what scripts/probe.sh has printed.
@@ -18,12 +20,38 @@ import (
 // probe asks for the routes to the peers only while something is to be done or is wrong.
 func (c *cluster) probe(own *member) hosts.Script {
 	script := c.script("probe", nil)
+	if sighting := c.lastFacts(own).Text("sighting"); sighting != "" {
+		script.Vars["last_sighting"] = sighting
+	}
 	for _, m := range c.members {
 		if m != own && !m.vacant() && c.Resource.Status.State != resource.Reconciled {
 			script.Args = append(script.Args, m.address)
 		}
 	}
 	return script
+}
+
+func (c *cluster) lastFacts(m *member) service.Facts {
+	stored, _ := c.memory.facts.Load(m.key)
+	facts, _ := stored.(service.Facts)
+	return facts
+}
+
+// completeFacts adds what the probe has left out, and keeps those of a member that serves for the next pass.
+func (c *cluster) completeFacts(m *member) {
+	if m.Facts.Has("as-before") {
+		maps.Copy(m.Facts, c.lastFacts(m))
+		return
+	}
+	kept := service.Facts{}
+	if m.Facts.Has("open") && !m.Facts.Has("stale") && m.fact("SubState") == "running" {
+		for _, key := range []string{
+			"sighting", "mount", "certificate", "running", "open", "SubState", "NRestarts", "InvocationID", "UnitFileState",
+		} {
+			kept[key] = m.Facts[key]
+		}
+	}
+	c.memory.facts.Store(m.key, kept)
 }
 
 // runID differs for each start of etcd. It is empty while none runs.

@@ -69,7 +69,10 @@ func (c *cluster) commandName() string {
 }
 
 func (c *cluster) observeHost(ctx context.Context, m *member) {
-	desire := func() (service.Desired, error) { return c.desired(m), c.checkDisk(m) }
+	desire := func() (service.Desired, error) {
+		c.completeFacts(m)
+		return c.desired(m), c.checkDisk(m)
+	}
 	inspected := m.Observe(ctx, c.probe(m), desire)
 	if m.Fault == nil && m.Conn() != nil {
 		m.Fault = c.checkDisk(m)

@@ -70,7 +70,7 @@ func (c *cluster) restart(ctx context.Context, m *member) error {
 // startWith runs a script that starts etcd, and waits until that is healthy.
 func (c *cluster) startWith(ctx context.Context, m *member, script hosts.Script) error {
 	m.logOut()
-	c.memory.logins.Delete(m.Slot)
+	c.memory.logins.Delete(m.key)
 	err := m.Do(ctx, script)
 	// systemctl fails too if etcd exits at once.
 	if err == nil || m.Probe(ctx, c.probe(m)) == nil && m.awaitsRestart() {

@@ -1,5 +1,6 @@
 # shellcheck shell=sh disable=SC2154
 # Prints a line for each fact that holds. $data is the data directory, and the arguments are addresses of peers.
+# If $last_sighting still holds, "as-before" stands for the facts that cost most to find.
 
 written=0
 for entry in $(cd "$data" 2>/dev/null && stat -c %U:%Y:%n member member/* member/*/* 2>/dev/null); do
@@ -22,7 +23,6 @@ nearest=$data
 while [ ! -d "$nearest/" ]; do
 	nearest=${nearest%/*}
 done
-stat -c 'mount %m' "$nearest/"
 stat -f -c 'free %a %S %d %c' "$nearest/"
 # Files come and go while etcd runs.
 du -sb "$data"/member/snap/* "$data"/member/wal "$data"/member.* "$data"/snapshot*.db \
@@ -35,33 +35,51 @@ for peer; do
 done
 [ ! -e "$data/joined-as" ] || echo "joined $(cat "$data/joined-as")"
 [ ! -e "$data/$etcd_stage_name/member" ] || echo staged
-[ ! -e "$etcd_config_dir/server.pem" ] || { printf 'certificate ' && sha256sum <"$etcd_config_dir/server.pem"; }
+
+# describe_process PID sets sighting, which stays the same while that process and all that was installed do.
+describe_process() {
+	read -r status 2>/dev/null <"/proc/$1/stat" || return 0
+	# shellcheck disable=SC2086
+	set -- $status
+	read -r now _ </proc/uptime
+	echo "uptime $((${now%.*} - ${22} / 100))"
+	[ "$3" != T ] || echo frozen
+	sighting=$1-${22}-${stamp:-none}
+}
+
+# shellcheck disable=SC3013
+runs_current_binary() { [ "/proc/$1/exe" -ef "$etcd_binary" ]; }
 
 read -r boot </proc/sys/kernel/random/boot_id
 echo "boot $boot"
+sighting=
+pid=${last_sighting:-0}
+pid=${pid%%-*}
+if [ -n "${stamp-}" ] && [ -e "$etcd_open_file" ] && runs_current_binary "$pid"; then
+	describe_process "$pid" >/dev/null
+	if [ "$sighting" = "$last_sighting" ]; then
+		describe_process "$pid"
+		echo as-before
+		exit 0
+	fi
+fi
+
+stat -c 'mount %m' "$nearest/"
+[ ! -e "$etcd_config_dir/server.pem" ] || echo "certificate $(sha256sum <"$etcd_config_dir/server.pem")"
 for property in $(systemctl show -p MainPID,SubState,NRestarts,InvocationID,UnitFileState "$etcd_unit"); do
 	echo "${property%%=*} ${property#*=}"
 	case $property in MainPID=*) pid=${property#*=} ;; esac
 done
 if [ "$pid" != 0 ]; then
 	echo running
-	if read -r status 2>/dev/null <"/proc/$pid/stat"; then
-		# shellcheck disable=SC2086
-		set -- $status
-		read -r now _ </proc/uptime
-		echo "uptime $((${now%.*} - ${22} / 100))"
-		[ "$3" != T ] || echo frozen
-	fi
-	# shellcheck disable=SC3013
-	if [ "/proc/$pid/exe" -ef "$etcd_binary" ]; then
-		sha256sum --status -c "$etcd_started_with_file" 2>/dev/null || echo stale
-	else
-		# Between fork and exec the main process is still systemd's, which must not pass for an outdated etcd.
-		case $(readlink "/proc/$pid/exe") in
-		'' | */systemd | */systemd-executor | "$(readlink -f "$etcd_binary")") ;;
-		*) echo stale ;;
-		esac
-	fi
+	describe_process "$pid"
+	[ -z "${stamp-}" ] || echo "sighting $sighting"
+	case $(readlink "/proc/$pid/exe") in
+	# Between fork and exec the main process is still systemd's, which must not pass for an outdated etcd.
+	'' | */systemd | */systemd-executor) ;;
+	"$(readlink -f "$etcd_binary")") sha256sum --status -c "$etcd_started_with_file" 2>/dev/null || echo stale ;;
+	*) echo stale ;;
+	esac
 fi
 if [ -e "$etcd_open_file" ] && ! "$etcd_nft" list table inet "$etcd_gate_table" >/dev/null 2>&1; then
 	echo open
