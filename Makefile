@@ -113,8 +113,8 @@ pin-release: go
 
 # ROLE=/path/to/ansible-role-etcd adds that role to the comparison.
 bench: bundle
-	@.ci/need-packages $(LAB_PACKAGES)
-	go test -run='^$$' -bench='$(or $(BENCH),.)' -benchtime=$(or $(RUNS),5)x -timeout=2h ./test
+	@.ci/need-packages $(LAB_PACKAGES) postgresql
+	go test -p=1 -run='^$$' -bench='$(or $(BENCH),.)' -benchtime=$(or $(RUNS),5)x -timeout=2h ./test ./internal/sim/scale
 
 lint: build
 	@.ci/lint

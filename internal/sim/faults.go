@@ -168,6 +168,7 @@ func (w *World) atMessage(ctx context.Context, from *process, m *Machine) (hangs
 func (w *World) atCommit(ctx context.Context, from *process, commit func() error) error {
 	takesEffect, fails := true, false
 	w.Do(func() {
+		w.commits++
 		in := &w.injector
 		if !from.alive() {
 			takesEffect, fails = false, true

@@ -190,6 +190,14 @@ func (s *Site) RequireIdle() {
 	require.Equal(s, before, after, "hosts were changed although nothing was asked")
 }
 
+// CommitsDuring counts the writes to the store for so long.
+func (s *Site) CommitsDuring(duration time.Duration) (count int) {
+	s.Do(func() { count = -s.commits })
+	time.Sleep(duration)
+	s.Do(func() { count += s.commits })
+	return count
+}
+
 // RequireBare waits until no machine has an owner mark, as after the delete of all services.
 func (s *Site) RequireBare() {
 	s.Helper()

@@ -48,6 +48,8 @@ type World struct {
 	injector injector
 	// changes counts the calls that may have changed a machine.
 	changes int
+	// commits counts the daemon's writes to its store.
+	commits int
 	// trace is what has happened, for the report of a failure.
 	trace      []string
 	violations []string
