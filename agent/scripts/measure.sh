@@ -93,7 +93,8 @@ take_stamp() {
 	{
 		ls -AcilnR --full-time "$@" $trees
 		stat -c '%a %u %g %d %i' $directories
-		"$nft" --stateless --terse list ruleset || date +%s%N
+		# To print text, it would load the host's extensions of iptables, and crash.
+		"$nft" --json --stateless --terse list ruleset || date +%s%N
 	} 2>&1 | sha256sum
 	printf %s "$rest"
 }

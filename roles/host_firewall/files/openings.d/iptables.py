@@ -17,7 +17,8 @@ def find(wanted: Wanted, has_own_policies: bool) -> list["Iptables"]:
     programs = {}
     if LEGACY_TABLES.exists() and "filter" in LEGACY_TABLES.read_text().split():
         programs["iptables-legacy"] = False
-    if has_program("iptables") and attempt(NFT, "--terse", "list", "table", "ip", "filter") is not None:
+    # The bundle's nft would crash in printing that table, as it loads the host's extensions of iptables.
+    if has_program("iptables") and "table ip filter" in run(NFT, "list", "tables").splitlines():
         programs["iptables-nft"] = True
     found = []
     for name, is_in_nftables in programs.items():
