@@ -26,7 +26,10 @@ func (r *record) renewCertificates(kept *memberRecord, m *member, spec *Spec, si
 	names := slices.Concat([]string{m.address, "127.0.0.1", "localhost"}, strings.Fields(m.publicAddress), spec.ExtraSANs)
 	issuedFor := fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, names, r.Authority.Trusted())))
 	now := time.Now()
-	due := func(pair pki.Pair) bool { return pki.Renewable(pair.Certificate, expiry(r.Authority.Certificate), now) }
+	due := func(pair pki.Pair) bool {
+		// The first test spares most passes the parsing of the CA.
+		return pki.Due(pair.Certificate, now) && pki.Renewable(pair.Certificate, expiry(r.Authority.Certificate), now)
+	}
 	if kept.IssuedFor != issuedFor || due(kept.Server) || due(kept.Peer) {
 		kept.IssuedFor = issuedFor
 		kept.Server, err = r.Authority.Issue(serverName, names...)

@@ -7,6 +7,7 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"airlift.example/airlift/internal/condition"
@@ -17,9 +18,14 @@ import (
 
 // These read what scripts/probe.sh has printed.
 
+// probeScript is read once, since each host gets it at each resync.
+var probeScript = sync.OnceValue(func() hosts.Script { return Scripts().Script("probe", nil) })
+
 // probe asks for the routes to the peers only while something is to be done or is wrong.
 func (c *cluster) probe(own *member) hosts.Script {
-	script := c.script("probe", nil)
+	script := probeScript()
+	script.Vars = maps.Clone(script.Vars)
+	script.Vars["data"] = c.spec.DataDir
 	if sighting := c.lastFacts(own).Text("sighting"); sighting != "" {
 		script.Vars["last_sighting"] = sighting
 	}

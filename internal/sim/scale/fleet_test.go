@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime/debug"
-	"runtime/pprof"
 	"slices"
 	"strconv"
 	"sync/atomic"
@@ -145,7 +144,7 @@ func (s *site) measure(b *testing.B, daemons ...running) {
 	}
 }
 
-// awaitRest waits until the daemons have taken over every host, and then have had nothing to write for a while.
+// awaitRest waits until the daemons have taken over every host, and have stored the time of a pass where that was due.
 func (s *site) awaitRest(b *testing.B) {
 	began := time.Now().UnixNano()
 	require.Eventually(b, func() bool {
@@ -195,11 +194,6 @@ func (s *site) during(b *testing.B, daemons []running, work func()) usage {
 	began := time.Now()
 	firstCommit := s.commits.Load()
 	firstTime := processorTime(b)
-	if f := os.Getenv("PROF"); f != "" {
-		o, _ := os.Create(f)
-		pprof.StartCPUProfile(o)
-		defer pprof.StopCPUProfile()
-	}
 	work()
 	time.Sleep(time.Until(began.Add(sim.Resync)))
 	used := usage{
