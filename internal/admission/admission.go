@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mitchellh/copystructure"
-
 	"airlift.example/airlift/internal/access"
 	"airlift.example/airlift/internal/api"
 	"airlift.example/airlift/internal/resource"
@@ -72,6 +70,8 @@ type Submission struct {
 	Prune *api.Prune
 
 	results *Results
+	// trial is set while the submission is only tried.
+	trial *trial
 }
 
 // Action says what a submission did to one resource.
@@ -108,27 +108,6 @@ func (s *Service) Submit(ctx context.Context, sub Submission) (outcomes []Outcom
 	return outcomes, err
 }
 
-// try answers a submission that changes nothing without holding up any writer. It works on a copy, since admission
-// fills in ids and stored values, which must not pass for the submitter's own in a later transaction.
-func (s *Service) try(ctx context.Context, sub Submission) (outcomes []Outcome, done bool, err error) {
-	trial := sub
-	copied, err := copystructure.Copy(sub.Resources)
-	if err != nil {
-		return nil, true, err
-	}
-	trial.Resources = copied.([]*resource.Resource)
-	done, err = s.Store.Try(ctx, func(tx *store.Tx) (err error) {
-		outcomes, err = s.SubmitIn(tx, trial)
-		return err
-	})
-	if done && err == nil {
-		for i, r := range trial.Resources {
-			*sub.Resources[i] = *r
-		}
-	}
-	return outcomes, done, err
-}
-
 // SubmitIn is Submit as a part of a larger transaction, which must be rolled back on an error.
 // A submission with slow checks must come from Prepare.
 func (s *Service) SubmitIn(tx *store.Tx, sub Submission) ([]Outcome, error) {
@@ -149,6 +128,9 @@ func (s *Service) SubmitIn(tx *store.Tx, sub Submission) ([]Outcome, error) {
 		targets:    map[string]map[string][]*resource.Resource{},
 	}
 	all := b.unpackGroups()
+	if sub.trial != nil {
+		sub.trial.children = b.children
+	}
 	if len(all) > resource.MaxSubmission {
 		return nil, Refuse(Invalid, "the request has %d resources; %d is the most", len(all), resource.MaxSubmission)
 	}
@@ -160,10 +142,13 @@ func (s *Service) SubmitIn(tx *store.Tx, sub Submission) ([]Outcome, error) {
 			return nil, err
 		}
 		r := all[i]
+		if err := sub.trial.save(r); err != nil {
+			return nil, err
+		}
 		change := &Change{New: r, Tx: tx, Whole: sub.Whole, Rights: rights, Results: sub.results}
 		action, err := b.admit(change)
 		outcomes[i] = Outcome{Action: action, Old: change.Old, New: r}
-		if errors.Is(err, errRefused) {
+		if errors.Is(err, errRefused) && sub.trial == nil {
 			b.refused[[2]string{r.Kind, r.Metadata.Name}] = true
 			b.refused[[2]string{r.Kind, r.Key()}] = true
 		} else if err != nil {

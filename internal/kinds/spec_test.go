@@ -11,7 +11,7 @@ import (
 	"airlift.example/airlift/internal/resource"
 )
 
-// Admission first tries a submission on a copy, which has only the exported fields.
+// After trying a submission, admission goes on with a copy, which has only the exported fields.
 func TestSpecsHaveNoFieldThatACopyWouldLose(t *testing.T) {
 	checked := map[reflect.Type]bool{reflect.TypeFor[time.Time](): true, reflect.TypeFor[resource.Group](): true}
 	var check func(reflect.Type)

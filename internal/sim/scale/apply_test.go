@@ -88,8 +88,8 @@ func (d running) keepWriting(b *testing.B) (stop func() (longestWait time.Durati
 	}
 }
 
-// BenchmarkTransaction reports the processor time from the request until the transaction is Reconciled. The larger one has
-// 4,999 children, which with itself is the most that a request may hold.
+// BenchmarkTransaction reports the processor time from the request until the transaction is Reconciled. The larger one
+// has 4,999 children, which with itself is the most that a request may hold.
 func BenchmarkTransaction(b *testing.B) {
 	seconds := map[int][]float64{}
 	for b.Loop() {
