@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -139,6 +140,9 @@ func BenchmarkFleet(b *testing.B) {
 			s.serve(b, "--resync", "30s")
 			s.timeApply(b, all, "s", manifest)
 			all.add("MB", s.peakMemory(b))
+			before := s.daemonTime(b)
+			time.Sleep(time.Minute)
+			all.add("daemon-ms/host/30s", (s.daemonTime(b)-before).Seconds()*1000/2/float64(3*clusters))
 			for n := range clusters {
 				cluster := s.get(b, "etcd", fmt.Sprint("kv-", n))
 				client := rootClient(b, s.Router(""), cluster, cluster.Status.Instances[0].PrivateIPv4)

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -173,6 +174,17 @@ func (s *site) pids(t require.TestingT, hosts []*lab.Host, units ...string) (all
 
 // footprint is all that Airlift could leave on a host: files, accounts, units, listeners and firewall rules.
 func (s *site) footprint(t require.TestingT, host *lab.Host) []string {
+	// The check of a free host has a directory for as long as it asks apt. One that stays is a part of the footprint.
+	isInUse := func(line string) bool { return strings.HasPrefix(line, "/run/airlift-apt.") }
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(100 * time.Millisecond) {
+		lines := s.footprintNow(t, host)
+		if !slices.ContainsFunc(lines, isInUse) || time.Now().After(deadline) {
+			return lines
+		}
+	}
+}
+
+func (s *site) footprintNow(t require.TestingT, host *lab.Host) []string {
 	rules, err := host.Ruleset(s.ctx)
 	require.NoError(t, err)
 	// Left out: logs, systemd's own temporary directories, the tmpfs that comes and goes

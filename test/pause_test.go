@@ -67,6 +67,7 @@ func TestPlanAndPause(t *testing.T) {
 				assert.True(c, cluster.Status.Paused)
 				assert.Equal(c, "unhealthy", cluster.Status.Instances[0].Health)
 				assert.Contains(c, cluster.Status.PendingSteps, "starting etcd on vm-1 (10.20.1.11)")
+				assert.Contains(c, cluster.Status.PendingSteps, "promoting instance c to a voter")
 			})
 			described := s.airlift(t, "describe", "etcd", "kv")
 			assert.Contains(t, described, "Reconciling (paused)")

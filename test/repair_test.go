@@ -128,7 +128,7 @@ func TestFailureIsDescribedWithItsOutput(t *testing.T) {
 
 	manifest := etcdManifest("kv", 1, "addons: [{name: node_exporter, version: 1.12.1}]")
 	require.ErrorContains(t, s.tryApply(manifest),
-		`vm-1 (10.20.1.11): task "addon_node_exporter : Start node_exporter" failed: `+exporterUnit+" does not start")
+		`vm-1 (10.20.1.11): task "addons : Start the addon" failed: `+exporterUnit+" does not start")
 	assert.Regexp(t, `(?s)Output of the last failure.*out of order`, s.airlift(t, "describe", "etcd", "kv"))
 	assert.Empty(t, s.get(t, "etcd", "kv").Status.Addons)
 

@@ -63,6 +63,11 @@ func (s *site) measureRest(b *testing.B, hosts []*lab.Host) {
 	s.stop(b)
 	s.serve(b, "--resync", "30s")
 	s.airlift(b, "wait", "etcd", "kv")
+	measure(b, "watched", func(b *testing.B, all samples) {
+		before := s.hostTime(b)
+		time.Sleep(3 * restWindow)
+		all.add("ms/host/30s", perHost(s.hostTime(b)-before)-3*idle)
+	})
 	measure(b, "notice", func(b *testing.B, all samples) {
 		for unit, fault := range map[string]string{"s/stopped": "stop", "s/silent": "kill --signal=STOP"} {
 			s.timeAlarm(b, all, unit, s.hostOfLeader(b, hosts), "systemctl "+fault+" airlift-etcd")

@@ -17,7 +17,7 @@ each() {
 
 remove_unit() {
 	[ "$(systemctl show --value -p ActiveState "$1")" = inactive ] || systemctl stop "$1"
-	rm -f /etc/systemd/system/*.wants/"$1"
+	rm -f /etc/systemd/system/*.wants/"$1" "$scratch/started-with/$1"
 	systemctl reset-failed "$1" 2>/dev/null || true
 }
 

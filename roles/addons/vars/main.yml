@@ -5,7 +5,7 @@ airlift_addon_dir: /opt/airlift/current/{{ airlift_addon.name }}
 addons_role: >-
   {{ 'addon_' ~ airlift_addon.name if airlift_addon.embedded else airlift_addon_dir ~ '/roles/' ~ airlift_addon.name }}
 addons_config_dir: /etc/airlift-{{ airlift_addon.name | replace('_', '-') }}
-# The agent removes this at release.
+# The agent removes a unit's file here together with the unit.
 addons_run_dir: /run/airlift-agent/started-with
 addons_table: airlift_{{ airlift_addon.name }}
 addons_removal_vars:
