@@ -26,7 +26,7 @@ import (
 )
 
 const (
-	fleetWorkers = 128
+	fleetWorkers = 256
 	// One host hangs in every so many clusters, which makes 2% of the hosts.
 	hangingEvery = 16
 	repairs      = 5
@@ -48,7 +48,7 @@ func BenchmarkSimulatedFleet(b *testing.B) {
 	onDisk := filepath.Join(b.TempDir(), "state")
 	require.NoError(b, os.CopyFS(onDisk, os.DirFS(s.config.StateDir)))
 	s.config.StateDir = onDisk
-	b.Run("sqlite", func(b *testing.B) { s.measure(b, start(b, s.config)) })
+	runOnce(b, "sqlite", func(b *testing.B) figures { return s.measure(b, start(b, s.config)) })
 
 	s.config.KeyFile = filepath.Join(onDisk, "secret.key")
 	s.config.SnapshotDir = filepath.Join(onDisk, "snapshots")
@@ -56,15 +56,31 @@ func BenchmarkSimulatedFleet(b *testing.B) {
 	_, err = store.Move(b.Context(), onDisk, s.config.DatabaseURL)
 	require.NoError(b, err)
 	for _, count := range []int{1, 2, 4} {
-		b.Run(fmt.Sprint("postgres-", count), func(b *testing.B) {
+		runOnce(b, fmt.Sprint("postgres-", count), func(b *testing.B) figures {
 			var daemons []running
 			for range count {
 				s.config.StateDir = b.TempDir()
 				daemons = append(daemons, start(b, s.config))
 			}
-			s.measure(b, daemons...)
+			return s.measure(b, daemons...)
 		})
 	}
+}
+
+// figures are by unit.
+type figures map[string]float64
+
+func runOnce(b *testing.B, name string, measure func(*testing.B) figures) {
+	var found figures
+	b.Run(name, func(b *testing.B) {
+		if found == nil {
+			found = measure(b)
+		}
+		b.ReportMetric(0, "ns/op")
+		for unit, value := range found {
+			b.ReportMetric(value, unit)
+		}
+	})
 }
 
 func newSite(b *testing.B, clusters int) *site {
@@ -110,10 +126,9 @@ func (s *site) create(b *testing.B) {
 }
 
 // measure has one period at rest, and then one with hosts that hang, in which it also repairs members.
-func (s *site) measure(b *testing.B, daemons ...running) {
+func (s *site) measure(b *testing.B, daemons ...running) figures {
 	s.awaitRest(b)
 	rest := s.during(b, daemons, func() { time.Sleep(sim.Resync) })
-	b.ReportMetric(rest.commits/rest.passes, "writes/idle-pass")
 
 	s.hang(1000 * time.Hour)
 	time.Sleep(sim.Resync)
@@ -132,15 +147,17 @@ func (s *site) measure(b *testing.B, daemons ...running) {
 			longestGap = max(longestGap, c.longestGap.Load(), time.Now().UnixNano()-c.examined.Load())
 		}
 	}
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(used.passes/used.seconds, "passes/s")
-	b.ReportMetric(used.processorSeconds/used.seconds, "cores")
-	b.ReportMetric(used.megabytes, "MB")
-	b.ReportMetric(median(repairTimes), "s/repair")
-	b.ReportMetric(time.Duration(longestGap).Seconds(), "s/longest-gap")
 	s.hang(0)
 	for _, d := range daemons {
 		d.stop()
+	}
+	return figures{
+		"writes/idle-pass": rest.commits / rest.passes,
+		"passes/s":         used.passes / used.seconds,
+		"cores":            used.processorSeconds / used.seconds,
+		"MB":               used.megabytes,
+		"s/repair":         median(repairTimes),
+		"s/longest-gap":    time.Duration(longestGap).Seconds(),
 	}
 }
 
