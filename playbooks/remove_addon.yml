@@ -9,7 +9,7 @@
         "{{ item.key }}": "{{ item.value }}" # noqa: var-naming[no-jinja]
       loop: "{{ lookup('ansible.builtin.file', saved) | from_json | dict2items }}"
 
-    - name: Run its tasks
+    - name: Run its tasks # noqa: role-name[path]
       ansible.builtin.include_role:
         name: "{{ airlift_addon_dir }}/roles/{{ airlift_addon.name }}"
         tasks_from: remove.yml

@@ -1,6 +1,6 @@
 ---
 # An addon's role may use this.
-airlift_addon_dir: /opt/airlift/current/{{ airlift_addon.name }}
+airlift_addon_dir: /opt/airlift/current/{{ airlift_addon.name }} # noqa: var-naming[no-role-prefix]
 
 addons_role: >-
   {{ 'addon_' ~ airlift_addon.name if airlift_addon.embedded else airlift_addon_dir ~ '/roles/' ~ airlift_addon.name }}
