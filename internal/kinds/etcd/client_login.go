@@ -2,6 +2,7 @@ package etcd
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"sync/atomic"
 
@@ -46,6 +47,10 @@ func (NetworkDialer) Dial(ctx context.Context, e Endpoint, password string) (Cli
 // resumeLogin proves the password as well as a login does, since etcd ends a user's tokens when the password changes.
 func resumeLogin(ctx context.Context, config clientv3.Config, token, password string) (Client, error) {
 	config.Token = token
+	// A post-quantum key share would be a tenth of a resync's bytes. This connection is inside SSH, and mostly carries
+	// no secret but a token that expires.
+	config.TLS = config.TLS.Clone()
+	config.TLS.CurvePreferences = []tls.CurveID{tls.X25519, tls.CurveP256}
 	client, err := clientv3.New(config)
 	if err != nil {
 		return nil, err
