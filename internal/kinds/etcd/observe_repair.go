@@ -70,8 +70,9 @@ func (c *cluster) observeFailure(ctx context.Context, m *member, state plan.Memb
 		last = c.lastExit(ctx, m)
 		last.reason = cmp.Or(last.reason, plan.Exiting)
 	}
-	// On a full disk the journal may be unable to tell.
-	unexplained := last.cause == "" && (last.reason != "" || !state.Running)
+	// On a full disk the journal may be unable to tell, and each of systemd's tries runs for a moment.
+	cannotRun := last.reason != "" || !state.Running || m.uptime() < startTimeout
+	unexplained := last.cause == "" && cannotRun
 	if unexplained && m.lacks(walRoom/2) {
 		last.reason = plan.DiskFull
 	}

@@ -42,7 +42,8 @@ func (p *Program) probe(h *host) string {
 	say(h.joinedAs != "", "joined", h.joinedAs)
 	say(h.disabled, "UnitFileState disabled")
 	say(!h.disabled, "UnitFileState enabled")
-	say(h.failure != "", "SubState auto-restart")
+	say(h.failure != "" && !h.exitsSlowly, "SubState auto-restart")
+	say(h.failure != "" && h.exitsSlowly, "running")
 	say(true, "NRestarts", h.restarts())
 	if running := h.etcd; running != nil {
 		say(true, "running")

@@ -91,6 +91,16 @@ func TestFullDiskIsReportedAndKeepsItsDeadline(t *testing.T) {
 	})
 }
 
+func TestFullDiskIsReportedWhileEtcdTriesToStart(t *testing.T) {
+	run(t, 3, "abc", func(s site) {
+		s.onHostOf("b", s.etcd.ExitSlowly)
+		s.onHostOf("b", func(m *sim.Machine) { s.etcd.SetFree(m, 0) })
+		s.Operate(kv(), etcd.VerbSnapshot, nil)
+		time.Sleep(3 * time.Second)
+		assert.Contains(s, s.Get(kv()).Status.Message, "disk full")
+	})
+}
+
 func TestRebuildsTakeTurnsAndNeedAQuorum(t *testing.T) {
 	run(t, 5, "abcde", func(s site) {
 		s.Operate(kv(), "pause", nil)

@@ -17,6 +17,8 @@ type trouble struct {
 	slowDisk bool
 	// damagesAll says that any data that etcd gets here is damaged at once, as with bad memory.
 	damagesAll bool
+	// exitsSlowly says that a failing etcd is found running, in one of systemd's tries.
+	exitsSlowly bool
 	// failure is what etcd said at the last try, while systemd keeps restarting it, and failingSince when that began.
 	failure      string
 	failingSince time.Time
@@ -116,6 +118,9 @@ func (p *Program) SetFree(m *sim.Machine, bytes int64) {
 	p.hostOn(m).free = bytes
 	p.settle()
 }
+
+// ExitSlowly has each probe meet a failing etcd between its start and its exit.
+func (p *Program) ExitSlowly(m *sim.Machine) { p.hostOn(m).exitsSlowly = true }
 
 // SlowDown makes each fsync slow, or fast again.
 func (p *Program) SlowDown(m *sim.Machine, slow bool) { p.hostOn(m).slowDisk = slow }
