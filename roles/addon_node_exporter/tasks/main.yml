@@ -7,5 +7,5 @@
   airlift.host.files:
     files:
       - path: /etc/systemd/system/{{ airlift_addon.units[0] }}
-        content: "{{ lookup('ansible.builtin.template', 'airlift-node-exporter.service.j2') }}"
+        template: airlift-node-exporter.service.j2
         mode: "0644"

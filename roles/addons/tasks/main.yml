@@ -5,7 +5,7 @@
       - {path: "{{ addons_config_dir }}", mode: "0755"}
     files:
       - path: "{{ addons_config_dir }}/firewall.nft"
-        content: "{{ lookup('ansible.builtin.template', 'firewall.nft.j2') }}"
+        template: firewall.nft.j2
         mode: "0644"
 
 - name: Limit the addon's ports to the VPC
@@ -20,7 +20,7 @@
       - {path: "/etc/systemd/system/{{ item }}.d", mode: "0755"}
     files:
       - path: /etc/systemd/system/{{ item }}.d/airlift.conf
-        content: "{{ lookup('ansible.builtin.template', 'airlift.conf.j2') }}"
+        template: airlift.conf.j2
         mode: "0644"
   loop: "{{ airlift_addon.units }}"
 

@@ -6,7 +6,7 @@
         content: "{{ airlift_addon.settings | combine(addons_removal_vars) | to_nice_json }}\n"
         mode: "0600"
       - path: "{{ addons_config_dir }}/removal.sh"
-        content: "{{ lookup('ansible.builtin.file', 'removal.sh', rstrip=false) }}"
+        src: removal.sh
         mode: "0644"
 
 - name: Register the addon's removal

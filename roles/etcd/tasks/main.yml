@@ -11,22 +11,22 @@
       - {path: "{{ etcd_data_dir }}", mode: "0700", owner: "{{ etcd_account }}", group: "{{ etcd_account }}"}
     files:
       - path: "{{ etcd_config_dir }}/etcd.env"
-        content: "{{ lookup('ansible.builtin.template', 'etcd.env.j2') }}"
+        template: etcd.env.j2
         mode: "0644"
       - path: "{{ etcd_config_dir }}/firewall.nft"
-        content: "{{ lookup('ansible.builtin.template', 'firewall.nft.j2') }}"
+        template: firewall.nft.j2
         mode: "0644"
       - path: "{{ etcd_config_dir }}/may-start.sh"
-        content: "{{ lookup('ansible.builtin.template', 'may-start.sh.j2') }}"
+        template: may-start.sh.j2
         mode: "0644"
       - path: "{{ etcd_config_dir }}/still-member.py"
-        content: "{{ lookup('ansible.builtin.file', 'still-member.py', rstrip=false) }}"
+        src: still-member.py
         mode: "0644"
       - path: "{{ etcd_config_dir }}/ca.pem"
         content: "{{ etcd_ca_certificate }}"
         mode: "0644"
       - path: "{{ etcd_unit_file }}"
-        content: "{{ lookup('ansible.builtin.template', 'airlift-etcd.service.j2') }}"
+        template: airlift-etcd.service.j2
         mode: "0644"
 
 # A certificate shares a file with its key, so that the two are always replaced together.

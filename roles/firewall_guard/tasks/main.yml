@@ -3,13 +3,13 @@
   airlift.host.files:
     files:
       - path: "{{ firewall_guard_config_dir }}/guard.py"
-        content: "{{ lookup('ansible.builtin.file', 'guard.py', rstrip=false) }}"
+        src: guard.py
         mode: "0644"
       - path: "{{ firewall_guard_config_dir }}/guard.json"
         content: "{{ firewall_guard_config | to_nice_json }}\n"
         mode: "0644"
       - path: "{{ firewall_guard_unit_file }}"
-        content: "{{ lookup('ansible.builtin.template', 'airlift-firewall-guard.service.j2') }}"
+        template: airlift-firewall-guard.service.j2
         mode: "0644"
 
 - name: Start the firewall guard

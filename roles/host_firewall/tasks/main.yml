@@ -9,31 +9,31 @@
         content: "{{ host_firewall_config | to_nice_json }}\n"
         mode: "0644"
       - path: "{{ host_firewall_dir }}/openings.sh"
-        content: "{{ lookup('ansible.builtin.file', 'openings.sh', rstrip=false) }}"
+        src: openings.sh
         mode: "0644"
       - path: "{{ host_firewall_dir }}/openings.d/chains.py"
-        content: "{{ lookup('ansible.builtin.file', 'openings.d/chains.py', rstrip=false) }}"
+        src: openings.d/chains.py
         mode: "0644"
       - path: "{{ host_firewall_dir }}/openings.d/default_deny.py"
-        content: "{{ lookup('ansible.builtin.file', 'openings.d/default_deny.py', rstrip=false) }}"
+        src: openings.d/default_deny.py
         mode: "0644"
       - path: "{{ host_firewall_dir }}/openings.d/firewalld.py"
-        content: "{{ lookup('ansible.builtin.file', 'openings.d/firewalld.py', rstrip=false) }}"
+        src: openings.d/firewalld.py
         mode: "0644"
       - path: "{{ host_firewall_dir }}/openings.d/host.py"
-        content: "{{ lookup('ansible.builtin.file', 'openings.d/host.py', rstrip=false) }}"
+        src: openings.d/host.py
         mode: "0644"
       - path: "{{ host_firewall_dir }}/openings.d/iptables.py"
-        content: "{{ lookup('ansible.builtin.file', 'openings.d/iptables.py', rstrip=false) }}"
+        src: openings.d/iptables.py
         mode: "0644"
       - path: "{{ host_firewall_dir }}/openings.d/nftables.py"
-        content: "{{ lookup('ansible.builtin.file', 'openings.d/nftables.py', rstrip=false) }}"
+        src: openings.d/nftables.py
         mode: "0644"
       - path: "{{ host_firewall_dir }}/openings.d/openings.py"
-        content: "{{ lookup('ansible.builtin.file', 'openings.d/openings.py', rstrip=false) }}"
+        src: openings.d/openings.py
         mode: "0644"
       - path: "{{ host_firewall_dir }}/openings.d/ufw.py"
-        content: "{{ lookup('ansible.builtin.file', 'openings.d/ufw.py', rstrip=false) }}"
+        src: openings.d/ufw.py
         mode: "0644"
 
 - name: Open the ports in the host's own firewall

@@ -3,7 +3,7 @@
   airlift.host.files:
     files:
       - path: "{{ openvpn_unit_dir }}/airlift-vpn-keeper.service"
-        content: "{{ lookup('ansible.builtin.template', 'airlift-vpn-keeper.service.j2') }}"
+        template: airlift-vpn-keeper.service.j2
         mode: "0644"
 
 - name: Register the keeper's firewall table for removal at release

@@ -3,10 +3,10 @@
   airlift.host.files:
     files:
       - path: "{{ openvpn_config_dir }}/nginx.conf"
-        content: "{{ lookup('ansible.builtin.template', 'nginx.conf.j2') }}"
+        template: nginx.conf.j2
         mode: "0644"
       - path: "{{ openvpn_unit_dir }}/airlift-vpn-links.service"
-        content: "{{ lookup('ansible.builtin.template', 'airlift-vpn-links.service.j2') }}"
+        template: airlift-vpn-links.service.j2
         mode: "0644"
 
 - name: Enable nginx at boot

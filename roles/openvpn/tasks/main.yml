@@ -23,7 +23,7 @@
   airlift.host.files:
     files:
       - path: "{{ openvpn_config_dir }}/keeper/{{ item }}.py"
-        content: "{{ lookup('ansible.builtin.file', 'keeper/' ~ item ~ '.py', rstrip=false) }}"
+        src: keeper/{{ item }}.py
         mode: "0644"
   loop: [access, codes, history, links, logins, management, names, routes, rules, sessions, table, keeper]
 
@@ -31,16 +31,16 @@
   airlift.host.files:
     files:
       - path: "{{ openvpn_config_dir }}/server.conf"
-        content: "{{ lookup('ansible.builtin.template', 'server.conf.j2') }}"
+        template: server.conf.j2
         mode: "0644"
       - path: "{{ openvpn_unit_dir }}/airlift-openvpn.service"
-        content: "{{ lookup('ansible.builtin.template', 'airlift-openvpn.service.j2') }}"
+        template: airlift-openvpn.service.j2
         mode: "0644"
       - path: "{{ openvpn_unit_dir }}/airlift-vpn-ssh.service"
-        content: "{{ lookup('ansible.builtin.template', 'airlift-vpn-ssh.service.j2') }}"
+        template: airlift-vpn-ssh.service.j2
         mode: "0644"
       - path: "{{ openvpn_unit_dir }}/airlift-vpn-ssh-socket.service"
-        content: "{{ lookup('ansible.builtin.template', 'airlift-vpn-ssh-socket.service.j2') }}"
+        template: airlift-vpn-ssh-socket.service.j2
         mode: "0644"
 
 - name: Install the programs and the firewall

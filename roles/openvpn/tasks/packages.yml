@@ -3,13 +3,13 @@
   airlift.host.files:
     files:
       - path: "{{ openvpn_config_dir }}/packages.sh"
-        content: "{{ lookup('ansible.builtin.file', 'packages.sh', rstrip=false) }}"
+        src: packages.sh
         mode: "0644"
       - path: "{{ openvpn_config_dir }}/ufw.sh"
         content: "{{ query('ansible.builtin.file', 'sysctls.sh', 'ufw.sh', rstrip=false) | join }}"
         mode: "0644"
       - path: "{{ openvpn_config_dir }}/ufw.rules"
-        content: "{{ lookup('ansible.builtin.template', 'ufw.rules.j2') }}"
+        template: ufw.rules.j2
         mode: "0644"
 
 - name: Install the packages from the bundle

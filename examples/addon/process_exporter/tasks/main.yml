@@ -17,5 +17,5 @@
   airlift.host.files:
     files:
       - path: /etc/systemd/system/process-exporter.service
-        content: "{{ lookup('ansible.builtin.template', 'process-exporter.service.j2') }}"
+        template: process-exporter.service.j2
         mode: "0644"

@@ -1,5 +1,7 @@
 """airlift.host.files: directories and files, any number in one task.
 
+A file has one of content, src and template. The last two name a file in the role's files/ or templates/.
+
 When the host is released, a directory that is listed here is deleted with all that is
 in it. One that was there before stays, with its former mode, owner and entries.
 """
@@ -13,6 +15,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from ansible.errors import AnsibleActionFail
+from ansible.template import trust_as_template
 
 from ..plugin_utils.local_action import LocalAction, execute, ledger_path, manage, was_managed
 
@@ -25,6 +28,7 @@ ATTRIBUTES = {
     # The account whose primary group to use.
     "group": {"type": "str", "default": "root"},
 }
+SOURCES = ["content", "src", "template"]
 
 
 class ActionModule(LocalAction):
@@ -34,15 +38,28 @@ class ActionModule(LocalAction):
             "type": "list",
             "elements": "dict",
             "default": [],
-            "options": {**ATTRIBUTES, "content": {"type": "str", "required": True}},
+            "options": {**ATTRIBUTES, **{source: {"type": "str"} for source in SOURCES}},
+            "mutually_exclusive": [SOURCES],
+            "required_one_of": [SOURCES],
         },
     }
 
     def converge(self, arguments: dict[str, Any]) -> bool:
+        contents = [self.content_of(item) for item in arguments["files"]]
         changes = [ensure_directory(item) for item in arguments["directories"]]
         manage("file", *(str(Path(item["path"])) for item in arguments["files"]))
-        changes += [ensure_file(item) for item in arguments["files"]]
+        changes += [ensure_file(item, content) for item, content in zip(arguments["files"], contents, strict=True)]
         return any(changes)
+
+    def content_of(self, item: dict[str, str]) -> bytes:
+        if item["src"] is not None:
+            return Path(self._find_needle("files", item["src"])).read_bytes()
+        if item["template"] is None:
+            return item["content"].encode()
+        # Ansible's template lookup would first copy every variable, which takes longer than the rendering.
+        path = Path(self._find_needle("templates", item["template"]))
+        templar = self._templar.copy_with_new_env(searchpath=[str(path.parent)])
+        return str(templar.template(trust_as_template(path.read_text()), escape_backslashes=False)).encode()
 
 
 def ensure_directory(item: dict[str, str]) -> bool:
@@ -74,9 +91,8 @@ def record_original(path: Path) -> None:
         os.fsync(file.fileno())
 
 
-def ensure_file(item: dict[str, str]) -> bool:
+def ensure_file(item: dict[str, str], content: bytes) -> bool:
     path = Path(item["path"])
-    content = item["content"].encode()
     if path.is_file() and not path.is_symlink() and path.read_bytes() == content:
         return ensure_attributes(path, item)
     with tempfile.NamedTemporaryFile(dir=path.parent, prefix=f".{path.name}.", delete_on_close=False) as new:

@@ -7,8 +7,11 @@ import json
 from typing import Any
 
 from ansible.executor.task_result import CallbackTaskResult
+from ansible.playbook import Playbook
 from ansible.playbook.task import Task
 from ansible.plugins.callback import CallbackBase
+
+from ..plugin_utils.preload import preload
 
 TEXT_LIMIT = 8000
 
@@ -21,6 +24,10 @@ class CallbackModule(CallbackBase):
     def emit(self, event: str, task: Task, outcome: dict[str, Any]) -> None:
         line = {"_event": event, "task": {"name": task.get_name()}, "hosts": {"localhost": outcome}}
         self._display.display(json.dumps(line))
+
+    def v2_playbook_on_start(self, playbook: Playbook) -> None:
+        # This is the collection's only code that runs in Ansible's main process.
+        preload()
 
     def v2_playbook_on_task_start(self, task: Task, is_conditional: bool) -> None:
         self.emit("v2_playbook_on_task_start", task, {})
