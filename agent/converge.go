@@ -74,7 +74,7 @@ func (h *Host) Converge(ctx context.Context, owner Owner, run Run) error {
 	isRuntime := func(l bundle.Layer) bool { return l.Name == runtimeLayer }
 	serviceLayers := slices.DeleteFunc(slices.Clone(layers), isRuntime)
 	layers = append(layers, run.Content.layer)
-	if err := h.push(ctx, owner, "claim_for_run", layers, run.Report); err != nil {
+	if err := h.push(ctx, owner, "claim_for_run", run.Bundle, layers, run.Report); err != nil {
 		return err
 	}
 
@@ -118,7 +118,7 @@ func (h *Host) ReleaseWith(ctx context.Context, owner Owner, b *bundle.Bundle, s
 	if err != nil {
 		return err
 	}
-	if err := h.push(ctx, owner, "claim_for_run", tools, func(Event) {}); err != nil {
+	if err := h.push(ctx, owner, "claim_for_run", b, tools, func(Event) {}); err != nil {
 		return err
 	}
 	_, err = h.change(ctx, owner, nil, begin.call("switch_layers", links(tools)...).call("release"))

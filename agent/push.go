@@ -21,6 +21,10 @@ import (
 const (
 	runtimeLayer  = "ansible"
 	firewallLayer = "nftables"
+	// unpackerLayer has a faster gzip. A bundle need not have it, and no run keeps it on the host.
+	unpackerLayer = "igzip"
+	// unpackerThreshold is the unpacked size from which that saves more time than its own upload takes.
+	unpackerThreshold = 24 << 20
 )
 
 var errNoSFTP = errors.New("the host offers no usable SFTP")
@@ -54,6 +58,19 @@ type platform struct {
 	seen                  time.Time
 }
 
+// findUnpacker returns the layer that should go up before these, if there is one.
+func findUnpacker(b *bundle.Bundle, layers []bundle.Layer) (bundle.Layer, bool) {
+	var size int64
+	for _, layer := range layers {
+		size += layer.UnpackedSize
+	}
+	if size < unpackerThreshold {
+		return bundle.Layer{}, false
+	}
+	unpacker, err := b.LayerFor(unpackerLayer, "", layers[0].Architecture, "")
+	return unpacker, err == nil
+}
+
 func (h *Host) findLayers(ctx context.Context, b *bundle.Bundle, refs []LayerRef) ([]bundle.Layer, error) {
 	if known := h.platform.Load(); known != nil && time.Since(known.seen) < time.Minute {
 		return findLayers(b, refs, known.architecture, known.release)
@@ -84,7 +101,7 @@ func (h *Host) Push(ctx context.Context, owner Owner, b *bundle.Bundle, ref Laye
 	if err != nil {
 		return "", err
 	}
-	if err := h.push(ctx, owner, "claim", layers, func(Event) {}); err != nil {
+	if err := h.push(ctx, owner, "claim", b, layers, func(Event) {}); err != nil {
 		return "", err
 	}
 	return homeDir + "/layers/" + hexDigest(layers[0]), nil
@@ -92,7 +109,9 @@ func (h *Host) Push(ctx context.Context, owner Owner, b *bundle.Bundle, ref Laye
 
 // push installs those of the layers that the host lacks or has damaged. Each is unpacked while the next one is
 // uploaded, and stays even if the link is then cut. claim is the function of fence.sh with which each script begins.
-func (h *Host) push(ctx context.Context, owner Owner, claim string, layers []bundle.Layer, report func(Event)) error {
+func (h *Host) push(
+	ctx context.Context, owner Owner, claim string, b *bundle.Bundle, layers []bundle.Layer, report func(Event),
+) error {
 	begin := newScript("fence", "layers").call(claim, owner.words()...)
 	inbox := homeDir + "/incoming/" + rand.Text()
 	args := []string{inbox}
@@ -105,6 +124,12 @@ func (h *Host) push(ctx context.Context, owner Owner, claim string, layers []bun
 	}
 	isInstalled := func(l bundle.Layer) bool { return !strings.Contains(lacking, hexDigest(l)) }
 	layers = slices.DeleteFunc(slices.Clone(layers), isInstalled)
+	// The digest of the layer whose gzip unpacks the next one, or "" for the host's own.
+	unpackWith := ""
+	unpacker, hasUnpacker := findUnpacker(b, layers)
+	if hasUnpacker {
+		layers = slices.Insert(layers, 0, unpacker)
+	}
 
 	installs, ctx := errgroup.WithContext(ctx)
 	installs.SetLimit(1)
@@ -113,11 +138,15 @@ func (h *Host) push(ctx context.Context, owner Owner, claim string, layers []bun
 		report(Event{EventUpload, fmt.Sprintf("uploading %s (%s)", name, formatSize(layer.Size))})
 		path := inbox + "/" + layer.Name
 		uploadErr := h.upload(ctx, layer, path)
+		install := begin.call("install_layer", path, hexDigest(layer), unpackWith)
+		if hasUnpacker {
+			unpackWith = hexDigest(unpacker)
+		}
 		installs.Go(func() error {
 			if uploadErr != nil {
 				return fmt.Errorf("upload %s: %w", name, uploadErr)
 			}
-			if _, err := h.change(ctx, owner, nil, begin.call("install_layer", path, hexDigest(layer))); err != nil {
+			if _, err := h.change(ctx, owner, nil, install); err != nil {
 				return fmt.Errorf("install %s: %w", name, err)
 			}
 			return nil

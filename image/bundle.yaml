@@ -51,6 +51,16 @@ components:
         nft: {path: usr/sbin/nft}
       versionCommand: [nft, --version]
 
+  # It unpacks the other layers several times faster than a host's gzip, by whose name tar calls it.
+  - name: igzip
+    version: "2.31"
+    debian:
+      suite: trixie
+      packages: [isal]
+      programs:
+        gzip: {path: usr/bin/igzip}
+      versionCommand: [gzip, --version]
+
   - name: etcd
     version: 3.6.17
     default: true

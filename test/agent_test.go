@@ -116,7 +116,11 @@ func TestAgentConvergesWithOnlyThePromisedTools(t *testing.T) {
 		require.NoError(t, connection.Converge(s.ctx, owner(), run))
 		return uploads
 	}
-	assert.Equal(t, []string{"ansible", "nftables", "playbooks"}, converge())
+	s.sh(t, host, `cd /usr/bin; mv gzip real-gzip
+		printf '#!/bin/sh\necho called >>/gzip.log; exec real-gzip "$@"\n' >gzip; chmod +x gzip`)
+	assert.Equal(t, []string{"igzip", "ansible", "nftables", "playbooks"}, converge())
+	assert.Equal(t, "called", s.sh(t, host, "cat /gzip.log"), "the host's gzip unpacks only the faster one")
+	assert.Equal(t, "3", s.sh(t, host, "ls /opt/airlift/layers | wc -l"), "which does not stay")
 	assert.Regexp(t, `/ansible" bytes read 0 written \d{8}`, s.sh(t, host, "cat /sftp.log"),
 		"layers go by SFTP where there is one")
 	for _, path := range []string{"/etc/thing/own", "/root/stock"} {
@@ -137,15 +141,40 @@ func TestAgentConvergesWithOnlyThePromisedTools(t *testing.T) {
 	require.NoError(t, err)
 	assert.ElementsMatch(t, []string{"file /etc/thing/own is missing", "directory /etc/thing was changed",
 		"layer nftables is damaged"}, found.Drift)
-	assert.Equal(t, []string{"ansible", "nftables"}, converge())
+	assert.Equal(t, []string{"igzip", "ansible", "nftables"}, converge())
 
 	// A run that stops managing a directory does not take data with it; a release does.
 	s.sh(t, host, "touch /etc/thing/data")
 	run.Content = playbookRun(t, b, "[]", nil).Content
 	converge()
 	assert.Equal(t, "data", s.sh(t, host, "ls /etc/thing"))
+	assertFileSources(t, s, host, connection, b, text)
 	require.NoError(t, connection.Release(s.ctx, owner(), b))
 	s.sh(t, host, "test ! -e /etc/thing; test ! -e /opt/airlift; test ! -e "+ownerFile)
+}
+
+// assertFileSources compares the sources of airlift.host.files with Ansible's own template lookup.
+func assertFileSources(t *testing.T, s *site, host *lab.Host, connection *agent.Host, b *bundle.Bundle, text string) {
+	converge := func(files string) error {
+		content, err := agent.NewContent(fstest.MapFS{
+			"test.yml":          {Data: []byte("- hosts: localhost\n  tasks: [airlift.host.files: {files: " + files + "}]")},
+			"templates/main.j2": {Data: []byte("{% if text %}\n{{ text }}\\t{% include 'part.j2' %}\n{% endif %}\n")},
+			"templates/part.j2": {Data: []byte("{{ 6 * 7 }}")},
+			"files/plain":       {Data: []byte("{{ text }}\r\n\xff")},
+		}, nil)
+		require.NoError(t, err)
+		run := agent.Run{Bundle: b, Content: content, Playbook: "test.yml", Vars: map[string]any{"text": text}}
+		return connection.Converge(s.ctx, owner(), run)
+	}
+	require.NoError(t, converge(`[
+		{path: /root/rendered, mode: "0600", template: main.j2},
+		{path: /root/looked-up, mode: "0600", content: "{{ lookup('template', 'main.j2') }}"},
+		{path: /root/copied, mode: "0600", src: plain}]`))
+	rendered := s.sh(t, host, "cat /root/rendered; echo .")
+	assert.True(t, strings.HasPrefix(rendered, text+`\t42`), rendered)
+	assert.Equal(t, s.sh(t, host, "cat /root/looked-up; echo ."), rendered)
+	assert.Equal(t, "{{ text }}\r\n\xff.", s.sh(t, host, "cat /root/copied; echo ."))
+	assert.ErrorContains(t, converge(`[{path: /root/empty, mode: "0600"}]`), "content, src, template")
 }
 
 func TestRunsNeverOverlapAfterACutLink(t *testing.T) {

@@ -15,7 +15,7 @@ stage() {
 	done
 }
 
-# install_layer UPLOAD DIGEST
+# install_layer UPLOAD DIGEST UNPACKER takes gzip from the layer with the last digest, unless that is empty.
 install_layer() {
 	work=$(mktemp -d "$home/incoming/XXXXXXXX")
 	# Moved out of the SSH user's reach before it is checked.
@@ -26,7 +26,7 @@ install_layer() {
 		exit 1
 	fi
 	mkdir "$work/new"
-	tar -xzmf "$work/layer.tar.gz" -C "$work/new" --no-same-owner
+	PATH=${3:+$layers/$3/bin:}$PATH tar -xzmf "$work/layer.tar.gz" -C "$work/new" --no-same-owner
 	[ ! -e "$layers/$2" ] || mv -T "$layers/$2" "$work/damaged"
 	mv -T "$work/new" "$layers/$2"
 	# SELinux lets systemd start only what is labelled as a program.

@@ -20,7 +20,7 @@ import (
 
 // builderRevision is part of each cache key. Raise it when a change to this
 // package gives another layer for the same recipe and inputs.
-const builderRevision = 2
+const builderRevision = 3
 
 // contents is what a source reports about the tree that it has filled.
 type contents struct {

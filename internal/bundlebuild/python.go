@@ -8,8 +8,13 @@ import (
 	"path/filepath"
 )
 
+// A command's imports make many objects and little garbage, so it collects less often than Python's default.
 const pythonCommand = `#!/bin/sh
-exec "${0%%/*}/python3" -P -c 'import sys; sys.argv[0] = "%s"; from %s import main; main()' "$@"
+exec "${0%%/*}/python3" -P -c 'import gc, sys
+gc.set_threshold(100_000)
+sys.argv[0] = "%s"
+from %s import main
+main()' "$@"
 `
 
 // python finishes a layer whose bin/python3 is an interpreter.
