@@ -20,6 +20,9 @@ const (
 	pollInterval = 50 * time.Millisecond
 	// exitPollInterval is longer, since that takes a command on the host.
 	exitPollInterval = time.Second
+	// bootstrapStagger keeps new members from starting at the same moment. Each opens its peer port, and then asks the
+	// others whether the cluster exists. Two that ask each other before they serve both wait for a second.
+	bootstrapStagger = 75 * time.Millisecond
 )
 
 // prepare does not fail, since etcd can still be started on a host whose run has failed.
@@ -34,10 +37,17 @@ func (c *cluster) mark(ctx context.Context, m *member) error { return m.Mark(ctx
 // bootstrap reads only the record of the other members, which start at the same time.
 func (c *cluster) bootstrap(ctx context.Context, m *member) error {
 	var peers []string
+	var delay time.Duration
 	for _, peer := range c.members {
+		if peer == m {
+			delay = time.Duration(len(peers)) * bootstrapStagger
+		}
 		if c.recordOf(peer).Admitted {
 			peers = append(peers, peer.Slot+"="+peer.peerURL())
 		}
+	}
+	if err := service.Sleep(ctx, delay); err != nil {
+		return err
 	}
 	vars := hosts.Vars{"token": c.record.Get().Token, "initial_cluster": strings.Join(peers, ",")}
 	return c.startWith(ctx, m, c.script("bootstrap", vars))
