@@ -4,7 +4,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -19,15 +18,10 @@ func numberedSteps(output string) (steps []string) {
 	return steps
 }
 
-// withoutReadings clears what any resync changes.
-func withoutReadings(cluster *object) *object {
-	for i := range cluster.Status.Instances {
-		instance := &cluster.Status.Instances[i]
-		instance.ObservedAt = time.Time{}
-		instance.DBSizeBytes = 0
-		instance.FreeBytes = 0
-	}
-	return cluster
+// withoutReadings returns all that the daemon sent of a cluster, less the values that any resync changes.
+func withoutReadings(cluster *object) string {
+	readings := regexp.MustCompile(`("(?:observedAt|dbSizeBytes|freeBytes)":)[^,}]+`)
+	return readings.ReplaceAllString(cluster.text, "${1}null")
 }
 
 func TestPlanAndPause(t *testing.T) {
@@ -51,7 +45,7 @@ func TestPlanAndPause(t *testing.T) {
 			assert.Regexp(t, `Etcd "kv" would be updated\n  Fields\n +\+ spec.instances\[b\].vpcSubnetId +"app"`, out)
 			assert.Regexp(t, `Machines to claim\n +instance b +vm-2 \(10.20.1.12\)\n +instance c +vm-3 \(10.20.1.13\)`, out)
 			planned = numberedSteps(out)
-			assert.Equal(t, withoutReadings(before), withoutReadings(s.get(t, "etcd", "kv")))
+			assert.JSONEq(t, withoutReadings(before), withoutReadings(s.get(t, "etcd", "kv")))
 			assert.Equal(t, events, s.events(t, ""))
 			assert.NotContains(t, s.airlift(t, "get", "machines"), "vm-2")
 			assert.Equal(t, marks, touched())
