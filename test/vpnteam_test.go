@@ -250,8 +250,12 @@ func (g *team) rekeys(t *testing.T) {
 func (s *site) lockDpkg(t *testing.T, host *lab.Host) string {
 	s.sh(t, host, `mkfifo /run/held; systemd-run --quiet --unit=holder sh -c 'exec dpkg --set-selections </run/held'
 		systemd-run --quiet --unit=feeder sh -c 'exec sleep infinity >/run/held'`)
-	eventually(t, func(c *assert.CollectT) { s.sh(c, host, "! dpkg --set-selections </dev/null") })
-	return "/var/lib/dpkg/lock-frontend, which process " + s.pid(t, host, "holder") + " (dpkg) holds"
+	holder := s.pid(t, host, "holder")
+	// Asking dpkg would take the lock for a moment, and the holder gives up if it comes just then.
+	eventually(t, func(c *assert.CollectT) {
+		s.sh(c, host, `grep "WRITE `+holder+` .*:$(stat -c %i /var/lib/dpkg/lock-frontend) " /proc/locks`)
+	})
+	return "/var/lib/dpkg/lock-frontend, which process " + holder + " (dpkg) holds"
 }
 
 func (g *team) upgradesPackages(t *testing.T) {
