@@ -34,9 +34,12 @@ type system struct {
 
 func TestBothServicesWithFirewalldAndWithoutApt(t *testing.T) {
 	t.Parallel()
+	// The drop-in makes firewalld start later at boot than a server that does not wait for it.
 	testBothServices(t, system{
 		spec: withFirewalld(publicVM(1, true)),
 		setUp: `firewall-cmd --permanent --add-port=7/tcp; firewall-cmd --add-port=7/tcp
+			mkdir /etc/systemd/system/firewalld.service.d
+			printf '[Service]\nExecStartPre=/bin/sleep 3\n' >/etc/systemd/system/firewalld.service.d/late.conf
 			rm /etc/os-release; printf 'ID=rocky\nVERSION_ID=9.6\n' >/etc/os-release
 			rm /usr/bin/apt* /usr/bin/dpkg* /usr/bin/*awk /usr/bin/sed /usr/bin/grep`,
 		rules:       firewalldRules,
@@ -111,6 +114,8 @@ func testBothServices(t *testing.T, on system) {
 			s.serveEcho(t, host.Network())
 			assertServes(t)
 			assert.Equal(t, !on.hasFirewall, s.accepts(s.Dial, host, 2222))
+			assert.NotContains(t, s.sh(t, host, "journalctl --boot --unit=airlift-firewall-guard"), "restored",
+				"the rules were wrong when the server started")
 			s.airlift(t, "resume", "open-vpn", "gate")
 			s.await(t, "open-vpn", "gate", reconciled, "")
 		})},

@@ -3,6 +3,7 @@
 from support import TestCase, load_program
 
 host = load_program("host_firewall/files/openings.d/host.py")
+firewalld = load_program("host_firewall/files/openings.d/firewalld.py")
 iptables = load_program("host_firewall/files/openings.d/iptables.py")
 nftables = load_program("host_firewall/files/openings.d/nftables.py")
 
@@ -86,3 +87,20 @@ class NftablesTest(TestCase):
             {"xt": {"type": "match", "name": "recent"}},
         ):
             self.assertEqual(self.places([condition, {"drop": None}]), [], condition)
+
+
+class FirewalldTest(TestCase):
+    def in_state(self, state: str) -> object:
+        self.patch(firewalld, "CONFIG_DIR", self.dir)
+        self.patch(firewalld, "attempt", lambda *_: f"{state}\n")
+        return firewalld.Firewalld(WANTED)
+
+    def test_it_is_the_firewall_of_the_host_from_its_start(self) -> None:
+        for state in ("start-pre", "start", "start-post", "running", "reload"):
+            self.assertTrue(self.in_state(state).denies_by_default(), state)
+        for state in ("dead", "failed", "auto-restart", "stop-sigterm"):
+            self.assertFalse(self.in_state(state).denies_by_default(), state)
+
+    def test_it_is_not_asked_while_it_starts(self) -> None:
+        self.patch(firewalld, "run", lambda *command: self.fail(f"ran {command}"))
+        self.assertEqual(self.in_state("start").lacking(), [])

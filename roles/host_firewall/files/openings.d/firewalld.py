@@ -73,10 +73,16 @@ def allows_something(zone: str) -> bool:
     return bool(rules) or running("getServices", zone) != ["0"] or running("getPorts", zone) != ["0"]
 
 
+def unit_state() -> str:
+    return (attempt("systemctl", "show", "--value", "--property=SubState", "firewalld.service") or "").strip()
+
+
 class Firewalld:
     def __init__(self, wanted: Wanted) -> None:
         self.wanted = wanted
-        self.is_running = CONFIG_DIR.exists() and attempt("systemctl", "is-active", "firewalld.service") is not None
+        state = unit_state() if CONFIG_DIR.exists() else "dead"
+        self.is_running = state.startswith(("running", "reload"))
+        self.is_starting = state.startswith("start")
 
     def plan(self) -> dict[str, set[str]]:
         """Returns the rules for each zone in which the openings' traffic may arrive."""
@@ -92,7 +98,8 @@ class Firewalld:
         return plan
 
     def denies_by_default(self) -> bool:
-        return self.is_running
+        # It loads its rules before it counts as active, and nothing wakes the guard after that.
+        return self.is_running or self.is_starting
 
     def lacking(self) -> list[str]:
         if not self.is_running:
