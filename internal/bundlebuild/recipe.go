@@ -16,6 +16,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"airlift.example/airlift/image"
+	"airlift.example/airlift/internal/manifest"
 )
 
 const recipeFormat = 1
@@ -133,7 +134,7 @@ func decode(text []byte, format int, into any) error {
 		FormatVersion int `yaml:"formatVersion"`
 	}
 	if err := yaml.Unmarshal(text, &header); err != nil {
-		return err
+		return manifest.Explain(err, text)
 	}
 	if header.FormatVersion != format {
 		return fmt.Errorf("formatVersion is %d; this Airlift reads %d", header.FormatVersion, format)

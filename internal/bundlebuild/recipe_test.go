@@ -35,6 +35,7 @@ func TestRecipeErrors(t *testing.T) {
 		{"formatVersion: 2\nlater: field", "formatVersion is 2"},
 		{"formatVersion: 1\ncomponent: []", "line 2: field component not found"},
 		{"formatVersion: 1\n---\ncomponents: []", "more than one YAML document"},
+		{"formatVersion: 1\ncomponents:\n\t- name: a", "line 3 is indented with a tab"},
 		{"formatVersion: 1\ncomponents: [" + tool + ", " + tool + "]", "is listed twice"},
 		{"formatVersion: 1\narchitectures: [aarch64]\ncomponents: [" + tool + "]", `"aarch64" is not amd64 or arm64`},
 		{one(""), "needs exactly one of go, debian, repository and tarball"},

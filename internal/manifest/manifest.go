@@ -67,10 +67,15 @@ func Documents(text []byte) ([]*yaml.Node, error) {
 			return documents, nil
 		}
 		if err != nil {
-			return documents, errors.New(strings.TrimPrefix(err.Error(), "yaml: ") + syntaxHint(text))
+			return documents, Explain(err, text)
 		}
 		documents = append(documents, document.Content...)
 	}
+}
+
+// Explain adds the likely cause to an error of the YAML parser.
+func Explain(err error, text []byte) error {
+	return errors.New(strings.TrimPrefix(err.Error(), "yaml: ") + syntaxHint(text))
 }
 
 // syntaxHint points at what pasting or an editor often leaves, since the parser's message does not name it.

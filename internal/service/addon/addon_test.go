@@ -33,6 +33,12 @@ func TestMistakesInARole(t *testing.T) {
 		{"probe", "{units: [a.service], ports: [{port: 1}], scrape: {port: 1}}", "", "scrape.job is required"},
 		{"probe", "", "etcd_name: {}", "must begin with probe_"},
 		{"probe", "", "probe_login: {type: dict, options: {password: {no_log: yes}}}", "has no_log"},
+		{"probe", "", "probe_name: {type: string}", `probe_name names the type "string"; Ansible has str,`},
+		{"probe", "", "probe_names: {type: list, elements: Str}", `probe_names names the type "Str"`},
+		{"probe", "", "probe_login: {type: dict, options: {uid: {type: integer}}}", "probe_login.uid names the type"},
+		{"probe", "units: [a.service]\n---\nports: [{port: 1}]", "", "more than one YAML document"},
+		{"probe", "units:\n\t- a.service", "", "line 2 is indented with a tab"},
+		{"probe", "", "probe_name:\u00a0{type: str}", "line 1 holds a no-break space"},
 	} {
 		_, err := Declare(c[0], role(c[1], c[2]))
 		assert.ErrorContains(t, err, c[3])
@@ -45,7 +51,9 @@ func TestRoleAsEditorsSaveIt(t *testing.T) {
 	const text = "units:\n  - probe.service\n"
 	want, err := Declare("probe", role(text, ""))
 	require.NoError(t, err)
-	for _, variant := range []string{"\ufeff" + text, strings.ReplaceAll(text, "\n", "\r\n"), "---\n" + text + "\n\n"} {
+	for _, variant := range []string{
+		"\ufeff" + text, strings.ReplaceAll(text, "\n", "\r\n"), "---\n" + text + "\n\n", text + "---\n",
+	} {
 		got, err := Declare("probe", role(variant, ""))
 		require.NoError(t, err)
 		assert.Equal(t, want, got)

@@ -12,6 +12,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"airlift.example/airlift/internal/manifest"
 	"airlift.example/airlift/roles"
 )
 
@@ -97,10 +98,20 @@ func (d *Declaration) read(role fs.FS) error {
 	if err != nil {
 		return err
 	}
+	documents, err := manifest.Documents(text)
+	if err != nil {
+		return err
+	}
+	// A port in a later document would not be limited to the VPC.
+	for i, document := range documents {
+		if i > 0 && document.Tag != "!!null" {
+			return errors.New("it holds more than one YAML document")
+		}
+	}
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	decoder.KnownFields(true)
 	if err := decoder.Decode(d); err != nil && !errors.Is(err, io.EOF) {
-		return err
+		return manifest.Explain(err, text)
 	}
 	for i := range d.Ports {
 		if d.Ports[i].Protocol == "" {

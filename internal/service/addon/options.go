@@ -13,11 +13,15 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"airlift.example/airlift/internal/manifest"
 	"airlift.example/airlift/internal/resource"
 )
 
 // suppliedPrefix begins the variables that Airlift gives to every role.
 const suppliedPrefix = "airlift_"
+
+// ansibleTypes are all that an argument spec may name.
+const ansibleTypes = "str, int, float, bool, list, dict, path, raw, json, jsonarg, bytes, bits"
 
 // Options are those of a role's argument spec, by name.
 type Options map[string]Option
@@ -58,7 +62,7 @@ func parseOptions(name string, text []byte) (Options, error) {
 		} `yaml:"argument_specs"`
 	}
 	if err := yaml.Unmarshal(text, &meta); err != nil {
-		return nil, err
+		return nil, manifest.Explain(err, text)
 	}
 	options := meta.Specs.Main.Options
 	maps.DeleteFunc(options, func(option string, _ Option) bool { return strings.HasPrefix(option, suppliedPrefix) })
@@ -71,7 +75,23 @@ func parseOptions(name string, text []byte) (Options, error) {
 			return nil, fmt.Errorf("the option %s has no_log, but settings are shown to all who may read the service", option)
 		}
 	}
-	return options, nil
+	return options, options.checkTypes("")
+}
+
+// checkTypes finds a misspelt type as the bundle is built. Ansible would find it on a host, where no fix is at hand.
+func (all Options) checkTypes(prefix string) error {
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		option := all[name]
+		for _, named := range []string{option.Type, option.Elements} {
+			if named != "" && !slices.Contains(strings.Split(ansibleTypes, ", "), named) {
+				return fmt.Errorf("the option %s%s names the type %q; Ansible has %s", prefix, name, named, ansibleTypes)
+			}
+		}
+		if err := option.Options.checkTypes(prefix + name + "."); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (o Option) holdsSecret() bool {
